@@ -1,0 +1,44 @@
+ENV := $(CURDIR)/build/env
+RUN := tools/in-env
+PLUGINS := build/qgis/profiles/default/python/plugins
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+
+.PHONY: demo test lint bench run package plugin env
+
+demo: plugin
+	@$(RUN) python -m examples.demo \
+		$(if $(RASTER)$(SAMPLES)$(FIELD),--raster "$$RASTER" --samples "$$SAMPLES" --field "$$FIELD")
+
+test: env
+	$(RUN) python -m pytest -n 2 --dist worksteal
+
+lint: env
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
+
+bench: plugin
+	$(RUN) python -m benchmarks $(ONLY)
+
+run: plugin
+	QT_QPA_PLATFORM=$(if $(filter Darwin,$(shell uname)),cocoa,xcb) $(RUN) qgis --profiles-path build/qgis
+
+package:
+	@python3 tools/package.py
+
+plugin: env
+	@$(RUN) python tools/package.py
+	@rm -rf $(PLUGINS)/qsvm_qgis
+	@$(RUN) python -m zipfile -e dist/qsvm_qgis.zip $(PLUGINS)
+	@$(RUN) qgis_process plugins enable qsvm_qgis >/dev/null 2>&1 || $(RUN) qgis_process plugins | grep -q '\* qsvm_qgis'
+
+env: build/env/.ready
+
+build/env/.ready: environment.yml requirements-dev.txt
+	@test -n "$(CONDA)" || { echo "Install micromamba first: https://mamba.readthedocs.io"; exit 1; }
+	rm -rf "$(ENV)"
+	"$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
+	$(RUN) python -m pip install --quiet --requirement requirements-dev.txt
+	$(RUN) python -m pip install --quiet --no-deps qgis-stubs
+	touch $@

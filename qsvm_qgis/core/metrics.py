@@ -1,0 +1,92 @@
+"""Accuracy figures, shared by training, comparison and map assessment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """counts: (classes, classes), the reference in rows and the prediction in columns.
+
+    A figure that its counts cannot give is NaN.
+    """
+
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, reference: np.ndarray, predicted: np.ndarray, classes: int) -> "Confusion":
+        """Both arrays hold indices of classes."""
+        cells = np.bincount(reference * classes + predicted, minlength=classes**2)
+        return cls(cells.reshape(classes, classes))
+
+    @property
+    def overall_accuracy(self) -> float:
+        return float(ratio(np.trace(self.counts), self.counts.sum()))
+
+    @property
+    def producers_accuracy(self) -> np.ndarray:
+        return ratio(np.diag(self.counts), self.counts.sum(axis=1))
+
+    @property
+    def users_accuracy(self) -> np.ndarray:
+        return ratio(np.diag(self.counts), self.counts.sum(axis=0))
+
+    @property
+    def f1(self) -> np.ndarray:
+        return ratio(2 * np.diag(self.counts), self.counts.sum(axis=0) + self.counts.sum(axis=1))
+
+    @property
+    def kappa(self) -> float:
+        shares = ratio(self.counts, self.counts.sum())
+        chance = shares.sum(axis=0) @ shares.sum(axis=1)
+        return float(ratio(np.trace(shares) - chance, 1 - chance))
+
+    @property
+    def kappa_z(self) -> float:
+        """Kappa over its delta-method standard error, which takes samples as independent."""
+        shares = ratio(self.counts, self.counts.sum())
+        rows, columns = shares.sum(axis=1), shares.sum(axis=0)
+        chance = rows @ columns
+        # Kappa's derivative by each cell's share, times (1 − chance).
+        slopes = np.eye(len(shares)) - (1 - self.kappa) * (columns[:, None] + rows[None, :])
+        spread = np.sum(shares * slopes**2) - np.sum(shares * slopes) ** 2
+        error = np.sqrt(ratio(max(spread, 0.0), self.counts.sum() * (1 - chance) ** 2))
+        return float(ratio(self.kappa, error))
+
+
+def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
+    """The quotient, and NaN where the denominator is zero."""
+    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+
+
+def mean_interval(values: np.ndarray, groups: np.ndarray, seed: int = 0) -> tuple[float, float]:
+    """A 95% interval of the mean of `values`, by resampling whole groups."""
+    _, group = np.unique(groups, return_inverse=True)
+    sums, sizes = np.bincount(group, values), np.bincount(group)
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
+    low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def regression_metrics(measured: np.ndarray, estimated: np.ndarray) -> dict[str, float]:
+    """Errors in the target's units, and as factors where every value is positive (else NaN).
+
+    The factors are those of Seegers et al. (2018); the median symmetric accuracy, in percent, is
+    that of Morley et al. (2018).
+    """
+    errors = estimated - measured
+    positive = bool(np.all(measured > 0) and np.all(estimated > 0))
+    logs = np.log10(estimated / measured) if positive else np.full(1, np.nan)
+    return {
+        "MAE": float(np.mean(np.abs(errors))),
+        "BIAS": float(np.mean(errors)),
+        "RMSE": float(np.sqrt(np.mean(errors**2))),
+        "R2": float(1 - ratio(np.mean(errors**2), np.var(measured))),
+        "MAE_FACTOR": float(10 ** np.mean(np.abs(logs))),
+        "BIAS_FACTOR": float(10 ** np.mean(logs)),
+        "MEDIAN_SYMMETRIC_ACCURACY": float(100 * (10 ** np.median(np.abs(logs)) - 1)),
+    }

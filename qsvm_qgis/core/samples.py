@@ -1,0 +1,68 @@
+"""Training samples, and choosing among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Samples:
+    """
+    spectra: (samples, bands)
+    target: (samples,), an index into the classes, or a measured value
+    groups: (samples,), integers; samples that share one stay in one validation fold
+    origin: (samples,), where each came from, for the caller's own use
+    """
+
+    spectra: np.ndarray
+    target: np.ndarray
+    groups: np.ndarray
+    origin: np.ndarray
+
+    @classmethod
+    def of(
+        cls, spectra: np.ndarray, target: np.ndarray, groups: np.ndarray | None = None
+    ) -> "Samples":
+        rows = np.arange(len(target))
+        groups = rows if groups is None else np.unique(groups, return_inverse=True)[1]
+        return cls(spectra, target, groups, rows)
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: np.ndarray) -> "Samples":
+        return Samples(self.spectra[rows], self.target[rows], self.groups[rows], self.origin[rows])
+
+    def canonical(self) -> "Samples":
+        """Sorted by content, so that a model does not depend on the order of rows or features."""
+        _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        # Equal spectra in different groups are told apart by what else their groups hold.
+        by_content = np.lexsort(self.spectra.T[::-1])
+        totals = np.bincount(group[by_content], self.spectra[by_content].sum(axis=1, dtype=float))
+        order = np.lexsort((self.target, totals[group], sizes[group], *self.spectra.T[::-1]))
+        _, first_seen = np.unique(group[order], return_index=True)
+        renumbered = np.argsort(np.argsort(first_seen))[group]
+        return Samples(self.spectra, self.target, renumbered, self.origin)[order]
+
+    def capped(self, strata: np.ndarray, limit: int, seed: int) -> "Samples":
+        """At most `limit` samples of each stratum, spread over its groups."""
+        priority = np.random.default_rng(seed).permutation(len(self))
+        shuffled = np.random.default_rng(seed).permutation(self.groups.max() + 1)[self.groups]
+        return self[spread(strata, shuffled, priority, limit)]
+
+
+def spread(strata: np.ndarray, groups: np.ndarray, priority: np.ndarray, limit: int) -> np.ndarray:
+    """A mask of up to `limit` items a stratum: its groups take turns, lowest priority first."""
+    turn = _place_within(np.lexsort((priority, groups, strata)), strata, groups)
+    return _place_within(np.lexsort((groups, turn, strata)), strata) < limit
+
+
+def _place_within(order: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """Each item's place, from 0, in its run of equal keys when the items stand in `order`."""
+    starts = np.zeros(len(order), bool)
+    for key in keys:
+        starts[1:] |= np.diff(key[order]) != 0
+    position = np.arange(len(order))
+    places = np.empty(len(order), int)
+    places[order] = position - np.maximum.accumulate(position * starts)
+    return places

@@ -1,0 +1,97 @@
+"""Threads: one a core, with BLAS held to one thread each.
+
+Never processes: on macOS `sys.executable` can be QGIS itself.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+from qsvm_qgis.core.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.1
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+def thread_count() -> int:
+    """QSVM_THREADS, or else the cores that this process may use."""
+    chosen = os.environ.get("QSVM_THREADS", "")
+    if chosen.isdecimal() and int(chosen) > 0:
+        return int(chosen)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """The limit is process-wide, so the last of several jobs to finish is the one to lift it."""
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            # A model still applies, more slowly, in a QGIS that has only NumPy.
+            with suppress(ModuleNotFoundError):
+                from threadpoolctl import threadpool_limits
+
+                _blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
+
+
+def in_order(
+    submit: Callable[[Item], Any],
+    items: Iterable[Item],
+    in_flight: int,
+    while_waiting: Callable[[], None],
+) -> Iterator[Any]:
+    """The results of the futures that `submit` makes, with only `in_flight` of them alive."""
+    pending: deque[Future[Any]] = deque()
+
+    def next_result() -> Any:
+        done = threading.Event()
+        pending[0].add_done_callback(lambda _: done.set())
+        while not done.wait(_POLL_SECONDS):
+            while_waiting()
+        return pending.popleft().result()
+
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= in_flight:
+                yield next_result()
+        while pending:
+            yield next_result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], progress: Progress
+) -> list[Result]:
+    """`function` of each item, in order. No thread outlives the call."""
+    results: list[Result] = []
+    with single_threaded_blas(), ThreadPoolExecutor(thread_count(), "qsvm") as pool:
+        futures = in_order(
+            lambda item: pool.submit(function, item), items, len(items), progress.check
+        )
+        try:
+            for result in futures:
+                results.append(result)
+                progress.update(len(results) / len(items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results

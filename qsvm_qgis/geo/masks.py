@@ -1,0 +1,82 @@
+"""Masks: a raster or polygons that say which pixels of a scene to use."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from osgeo import gdal
+
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.grid import Grid, Window
+from qsvm_qgis.geo.raster import Raster, RasterSource
+from qsvm_qgis.geo.shapes import Shapes
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Polygons keep what they cover. A raster leaves out `values`, or else zero and nodata."""
+
+    raster: RasterSource | None = None
+    values: tuple[float, ...] = ()
+    polygons: tuple[bytes | None, ...] = ()
+    invert: bool = False
+
+
+class MaskReader:
+    """A mask aligned with a scene's grid. Each thread needs its own."""
+
+    def __init__(self, mask: Mask, grid: Grid) -> None:
+        self._mask = mask
+        self._grid = grid
+        self._raster = Raster(mask.raster) if mask.raster else None
+        self._shapes = Shapes(mask.polygons, grid, Progress())
+        if self._raster and bool(self._raster.grid.crs) != bool(grid.crs):
+            lacking = "mask" if grid.crs else "raster"
+            raise InputError(f"The {lacking} has no CRS, so the two cannot be lined up.")
+
+    def keep(self, window: Window) -> np.ndarray:
+        """(pixels,): whether each pixel of the window is to be used."""
+        kept = self._by_raster(self._raster, window) if self._raster else self._by_shapes(window)
+        return kept.ravel() != self._mask.invert
+
+    def _by_shapes(self, window: Window) -> np.ndarray:
+        kept = np.zeros((window.height, window.width), bool)
+        for _, box, covered in self._shapes.covered(window):
+            kept[box.within(window)] |= covered
+        return kept
+
+    def _by_raster(self, raster: Raster, window: Window) -> np.ndarray:
+        if raster.grid == self._grid:
+            values = raster.read_stored(window, [1])[0].astype(np.float64)
+        else:
+            values = self._warped(raster, window)
+        if self._mask.values:
+            return ~np.isin(values, self._mask.values)
+        kept = (values != 0) & ~np.isnan(values)
+        source = raster.source
+        nodata = raster.dataset.GetRasterBand(1).GetNoDataValue()
+        if nodata is not None and 1 not in source.nodata_unused:
+            kept &= values != nodata
+        for number, low, high in source.nodata_ranges:
+            kept &= (number != 1) | (values < low) | (values > high)
+        return kept
+
+    def _warped(self, raster: Raster, window: Window) -> np.ndarray:
+        """The mask's nearest values, NaN beyond its edge."""
+        target = gdal.GetDriverByName("MEM").Create("", *window[2:], 1, gdal.GDT_Float64)
+        target.SetGeoTransform(self._grid.crop(window).transform)
+        target.SetProjection(self._grid.crs)
+        target.GetRasterBand(1).Fill(np.nan)
+        # A tight error bound, so that the result does not depend on where windows begin.
+        gdal.Warp(
+            target,
+            raster.dataset,
+            srcSRS=raster.grid.crs or None,
+            srcBands=[1],
+            dstBands=[1],
+            srcNodata="None",
+            overviewLevel="NONE",
+            errorThreshold=0 if raster.grid.crs != self._grid.crs else None,
+        )
+        raster.dataset.FlushCache()
+        return np.asarray(target.ReadAsArray())

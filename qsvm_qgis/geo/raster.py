@@ -1,0 +1,203 @@
+"""Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from osgeo import gdal, gdal_array
+
+from qsvm_qgis.core import limits
+from qsvm_qgis.core.bands import Band, wavelength_in
+from qsvm_qgis.core.errors import InputError, QsvmError
+from qsvm_qgis.geo.grid import Grid, Window
+
+TILE = 256
+_WINDOW_VALUES = 4_000_000
+_LARGEST_WINDOW_VALUES = 16_000_000
+# No measurement is this large: it is nodata that the file does not declare.
+_HUGE = 1e30
+
+
+@contextmanager
+def gdal_errors() -> Iterator[None]:
+    """Makes GDAL's failures raise, in this thread alone: other plugins keep their own setting."""
+    with gdal.ExceptionMgr(useExceptions=True):
+        try:
+            yield
+        except (RecursionError, NotImplementedError):
+            raise
+        except RuntimeError as error:
+            raise QsvmError(f"Reading or writing failed: {error}") from error
+
+
+@dataclass(frozen=True)
+class RasterSource:
+    """A GDAL path, and what the user set in the layer's properties.
+
+    crs: WKT that replaces the file's
+    nodata_ranges: (band number, lowest, highest) of further nodata, in scaled values
+    nodata_unused: the bands whose own nodata value the user switched off
+    """
+
+    path: str
+    crs: str | None = None
+    nodata_ranges: tuple[tuple[int, float, float], ...] = ()
+    nodata_unused: tuple[int, ...] = ()
+
+
+class Raster:
+    """An open raster. GDAL handles are not thread-safe, so each thread opens its own."""
+
+    def __init__(self, source: RasterSource) -> None:
+        self.source = source
+        try:
+            self.dataset = gdal.OpenEx(source.path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
+        except RuntimeError as error:
+            raise InputError(f"Cannot open the raster {source.path}: {error}") from error
+        dataset = self.dataset
+        transform = dataset.GetGeoTransform(can_return_null=True)
+        if not dataset.RasterCount:
+            raise InputError(f"{source.path} holds several variables. Run Stack bands on it first.")
+        if transform is None and (dataset.GetMetadata("GEOLOCATION") or dataset.GetGCPCount()):
+            raise InputError(
+                f"{source.path} is a swath without a grid. Run Stack bands on a NetCDF file, or "
+                "warp the raster, and use the result."
+            )
+        limits.refuse_above(limits.BANDS, dataset.RasterCount, f"bands in {source.path}")
+        self.grid = Grid(
+            dataset.RasterXSize,
+            dataset.RasterYSize,
+            tuple(transform or (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)),  # as QGIS shows a bare image
+            dataset.GetProjection() if source.crs is None else source.crs,
+        )
+        self._cached_block: tuple[int, int] | None = None
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        """The bands that hold measurements: all but alpha."""
+        return [
+            Band(number, band.GetDescription().strip(), _wavelength(band))
+            for number in range(1, self.dataset.RasterCount + 1)
+            for band in [self.dataset.GetRasterBand(number)]
+            if number not in self._alpha
+        ]
+
+    @cached_property
+    def _alpha(self) -> list[int]:
+        return [
+            number
+            for number in range(2, self.dataset.RasterCount + 1)
+            if self.dataset.GetRasterBand(number).GetColorInterpretation() == gdal.GCI_AlphaBand
+        ]
+
+    @cached_property
+    def _block(self) -> tuple[int, int]:
+        dataset = self.dataset
+        # A VRT's own blocks say nothing of how its sources are stored.
+        if dataset.GetDriver().ShortName == "VRT" and len(dataset.GetFileList() or []) > 1:
+            with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+                dataset = gdal.Open(dataset.GetFileList()[1]) or dataset
+        if not dataset.RasterCount:
+            dataset = self.dataset
+        width, height = dataset.GetRasterBand(1).GetBlockSize()
+        return (self.grid.width if width >= dataset.RasterXSize else width), height
+
+    def windows(self, band_count: int, region: Window | None = None) -> list[Window]:
+        """Windows of bounded size that follow the file's blocks, so that each is decoded once."""
+        block_width, block_height = self._block
+        pixels = min(_WINDOW_VALUES // band_count, 2**20)
+        if block_width >= self.grid.width:
+            width = self.grid.width
+            height = 2 ** int(math.log2(max(pixels // width, 1)))
+            height = max(height, block_height)
+        else:
+            height = -(-block_height // TILE) * TILE
+            step = -(-block_width // TILE) * TILE
+            width = max(pixels // (height * step), 1) * step
+        rows = 2 ** int(math.log2(max(_LARGEST_WINDOW_VALUES // (band_count * width), 1)))
+        return [
+            part
+            for window in (region or self.grid.window).tiles(width, height)
+            for part in (window.tiles(width, rows) if rows < height else [window])
+        ]
+
+    def read(self, window: Window, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Float32 values (bands, pixels), and (pixels,) whether every band has data there."""
+        stored = self.read_stored(window, numbers).reshape(len(numbers), -1)
+        values = stored if stored.dtype == np.float32 else np.empty(stored.shape, np.float32)
+        valid = self._unmasked(window, numbers)
+        for row, number in enumerate(numbers):
+            band = self.dataset.GetRasterBand(number)
+            nodata = band.GetNoDataValue()
+            scale, offset = band.GetScale() or 1.0, band.GetOffset() or 0.0
+            with np.errstate(over="ignore", invalid="ignore"):
+                if nodata is not None and number not in self.source.nodata_unused:
+                    valid &= stored[row] != _as_stored(nodata, band.DataType)
+                if stored.dtype.kind == "f":
+                    valid &= np.abs(stored[row]) < _HUGE
+                if (scale, offset) != (1.0, 0.0):
+                    values[row] = stored[row] * np.float64(scale) + offset
+                elif values is not stored:
+                    values[row] = stored[row]
+                for ranged, low, high in self.source.nodata_ranges:
+                    if ranged == number:
+                        valid &= (values[row] < np.float32(low)) | (values[row] > np.float32(high))
+        return values, valid
+
+    def read_stored(self, window: Window, numbers: Sequence[int]) -> np.ndarray:
+        """(bands, rows, columns) as the file has them, in a type that holds every band."""
+        dtype = np.result_type(
+            *(
+                gdal_array.GDALTypeCodeToNumericTypeCode(self.dataset.GetRasterBand(n).DataType)
+                for n in numbers
+            )
+        )
+        if dtype.kind == "c":
+            raise InputError(f"{self.source.path} holds complex numbers. Convert it to amplitude.")
+        # GDAL's cache is the whole process's, so drop our finished blocks instead of shrinking it.
+        block = (window.x // self._block[0], window.y // self._block[1])
+        if block != self._cached_block:
+            self.dataset.FlushCache()
+            self._cached_block = block
+        stored = np.empty((len(numbers), window.height, window.width), dtype)
+        self.dataset.ReadAsArray(*window, buf_obj=stored, band_list=list(numbers))
+        return stored
+
+    def _unmasked(self, window: Window, numbers: Sequence[int]) -> np.ndarray:
+        masks = [self.dataset.GetRasterBand(number) for number in self._alpha]
+        for number in numbers:
+            band = self.dataset.GetRasterBand(number)
+            flags = band.GetMaskFlags()
+            if flags == 0 or (flags == gdal.GMF_PER_DATASET and number == numbers[0]):
+                masks.append(band.GetMaskBand())
+        valid = np.ones(window.pixels, bool)
+        for mask in masks:
+            valid &= mask.ReadAsArray(*window).ravel() > 0
+        return valid
+
+
+def _as_stored(nodata: float, data_type: int) -> float:
+    """The nodata value as pixels hold it, and as an integer where that compares faster."""
+    if data_type == gdal.GDT_Float32:
+        return float(np.float32(nodata))
+    return int(nodata) if abs(nodata) < 2**53 and nodata == int(nodata) else nodata
+
+
+def _wavelength(band: gdal.Band) -> float | None:
+    """In nm, from the band's metadata (GDAL's, ENVI's or NetCDF's), or else from its name."""
+    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
+    stated = (
+        metadata.get("wavelength")
+        or metadata.get("radiation_wavelength")
+        or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
+    )
+    try:
+        wavelength = float(stated)
+    except (TypeError, ValueError):
+        return wavelength_in(band.GetDescription() or metadata.get("netcdf_varname", ""))
+    if not 0 < wavelength < math.inf:
+        return None
+    return round(wavelength * 1000 if wavelength < 100 else wavelength, 3)

@@ -1,0 +1,66 @@
+"""Outputs are written in a hidden folder beside their target, and moved into place together."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from qsvm_qgis.core.errors import InputError
+
+# What an earlier result may have left, which would describe the new one wrongly.
+_AFTER_NAME = (".aux.xml", ".ovr", ".msk", ".vat.dbf", ".vat.cpg", "-wal", "-shm", "-journal")
+_AFTER_STEM = {
+    ".tif": (".qml", ".tfw"),
+    ".tiff": (".qml", ".tfw"),
+    ".shp": (".qml", ".qix", ".sbn", ".sbx", ".prj", ".cpg"),
+    ".csv": (".csvt",),
+}
+
+
+class Staging:
+    """A context manager: its files reach their targets only if the block ends without an error."""
+
+    def __init__(self, inputs: Iterable[Path] = ()) -> None:
+        self._inputs = [path for path in inputs if path.exists()]
+        self._folders: dict[Path, Path] = {}
+
+    def stage(self, target: Path) -> Path:
+        """Where to write `target`. Files written beside that path move with it."""
+        target = target.resolve()
+        if target.exists() and any(target.samefile(path) for path in self._inputs):
+            raise InputError(f"The output {target} is also an input. Choose another name.")
+        if target in self._folders:
+            raise InputError(f"Two outputs are both named {target}.")
+        if target.exists() and not target.is_file():
+            raise InputError(f"The output {target} is not a file. Choose another name.")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._folders[target] = Path(tempfile.mkdtemp(prefix=".qsvm-", dir=target.parent))
+        except OSError as error:
+            raise InputError(f"Cannot write to {target.parent}: {error.strerror}.") from error
+        return self._folders[target] / target.name
+
+    def __enter__(self) -> "Staging":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure is None:
+                for target, folder in self._folders.items():
+                    _move_into_place(folder, target)
+        finally:
+            for folder in self._folders.values():
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _move_into_place(folder: Path, target: Path) -> None:
+    if not (folder / target.name).exists():
+        return
+    # The main file goes first: if it is locked, the earlier result keeps its sidecars.
+    (folder / target.name).replace(target)
+    for ending in _AFTER_NAME:
+        target.with_name(target.name + ending).unlink(missing_ok=True)
+    for ending in _AFTER_STEM.get(target.suffix.lower(), ()):
+        target.with_suffix(ending).unlink(missing_ok=True)
+    for sidecar in folder.iterdir():
+        sidecar.replace(target.with_name(sidecar.name))

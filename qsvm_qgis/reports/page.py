@@ -1,0 +1,135 @@
+"""The pieces of a report. Text is escaped unless it is `Html`, so users' text stays text.
+
+The results viewer is a simple browser: the pages keep to tables, images and plain CSS.
+"""
+
+import base64
+import html
+import io
+import math
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+INK = "#22303a"
+ACCENT = "#2f7fb8"
+MUTED = "#8a97a0"
+_DPI = 100
+_STYLE = f"""
+body {{ font: 14px/1.5 sans-serif; color: {INK}; background: #fff; max-width: 900px;
+        margin: 24px auto; padding: 0 16px; }}
+h1 {{ font-size: 24px; margin-bottom: 8px; }}
+h2 {{ font-size: 17px; margin-top: 30px; border-bottom: 1px solid #d9e0e5; }}
+table {{ border-collapse: collapse; margin: 10px 0; }}
+th, td {{ padding: 4px 10px; border-bottom: 1px solid #e6ebee; text-align: right; }}
+th {{ background: #f3f6f8; }}
+.text {{ text-align: left; }}
+.headline {{ background: #eef5fa; border-left: 4px solid {ACCENT}; padding: 10px 14px; }}
+.headline b {{ font-size: 22px; }}
+.warning {{ background: #fdf6e3; border-left: 4px solid #e69f00; padding: 8px 14px; }}
+.note {{ color: #5c6b75; font-size: 13px; }}
+.wide {{ overflow-x: auto; }}
+img {{ max-width: 100%; }}
+"""
+
+
+class Html(str):
+    """Markup that is safe to write as it is."""
+
+
+def escape(value: object) -> Html:
+    return value if isinstance(value, Html) else Html(html.escape(str(value)))
+
+
+def join(parts: Iterable[object]) -> Html:
+    return Html("".join(map(escape, parts)))
+
+
+def tag(name: str, *content: object, **attributes: object) -> Html:
+    """An element. Write `class_` for class."""
+    pairs = "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
+    return Html(f"<{name}{pairs}>{join(content)}</{name}>")
+
+
+def section(title: str, *content: object) -> Html:
+    return join([tag("h2", title), *content])
+
+
+def paragraph(*content: object) -> Html:
+    return tag("p", *content)
+
+
+def note(*content: object) -> Html:
+    return tag("p", *content, class_="note")
+
+
+def warning(*content: object) -> Html:
+    return tag("p", *content, class_="warning")
+
+
+def headline(figure: str, *content: object) -> Html:
+    return tag("p", tag("b", figure), " ", *content, class_="headline")
+
+
+def bullets(items: Iterable[object]) -> Html:
+    return tag("ul", *(tag("li", item) for item in items))
+
+
+def swatch(name: str, colour: str) -> Html:
+    """A class's name after a square of its colour."""
+    return join([tag("span", "■", style=f"color: {colour}"), "\u00a0", name])
+
+
+def table(
+    header: Sequence[object], rows: Iterable[Sequence[object]], text_columns: int = 1
+) -> Html:
+    """The first `text_columns` are set to the left, the figures to the right."""
+
+    def line(cell: str, values: Sequence[object]) -> Html:
+        left = (tag(cell, value, class_="text") for value in values[:text_columns])
+        return tag("tr", *left, *(tag(cell, value) for value in values[text_columns:]))
+
+    head = line("th", header) if header else ""
+    return tag("div", tag("table", head, *(line("td", row) for row in rows)), class_="wide")
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}" if math.isfinite(share) else "–"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`digits` significant digits, and never fewer than the whole part has."""
+    if not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+
+def figure(draw: Callable[[Any], None], description: str, size: tuple[float, float]) -> Html:
+    """The picture that `draw` makes on a Matplotlib `Figure` of `size` inches.
+
+    Neither pyplot nor rcParams is touched: they belong to the whole of QGIS. Pass users' text to
+    Matplotlib through `literal`.
+    """
+    try:
+        from matplotlib.figure import Figure
+    except ModuleNotFoundError:
+        return note(f"{description}: this figure needs Matplotlib. Check setup installs it.")
+    canvas = Figure(figsize=size, layout="constrained")
+    draw(canvas)
+    for axes in canvas.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    png = io.BytesIO()
+    canvas.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+    source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return Html(f'<p><img src="{source}" alt="{escape(description)}"></p>')
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib will neither read as mathematics nor hide from a legend."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def write_page(path: Path, title: str, *content: object) -> None:
+    head = join([Html('<meta charset="utf-8">'), tag("title", title), tag("style", Html(_STYLE))])
+    page = tag("html", tag("head", head), tag("body", tag("h1", title), *content), lang="en")
+    path.write_text(f"<!DOCTYPE html>\n{page}\n", encoding="utf-8")
