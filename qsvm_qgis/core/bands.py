@@ -10,7 +10,8 @@ from qsvm_qgis.core.errors import InputError, listing
 _NUMBER = r"(?<![\d.])(\d{3,4}(?:[.,]\d+)?)"
 _WITH_UNIT = re.compile(_NUMBER + r"[ _]?(?:nm|nanomet)", re.IGNORECASE)
 _WITH_QUANTITY = re.compile(
-    r"(?:(?:.*[^a-z])?(?:rrs|rho[a-z]?|rho_[a-z]|rw|nlw|lwn|refl?|reflectance|sr|wl)|[rx]?)[ _.(\[]*"
+    r"(?:(?:.*[^a-z])?(?:rrs|rho[a-z]?|rho_[a-z]|rw|nlw|lwn|refl?|reflectance|sr|wl)|[rx]?)"
+    + r"[ _.(\[]*"
     + _NUMBER
     + r"[)\]]?(?: ?[(\[].*[)\]])?",
     re.IGNORECASE,

@@ -16,7 +16,18 @@ LabelKey = int | float | str
 
 LARGEST_CODE = 2**31 - 3
 
-_PALETTE = ["#e69f00", "#cc79a7", "#009e73", "#56b4e9", "#d55e00", "#f0e442", "#7b5ea7", "#8c564b", "#0072b2", "#a6d854"]
+_PALETTE = [
+    "#e69f00",
+    "#cc79a7",
+    "#009e73",
+    "#56b4e9",
+    "#d55e00",
+    "#f0e442",
+    "#7b5ea7",
+    "#8c564b",
+    "#0072b2",
+    "#a6d854",
+]
 # A first guess at what people expect, in the order in which the words are tried.
 _CUSTOMARY = {
     "#3b7dd8": ("water", "lake", "river", "sea", "ocean"),

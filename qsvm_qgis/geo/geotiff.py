@@ -1,6 +1,6 @@
 """Writing compressed, tiled GeoTIFFs, window by window, in bounded memory."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -45,5 +45,5 @@ class GeoTiff:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RuntimeError) if failure else suppress():
+        with suppress(RuntimeError) if failure else nullcontext():
             self.dataset.Close()

@@ -73,8 +73,8 @@ def sample_pixels(
             contested += lost
         values, valid = raster.read(window, numbers)
         clear = mask_reader.keep(window)[places] if mask_reader else np.ones(len(places), bool)
-        masked += np.count_nonzero(~clear)
-        nodata += np.count_nonzero(clear & ~valid[places])
+        masked += int(np.sum(~clear))
+        nodata += int(np.sum(clear & ~valid[places]))
         good = clear & valid[places]
         owners, places = owners[good], places[good]
         usable += np.bincount(owners, minlength=len(shapes))
@@ -93,8 +93,8 @@ def sample_pixels(
         rows,
         covered[back],
         usable[back],
-        int(nodata),
-        int(masked),
+        nodata,
+        masked,
         contested,
     )
 
