@@ -1,0 +1,201 @@
+"""The accuracy sections that training, comparison and map assessment share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from qsvm_qgis.core.classes import MapClass
+from qsvm_qgis.core.metrics import Confusion, ratio, regression_metrics
+from qsvm_qgis.reports import page
+from qsvm_qgis.reports.page import Html, tag
+
+# Past this many classes the matrix is a picture; past the second, its columns are numbered.
+_TABLE_CLASSES, _NAMED_COLUMNS = 16, 7
+_LISTED_CONFUSIONS = 15
+_RIGHT, _WRONG = (47, 127, 184), (213, 94, 0)
+_PLOTTED_POINTS = 20_000
+_PANELS_ACROSS = 3
+_METRICS = {
+    "MAE_FACTOR": "Typical error, as a factor (MAE in log space)",
+    "BIAS_FACTOR": "Bias, as a factor",
+    "MEDIAN_SYMMETRIC_ACCURACY": "Median symmetric accuracy (%)",
+    "MAE": "Mean absolute error{unit}",
+    "BIAS": "Bias, estimated − measured{unit}",
+    "RMSE": "Root mean square error{unit}",
+    "R2": "R²",
+}
+
+
+def confusion_section(
+    confusion: Confusion, classes: Sequence[MapClass], unit: str = "pixels"
+) -> Html:
+    """The matrix and each class's accuracy. `unit` is what was counted, in the plural."""
+    counts = confusion.counts
+    if len(classes) <= _TABLE_CLASSES:
+        matrix = _matrix_table(counts, classes)
+    else:
+        matrix = page.join([_matrix_picture(counts, classes), _worst_pairs(counts, classes, unit)])
+    z_score = f" (z = {confusion.kappa_z:.1f})" if math.isfinite(confusion.kappa_z) else ""
+    return page.section(
+        "Confusion matrix",
+        page.paragraph(
+            f"Of {counts.sum():,} {unit}, {np.trace(counts):,} agree with the reference: "
+            f"{page.percent(confusion.overall_accuracy)}. "
+            f"Kappa is {_decimal(confusion.kappa)}{z_score}."
+        ),
+        matrix,
+        _class_table(confusion, classes, unit),
+        page.note(
+            "Producer's accuracy is the share of a reference class that was found. User's accuracy "
+            "is the share of a predicted class that is right. F1 is their harmonic mean. Kappa's "
+            f"z-score takes the {unit} as independent, which neighbours are not; above 1.96, "
+            "agreement is better than chance."
+        ),
+    )
+
+
+def scatter_section(
+    measured: np.ndarray, estimates: Mapping[str, np.ndarray], logarithmic: bool, unit: str = ""
+) -> Html:
+    """A panel and a column of metrics for each estimate. NaN is a sample without an estimate."""
+    pairs = {
+        name: (measured[known], estimated[known])
+        for name, estimated in estimates.items()
+        if (known := np.isfinite(estimated) & np.isfinite(measured)).any()
+    }
+    if not pairs:
+        return page.section("Measured against estimated", page.note("No sample has both."))
+    in_unit = f" ({unit})" if unit else ""
+    metrics = [regression_metrics(*pair) for pair in pairs.values()]
+    rows = [
+        [label.format(unit=in_unit), *(page.number(column[key]) for column in metrics)]
+        for key, label in _METRICS.items()
+        if any(math.isfinite(column[key]) for column in metrics)
+    ]
+    sizes = ["Samples", *(f"{len(values):,}" for values, _ in pairs.values())]
+    return page.section(
+        "Measured against estimated",
+        _scatter_picture(pairs, logarithmic, in_unit),
+        page.table(["", *pairs], [*rows, sizes]),
+    )
+
+
+def _decimal(value: float) -> str:
+    return f"{value:.3f}" if math.isfinite(value) else "–"
+
+
+def _shades(counts: np.ndarray) -> np.ndarray:
+    """(classes, classes, RGB): blue for agreement and orange for errors, by share of the row."""
+    depth = 0.7 * np.sqrt(np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True))))
+    hues = np.where(np.eye(len(counts), dtype=bool)[..., None], _RIGHT, _WRONG)
+    return np.asarray(np.round(255 - depth[..., None] * (255 - hues)), np.uint8)
+
+
+def _matrix_table(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
+    heads: Sequence[object] = [page.swatch(entry.name, entry.colour) for entry in classes]
+    names = heads
+    if len(classes) > _NAMED_COLUMNS:
+        heads = range(1, len(classes) + 1)
+        names = [page.join([f"{place}\u00a0", name]) for place, name in enumerate(names, 1)]
+    across = tag("th", "Predicted", colspan=len(classes), style="text-align: center")
+    rows = [
+        tag("tr", tag("th"), across, tag("th")),
+        tag(
+            "tr",
+            tag("th", "Reference", class_="text"),
+            *(tag("th", head) for head in (*heads, "Total")),
+        ),
+    ]
+    for name, row, shades in zip(names, counts, _shades(counts), strict=True):
+        cells = (
+            tag("td", f"{count:,}", style=f"background: #{shade.tobytes().hex()}")
+            if count
+            else tag("td", "0", style=f"color: {page.MUTED}")
+            for count, shade in zip(row, shades, strict=True)
+        )
+        rows.append(tag("tr", tag("td", name, class_="text"), *cells, tag("td", f"{row.sum():,}")))
+    totals = (tag("td", f"{total:,}") for total in (*counts.sum(axis=0), counts.sum()))
+    rows.append(tag("tr", tag("td", "Total", class_="text"), *totals))
+    return tag("div", tag("table", *rows), class_="wide")
+
+
+def _matrix_picture(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
+    ticks = range(0, len(classes), math.ceil(len(classes) / 32))
+    names = [page.literal(classes[tick].name[:20]) for tick in ticks]
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.imshow(_shades(counts), interpolation="nearest")
+        axes.set_xticks(ticks, names, rotation=90, fontsize=8)
+        axes.set_yticks(ticks, names, fontsize=8)
+        axes.set(xlabel="Predicted", ylabel="Reference")
+
+    description = "Confusion matrix: agreement in blue, errors in orange"
+    return page.figure(draw, description, (7.5, 7.5))
+
+
+def _worst_pairs(counts: np.ndarray, classes: Sequence[MapClass], unit: str) -> Html:
+    errors = counts - np.diag(np.diag(counts))
+    worst = np.argsort(-errors, axis=None, kind="stable")[:_LISTED_CONFUSIONS]
+    rows = [
+        [classes[row].name, classes[column].name, f"{errors[row, column]:,}"]
+        for row, column in zip(*np.unravel_index(worst, errors.shape), strict=True)
+        if errors[row, column]
+    ]
+    header = ["Reference", "Most often mistaken for", unit.capitalize()]
+    return page.table(header, rows, text_columns=2) if rows else Html()
+
+
+def _class_table(confusion: Confusion, classes: Sequence[MapClass], unit: str) -> Html:
+    columns = (
+        confusion.counts.sum(axis=1),
+        confusion.producers_accuracy,
+        confusion.users_accuracy,
+        confusion.f1,
+    )
+    rows = [
+        [
+            page.swatch(entry.name, entry.colour),
+            f"{count:,}",
+            page.percent(producers),
+            page.percent(users),
+            _decimal(f1),
+        ]
+        for entry, count, producers, users, f1 in zip(classes, *columns, strict=True)
+    ]
+    header = ["Class", f"Reference {unit}", "Producer's accuracy", "User's accuracy", "F1"]
+    return page.table(header, rows)
+
+
+def _scatter_picture(
+    pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], logarithmic: bool, in_unit: str
+) -> Html:
+    values = np.concatenate([side for pair in pairs.values() for side in pair])
+    logarithmic = logarithmic and bool(np.any(values > 0))
+    scaled = np.log10(values[values > 0]) if logarithmic else values
+    margin = 0.05 * np.ptp(scaled) or 0.5
+    span = np.array([scaled.min() - margin, scaled.max() + margin])
+    span, scale = (10**span, "log") if logarithmic else (span, "linear")
+    across = min(len(pairs), _PANELS_ACROSS)
+    down = math.ceil(len(pairs) / across)
+    side = min(4.5, 8.8 / across)
+
+    def draw(figure: Any) -> None:
+        for place, (name, (measured, estimated)) in enumerate(pairs.items(), 1):
+            axes = figure.add_subplot(down, across, place)
+            step = math.ceil(len(measured) / _PLOTTED_POINTS)
+            axes.plot(span, span, color=page.MUTED, linewidth=1)
+            dots = {"color": page.ACCENT, "alpha": 0.5, "markeredgewidth": 0}
+            axes.plot(measured[::step], estimated[::step], "o", markersize=4, **dots)
+            axes.set(xscale=scale, yscale=scale, xlim=span, ylim=span, aspect="equal")
+            axes.set_title(page.literal(name), fontsize=11)
+            axes.set_xlabel(page.literal(f"Measured{in_unit}"))
+            axes.set_ylabel(page.literal(f"Estimated{in_unit}"))
+            if logarithmic and span[1] > 30 * span[0]:
+                axes.minorticks_off()  # they take longer to lay out than all the rest
+                for axis in (axes.xaxis, axes.yaxis):
+                    axis.set_major_formatter("{x:g}")
+
+    return page.figure(draw, "Measured against estimated values", (side * across, side * down))
