@@ -1,5 +1,6 @@
 """Small files that tests make, and reading results back."""
 
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,12 @@ class Outcome(dict):
         self.log, self.context = log, context
 
 
+@contextmanager
+def _raising():
+    with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
+        yield
+
+
 def reference_system(epsg):
     system = osr.SpatialReference()
     system.ImportFromEPSG(epsg)
@@ -25,7 +32,7 @@ def reference_system(epsg):
     return system
 
 
-@gdal.ExceptionMgr(useExceptions=True)
+@_raising()
 def write_raster(
     path,
     values,
@@ -58,7 +65,7 @@ def write_raster(
     return path
 
 
-@gdal.ExceptionMgr(useExceptions=True)
+@_raising()
 def read_raster(path):
     with gdal.Open(str(path)) as raster:
         return raster.ReadAsArray()
@@ -77,7 +84,7 @@ def point(column, row):
     return f"POINT ({WEST + (column + 0.5) * PIXEL} {NORTH - (row + 0.5) * PIXEL})"
 
 
-@gdal.ExceptionMgr(useExceptions=True)
+@_raising()
 def write_features(path, shapes, epsg=EPSG, **columns):
     """A GeoPackage of WKT shapes (or None), with a field for each keyword."""
     kinds = {str: ogr.OFTString, int: ogr.OFTInteger64, float: ogr.OFTReal}
@@ -99,7 +106,7 @@ def write_features(path, shapes, epsg=EPSG, **columns):
     return path
 
 
-@gdal.ExceptionMgr(useExceptions=True)
+@_raising()
 def read_features(path):
     """Each feature's attributes, as a dictionary."""
     with ogr.Open(str(path)) as source:
