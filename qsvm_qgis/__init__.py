@@ -1,5 +1,6 @@
 """QSVM for QGIS: support vector machines trained by annealing, as Processing algorithms."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ RESOURCES = HOME / "resources"
 
 def classFactory(iface: Any) -> Any:
     """The entry point that QGIS calls. `iface` is None under qgis_process."""
+    if sys.version_info < (3, 10):  # noqa: UP036 (older macOS builds of QGIS have Python 3.9)
+        raise RuntimeError("QSVM needs a QGIS with Python 3.10 or later. Install a newer QGIS.")
     from qsvm_qgis.plugin import QsvmPlugin
 
     return QsvmPlugin()

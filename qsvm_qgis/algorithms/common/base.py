@@ -129,7 +129,7 @@ def _plain_errors() -> Iterator[None]:
         raise QgsProcessingException(f"Reading or writing failed: {error}") from None
     except MemoryError:
         raise QgsProcessingException("There is not enough memory for this job.") from None
-    except ModuleNotFoundError as error:
+    except ImportError as error:  # a package that is too old lacks names, not modules
         if explanation := explain_missing(error.name or ""):
             raise QgsProcessingException(explanation) from None
         raise

@@ -1,0 +1,74 @@
+"""Check setup: what is installed, and installing the rest."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from qgis.core import Qgis, QgsApplication
+
+from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common.base import Algorithm
+
+if TYPE_CHECKING:
+    from qsvm_qgis.algorithms.common.run import Run
+
+
+class CheckSetup(Algorithm):
+    ID = "checksetup"
+    TITLE = "Check setup"
+    GROUP = "setup"
+    TAGS = "install,dependencies,packages,pip,scikit-learn,matplotlib,ocean,d-wave,dask"
+    HELP = (
+        "Shows which Python packages QSVM has, what each missing one would add, and whether "
+        "D-Wave is configured.\n"
+        "With Install ticked, it downloads the missing ones into a folder in your QGIS profile. "
+        "QGIS's own packages stay as they are, and no restart is needed. Without it, nothing is "
+        "changed and nothing goes online."
+    )
+    FIGURES: ClassVar = {"MISSING": "Chosen packages that cannot be used yet"}
+
+    def define(self) -> Iterable[parameters.Parameter]:
+        yield parameters.flag(
+            "INSTALL",
+            "Install the missing packages",
+            "Downloads them with pip: about 100 MB if all are missing.",
+        )
+        yield from parameters.advanced(
+            parameters.flag(
+                "OCEAN",
+                "Include D-Wave's Ocean",
+                "For the neal, dwave and dwave-emulated solvers. The default solver needs none "
+                "of it: untick this if it cannot be installed.",
+                default=True,
+            ),
+            parameters.flag("DASK", "Include Dask", "For sharing work with a Dask cluster."),
+        )
+        yield parameters.report_output("The packages, D-Wave's configuration and the versions.")
+
+    def execute(self, run: "Run") -> dict[str, Any]:
+        from qsvm_qgis.dependencies import catalogue, installer, status, summary
+        from qsvm_qgis.dependencies.folder import PackageFolder
+        from qsvm_qgis.dependencies.system import System
+        from qsvm_qgis.reports.setup import write_setup_report
+
+        folder, system = PackageFolder(Path(QgsApplication.qgisSettingsDirPath())), System()
+        folder.add_to_path()  # for packages that were installed by hand since QGIS started
+        wanted = catalogue.choose(ocean=run.flag("OCEAN"), dask=run.flag("DASK"))
+        if run.flag("INSTALL"):
+            before = status.survey(wanted, run.progress.part(0.0, 0.1))
+            # A broken one may only lack a package that it depends on.
+            if lacking := [s.package for s in before if s.state in ("missing", "broken")]:
+                installer.install(lacking, folder, system, run.progress.part(0.1, 0.9))
+        rest = run.progress.part(0.9 if run.flag("INSTALL") else 0.0, 1.0)
+        statuses = status.survey(catalogue.PACKAGES, rest)
+
+        setup = summary.summarise(statuses, wanted, folder, system, Qgis.version())
+        for name, state, _, adds in setup.packages:
+            run.progress.info(f"{name}: {state} ({adds})")
+        run.progress.info(f"D-Wave: {setup.dwave}")
+        run.progress.info(f"{setup.verdict}. {setup.explanation}")
+        for problem in setup.problems:
+            run.progress.warn(problem)
+        if report := run.output("OUTPUT_REPORT"):
+            write_setup_report(report, setup)
+        return {"MISSING": sum(s.package in wanted and s.state != "ready" for s in statuses)}

@@ -1,0 +1,55 @@
+"""The Python packages that the plugin uses and QGIS may lack."""
+
+from typing import NamedTuple
+
+
+class Package(NamedTuple):
+    name: str  # as pip knows it
+    module: str
+    adds: str
+    minimum: tuple[int, ...] = ()
+    brings: tuple[str, ...] = ()  # what it installs that the plugin imports too
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.name}>={'.'.join(map(str, self.minimum))}" if self.minimum else self.name
+
+
+BASIC = (
+    Package(
+        "scikit-learn",
+        "sklearn",
+        "Training and comparing methods",
+        minimum=(1, 6),
+        brings=("scipy", "threadpoolctl", "joblib"),
+    ),
+    Package("matplotlib", "matplotlib", "The figures in reports"),
+)
+OCEAN = (
+    Package("dwave-neal", "neal", "The neal solver", brings=("dimod", "dwave")),
+    Package("dwave-system", "dwave.system", "The dwave and dwave-emulated solvers"),
+    Package("minorminer", "minorminer", "Placing a QUBO on a real or emulated D-Wave"),
+)
+DASK = (
+    Package("distributed", "distributed", "Sharing work with a Dask cluster", brings=("dask",)),
+)
+PACKAGES = (*BASIC, *OCEAN, *DASK)
+
+
+def choose(ocean: bool, dask: bool) -> list[Package]:
+    return [*BASIC, *(OCEAN if ocean else ()), *(DASK if dask else ())]
+
+
+def explain_missing(module: str) -> str | None:
+    """What to tell a user whose run lacks `module`; None if it is not one of our dependencies."""
+    for package in PACKAGES:
+        if module.partition(".")[0] in (package.module, *package.brings):
+            name = "D-Wave's Ocean" if package in OCEAN else package.requirement
+            ticks = "INSTALL=true DASK=true" if package in DASK else "INSTALL=true"
+            boxes = "Install and Dask" if package in DASK else "Install"
+            return (
+                f"This needs {name}, and the Python module {module} is missing or too old. "
+                f"Run QSVM's 'Check setup' with {boxes} ticked, or: "
+                f"qgis_process run qsvm:checksetup -- {ticks}"
+            )
+    return None

@@ -1,0 +1,100 @@
+"""Installs packages into the plugin's folder: all of them, or nothing."""
+
+import importlib
+import importlib.util
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from qsvm_qgis.core.errors import QsvmError
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.dependencies import pip
+from qsvm_qgis.dependencies.catalogue import Package
+from qsvm_qgis.dependencies.folder import PackageFolder
+from qsvm_qgis.dependencies.system import System
+
+_SCRATCH_PREFIX = ".part-"
+_ABANDONED_SECONDS = 24 * 3600
+
+
+def install(
+    packages: Sequence[Package], folder: PackageFolder, system: System, progress: Progress
+) -> dict[str, str]:
+    """Returns the versions that were added, which can be imported at once."""
+    try:
+        added = _install(packages, folder, _python_with_pip(system), progress)
+    except pip.PipError as error:
+        raise QsvmError(
+            f"Nothing was installed. {error}\n\n"
+            f"To install by hand, run this in {system.terminal}, then run Check setup again. "
+            "Behind a proxy add --proxy URL; with no network add --no-index --find-links FOLDER, "
+            f"for a folder of wheels.\n{manual_command(packages, folder, system)}"
+        ) from None
+    folder.add_to_path()
+    importlib.invalidate_caches()
+    return added
+
+
+def manual_command(packages: Sequence[Package], folder: PackageFolder, system: System) -> str:
+    """It adds copies of packages that QGIS has. They are never imported, being last on the path."""
+    present = pip.installed_versions()
+    compiled_against = [
+        f"{name}=={present[name]}" for name in ("numpy", "scipy") if name in present
+    ]
+    python, target = system.find_python() or "python3", folder.next_installation()
+    requirements = [package.requirement for package in packages]
+    return system.command_line(
+        [python, *pip.INSTALL, "--target", target, *requirements, *compiled_against]
+    )
+
+
+def _python_with_pip(system: System) -> Path:
+    python = system.find_python()
+    if python is None:
+        raise pip.PipError(
+            f"QGIS's Python was not found in {system.prefix}. Any Python {system.version} will do."
+        )
+    if importlib.util.find_spec("pip") is None:
+        raise pip.PipError(
+            f"QGIS's Python has no pip. Get it with this command in {system.terminal}, restart "
+            f"QGIS and try again.\n{system.command_to_get_pip(python)}"
+        )
+    return python
+
+
+def _install(
+    packages: Sequence[Package], folder: PackageFolder, python: Path, progress: Progress
+) -> dict[str, str]:
+    with _scratch(folder) as scratch:
+        runner, staged = pip.Pip(python, scratch), scratch / "new"
+        progress.info(f"Choosing versions that suit QGIS's own packages, with {python}")
+        versions = runner.plan([p.requirement for p in packages], progress.part(0.0, 0.3))
+        if versions:
+            progress.info("Installing " + ", ".join(f"{n} {v}" for n, v in versions.items()))
+            runner.fetch(versions, staged, progress.part(0.3, 0.8))
+            # One that was there and broken may stay so, and must not hold back the others.
+            if modules := [package.module for package in packages if package.name in versions]:
+                runner.try_imports(modules, staged, progress.part(0.8, 1.0))
+            progress.check()
+            folder.current.mkdir(exist_ok=True)
+            staged.rename(folder.next_installation())
+    return versions
+
+
+@contextmanager
+def _scratch(folder: PackageFolder) -> Iterator[Path]:
+    """On the same disk as the packages, so that they can be renamed into place."""
+    folder.root.mkdir(parents=True, exist_ok=True)
+    for earlier in folder.root.glob(f"{_SCRATCH_PREFIX}*"):  # left by a QGIS that was killed
+        if time.time() - earlier.stat().st_mtime > _ABANDONED_SECONDS:
+            shutil.rmtree(earlier, ignore_errors=True)
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=folder.root))
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            folder.root.rmdir()  # only if it is empty
