@@ -1,0 +1,132 @@
+"""Band files, a Sentinel-2 or Landsat download, or NetCDF, as one raster with named bands."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingContext,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingUtils,
+    QgsRasterLayer,
+)
+
+from qsvm_qgis.algorithms.common import parameters as p
+from qsvm_qgis.algorithms.common.base import Algorithm
+
+if TYPE_CHECKING:
+    from qsvm_qgis.algorithms.common.run import Run
+
+
+class StackBands(Algorithm):
+    ID = "stackbands"
+    TITLE = "Stack bands"
+    GROUP = "prepare"
+    TAGS = "merge,composite,sentinel,landsat,netcdf,swath,ocean colour,reflectance"
+    HELP = (
+        "<p>Joins band files into one raster with named bands, ready for training and mapping. "
+        "Pick them in any order: they may differ in resolution, type, nodata and CRS.</p>"
+        "<p>Sentinel-2 and Landsat bands become reflectance, by the MTD or MTL file of the "
+        "download, so that one model serves several dates. Previews and quality layers are left "
+        "out. You can also give the download itself: its folder, .zip or .tar.</p>"
+        "<p>Ocean-colour NetCDF files work too: Level 3 grids, and Level 2 swaths, which are put "
+        "on a grid and masked by their flags.</p>"
+    )
+
+    def define(self) -> Iterable[p.Parameter]:
+        yield p.declare(
+            QgsProcessingParameterMultipleLayers,
+            "INPUTS",
+            "Band files",
+            "Band files or layers, a Sentinel-2 or Landsat download, or NetCDF files.",
+            layerType=Qgis.ProcessingSourceType.Raster,
+        )
+        yield from p.advanced(
+            p.number(
+                "SCALE",
+                "Scale",
+                "Value = stored value × scale + offset. Setting either replaces both of those in "
+                "the files and their MTD or MTL. For Sentinel-2: 0.0001.",
+            ),
+            p.number(
+                "OFFSET",
+                "Offset",
+                "Added after scaling. For Sentinel-2 from processing baseline 04.00 on: -0.1.",
+            ),
+            p.number(
+                "NODATA",
+                "Further nodata value",
+                "A stored value that means no data, besides those that the files declare.",
+            ),
+            p.number(
+                "RESOLUTION",
+                "Pixel size",
+                "In the units of the stack's CRS. Empty means that of the finest band.",
+                minValue=0,
+            ),
+            p.text(
+                "VARIABLES",
+                "NetCDF variables",
+                "Names with commas between them. Empty means the reflectances.",
+            ),
+            p.text(
+                "FLAGS",
+                "Level 2 flags to mask",
+                "Names from l2_flags with commas between them, or NONE. Empty means land, cloud, "
+                "glint, stray light and failed retrievals; the log lists them.",
+            ),
+        )
+        yield p.raster_output("OUTPUT", "Stack", "A GeoTIFF with named bands.")
+
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        # QGIS would refuse what it cannot load as one layer: a download, or a NetCDF file.
+        for definition in self.parameterDefinitions():
+            name = definition.name()
+            loading = None if name == "INPUTS" else context
+            if not definition.checkValueIsAcceptable(parameters.get(name), loading):
+                return False, f"Incorrect parameter value for {name}"
+        return True, ""
+
+    def read_layers(self, run: "Run") -> None:
+        from qsvm_qgis.algorithms.common.layers import scene_of
+        from qsvm_qgis.core.errors import InputError
+        from qsvm_qgis.geo.raster import RasterSource
+
+        picked = run.parameters.get("INPUTS")
+        self._sources = []
+        for item in picked if isinstance(picked, list) else [picked]:
+            if isinstance(item, str):
+                layer = QgsProcessingUtils.mapLayerFromString(item, run.context, False)
+                if not isinstance(layer, QgsRasterLayer):
+                    self._sources.append(RasterSource(item))
+                    continue
+                item = layer
+            layers = self.parameterAsLayerList({"INPUTS": [item]}, "INPUTS", run.context)
+            if not layers or not all(isinstance(layer, QgsRasterLayer) for layer in layers):
+                raise InputError("INPUTS takes raster layers and files.")
+            self._sources += [scene_of(layer).source for layer in layers]
+
+    def execute(self, run: "Run") -> dict[str, Any]:
+        from qsvm_qgis.core.errors import InputError, listing
+        from qsvm_qgis.geo.align import common_grid
+        from qsvm_qgis.geo.bandfiles import stack_bands, unpack
+        from qsvm_qgis.geo.stack import with_overrides, write_stack
+
+        output, progress = run.required_output("OUTPUT"), run.progress
+        sources = unpack(self._sources)
+        target = Path(run.get("OutputLayer", "OUTPUT"))
+        if any(Path(source.path).resolve() == target.resolve() for source in sources):
+            raise InputError(f"The output {target} is also an input. Choose another name.")
+        with TemporaryDirectory(dir=output.parent) as scratch:
+            overrides = (run.optional_number(name) for name in ("SCALE", "OFFSET", "NODATA"))
+            scale, offset, nodata = overrides
+            bands = with_overrides(stack_bands(sources, progress), scale, offset, nodata, progress)
+            grid = common_grid(bands, run.optional_number("RESOLUTION"), progress)
+            names = listing((band.name for band in bands), 30)
+            progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
+            write_stack(output, bands, grid, progress)
+        return {}

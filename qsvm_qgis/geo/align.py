@@ -1,0 +1,163 @@
+"""The grid that bands share, and bringing a band's pixels onto it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from osgeo import gdal, gdal_array, osr
+
+from qsvm_qgis.core import limits
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.bandfiles import StackBand
+from qsvm_qgis.geo.grid import Bounds, Grid, Window
+
+PIXELS = 20_000_000_000
+_AVERAGE_FROM = 1.5
+
+
+def common_grid(bands: Sequence[StackBand], pixel_size: float | None, progress: Progress) -> Grid:
+    """The finest band's grid, cut to where every band has pixels."""
+    # Landsat's 15 m band would make the stack four times as large, for one band's sake.
+    leaders = [band for band in bands if not (band.product and band.product.panchromatic)] or bands
+    files = {band.grid: band.file for band in reversed(bands)}
+    placed = [file for grid, file in files.items() if grid.crs]
+    if placed and len(placed) < len(files):
+        lacking = next(file for grid, file in files.items() if not grid.crs)
+        raise InputError(
+            f"{lacking} has no CRS, so it cannot be lined up with {placed[0]}. "
+            "Set one in its layer properties."
+        )
+    first = leaders[0].grid
+    # Rounded, so that the same pixel size in another CRS does not count as finer.
+    grid = min((band.grid for band in leaders), key=lambda g: round(magnification(g, first), 1))
+    shared = grid.window
+    for other, file in files.items():
+        covered = grid.covering(_bounds(other, other.window, grid.crs))
+        overlap = shared.overlap(covered) if covered else None
+        if overlap is None:
+            raise InputError(
+                f"{file} does not overlap the other bands. A stack is of one place: "
+                "merge neighbouring scenes first."
+            )
+        shared = overlap
+    if shared.pixels < 0.9 * grid.window.pixels:
+        progress.warn(
+            f"The bands cover different areas. The stack is the part that they share, "
+            f"{shared.pixels / grid.window.pixels:.0%} of {files[grid]}."
+        )
+    grid = grid.crop(shared)
+    if pixel_size:
+        grid = _with_pixel_size(grid, pixel_size)
+    limits.refuse_above(PIXELS, grid.window.pixels, "pixels in the stack", "Raise RESOLUTION.")
+    return grid
+
+
+def magnification(source: Grid, target: Grid) -> float:
+    """How many of the target's pixels lie along one of the source's."""
+    middle = Window(source.width // 2, source.height // 2, 1, 1)
+    x, y = source.to_map(middle.x + np.array([0, 1, 0]), middle.y + np.array([0, 0, 1]))
+    if not _same_crs(source.crs, target.crs):
+        points = _transformation(source.crs, target.crs).TransformPoints(np.c_[x, y].tolist())
+        x, y = np.array(points).T[:2]
+    x, y = target.to_pixel(x, y)
+    area = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0]))
+    return math.sqrt(area) if 0 < area < math.inf else 1.0
+
+
+class Resampler:
+    """Repeats coarser pixels, so that no value is invented, and averages much finer ones."""
+
+    def __init__(self, source: Grid, target: Grid) -> None:
+        self._source, self._target = source, target
+        self.magnification = magnification(source, target)
+        self._averages = self.magnification * _AVERAGE_FROM < 1
+        rotated = any(grid.transform[index] for grid in (source, target) for index in (2, 4))
+        self._parallel = source == target or (_same_crs(source.crs, target.crs) and not rotated)
+
+    def needed(self, window: Window) -> Window | None:
+        """The source's pixels under a window of the target."""
+        if self._source == self._target:
+            return window
+        box = self._source.covering(_bounds(self._target, window, self._source.crs))
+        if box is None or self._parallel:
+            return box
+        return self._source.window.overlap(
+            Window(box.x - 2, box.y - 2, box.width + 4, box.height + 4)
+        )
+
+    def apply(self, values: np.ndarray, box: Window, window: Window, nodata: float) -> np.ndarray:
+        """The target's `window` from the (rows, columns) `values` of the source's `box`."""
+        if self._source == self._target:
+            return values
+        source, target = self._source.crop(box), self._target.crop(window)
+        if self._averages or not self._parallel:
+            result = np.full((window.height, window.width), nodata, values.dtype)
+            gdal.Warp(
+                _as_dataset(result, target),
+                _as_dataset(values, source),
+                srcNodata=nodata,
+                dstNodata=nodata,
+                resampleAlg="average" if self._averages else "near",
+                errorThreshold=0.01,
+            )
+            return result
+        columns = source.to_pixel(*target.to_map(np.arange(window.width) + 0.5, 0.5))[0]
+        rows = source.to_pixel(*target.to_map(0.5, np.arange(window.height) + 0.5))[1]
+        # Rounding settles centres that fall on a pixel's edge the same way in every window.
+        columns, rows = (np.floor(np.round(at, 5)).astype(int) for at in (columns, rows))
+        result = values.take(columns, 1, mode="clip").take(rows, 0, mode="clip")
+        result[(rows < 0) | (rows >= box.height)] = nodata
+        result[:, (columns < 0) | (columns >= box.width)] = nodata
+        return result
+
+
+def _with_pixel_size(grid: Grid, size: float) -> Grid:
+    west, a, b, north, c, d = grid.transform
+    across, down = size / math.hypot(a, c), size / math.hypot(b, d)
+    if across > grid.width or down > grid.height:
+        raise InputError(f"RESOLUTION is in the units of the CRS: {size:g} exceeds the scene.")
+    return replace(
+        grid,
+        width=math.ceil(round(grid.width / across, 6)),
+        height=math.ceil(round(grid.height / down, 6)),
+        transform=(west, a * across, b * down, north, c * across, d * down),
+    )
+
+
+def _bounds(grid: Grid, window: Window, crs: str) -> Bounds:
+    x, y = grid.to_map(
+        window.x + np.array([0, 1, 0, 1]) * window.width,
+        window.y + np.array([0, 0, 1, 1]) * window.height,
+    )
+    bounds = float(x.min()), float(y.min()), float(x.max()), float(y.max())
+    if _same_crs(grid.crs, crs):
+        return bounds
+    west, south, east, north = _transformation(grid.crs, crs).TransformBounds(*bounds, 21)
+    return (west, south, east, north) if west <= east else (-180, south, 180, north)
+
+
+def _as_dataset(values: np.ndarray, grid: Grid) -> gdal.Dataset:
+    dataset = gdal_array.OpenArray(values)
+    dataset.SetGeoTransform(grid.transform)
+    dataset.SetProjection(grid.crs)
+    return dataset
+
+
+@lru_cache(maxsize=64)
+def _same_crs(first: str, second: str) -> bool:
+    return first == second or bool(_reference(first).IsSame(_reference(second)))
+
+
+def _transformation(source: str, target: str) -> osr.CoordinateTransformation:
+    with osr.ExceptionMgr(useExceptions=True):
+        return osr.CoordinateTransformation(_reference(source), _reference(target))
+
+
+def _reference(crs: str) -> osr.SpatialReference:
+    with osr.ExceptionMgr(useExceptions=True):
+        reference = osr.SpatialReference(crs)
+    reference.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return reference

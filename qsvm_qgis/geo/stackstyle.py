@@ -1,0 +1,69 @@
+"""The style with which a stack opens: true colour where its bands allow, stretched to the data."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from qsvm_qgis.geo.bandfiles import StackBand
+from qsvm_qgis.geo.grid import Grid
+
+_CHANNEL_NM = {"red": 660, "green": 560, "blue": 475}
+_FURTHEST_NM = 45
+_SAMPLE_PIXELS = 250_000
+_PERCENTILES = (2, 98)
+
+
+class Stretch:
+    """Samples the bands on show while the stack is written."""
+
+    def __init__(self, bands: Sequence[StackBand], grid: Grid) -> None:
+        self._bands = bands
+        self._channels = _channels(bands)
+        self._samples: dict[int, list[np.ndarray]] = {i: [] for i in self._channels.values()}
+        self._step = math.ceil(math.sqrt(grid.window.pixels / _SAMPLE_PIXELS))
+
+    def add(self, index: int, values: np.ndarray, nodata: float) -> None:
+        if index in self._samples:
+            sample = values[:: self._step, :: self._step]
+            self._samples[index].append(sample[np.isfinite(sample) & (sample != nodata)])
+
+    def style(self, scaled: bool) -> str:
+        """QML. `scaled` says whether the sampled values had their scale and offset applied."""
+        kind = "singlebandgray" if "gray" in self._channels else "multibandcolor"
+        numbers = " ".join(f'{name}Band="{index + 1}"' for name, index in self._channels.items())
+        stretches = ""
+        for name, index in self._channels.items():
+            low, high = self._range(index, scaled)
+            tag = "contrastEnhancement" if name == "gray" else f"{name}ContrastEnhancement"
+            stretches += (
+                f"<{tag}><minValue>{low:.9g}</minValue><maxValue>{high:.9g}</maxValue>"
+                f"<algorithm>StretchToMinimumMaximum</algorithm></{tag}>\n"
+            )
+        return (
+            '<qgis version="3.40.0" styleCategories="Symbology"><pipe>\n'
+            f'<rasterrenderer type="{kind}" {numbers} opacity="1" alphaBand="-1">\n'
+            f"{stretches}</rasterrenderer>\n</pipe></qgis>\n"
+        )
+
+    def _range(self, index: int, scaled: bool) -> list[float]:
+        sample = np.concatenate(self._samples[index])
+        ends = np.percentile(sample, _PERCENTILES) if sample.size else np.array([0.0, 1.0])
+        scaling = self._bands[index].scaling
+        return sorted(ends if scaled else ends * scaling.scale + scaling.offset)
+
+
+def _channels(bands: Sequence[StackBand]) -> dict[str, int]:
+    """The index of the band that each channel shows."""
+    if len(bands) < 3:
+        return {"gray": 0}
+    names = [band.name.lower() for band in bands]
+    if set(_CHANNEL_NM) <= set(names):
+        return {colour: names.index(colour) for colour in _CHANNEL_NM}
+    gaps = {
+        colour: [abs((band.wavelength or math.inf) - nm) for band in bands]
+        for colour, nm in _CHANNEL_NM.items()
+    }
+    if all(min(gap) <= _FURTHEST_NM for gap in gaps.values()):
+        return {colour: gap.index(min(gap)) for colour, gap in gaps.items()}
+    return {"red": 2, "green": 1, "blue": 0}
