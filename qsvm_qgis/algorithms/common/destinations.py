@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsDataSourceUri,
     QgsFeature,
     QgsFeatureSink,
     QgsFields,
@@ -17,12 +19,13 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameters,
     QgsProcessingUtils,
-    QgsProperty,
     QgsProviderRegistry,
-    QgsVectorFileWriter,
 )
 
-from qsvm_qgis.core.errors import InputError, QsvmError
+from qsvm_qgis.algorithms.common.vectorfiles import as_text, driver_for, open_writer
+from qsvm_qgis.core.errors import InputError, QsvmError, listing
+from qsvm_qgis.geo import geopackage
+from qsvm_qgis.geo.staging import Staging
 
 if TYPE_CHECKING:
     from qsvm_qgis.algorithms.common.run import Run
@@ -31,28 +34,36 @@ if TYPE_CHECKING:
 _PROVIDER_PREFIX = re.compile(r"[a-z]\w+:", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class VectorFile:
+    """A whole file, or with `table` one layer of a GeoPackage."""
+
+    path: Path
+    table: str = ""
+
+    @property
+    def uri(self) -> str:
+        return f"{self.path}|layername={self.table}" if self.table else str(self.path)
+
+
 def input_files(
     algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> list[Path]:
     """The files behind a run's inputs, which no output may replace."""
-    paths, layers = [], []
-    for definition in algorithm.parameterDefinitions():
-        name, kind = definition.name(), definition.type()
-        if parameters.get(name) is None:
+    return [Path(source["path"]) for source in _input_sources(algorithm, parameters, context)]
+
+
+def protect_input_layers(run: "Run") -> None:
+    """An output may go into an input's GeoPackage, but not in the place of the input's layer."""
+    for definition in run.algorithm.destinationParameterDefinitions():
+        target = vector_file(run, definition.name()) if definition.type() == "sink" else None
+        if target is None or not target.table or not (names := geopackage.layer_names(target.path)):
             continue
-        if kind == "file":
-            paths.append(algorithm.parameterAsFile(parameters, name, context))
-        elif kind == "multilayer":
-            paths += algorithm.parameterAsFileList(parameters, name, context)
-        elif kind == "source":
-            layers.append(algorithm.parameterAsVectorLayer(parameters, name, context))
-        elif kind in ("raster", "layer"):
-            layers.append(algorithm.parameterAsLayer(parameters, name, context))
-    registry = QgsProviderRegistry.instance()
-    for layer in layers:
-        if layer is not None:
-            paths.append(registry.decodeUri(layer.providerType(), layer.source()).get("path"))
-    return [Path(path) for path in paths if path]
+        for source in _input_sources(run.algorithm, run.parameters, run.context):
+            table = source.get("layerName") or names[0]
+            same_file = Path(source["path"]).resolve() == target.path.resolve()
+            if same_file and table.casefold() == target.table.casefold():
+                raise InputError(f"The output {target.uri} is also an input. Choose another name.")
 
 
 def output_files(run: "Run") -> dict[str, str]:
@@ -68,11 +79,33 @@ def output_files(run: "Run") -> dict[str, str]:
             targets[name] = run.get("OutputLayer", name)
             if Path(targets[name]).suffix.lower() not in (".tif", ".tiff"):
                 raise InputError(f"{name} is written as a GeoTIFF: end its name with .tif.")
-        elif _is_file_sink(run, name):
-            targets[name] = QgsProcessingParameters.parameterAsOutputLayer(
-                definition, run.parameters[name], run.context, True
-            )
+        elif kind == "sink" and not _appends(run, name):
+            target = vector_file(run, name)
+            if target and not target.table:
+                _check_replaceable(target.path)
+                targets[name] = target.uri
     return {name: target for name, target in targets.items() if target}
+
+
+def vector_file(run: "Run", name: str) -> VectorFile | None:
+    """Where a vector output goes; None for a scratch layer or a database."""
+    if not run.given(name):
+        return None
+    definition = run.algorithm.parameterDefinition(name)
+    text = QgsProcessingParameters.parameterAsOutputLayer(
+        definition, run.parameters[name], run.context, True
+    )
+    if text.startswith("ogr:"):
+        uri = QgsDataSourceUri(text.removeprefix("ogr:"))
+        path = Path(uri.database())
+        return VectorFile(path, uri.table() or path.stem) if _is_package(path) else None
+    if text in ("", QgsProcessing.TEMPORARY_OUTPUT) or _PROVIDER_PREFIX.match(text):
+        return None
+    text, _, table = text.partition("|layername=")
+    path = Path(text)
+    # QGIS's writer would add its own ending to one in capitals.
+    path = path.with_suffix(path.suffix.lower() or ".gpkg")
+    return VectorFile(path, table if _is_package(path) else "")
 
 
 def write_features(
@@ -83,71 +116,100 @@ def write_features(
     geometry: Qgis.WkbType,
     crs: QgsCoordinateReferenceSystem,
 ) -> str:
-    staged = run.output(name)
-    if staged is None:
+    target = vector_file(run, name)
+    if target:
+        fields, features = as_text(target.path, fields, features)
+    if target is None or _appends(run, name):
         sink, destination = run.algorithm.parameterAsSink(
             run.parameters, name, run.context, fields, geometry, crs
         )
         if sink is None:
             raise InputError(run.algorithm.invalidSinkError(run.parameters, name))
-    else:
-        sink, destination = (
-            _file_writer(run, staged, fields, geometry, crs),
-            run.get("OutputLayer", name),
-        )
+        try:
+            _fill(run, sink, features, destination)
+        finally:
+            del sink
+        return str(destination)
+
+    with Staging() as staging:
+        staged = run.output(name) or staging.stage(target.path)
+        writer = open_writer(run, staged, target.table, fields, geometry, crs)
+        try:
+            _fill(run, writer, features, target.uri)
+        finally:
+            del writer  # closes the file, which a traceback would otherwise hold open
+        if target.table and target.path.exists():
+            geopackage.copy_layer(staged, target.path, target.table, run.progress)
+            staged.unlink()
+        if target.path.suffix == ".csv" and target.path.with_suffix(".shp").exists():
+            staged.with_suffix(".prj").unlink(missing_ok=True)  # that name is the shapefile's
+    _load_when_done(run, name, target.uri)
+    return target.uri
+
+
+def _fill(run: "Run", sink: QgsFeatureSink, features: Iterable[QgsFeature], place: str) -> None:
     try:
         for feature in features:
             run.progress.check()
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-                raise QsvmError(f"Writing {destination} failed: {sink.lastError()}")
+                raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
         if not sink.flushBuffer():
-            raise QsvmError(f"Writing {destination} failed: {sink.lastError()}")
+            raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
     finally:
-        del sink  # closes the file, which a traceback would otherwise hold open
-    if details := run.context.layersToLoadOnCompletion().get(destination):
-        details.layerTypeHint = QgsProcessingUtils.LayerHint.Vector
-        run.context.addLayerToLoadOnCompletion(destination, details)
-    return str(destination)
+        del sink
 
 
-def _is_file_sink(run: "Run", name: str) -> bool:
+def _input_sources(
+    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+) -> list[dict[str, Any]]:
+    """The `path` of each input that is a file, and its `layerName` where it has one."""
+    paths, layers = [], []
+    for definition in algorithm.parameterDefinitions():
+        name, kind = definition.name(), definition.type()
+        if parameters.get(name) is None:
+            continue
+        if kind == "file":
+            paths.append(algorithm.parameterAsFile(parameters, name, context))
+        elif kind == "multilayer":
+            paths += algorithm.parameterAsFileList(parameters, name, context)
+        elif kind == "source":
+            layers.append(algorithm.parameterAsVectorLayer(parameters, name, context))
+        elif kind in ("raster", "layer"):
+            layers.append(algorithm.parameterAsLayer(parameters, name, context))
+    registry = QgsProviderRegistry.instance()
+    sources = [{"path": path} for path in paths] + [
+        registry.decodeUri(layer.providerType(), layer.source())
+        for layer in layers
+        if layer is not None
+    ]
+    return [source for source in sources if source.get("path")]
+
+
+def _is_package(path: Path) -> bool:
+    return path.suffix.lower() == ".gpkg"
+
+
+def _appends(run: "Run", name: str) -> bool:
+    value = run.parameters.get(name)
+    return isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+
+
+def _check_replaceable(path: Path) -> None:
+    driver_for(path)
+    if len(names := geopackage.layer_names(path)) > 1:
+        raise InputError(
+            f"Writing over {path} would lose its layers {listing(names)}. Choose another file, or "
+            f"add a layer to it: use Save to GeoPackage, or write {path.name}|layername=NAME."
+        )
+
+
+def _load_when_done(run: "Run", name: str, uri: str) -> None:
     value = run.parameters[name]
-    if isinstance(value, QgsProcessingOutputLayerDefinition):
-        if value.useRemapping():  # appends to a layer that exists
-            return False
-        value = value.sink
-    if isinstance(value, QgsProperty):
-        value, _ = value.valueAsString(run.context.expressionContext())
-    return (
-        bool(value)
-        and value != QgsProcessing.TEMPORARY_OUTPUT
-        and not _PROVIDER_PREFIX.match(str(value))
-    )
-
-
-def _file_writer(
-    run: "Run",
-    path: Path,
-    fields: QgsFields,
-    geometry: Qgis.WkbType,
-    crs: QgsCoordinateReferenceSystem,
-) -> QgsVectorFileWriter:
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
-    if not options.driverName:
-        raise InputError(f"{path.name} has no vector format's ending. Try .gpkg or .csv.")
-    options.fileEncoding = "UTF-8"
-    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
-    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
-    writer = QgsVectorFileWriter.create(
-        str(path),
-        fields,
-        geometry,
-        crs,
-        run.context.transformContext(),
-        options,
-        QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,
-    )
-    if writer.hasError():
-        raise QsvmError(f"Writing {path.name} failed: {writer.errorMessage()}")
-    return writer
+    if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
+        details = QgsProcessingContext.LayerDetails(
+            value.destinationName or run.algorithm.parameterDefinition(name).description(),
+            value.destinationProject,
+            name,
+            QgsProcessingUtils.LayerHint.Vector,
+        )
+        run.context.addLayerToLoadOnCompletion(uri, details)

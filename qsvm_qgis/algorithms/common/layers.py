@@ -21,6 +21,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core import limits
+from qsvm_qgis.core.cells import unquoted
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.geo.raster import RasterSource
 
@@ -146,7 +147,9 @@ def shape_of(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bytes 
 
 def plain(value: Any) -> Any:
     """An attribute as a Python value: NULL as None, dates and times as ISO text."""
-    if isinstance(value, str | int | float):
+    if isinstance(value, str):
+        return unquoted(value)
+    if isinstance(value, int | float):
         return value
     if isinstance(value, QDate | QDateTime | QTime):
         return value.toString(Qt.DateFormat.ISODate) or None

@@ -41,6 +41,7 @@ class Run:
             feedback.pushWarning,
         )
         self._inputs = destinations.input_files(algorithm, parameters, context)
+        destinations.protect_input_layers(self)
         self._staged: dict[str, Path] = {}
         self._results: dict[str, Any] = {}
 

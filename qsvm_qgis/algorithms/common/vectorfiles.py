@@ -1,0 +1,87 @@
+"""Writing features to a file so that they read back as they were, whatever the format."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
+    QgsVectorFileWriter,
+)
+
+from qsvm_qgis.core.cells import quoted
+from qsvm_qgis.core.errors import InputError, QsvmError, listing
+
+if TYPE_CHECKING:
+    from qsvm_qgis.algorithms.common.run import Run
+
+# An XLSX file marks its text as text, so it needs no quoting.
+_QUOTED_FORMATS = ("CSV", "ODS")
+_SHAPEFILE_NAME_BYTES = 10
+
+
+def driver_for(path: Path) -> str:
+    driver = QgsVectorFileWriter.driverForExtension(path.suffix.lower())
+    if not driver:
+        raise InputError(f"{path.name} has no vector format's ending. Try .gpkg or .csv.")
+    return str(driver)
+
+
+def as_text(
+    path: Path, fields: QgsFields, features: Iterable[QgsFeature]
+) -> tuple[QgsFields, Iterable[QgsFeature]]:
+    """The fields and features, with their text quoted if `path` is a spreadsheet."""
+    if driver_for(path) not in _QUOTED_FORMATS:
+        return fields, features
+    renamed = QgsFields(fields)
+    for index, name in enumerate(fields.names()):
+        renamed.rename(index, quoted(name))
+    return renamed, _with_quoted_text(features)
+
+
+def open_writer(
+    run: "Run",
+    path: Path,
+    table: str,
+    fields: QgsFields,
+    geometry: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+) -> QgsVectorFileWriter:
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = driver = driver_for(path)
+    options.layerName = table
+    options.fileEncoding = "UTF-8"
+    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(driver)
+    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(driver)
+    if driver == "CSV" and geometry != Qgis.WkbType.NoGeometry:
+        # Without these a CSV file drops the geometry and the CRS.
+        options.layerOptions = ["GEOMETRY=AS_WKT", "CREATE_CSVT=YES"]
+    too_long = [name for name in fields.names() if len(name.encode()) > _SHAPEFILE_NAME_BYTES]
+    if driver == "ESRI Shapefile" and too_long:
+        run.progress.warn(
+            f"A shapefile cuts short the field names {listing(too_long)}. A GeoPackage keeps them."
+        )
+    writer = QgsVectorFileWriter.create(
+        str(path),
+        fields,
+        geometry,
+        crs,
+        run.context.transformContext(),
+        options,
+        QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,
+    )
+    if writer.hasError():
+        raise QsvmError(f"Writing {path.name} failed: {writer.errorMessage()}")
+    return writer
+
+
+def _with_quoted_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
+    for feature in features:
+        copy = QgsFeature(feature)
+        values = feature.attributes()
+        copy.setAttributes([quoted(value) if isinstance(value, str) else value for value in values])
+        yield copy

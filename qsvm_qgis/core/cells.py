@@ -1,0 +1,20 @@
+"""Users' text in a spreadsheet's cell, which must not run as a formula."""
+
+import re
+
+# GDAL itself writes text that starts with "of:=" to an ODS file as a formula.
+_FORMULA = re.compile(r"\s*(?:[=+\-@]|of:=)")
+_NUMBER = re.compile(r"[+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+def quoted(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would read it as a formula."""
+    return "'" + text if _is_formula(text) else text
+
+
+def unquoted(text: str) -> str:
+    return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text.strip())
