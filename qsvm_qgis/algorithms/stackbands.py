@@ -114,6 +114,7 @@ class StackBands(Algorithm):
         from qsvm_qgis.core.errors import InputError, listing
         from qsvm_qgis.geo.align import common_grid
         from qsvm_qgis.geo.bandfiles import stack_bands, unpack
+        from qsvm_qgis.geo.netcdf import Choice, open_variables
         from qsvm_qgis.geo.stack import with_overrides, write_stack
 
         output, progress = run.required_output("OUTPUT"), run.progress
@@ -121,12 +122,14 @@ class StackBands(Algorithm):
         target = Path(run.get("OutputLayer", "OUTPUT"))
         if any(Path(source.path).resolve() == target.resolve() for source in sources):
             raise InputError(f"The output {target} is also an input. Choose another name.")
+        scale, offset, nodata = map(run.optional_number, ("SCALE", "OFFSET", "NODATA"))
+        choice = Choice(tuple(run.items("VARIABLES")), tuple(run.items("FLAGS")))
+        # Beside the staged output, since the system's folder for temporary files is often small.
         with TemporaryDirectory(dir=output.parent) as scratch:
-            overrides = (run.optional_number(name) for name in ("SCALE", "OFFSET", "NODATA"))
-            scale, offset, nodata = overrides
+            sources, gridded = open_variables(sources, choice, Path(scratch), progress.part(0, 0.7))
             bands = with_overrides(stack_bands(sources, progress), scale, offset, nodata, progress)
             grid = common_grid(bands, run.optional_number("RESOLUTION"), progress)
             names = listing((band.name for band in bands), 30)
             progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
-            write_stack(output, bands, grid, progress)
+            write_stack(output, bands, grid, progress.part(0.7 if gridded else 0, 1))
         return {}

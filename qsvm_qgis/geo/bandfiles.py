@@ -110,7 +110,7 @@ def _bands_of(source: RasterSource) -> list[StackBand]:
         )
         dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(stored.DataType))
         own = stored.GetNoDataValue()
-        nodata = () if own is None or band.number in source.nodata_unused else (own,)
+        nodata = [] if own is None or band.number in source.nodata_unused else [own]
         scaling = Scaling(stored.GetScale() or 1.0, stored.GetOffset() or 0.0)
         if scaling != Scaling():
             scaling = replace(scaling, origin="the file")
@@ -119,11 +119,19 @@ def _bands_of(source: RasterSource) -> list[StackBand]:
             if product.scaling and not scaling.origin:
                 scaling = product.scaling
             if dtype.kind == "u" or product.scaling:
-                nodata = (*nodata, 0)
+                nodata.append(0)
         wavelength = (product and product.wavelength) or band.wavelength
         found.append(
             StackBand(
-                source, band.number, raster.grid, dtype, name, wavelength, scaling, nodata, product
+                source,
+                band.number,
+                raster.grid,
+                dtype,
+                name,
+                wavelength,
+                scaling,
+                tuple(nodata),
+                product,
             )
         )
     return found

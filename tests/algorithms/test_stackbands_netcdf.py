@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from osgeo import osr
+from qgis.core import QgsProcessingException
+
+from tests.downloads import packed_rrs, read_stack, swath_positions, write_level_2, write_level_3
+from tests.support import reference_system
+
+RRS = np.arange(12).reshape(3, 4) * 0.001 - 0.001
+RRS[1, 1] = np.nan
+GRID = ["lat", "lon"]
+SWATH_RRS = np.arange(1200).reshape(40, 30) * 1e-5
+CLEAR = np.zeros((40, 30))
+
+
+@pytest.fixture
+def stack(run, tmp_path):
+    def stack_files(*inputs, **parameters):
+        inputs = [str(item) for item in inputs]
+        outcome = run("stackbands", INPUTS=inputs, OUTPUT=tmp_path / "stack.tif", **parameters)
+        return (*read_stack(outcome["OUTPUT"]), outcome.log)
+
+    return stack_files
+
+
+def values_at(layer, grid, longitude, latitude):
+    with osr.ExceptionMgr():
+        system = osr.SpatialReference(grid.crs)
+    system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    points = np.column_stack([longitude.ravel(), latitude.ravel()]).tolist()
+    points = osr.CoordinateTransformation(reference_system(4326), system).TransformPoints(points)
+    columns, rows = grid.to_pixel(*np.array(points).T[:2])
+    return layer[rows.astype(int), columns.astype(int)].reshape(longitude.shape)
+
+
+@pytest.mark.parametrize("north_first", [True, False])
+def test_a_level_3_grid_gives_its_reflectances_north_up(stack, tmp_path, north_first):
+    order = slice(None, None, 1 if north_first else -1)
+    rrs = packed_rrs(GRID, RRS[order])
+    latitudes = (40.25, 40.15, 40.05)[order]
+    path = write_level_3(
+        tmp_path / "day.nc", latitudes, Rrs_555=rrs, Rrs_443=rrs, Rrs_443_bias=rrs, chlor_a=rrs
+    )
+    layers, raster, log = stack(path)
+    assert [(b.name, b.wavelength) for b in raster.bands] == [("Rrs_443", 443), ("Rrs_555", 555)]
+    assert_allclose(layers["Rrs_443"], RRS, atol=1e-7)
+    assert_allclose(raster.grid.transform, (-70, 0.1, 0, 40.3, 0, -0.1), atol=1e-4)
+    assert "WGS 84" in raster.grid.crs and "chlor_a" in log
+
+
+def test_level_3_files_of_one_variable_each_are_joined(stack, tmp_path):
+    paths = [
+        write_level_3(
+            tmp_path / f"AQUA.20240703.L3m.DAY.{name}.4km.nc", **{name: packed_rrs(GRID, RRS * k)}
+        )
+        for k, name in enumerate(["sst", "Rrs_555", "Rrs_443"])
+    ]
+    layers, *_ = stack(*paths)
+    assert list(layers) == ["Rrs_443", "Rrs_555", "sst"]
+    assert_allclose(layers["Rrs_443"], 2 * RRS, atol=1e-7)
+
+
+def test_a_level_3_spectrum_becomes_a_band_a_wavelength(stack, tmp_path):
+    path = write_level_3(
+        tmp_path / "pace.nc",
+        wavelength=(["wavelength"], np.float32([442.5, 555]), {}),
+        Rrs=packed_rrs([*GRID, "wavelength"], np.dstack([RRS, 2 * RRS])),
+    )
+    layers, raster, _ = stack(path)
+    assert [band.wavelength for band in raster.bands] == [442.5, 555]
+    assert_allclose(layers["Rrs_555"], 2 * RRS, atol=1e-7)
+    assert_allclose(raster.grid.transform, (-70, 0.1, 0, 40.3, 0, -0.1), atol=1e-4)
+
+
+def test_variables_are_chosen_by_name_or_as_layers(stack, tmp_path):
+    rrs = packed_rrs(GRID, RRS)
+    path = write_level_3(tmp_path / "day.nc", Rrs_443=rrs, chlor_a=rrs)
+    assert list(stack(path, VARIABLES="CHLOR_A")[0]) == ["chlor_a"]
+    assert list(stack(f'NETCDF:"{path}":chlor_a')[0]) == ["chlor_a"]
+    with pytest.raises(QgsProcessingException, match=r"no variable sst\. It has Rrs_443, chlor_a"):
+        stack(path, VARIABLES="Rrs_443,sst")
+
+
+@pytest.mark.parametrize(("longitude", "latitude"), [(-70, 40), (179.9, -20), (10, 84)])
+def test_a_swaths_pixels_land_where_they_were_seen(stack, tmp_path, longitude, latitude):
+    east, north = swath_positions(longitude=longitude, latitude=latitude)
+    path = write_level_2(
+        tmp_path / "L2.nc", east, north, CLEAR, Rrs_555=SWATH_RRS, Rrs_443=SWATH_RRS
+    )
+    layers, raster, _ = stack(path)
+    assert [(b.name, b.wavelength) for b in raster.bands] == [("Rrs_443", 443), ("Rrs_555", 555)]
+    found = values_at(layers["Rrs_443"], raster.grid, east, north)
+    line, pixel = np.divmod(np.round(found / 1e-5), 30)
+    assert np.abs(np.array([line, pixel]) - np.mgrid[:40, :30]).max() <= 1
+    assert np.isclose(found, SWATH_RRS, atol=1e-7).mean() > 0.8
+    assert np.isfinite(layers["Rrs_443"]).sum() == pytest.approx(1200, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("flags", "kept"),
+    [("", [0, 0, 1, 1]), ("coastz, LAND", [0, 1, 0, 1]), ("NONE", [1, 1, 1, 1])],
+)
+def test_flags_are_masked_by_their_meanings(stack, tmp_path, flags, kept):
+    east, north = swath_positions()
+    land_cloud_coast_spare = np.repeat([2, 512, 16, -(2**31)], 10)[:, None] + CLEAR
+    path = write_level_2(tmp_path / "L2.nc", east, north, land_cloud_coast_spare, Rrs_443=SWATH_RRS)
+    layers, raster, _ = stack(path, FLAGS=flags)
+    found = values_at(layers["Rrs_443"], raster.grid, east, north)
+    assert np.isfinite(found[5::10, 15]).tolist() == kept
+
+
+def test_lines_without_navigation_and_fill_values_stay_empty(stack, tmp_path):
+    east, north = swath_positions()
+    lost, rrs = north.copy(), SWATH_RRS.copy()
+    lost[10:15], rrs[25:30] = -999, np.nan
+    layers, raster, _ = stack(write_level_2(tmp_path / "L2.nc", east, lost, CLEAR, Rrs_443=rrs))
+    found = values_at(layers["Rrs_443"], raster.grid, east, north)
+    assert np.isfinite(found[[5, 12, 20, 27], 15]).tolist() == [True, False, True, False]
+
+
+def test_a_swath_of_spectra_becomes_a_band_a_wavelength(stack, tmp_path):
+    spectra = np.dstack([CLEAR + 0.004, CLEAR + 0.002])
+    path = write_level_2(tmp_path / "L2.nc", *swath_positions(), CLEAR, [443, 555], Rrs=spectra)
+    layers, *_ = stack(path)
+    assert list(layers) == ["Rrs_443", "Rrs_555"]
+    assert np.nanmean(layers["Rrs_555"]) == pytest.approx(0.002, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "copies", "parameters", "message"),
+    [
+        (0, 1, {"FLAGS": "CLOUD"}, "no flag CLOUD. Its flags are ATMFAIL"),
+        (512, 1, {}, "Every pixel .* CLDICE"),
+        (0, 2, {}, "one file at a time"),
+    ],
+)
+def test_an_unusable_swath_is_explained(stack, tmp_path, flags, copies, parameters, message):
+    paths = [
+        write_level_2(tmp_path / f"{copy}.nc", *swath_positions(), CLEAR + flags, Rrs_443=SWATH_RRS)
+        for copy in range(copies)
+    ]
+    with pytest.raises(QgsProcessingException, match=message):
+        stack(*paths, **parameters)
+    assert sorted(tmp_path.iterdir()) == paths
+
+
+def test_a_broken_download_is_named(stack, tmp_path):
+    (tmp_path / "L2.nc").write_text("<html>Please log in</html>")
+    with pytest.raises(QgsProcessingException, match=r"Cannot open the NetCDF file .*L2\.nc"):
+        stack(tmp_path / "L2.nc")
+
+
+def test_qgis_process_takes_a_file_that_is_no_single_layer(qgis_process, tmp_path):
+    write_level_2(tmp_path / "L2.nc", *swath_positions(), CLEAR, Rrs_443=SWATH_RRS)
+    qgis_process("stackbands", INPUTS="L2.nc", OUTPUT=tmp_path / "stack.tif")
+    assert list(read_stack(tmp_path / "stack.tif")[0]) == ["Rrs_443"]
