@@ -14,4 +14,16 @@ def open_solver(settings: "SolverSettings") -> "Solver":
         from qsvm_qgis.core.solvers.local import LocalAnnealer
 
         return LocalAnnealer(settings.reads)
+    if settings.name == "neal":
+        from qsvm_qgis.core.solvers.neal import NealAnnealer
+
+        return NealAnnealer(settings.reads)
+    if settings.name == "dwave":
+        from qsvm_qgis.core.solvers.qpu import DWaveQpu
+
+        return DWaveQpu(settings)
+    if settings.name == "dwave-emulated":
+        from qsvm_qgis.core.solvers.emulated import EmulatedQpu
+
+        return EmulatedQpu(settings)
     raise InputError(f"There is no solver named {settings.name!r}.")

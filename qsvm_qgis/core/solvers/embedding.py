@@ -1,0 +1,178 @@
+"""Placing QUBOs on a QPU's working graph, where a variable is a chain of qubits.
+
+minorminer holds Python's lock for the whole of a call, which would freeze QGIS and its Cancel
+button. So every call here is a short one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import dimod
+import minorminer
+import networkx as nx
+import numpy as np
+from dwave.embedding import EmbeddedStructure, broken_chains, majority_vote
+from dwave.embedding.chain_strength import uniform_torque_compensation
+from dwave.system.samplers.dwave_sampler import qpu_graph
+from minorminer import busclique
+
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.progress import Progress
+
+Chains = Mapping[int, Sequence[int]]
+
+_TORQUE = 1.0
+_KEPT_ON_FAILURE = 0.8
+_PATIENCE = 3
+_ANY_OVERLAP = 62
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A QUBO as a QPU gets it: without any dropped couplers, and with a chain for each variable."""
+
+    qubo: np.ndarray
+    structure: EmbeddedStructure
+    dropped: int = 0
+
+    @property
+    def chains(self) -> list[tuple[int, ...]]:
+        return [self.structure[variable] for variable in range(len(self.qubo))]
+
+    @property
+    def qubits(self) -> list[int]:
+        return sorted(qubit for chain in self.chains for qubit in chain)
+
+    def ising(self, chain_strength: float | None) -> dimod.BQM:
+        """The problem on qubits. `chain_strength` is a multiple of the strongest coupling."""
+        logical = dimod.BQM(self.qubo, dimod.BINARY).spin
+        strongest = np.abs(np.triu(self.qubo, 1)).max() / 4
+        logical.scale(1 / (strongest or np.abs(self.qubo).max() or 1))
+        if chain_strength is None:
+            chain_strength = uniform_torque_compensation(logical, prefactor=_TORQUE)
+        return self.structure.embed_bqm(logical, chain_strength=float(chain_strength))
+
+    def unembed(self, qubit_bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bits (reads, variables) by majority vote, and which of their chains were broken."""
+        samples = (2 * qubit_bits.astype(np.int8) - 1, self.qubits)
+        return majority_vote(samples, self.chains)[0] > 0, broken_chains(samples, self.chains)
+
+
+class Embedder:
+    def __init__(self, graph: nx.Graph) -> None:
+        self._graph = graph
+        self._clique_graph = _for_cliques(graph)
+        self._capacity: int | None = None
+        self._clique = EmbeddedStructure([], {})
+        self._warned = False
+        # The heuristic has little hope with more couplers than the graph has qubits.
+        self._couplers_to_try = len(graph)
+
+    def capacity(self, progress: Progress) -> int:
+        """The variables of the largest clique that fits."""
+
+        def too_large(size: int) -> bool:
+            progress.check()
+            return not self._find_clique(size)
+
+        if self._capacity is None:
+            bound = int(np.sqrt(2 * self._graph.number_of_edges())) + 2
+            self._capacity = bisect_left(range(1, bound), True, key=too_large)
+        return self._capacity
+
+    def reserve(self, size: int, progress: Progress) -> None:
+        """Finds the one clique embedding that QUBOs of up to this size will share."""
+        if size > len(self._clique):
+            chains = self._find_clique(size) or self._find_clique(self.capacity(progress))
+            if len(chains) > len(self._clique):
+                self._clique = EmbeddedStructure(self._graph.edges, chains)
+
+    def place(self, qubo: np.ndarray, progress: Progress) -> Placement:
+        """Call `reserve` first."""
+        progress.check()
+        if len(qubo) <= len(self._clique):
+            return Placement(qubo, self._clique)
+        if not self._warned:
+            self._warned = True
+            progress.warn(
+                f"A QUBO of {len(qubo):,} variables is more than the {len(self._clique)} that fit "
+                "fully connected. The smallest couplers are dropped until each QUBO embeds, which "
+                "is slow and gives worse answers. Leave SUBSET_SIZE empty to avoid it."
+            )
+        return self._place_pruned(qubo, progress)
+
+    def _find_clique(self, size: int) -> Chains:
+        # Without the cache, which is a pickle in the user's folders and slow to fill.
+        return dict(busclique.find_clique_embedding(size, self._clique_graph, 0, use_cache=False))
+
+    def _place_pruned(self, qubo: np.ndarray, progress: Progress) -> Placement:
+        """The QSVM paper's fallback (its n_cpl): keep ever fewer couplers, the largest."""
+        couplers = np.argwhere(np.triu(qubo, 1))
+        couplers = couplers[np.argsort(-np.abs(qubo[tuple(couplers.T)]), kind="stable")]
+        # So many of the largest couplers join few enough variables for the clique to hold them.
+        first_uses = np.sort(np.unique(couplers, return_index=True)[1]) // 2
+        certain = int(np.append(first_uses, [len(couplers)] * len(qubo))[len(self._clique)])
+
+        kept, chains = min(self._couplers_to_try, len(couplers)), None
+        while kept > certain:
+            found = _search(couplers[:kept], self._graph, progress)
+            if found and (chains := self._with_lone_variables(found, len(qubo))):
+                break
+            self._couplers_to_try = kept = int(kept * _KEPT_ON_FAILURE)
+        if not chains:
+            kept = certain
+            joined = np.unique(couplers[:kept]).tolist()
+            found = dict(zip(joined, self._clique.values(), strict=False))
+            chains = self._with_lone_variables(found, len(qubo))
+        if not chains:
+            raise InputError(
+                f"A QUBO of {len(qubo):,} variables does not fit on {len(self._graph):,} qubits. "
+                "Lower SUBSET_SIZE or BITS."
+            )
+        pruned = qubo.copy()
+        pruned[tuple(couplers[kept:].T)] = 0
+        return Placement(pruned, EmbeddedStructure(self._graph.edges, chains), len(couplers) - kept)
+
+    def _with_lone_variables(self, chains: Chains, size: int) -> Chains | None:
+        """Gives a spare qubit to each variable that has no coupler left, if there are enough."""
+        lone = [variable for variable in range(size) if variable not in chains]
+        spare = sorted(set(self._graph).difference(*chains.values()))
+        if len(spare) < len(lone):
+            return None
+        return {**chains, **{variable: [spare[at]] for at, variable in enumerate(lone)}}
+
+
+def _for_cliques(graph: nx.Graph) -> nx.Graph:
+    """A Pegasus graph without one end of each dead coupler; any other graph as it is.
+
+    Left to choose those ends, busclique tries 64 ways in one call, which takes seconds on Pegasus.
+    """
+    if graph.graph["family"] != "pegasus":
+        return graph
+    perfect = qpu_graph("pegasus", [graph.graph["rows"]], None, None)
+    trimmed = graph.copy()
+    for first, second in perfect.edges:
+        if first in trimmed and second in trimmed and not trimmed.has_edge(first, second):
+            trimmed.remove_node(first)
+    return trimmed
+
+
+def _search(couplers: np.ndarray, graph: nx.Graph, progress: Progress) -> Chains | None:
+    """minorminer's heuristic, a chain a call: reroute each in turn until none share a qubit."""
+    miner = minorminer.miner(list(map(tuple, couplers.tolist())), graph.edges, random_seed=0)
+    variables, rng = np.unique(couplers), np.random.default_rng(0)
+    fewest_shared, stalled = np.inf, 0
+    while stalled < _PATIENCE:
+        for variable in rng.permutation(variables).tolist():
+            progress.check()
+            chains = miner.quickpass([variable], clear_first=False, overlap_bound=_ANY_OVERLAP)
+        qubits = [qubit for chain in chains.values() for qubit in chain]
+        shared = len(qubits) - len(set(qubits))
+        if not shared and len(chains) == len(variables):
+            return dict(chains)
+        if shared < 0.9 * fewest_shared:
+            fewest_shared, stalled = shared, 0
+        else:
+            stalled += 1
+    return None
