@@ -28,7 +28,7 @@ def read_stack(path):
 
 def write_sentinel_2(folder, date="20230601", offset=-1000):
     """A Level 2A product of reflectance 0.2, whose top-left 20 m are the undeclared 0."""
-    product = folder / f"S2A_MSIL2A_{date}T100031.SAFE"
+    product = folder / f"S2A_MSIL2A_{date}T100031_N0509_R122_T33UUP_{date}T160000.SAFE"
     files = {10: ["B02", "B03", "B04", "B08", "TCI"], 20: ["B04", "B8A", "B11", "SCL"]}
     listed = ""
     for metres, bands in files.items():
@@ -44,9 +44,24 @@ def write_sentinel_2(folder, date="20230601", offset=-1000):
                 options = ["REVERSIBLE=YES", "QUALITY=100"]
                 gdal.Translate(f"{image}.jp2", str(plain), creationOptions=options)
     offsets = "".join(f'<BOA_ADD_OFFSET band_id="{i}">{offset}</BOA_ADD_OFFSET>' for i in range(13))
+    sizes = "".join(
+        f'<Size resolution="{m}"><NROWS>{120 // m}</NROWS><NCOLS>{120 // m}</NCOLS></Size>'
+        f'<Geoposition resolution="{m}"><ULX>{WEST}</ULX><ULY>{NORTH}</ULY></Geoposition>'
+        for m in (10, 20, 60)
+    )
+    (images.parent.parent / "MTD_TL.xml").write_text(
+        "<Level-2A_Tile_ID><Geometric_Info><Tile_Geocoding>"
+        f"<HORIZONTAL_CS_CODE>EPSG:32633</HORIZONTAL_CS_CODE>{sizes}"
+        "</Tile_Geocoding></Geometric_Info></Level-2A_Tile_ID>"
+    )
     (product / "MTD_MSIL2A.xml").write_text(
-        '<?xml version="1.0" encoding="UTF-8"?><n1:Level-2A_User_Product xmlns:n1="psd">'
-        f"<n1:General_Info><Product_Info>{listed}</Product_Info><Product_Image_Characteristics>"
+        '<?xml version="1.0" encoding="UTF-8"?><n1:Level-2A_User_Product '
+        'xmlns:n1="https://psd-14.sentinel2.eo.esa.int/PSD/User_Product_Level-2A.xsd">'
+        f"<n1:General_Info><Product_Info><PRODUCT_URI>{product.name}</PRODUCT_URI>"
+        "<Query_Options><PRODUCT_FORMAT>SAFE_COMPACT"
+        "</PRODUCT_FORMAT></Query_Options><Product_Organisation><Granule_List>"
+        f'<Granule granuleIdentifier="T33UUP">{listed}</Granule></Granule_List>'
+        "</Product_Organisation></Product_Info><Product_Image_Characteristics>"
         '<BOA_QUANTIFICATION_VALUE unit="none">10000</BOA_QUANTIFICATION_VALUE>'
         '<AOT_QUANTIFICATION_VALUE unit="none">1000.0</AOT_QUANTIFICATION_VALUE>'
         f"{offsets if offset else ''}"

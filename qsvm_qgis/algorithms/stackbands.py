@@ -125,7 +125,7 @@ class StackBands(Algorithm):
         scale, offset, nodata = map(run.optional_number, ("SCALE", "OFFSET", "NODATA"))
         choice = Choice(tuple(run.items("VARIABLES")), tuple(run.items("FLAGS")))
         # Beside the staged output, since the system's folder for temporary files is often small.
-        with TemporaryDirectory(dir=output.parent) as scratch:
+        with TemporaryDirectory(dir=output.parent, ignore_cleanup_errors=True) as scratch:
             sources, gridded = open_variables(sources, choice, Path(scratch), progress.part(0, 0.7))
             bands = with_overrides(stack_bands(sources, progress), scale, offset, nodata, progress)
             grid = common_grid(bands, run.optional_number("RESOLUTION"), progress)

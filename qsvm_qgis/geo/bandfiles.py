@@ -18,7 +18,7 @@ from qsvm_qgis.geo.products import ProductBand, Scaling, band_in, is_auxiliary, 
 from qsvm_qgis.geo.raster import Raster, RasterSource
 
 _IMAGES = (".jp2", ".tif", ".tiff")
-_DOCUMENTS = (".txt", ".xml", ".json", ".html", ".md5", ".qml", ".ovr", ".tfw", ".prj", ".hdr")
+_DOCUMENTS = re.compile(r".*\.(?:txt|xml|gml|json|html|safe|md5|qml|ovr|tfw|prj|hdr)", re.I)
 _ARCHIVES = {".zip": "/vsizip/", ".tar": "/vsitar/", ".tar.gz": "/vsitar/", ".tgz": "/vsitar/"}
 _PRODUCT_FILE = re.compile(r"MTD_MSIL(?:1C|2A)\.xml|(.+)_MTL\.txt")
 _SENTINEL_LAYER = re.compile(r"SENTINEL2_\w+:(.+\.xml):\w+:\w+")
@@ -71,7 +71,7 @@ def unpack(sources: Sequence[RasterSource]) -> list[RasterSource]:
 
 def stack_bands(sources: Sequence[RasterSource], progress: Progress) -> list[StackBand]:
     """The measurements among `sources`, each once, uniquely named and in order."""
-    extras = [s for s in sources if is_auxiliary(_path(s).stem) or s.path.endswith(_DOCUMENTS)]
+    extras = [source for source in sources if _is_extra(source)]
     if extras:
         names = listing(_path(source).name for source in extras)
         progress.info(f"Left out, as previews, quality layers or documents: {names}.")
@@ -87,6 +87,15 @@ def stack_bands(sources: Sequence[RasterSource], progress: Progress) -> list[Sta
     return _numbered_apart(_in_order(bands))
 
 
+def _is_extra(source: RasterSource) -> bool:
+    is_preview_layer = _SENTINEL_LAYER.fullmatch(source.path) and re.search(
+        ":TCI:|:PREVIEW:", source.path
+    )
+    return bool(is_preview_layer or _DOCUMENTS.fullmatch(source.path)) or is_auxiliary(
+        _path(source).stem
+    )
+
+
 def _bands_of(source: RasterSource) -> list[StackBand]:
     raster = Raster(source)
     stem, alone = _path(source).stem, len(raster.bands) == 1
@@ -94,7 +103,8 @@ def _bands_of(source: RasterSource) -> list[StackBand]:
     found = []
     for band in raster.bands:
         stored = raster.dataset.GetRasterBand(band.number)
-        name = stored.GetMetadataItem("NETCDF_VARNAME") or (band.name if band.key else "")
+        name = stored.GetMetadataItem("NETCDF_VARNAME") or band.name
+        name = name if replace(band, name=name).key else ""  # "Band1" says nothing
         if sentinel_layer:
             name = stored.GetMetadataItem("BANDNAME") or ""
             if not is_sensor_band(name):
@@ -212,6 +222,6 @@ def _natural(text: str) -> list[object]:
 
 
 def _path(source: RasterSource) -> PurePosixPath:
-    """The file's path, or the variable's name if the source is one of a NetCDF file."""
-    variable = re.fullmatch(r'\w+:".+":(.+)', source.path)
+    """The file's path, also where the source is one variable of it."""
+    variable = re.fullmatch(r'\w+:"(.+)":.+', source.path)
     return PurePosixPath((variable[1] if variable else source.path).replace("\\", "/"))

@@ -31,7 +31,7 @@ _AUXILIARY = re.compile(
     re.I,
 )
 _SENTINEL_SCENE = re.compile(r"T\d\d[A-Z]{3}_(\d{8})T\d{6}", re.I)
-_SENTINEL_OTHER = re.compile(r"(?<![a-z\d])(?:S2[A-D]_|Sentinel-?2)", re.I)
+_SENTINEL_OTHER = re.compile(r"(?<![a-z\d])(?:S2[A-D]_|Sentinel-?2)|^B\d[\dA](?:_\d0m)?\.jp2", re.I)
 _LANDSAT_SCENE = re.compile(
     r"L(?P<sensor>[COTEM])0(?P<craft>\d)_L[12]\w\w_\d{6}_(?P<date>\d{8})_\d{8}_\d\d_\w\w"
     r"|L(?P<old_sensor>[COTEM])(?P<old_craft>\d)\d{6}(?P<old_date>\d{7})[A-Z]{3}\d\d",
@@ -146,7 +146,7 @@ def _sentinel_2(path: str, band: str) -> ProductBand | None:
             break
     if not (scene or scaling or _SENTINEL_OTHER.search(file.name)):
         return None
-    name = f"{scene[1]} {scene[0]}" if scene else _BAND.sub("", re.sub(r"_\d0m\b", "", path))
+    name = f"{scene[1]} {scene[0]}" if scene else _BAND.sub("", re.sub(r"[_R]\d0m\b", "", path))
     return ProductBand("Sentinel-2", name, _SENTINEL_2[band], scaling)
 
 

@@ -49,7 +49,8 @@ class SeaBass:
     lines: list[int]
 
     def column(self, *names: str) -> Column | None:
-        return next((c for name in names for c in self.columns if c.name.lower() == name), None)
+        by_name = {column.name.lower().replace(" ", "_"): column for column in self.columns}
+        return next((by_name[name] for name in names if name in by_name), None)
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.name}, line {self.lines[row]}: {problem}")
@@ -108,21 +109,23 @@ def _read_header(name: str, lines: Iterator[tuple[int, str]]) -> dict[str, str]:
             f"{name} is not a SeaBASS file in plain (ASCII or UTF-8) text: it has no /begin_header."
         )
     header: dict[str, str] = {}
+    bare: list[str] = []
     for number, raw in lines:
         line = raw.lstrip('"# \t').partition("!")[0].rstrip('",; \t\r')
         if line.lower().startswith("/end_header"):
-            return {"fields": header.get("columns", ""), **header}
+            # A validation export names its fields on a line without a prefix.
+            most = max((len(_items(text)) for text in bare), default=0)
+            longest = [text for text in bare if len(_items(text)) == most]
+            return {"fields": longest[0] if len(longest) == 1 else "", **header}
         if line.startswith("/"):
             key, _, value = (part.strip() for part in line[1:].partition("="))
             key = key.lower()
             value = value if key in ("fields", "units") else value.partition("[")[0].strip()
+            if key in ("fields", "delimiter", *_SENTINELS) and header.get(key, value) != value:
+                raise InputError(f"{name}, line {number}: /{key} is given twice.")
+            header[key] = value
         elif line and not raw.lstrip('" \t').startswith("#"):
-            key, value = "columns", line  # a validation export names them on a bare line
-        else:
-            continue
-        if key in ("fields", "delimiter", *_SENTINELS) and header.get(key, value) != value:
-            raise InputError(f"{name}, line {number}: /{key} is given twice.")
-        header[key] = value
+            bare.append(line)
     raise InputError(f"{name} has no /end_header: it is cut short or damaged.")
 
 
@@ -144,17 +147,19 @@ def _unique(names: Sequence[str]) -> list[str]:
 
 
 def _delimiter(name: str, header: dict[str, str], first_row: str) -> str:
-    stated = header.get("delimiter", "comma" if "," in first_row else "space").lower()
+    stated = header.get("delimiter", "comma").lower()
     if stated not in _DELIMITERS:
         raise InputError(f"{name} has /delimiter={stated}. It must be comma, space or tab.")
-    return _DELIMITERS[stated]
+    # A spreadsheet saves the rows with its own delimiter, and leaves the header's word as it was.
+    marks = (_DELIMITERS[stated], *_DELIMITERS.values())
+    return next((mark for mark in marks if mark in first_row.strip(",; \r")), _DELIMITERS[stated])
 
 
 def _split(table: SeaBass, row: int, line: str, delimiter: str, names: list[str]) -> list[str]:
     if "\ufffd" in line or "\0" in line:
         raise table.error(row, "it is not ASCII or UTF-8 text. Save the file as UTF-8.")
     if delimiter == " " or (delimiter == "\t" and len(line.split()) == len(names)):
-        line, delimiter = " ".join(line.split()), " "
+        line, delimiter = " ".join(line.rstrip(",;").split()), " "
     try:
         reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
         cells = [cell.strip() for cell in next(reader)]

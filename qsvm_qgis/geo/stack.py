@@ -22,6 +22,7 @@ from qsvm_qgis.geo.stackstyle import Stretch
 
 _WINDOW_VALUES = 2**22
 _LONGEST_STEP = 2048
+_HUGE = 1e30  # nodata that the file does not declare
 
 
 def with_overrides(
@@ -80,19 +81,19 @@ def write_stack(path: Path, bands: Sequence[StackBand], grid: Grid, progress: Pr
             raster = Raster(source)
             resampler = Resampler(raster.grid, grid)
             for window in _windows(raster, resampler.magnification, grid, len(indices)):
-                box = resampler.needed(window)
-                for index in indices:
-                    done += window.pixels
-                    progress.update(done / (grid.window.pixels * len(bands)))
-                    if box is None:
-                        continue
-                    values = _read(raster, bands[index], box, dtype, nodata)
-                    values = resampler.apply(values, box, window, nodata)
-                    targets[index].WriteArray(values, window.x, window.y)
-                    stretch.add(index, values, nodata)
-                    if index in empty and ((values == values) & (values != nodata)).any():
-                        empty.remove(index)
-                output.dataset.FlushCache()
+                progress.update(done / (grid.window.pixels * len(bands)))
+                done += window.pixels * len(indices)
+                if box := resampler.needed(window):
+                    layers = _read(raster, [bands[index] for index in indices], box, dtype, nodata)
+                    for index, layer in zip(indices, layers, strict=True):
+                        values = resampler.apply(layer, box, window, nodata)
+                        targets[index].WriteArray(values, window.x, window.y)
+                        stretch.add(index, values, nodata)
+                        if index in empty and (~np.isnan(values) & (values != nodata)).any():
+                            empty.remove(index)
+                if (window.y + window.height) % TILE == 0:  # a tile is compressed only once
+                    output.dataset.FlushCache()
+            output.dataset.FlushCache()
     if empty:
         names = listing(f"{bands[index].name} ({bands[index].file})" for index in sorted(empty))
         raise InputError(f"Every pixel is nodata in {names}. Leave such bands out.")
@@ -126,42 +127,56 @@ def _holds(dtype: np.dtype, value: float) -> bool:
 
 
 def _windows(raster: Raster, magnification: float, grid: Grid, bands: int) -> Iterator[Window]:
-    """Whole tiles of the stack that follow the source's blocks, so that each is decoded once."""
+    """Windows of the stack that follow the source's blocks, so that each is decoded once."""
     pixels = _WINDOW_VALUES * min(magnification, 1) ** 2 / bands
+    block = raster.dataset.GetRasterBand(1).GetBlockSize()
+    if block[0] >= raster.grid.width and grid.width <= pixels:  # in strips
+        return grid.window.tiles(grid.width, 2 ** int(math.log2(pixels / grid.width)))
+    if pixels < TILE**2 / 4:
+        side = 2 ** int(math.log2(max(pixels, 1)) / 2)
+        return grid.window.tiles(side, side)
     longest = min(_LONGEST_STEP, math.sqrt(pixels))
     step, height = (
-        TILE * math.ceil(round(min(size * magnification, longest) / TILE, 3) or 1)
-        for size in raster.dataset.GetRasterBand(1).GetBlockSize()
+        TILE * math.ceil(min(round(n * magnification), longest) / TILE or 1) for n in block
     )
-    if pixels * bands < TILE**2 / 4:  # a much finer source: even one tile would be too much
-        step = height = math.ceil(math.sqrt(pixels))
     return grid.window.tiles(step * max(int(pixels / (step * height)), 1), height)
 
 
 def _read(
-    raster: Raster, band: StackBand, box: Window, dtype: np.dtype, nodata: float
-) -> np.ndarray:
-    """(rows, columns) in the stack's type, with every kind of nodata made the stack's own."""
+    raster: Raster, bands: Sequence[StackBand], box: Window, dtype: np.dtype, nodata: float
+) -> Iterator[np.ndarray]:
+    """Each band in the stack's type, with every kind of nodata made the stack's own."""
     try:
-        stored = raster.read_stored(box, [band.number])[0]
-        flags = raster.dataset.GetRasterBand(band.number).GetMaskFlags()
-        plain = flags in (gdal.GMF_ALL_VALID, gdal.GMF_NODATA) and stored.dtype.kind != "f"
-        if (
-            plain
-            and not band.source.nodata_ranges
-            and len(raster.bands) == raster.dataset.RasterCount
-        ):
-            missing = np.zeros(stored.shape, bool)
-        else:
-            missing = ~raster.read(box, [band.number])[1].reshape(stored.shape)
+        # All at once, since a file may interleave its bands pixel by pixel.
+        layers = raster.read_stored(box, [band.number for band in bands])
+        for band, stored in zip(bands, layers, strict=True):
+            with np.errstate(over="ignore", invalid="ignore"):
+                missing = _missing(raster, band, box, stored)
+                if dtype.kind == "f" and band.scaling.origin:
+                    stored = stored * np.float64(band.scaling.scale) + band.scaling.offset
+                values = stored.astype(dtype, copy=False)
+            values[missing] = nodata
+            yield values
     except RuntimeError as error:
-        raise InputError(f"Cannot read {band.file}: {error}") from error
-    with np.errstate(over="ignore", invalid="ignore"):
-        for value in band.nodata:
-            if stored.dtype.kind == "f" or _holds(stored.dtype, value):
-                missing |= stored == stored.dtype.type(value)
-        if dtype.kind == "f" and band.scaling.origin:
-            stored = stored * np.float64(band.scaling.scale) + band.scaling.offset
-        values = stored.astype(dtype, copy=False)
-    values[missing] = nodata
-    return values
+        raise InputError(f"Cannot read {bands[0].file}: {error}") from error
+
+
+def _missing(raster: Raster, band: StackBand, box: Window, stored: np.ndarray) -> np.ndarray:
+    flags = raster.dataset.GetRasterBand(band.number).GetMaskFlags()
+    has_alpha = len(raster.bands) < raster.dataset.RasterCount
+    # The general reader converts to floats, one band at a time, so it is left for masks.
+    if has_alpha or flags not in (gdal.GMF_ALL_VALID, gdal.GMF_NODATA):
+        missing = ~raster.read(box, [band.number])[1].reshape(stored.shape)
+    elif stored.dtype.kind == "f":
+        missing = ~(np.abs(stored) < _HUGE)
+    else:
+        missing = np.zeros(stored.shape, bool)
+    for value in band.nodata:
+        if band.dtype.kind == "f" or _holds(band.dtype, value):
+            missing |= stored == band.dtype.type(value)
+    for number, low, high in band.source.nodata_ranges:
+        if number == band.number:  # the layer shows values in the file's own scaling
+            own = raster.dataset.GetRasterBand(number)
+            shown = np.float32(stored * np.float64(own.GetScale() or 1) + (own.GetOffset() or 0))
+            missing |= (shown >= np.float32(low)) & (shown <= np.float32(high))
+    return missing

@@ -40,8 +40,8 @@ def grid_swath(
     if not (spacings > 0).any():
         raise unusable
     size = float(np.median(spacings[spacings > 0]))
-    # The cap keeps a jump in the navigation from smearing a pixel over the gap.
-    reach = _REACH * np.hypot(np.fmin(along, 3 * size), np.fmin(across, 6 * size))[known]
+    # Bounded below where scans overlap, and above where the navigation jumps.
+    reach = _REACH * np.hypot(along.clip(size, 3 * size), across.clip(size, 6 * size))[known]
     west, north = np.nanmin(x) - size / 2, np.nanmax(y) + size / 2
     width, height = (round((np.nanmax(a) - np.nanmin(a)) / size) + 1 for a in (x, y))
     limits.refuse_above(PIXELS, width * height, "pixels in the swath's grid")
@@ -82,7 +82,8 @@ def _project(
     east -= math.radians(lon_0)
     sin_0, cos_0 = math.sin(math.radians(lat_0)), math.cos(math.radians(lat_0))
     factor = 2 * _EARTH_RADIUS / (1 + sin_0 * sin + cos_0 * cos * np.cos(east))
-    crs = osr.SpatialReference()
+    with osr.ExceptionMgr(useExceptions=True):
+        crs = osr.SpatialReference()
     crs.ImportFromProj4(f"+proj=stere +lat_0={lat_0} +lon_0={lon_0} +R={_EARTH_RADIUS} +units=m")
     x, y = factor * cos * np.sin(east), factor * (cos_0 * sin - sin_0 * cos * np.cos(east))
     return x, y, 1.0, crs.ExportToWkt()

@@ -154,13 +154,30 @@ def test_sentinel_2_is_reflectance_before_and_after_its_offset(stack, tmp_path, 
     assert all(name in log for name in ("TCI_10m", "SCL_20m", "B04_20m"))
 
 
-@pytest.mark.parametrize("form", ["folder", "zip", "tar", "MTD"])
+@pytest.mark.parametrize("form", ["folder", "zip", "MTD"])
 def test_a_download_can_be_given_whole(stack, tmp_path, form):
     picked = product = write_sentinel_2(tmp_path)
-    if form in ("zip", "tar"):
+    if form == "zip":
         picked = shutil.make_archive(tmp_path / "download", form, tmp_path, product.name)
     layers, *_ = stack(product / "MTD_MSIL2A.xml" if form == "MTD" else picked)
     assert len(layers) == 6 and layers["B8A"][5, 5] == pytest.approx(0.2)
+
+
+def test_the_layers_that_qgis_makes_of_an_mtd_are_reflectance_too(stack, tmp_path):
+    mtd = write_sentinel_2(tmp_path) / "MTD_MSIL2A.xml"
+    layers, *_ = stack(*(f"SENTINEL2_L2A:{mtd}:{part}:EPSG_32633" for part in ("TCI", "10m")))
+    assert list(layers) == ["B2", "B3", "B4", "B8"]
+    assert_allclose(layers["B4"][1, 1:3], [np.nan, 0.2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("driver", ["COG", "VRT", "ENVI", "netCDF"])
+def test_the_format_does_not_change_the_stack(stack, band, tmp_path, driver):
+    path = tmp_path / ("x_B4.nc" if driver == "netCDF" else "x_B4.img")
+    with gdal_errors():
+        gdal.Translate(str(path), str(band("plain", nodata=5)), format=driver)
+    layers, *_ = stack(path, band("x_B3", nodata=5))
+    assert list(layers) == ["B3", "B4"]
+    assert_array_equal(layers["B3"], layers["B4"])
 
 
 def test_two_dates_are_stacked_in_date_order(stack, tmp_path):
@@ -207,6 +224,14 @@ def test_landsat_level_2_takes_its_own_factors_not_level_1s(stack, tmp_path):
     assert [(b.name, b.wavelength) for b in raster.bands] == [("B4", 655), ("B10", 10895)]
     assert_allclose(layers["B4"][0, :2], [np.nan, 0.1], rtol=1e-6)
     assert layers["B10"][1, 1] == pytest.approx(183.1802)
+
+
+def test_a_landsat_tar_is_read_with_its_mtl(stack, tmp_path):
+    (tmp_path / "scene").mkdir()
+    keys = {"REFLECTANCE_MULT_BAND_4": 3e-5, "REFLECTANCE_ADD_BAND_4": -0.2}
+    write_landsat(tmp_path / "scene", LANDSAT_8, ["SR_B4", "QA_PIXEL"], LEVEL2_REFLECTANCE=keys)
+    layers, *_ = stack(shutil.make_archive(tmp_path / "download", "tar", tmp_path / "scene"))
+    assert list(layers) == ["B4"] and layers["B4"][1, 1] == pytest.approx(0.1)
 
 
 def test_landsat_level_1_is_corrected_for_the_sun_and_stays_at_30_m(stack, band, tmp_path):

@@ -24,9 +24,14 @@ def stack(run, tmp_path):
     return stack_files
 
 
-def values_at(layer, grid, longitude, latitude):
+@pytest.fixture(autouse=True)
+def _osr_raises():
     with osr.ExceptionMgr():
-        system = osr.SpatialReference(grid.crs)
+        yield
+
+
+def values_at(layer, grid, longitude, latitude):
+    system = osr.SpatialReference(grid.crs)
     system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
     points = np.column_stack([longitude.ravel(), latitude.ravel()]).tolist()
     points = osr.CoordinateTransformation(reference_system(4326), system).TransformPoints(points)
@@ -117,6 +122,15 @@ def test_lines_without_navigation_and_fill_values_stay_empty(stack, tmp_path):
     layers, raster, _ = stack(write_level_2(tmp_path / "L2.nc", east, lost, CLEAR, Rrs_443=rrs))
     found = values_at(layers["Rrs_443"], raster.grid, east, north)
     assert np.isfinite(found[[5, 12, 20, 27], 15]).tolist() == [True, False, True, False]
+
+
+def test_overlapping_scans_leave_no_holes(stack, tmp_path):
+    scans = np.arange(48).reshape(-1, 4) - np.arange(12)[:, None]  # each repeats a line
+    east, north = (axis[scans.ravel()] for axis in swath_positions())
+    path = write_level_2(tmp_path / "L2.nc", east, north, east * 0, Rrs_443=east * 0)
+    layers, raster, _ = stack(path)
+    inner = (axis[2:34, 2:-2] for axis in swath_positions())
+    assert np.isfinite(values_at(layers["Rrs_443"], raster.grid, *inner)).all()
 
 
 def test_a_swath_of_spectra_becomes_a_band_a_wavelength(stack, tmp_path):

@@ -71,6 +71,7 @@ def with_rows(delimiter, mark):
         with_rows("space", "   "),
         with_rows("tab", "\t"),
         with_rows("comma", " , "),
+        with_rows("comma", ";"),
     ],
 )
 def test_every_dialect_gives_the_same_table(text):
@@ -131,6 +132,7 @@ def test_repeated_and_reserved_names_are_kept_apart():
         ("1.5", "1,5", "line 12: .* 8 values for 7 fields"),
         ("1.5", "<0.1", "line 12: chl is '<0.1'"),
         ("1.5", "1e999", "line 12: chl is '1e999'"),
+        ("\n8,", "\n#8,1,", "line 13: .* 8 values"),
         ("43.6", "93.6", "line 13: .* no position"),
         ("20200301", "01/03/2020", "line 13: date is '01/03/2020'"),
         ("00:20:00", "25:20:00", "line 13: time is"),
