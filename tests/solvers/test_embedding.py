@@ -58,8 +58,7 @@ def test_one_embedding_serves_qubos_of_every_size(opened, sapi):
 def test_whole_chains_keep_the_order_of_the_qubos_energies(seed):
     placement = placed(svm_problems(size=5, seed=seed).qubo(0))
     bits = np.random.default_rng(seed).integers(2, size=(6, 10))
-    owner = {qubit: at for at, chain in enumerate(placement.chains) for qubit in chain}
-    qubit_bits = bits[:, [owner[qubit] for qubit in placement.qubits]]
+    qubit_bits = bits[:, placement.owners]
     physical = placement.ising(None).energies((2 * qubit_bits - 1, placement.qubits))
     logical = dimod.BQM(placement.qubo, "BINARY").energies((bits, range(10)))
     assert np.corrcoef(physical, logical)[0, 1] == pytest.approx(1)

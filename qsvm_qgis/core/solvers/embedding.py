@@ -13,7 +13,6 @@ import minorminer
 import networkx as nx
 import numpy as np
 from dwave.embedding import EmbeddedStructure, broken_chains, majority_vote
-from dwave.embedding.chain_strength import uniform_torque_compensation
 from dwave.system.samplers.dwave_sampler import qpu_graph
 from minorminer import busclique
 
@@ -22,7 +21,7 @@ from qsvm_qgis.core.progress import Progress
 
 Chains = Mapping[int, Sequence[int]]
 
-_TORQUE = 1.0
+_TORQUE = 2.5
 _KEPT_ON_FAILURE = 0.8
 _PATIENCE = 3
 _ANY_OVERLAP = 62
@@ -44,14 +43,24 @@ class Placement:
     def qubits(self) -> list[int]:
         return sorted(qubit for chain in self.chains for qubit in chain)
 
+    @property
+    def owners(self) -> np.ndarray:
+        """The variable of each of `qubits`."""
+        variables = np.repeat(np.arange(len(self.qubo)), [len(chain) for chain in self.chains])
+        return variables[np.argsort(np.concatenate(self.chains))]
+
     def ising(self, chain_strength: float | None) -> dimod.BQM:
         """The problem on qubits. `chain_strength` is a multiple of the strongest coupling."""
         logical = dimod.BQM(self.qubo, dimod.BINARY).spin
-        strongest = np.abs(np.triu(self.qubo, 1)).max() / 4
-        logical.scale(1 / (strongest or np.abs(self.qubo).max() or 1))
-        if chain_strength is None:
-            chain_strength = uniform_torque_compensation(logical, prefactor=_TORQUE)
-        return self.structure.embed_bqm(logical, chain_strength=float(chain_strength))
+        couplings = np.triu(self.qubo, 1) / 4
+        unit = np.abs(couplings).max() or np.abs(self.qubo).max() or 1
+        logical.scale(1 / unit)
+        # Ocean's torque compensation, chain by chain: a high bit pulls far harder than a low one.
+        strengths = _TORQUE * np.linalg.norm(couplings + couplings.T, axis=1) / unit
+        strengths[strengths == 0] = 1
+        if chain_strength is not None:
+            strengths[:] = chain_strength
+        return self.structure.embed_bqm(logical, chain_strength=dict(enumerate(strengths)))
 
     def unembed(self, qubit_bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bits (reads, variables) by majority vote, and which of their chains were broken."""
@@ -66,8 +75,6 @@ class Embedder:
         self._capacity: int | None = None
         self._clique = EmbeddedStructure([], {})
         self._warned = False
-        # The heuristic has little hope with more couplers than the graph has qubits.
-        self._couplers_to_try = len(graph)
 
     def capacity(self, progress: Progress) -> int:
         """The variables of the largest clique that fits."""
@@ -93,6 +100,8 @@ class Embedder:
         progress.check()
         if len(qubo) <= len(self._clique):
             return Placement(qubo, self._clique)
+        if len(qubo) > len(self._graph):
+            raise self._no_room(qubo)
         if not self._warned:
             self._warned = True
             progress.warn(
@@ -114,25 +123,30 @@ class Embedder:
         first_uses = np.sort(np.unique(couplers, return_index=True)[1]) // 2
         certain = int(np.append(first_uses, [len(couplers)] * len(qubo))[len(self._clique)])
 
-        kept, chains = min(self._couplers_to_try, len(couplers)), None
+        # The heuristic has little hope with more couplers than the graph has qubits.
+        kept, chains = min(len(self._graph), len(couplers)), None
         while kept > certain:
             found = _search(couplers[:kept], self._graph, progress)
             if found and (chains := self._with_lone_variables(found, len(qubo))):
                 break
-            self._couplers_to_try = kept = int(kept * _KEPT_ON_FAILURE)
+            kept = int(kept * _KEPT_ON_FAILURE)
         if not chains:
             kept = certain
             joined = np.unique(couplers[:kept]).tolist()
             found = dict(zip(joined, self._clique.values(), strict=False))
             chains = self._with_lone_variables(found, len(qubo))
         if not chains:
-            raise InputError(
-                f"A QUBO of {len(qubo):,} variables does not fit on {len(self._graph):,} qubits. "
-                "Lower SUBSET_SIZE or BITS."
-            )
+            raise self._no_room(qubo)
+        progress.info(f"Embedded a QUBO with {kept:,} of its {len(couplers):,} couplers.")
         pruned = qubo.copy()
         pruned[tuple(couplers[kept:].T)] = 0
         return Placement(pruned, EmbeddedStructure(self._graph.edges, chains), len(couplers) - kept)
+
+    def _no_room(self, qubo: np.ndarray) -> InputError:
+        return InputError(
+            f"A QUBO of {len(qubo):,} variables does not fit on {len(self._graph):,} qubits. "
+            "Lower SUBSET_SIZE or BITS."
+        )
 
     def _with_lone_variables(self, chains: Chains, size: int) -> Chains | None:
         """Gives a spare qubit to each variable that has no coupler left, if there are enough."""

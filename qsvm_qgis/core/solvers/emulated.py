@@ -1,6 +1,15 @@
-"""A QPU's graph and chains, annealed classically. It models no quantum effect and no noise."""
+"""A QPU's graph and chains, annealed classically. It models no quantum effect and no noise.
 
+Flipping one qubit at a time, long chains freeze while the problem is still hot, and the answers
+are little better than chance. So whole chains flip first; then single qubits do, which is where
+a chain that is too weak breaks.
+"""
+
+from typing import Any
+
+import dimod
 import networkx as nx
+import numpy as np
 from dwave.system.samplers.dwave_sampler import qpu_graph
 
 from qsvm_qgis.core.errors import InputError
@@ -15,6 +24,7 @@ from qsvm_qgis.core.threads import thread_map
 _SHAPES = {"chimera": [16, 16, 4], "pegasus": [16], "zephyr": [12, 4]}
 _MICROSECONDS, _MOST_MICROSECONDS = 20.0, 2000.0
 _SWEEPS_PER_MICROSECOND = 10
+_SETTLING_SWEEPS = 10
 _READS, _REFINING_READS = 100, 20
 _READS_PER_TASK = 50
 
@@ -37,8 +47,12 @@ class EmulatedQpu(ChainedSolver):
 
     def sample(self, batch: Batch, reads: int, progress: Progress) -> list[Unembedded]:
         def run(part: Part) -> Unembedded:
-            ising = batch.placements[part.problem].ising(self.settings.chain_strength)
-            return batch.unembed(part, anneal(ising, part, self._sweeps, progress))
+            placement = batch.placements[part.problem]
+            ising, owners = placement.ising(self.settings.chain_strength), placement.owners
+            chain_bits = anneal(_contracted(ising, owners), part, self._sweeps, progress)
+            start = chain_bits[:, owners]
+            bits = anneal(ising, part, _SETTLING_SWEEPS, progress, start, settling=True)
+            return batch.unembed(part, bits)
 
         parts = [
             part
@@ -50,3 +64,11 @@ class EmulatedQpu(ChainedSolver):
     def facts(self) -> dict[str, float | str]:
         name = f"Emulated {self.settings.topology.title()} QPU (classical)"
         return {"Annealer": name, **super().facts(), "Sweeps per read": self._sweeps}
+
+
+def _contracted(ising: Any, owners: np.ndarray) -> dimod.BQM:
+    """The problem on qubits with each chain as one spin. `owners` is each qubit's chain."""
+    fields, (first, second, couplings), _ = ising.to_numpy_vectors(sorted(ising.variables))
+    across = owners[first] != owners[second]
+    between = (owners[first[across]], owners[second[across]], couplings[across])
+    return dimod.BQM.from_numpy_vectors(np.bincount(owners, fields), between, 0, dimod.SPIN)

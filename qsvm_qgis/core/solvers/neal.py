@@ -1,5 +1,7 @@
 """D-Wave's classical simulated annealer, which flips single bits."""
 
+from typing import Any
+
 import dimod
 import neal
 import numpy as np
@@ -15,7 +17,7 @@ _REFINING_READS, _REFINING_SWEEPS = 20, 100
 # Fixed, so that the answer does not depend on the number of threads.
 _READS_PER_TASK = 50
 # Inverse temperatures, in units of a coupling. A warm start keeps most of a good state.
-_HOT, _WARM, _COLD = 0.2, 2.0, 30.0
+_HOT, _WARM, _COOL, _COLD = 0.2, 2.0, 4.0, 30.0
 _WIDEST_RANGE = 1000
 
 
@@ -34,7 +36,8 @@ class NealAnnealer(Solver):
             qubo = problems.qubo(part.problem)
             start = None
             if problems.start is not None:
-                start = bit_table(problems.bits)[problems.start[part.problem]].ravel()[: len(qubo)]
+                codes = problems.start[part.problem, : problems.sizes[part.problem]]
+                start = bit_table(problems.bits)[codes].reshape(1, -1)
             bits = anneal(dimod.BQM(qubo, dimod.BINARY), part, sweeps, progress, start)
             return part.problem, best_codes(problems, part.problem, bits, count)
 
@@ -50,19 +53,28 @@ class NealAnnealer(Solver):
 
 
 def anneal(
-    model: dimod.BQM, part: Part, sweeps: int, progress: Progress, start: np.ndarray | None = None
+    model: Any,
+    part: Part,
+    sweeps: int,
+    progress: Progress,
+    start: np.ndarray | None = None,
+    settling: bool = False,
 ) -> np.ndarray:
-    """(reads, variables) bits, with the variables in sorted order, as they are in `start`."""
+    """(reads, variables) bits of a dimod model, with the variables in sorted order.
+
+    `start` is one such row, or one for each read. `settling` keeps even the weakest variable cool.
+    """
     progress.check()
     ising, variables = model.spin, sorted(model.variables)
     weakest, strongest = _coupling_range(ising)
-    initial = None if start is None else ((2 * start[None] - 1).astype(np.int8), variables)
+    hottest = _COOL / weakest if settling else (_HOT if start is None else _WARM) / strongest
+    initial = None if start is None else (2 * start.astype(np.int8) - 1, variables)
     samples = neal.SimulatedAnnealingSampler().sample(
         ising,
         num_reads=part.reads,
         num_sweeps=sweeps,
         seed=part.seed,
-        beta_range=((_HOT if start is None else _WARM) / strongest, _COLD / weakest),
+        beta_range=(hottest, _COLD / weakest),
         initial_states=initial,
         initial_states_generator="random" if start is None else "tile",
         interrupt_function=progress.is_cancelled,
@@ -72,7 +84,7 @@ def anneal(
     return np.asarray(samples.record.sample[:, columns] > 0)
 
 
-def _coupling_range(ising: dimod.BQM) -> tuple[float, float]:
+def _coupling_range(ising: Any) -> tuple[float, float]:
     """The least and the greatest of the variables' strongest couplings.
 
     neal's own range ends at the smallest coupling of all. An RBF kernel's is nearly zero, which
