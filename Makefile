@@ -3,7 +3,7 @@ RUN := tools/in-env
 PLUGINS := build/qgis/profiles/default/python/plugins
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test lint bench run package plugin env
+.PHONY: demo test lint bench run package installcheck plugin env
 
 demo: plugin
 	@$(RUN) python -m examples.demo \
@@ -26,6 +26,10 @@ run: plugin
 
 package:
 	@python3 tools/package.py
+
+installcheck:
+	@test -n "$(CONDA)" || { echo "Install micromamba first: https://mamba.readthedocs.io"; exit 1; }
+	python3 -m tools.installcheck --conda "$(CONDA)" $(if $(QGIS),--qgis $(QGIS))
 
 plugin: env
 	@$(RUN) python tools/package.py

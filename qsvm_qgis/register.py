@@ -6,9 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from qsvm_qgis import HOME
-
-PACKAGE = Path(__file__).parent
+from qsvm_qgis.paths import HOME, PACKAGE, RESOURCES
 
 
 def main() -> None:
@@ -29,9 +27,8 @@ def main() -> None:
     QgsApplication.setOrganizationName("QGIS")
     QgsApplication.setOrganizationDomain("qgis.org")
     QgsApplication.setApplicationName(f"QGIS{Qgis.versionInt() // 10000}")
-    application = QgsApplication([], False, str(profile.resolve()) if profile else "")
-    application.initQgis()
-    profile = Path(application.qgisSettingsDirPath())
+    application = QgsApplication([], False)
+    profile = (profile or Path(application.qgisSettingsDirPath())).absolute()
     target = profile / "python" / "plugins" / PACKAGE.name
     try:
         copy_plugin(target)
@@ -44,7 +41,6 @@ def main() -> None:
     settings.sync()
     if settings.status() != QSettings.Status.NoError:
         sys.exit(f"Cannot write {settings.fileName()}. Enable QSVM in QGIS's plugin manager.")
-    application.exitQgis()
     sys.stdout.write(f"QSVM is enabled in {profile}. Start QGIS and run 'Check setup'.\n")
 
 
@@ -54,7 +50,7 @@ def copy_plugin(target: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".qsvm-", dir=target.parent) as scratch:
         copy = Path(scratch, "new")
         shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copytree(HOME / "resources", copy / "resources", dirs_exist_ok=True)
+        shutil.copytree(RESOURCES, copy / "resources", dirs_exist_ok=True)
         for name in ("metadata.txt", "LICENSE"):
             shutil.copy(HOME / name, copy)
         if target.is_symlink() or target.exists():

@@ -15,7 +15,7 @@ from qgis.core import (  # type: ignore[attr-defined]
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
-from qsvm_qgis import RESOURCES
+from qsvm_qgis.paths import RESOURCES
 
 if TYPE_CHECKING:
     from qsvm_qgis.algorithms.common.run import Run
