@@ -8,6 +8,8 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessingException,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
@@ -271,6 +273,15 @@ def test_a_band_that_cannot_be_used_is_named(stack, band, tmp_path, second, mess
     with pytest.raises(QgsProcessingException, match=message):
         stack(band("B2"), band("B3", **second))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["B2.tif", "B3.tif"]
+
+
+def test_processing_opens_the_stack_with_its_style(run, band):
+    output = QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", QgsProject.instance())
+    outcome = run("stackbands", INPUTS=[str(band(f"B{n}")) for n in (1, 2, 3)], OUTPUT=output)
+    layer = QgsProcessingUtils.mapLayerFromString(outcome["OUTPUT"], outcome.context)
+    details = outcome.context.layerToLoadOnCompletionDetails(outcome["OUTPUT"])
+    details.postProcessor().postProcessLayer(layer, outcome.context, None)
+    assert layer.renderer().usesBands() == [3, 2, 1]
 
 
 def test_missing_and_truncated_files_are_named(stack, band, tmp_path):
