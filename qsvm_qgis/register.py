@@ -28,6 +28,7 @@ def main() -> None:
     QgsApplication.setOrganizationDomain("qgis.org")
     QgsApplication.setApplicationName(f"QGIS{Qgis.versionInt() // 10000}")
     application = QgsApplication([], False)
+    application.initQgis()  # until then it knows no profile
     profile = (profile or Path(application.qgisSettingsDirPath())).absolute()
     target = profile / "python" / "plugins" / PACKAGE.name
     try:
@@ -41,6 +42,7 @@ def main() -> None:
     settings.sync()
     if settings.status() != QSettings.Status.NoError:
         sys.exit(f"Cannot write {settings.fileName()}. Enable QSVM in QGIS's plugin manager.")
+    application.exitQgis()
     sys.stdout.write(f"QSVM is enabled in {profile}. Start QGIS and run 'Check setup'.\n")
 
 
