@@ -1,12 +1,13 @@
 """A map's legend, stored with the map so that it opens styled wherever it was made."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from osgeo import gdal
 
-from qsvm_qgis.core.classes import MapClass
+from qsvm_qgis.core.classes import MapClass, default_colour
 
 UNCLASSIFIED_NAME = "Unclassified"
 _UNCLASSIFIED_COLOUR = "#2b2b2b"
@@ -66,12 +67,53 @@ def read_legend(band: gdal.Band) -> Legend | None:
         return None
     stated = band.GetMetadataItem(_UNCLASSIFIED_KEY)
     unclassified = None if stated is None else int(stated)
+    # Some programs give colours as fractions.
+    full = 255 if table.GetTypeOfCol(channels[0]) == gdal.GFT_Real else 1
     classes = [
         MapClass(
             table.GetValueAsInt(row, value),
             table.GetValueAsString(row, name),
-            "#" + "".join(f"{table.GetValueAsInt(row, column):02x}" for column in channels),
+            _colour([table.GetValueAsDouble(row, column) * full for column in channels]),
         )
         for row in range(table.GetRowCount())
     ]
     return Legend(tuple(entry for entry in classes if entry.code != unclassified), unclassified)
+
+
+def describe_codes(band: gdal.Band, codes: Collection[int], shown: Sequence[MapClass]) -> Legend:
+    """The classes that a band names, and any others among `codes`.
+
+    Without an attribute table, names and colours come from `shown`, or else from the band's
+    category names and colour table.
+    """
+    stored = read_legend(band)
+    if stored is None:
+        known = {entry.code: entry for entry in (*_palette(band), *shown)}
+    else:
+        known = {entry.code: entry for entry in stored.classes}
+    unclassified = stored.unclassified if stored else None
+    listed = {
+        code
+        for code, entry in known.items()
+        if entry.name and (stored or entry.name != str(code)) and code != band.GetNoDataValue()
+    }
+    classes: list[MapClass] = []
+    for code in sorted({*listed, *map(int, codes)} - {unclassified}):
+        entry = known.get(code, MapClass(code, "", ""))
+        name = entry.name or str(code)
+        colour = entry.colour or default_colour(name, {other.colour for other in classes})
+        classes.append(MapClass(code, name, colour))
+    return Legend(tuple(classes), unclassified)
+
+
+def _palette(band: gdal.Band) -> list[MapClass]:
+    """Names and colours by position, each empty where the band has none."""
+    table = band.GetColorTable()
+    entries = range(table.GetCount() if table else 0)
+    colours = [_colour(table.GetColorEntry(code)[:3]) for code in entries]
+    pairs = zip_longest(band.GetCategoryNames() or [], colours, fillvalue="")
+    return [MapClass(code, name, colour) for code, (name, colour) in enumerate(pairs)]
+
+
+def _colour(channels: Sequence[float]) -> str:
+    return "#" + bytes(min(max(round(channel), 0), 255) for channel in channels).hex()

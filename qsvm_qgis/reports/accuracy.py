@@ -195,7 +195,7 @@ def _scatter_picture(
             axes.set_ylabel(page.literal(f"Estimated{in_unit}"))
             if logarithmic and span[1] > 30 * span[0]:
                 axes.minorticks_off()  # they take longer to lay out than all the rest
-                for axis in (axes.xaxis, axes.yaxis):
+                for axis in (axes.xaxis, axes.yaxis) if span[0] > 1e-3 and span[1] < 1e4 else ():
                     axis.set_major_formatter("{x:g}")
 
     return page.figure(draw, "Measured against estimated values", (side * across, side * down))

@@ -1,0 +1,112 @@
+"""An empty polygon layer with a drop-down of classes, ready to draw in."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import (
+    Qgis,
+    QgsEditorWidgetSetup,
+    QgsField,
+    QgsFields,
+    QgsProcessingParameterVectorLayer,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common.base import Algorithm
+
+if TYPE_CHECKING:
+    from qsvm_qgis.algorithms.common.run import Run
+    from qsvm_qgis.core.classes import MapClass
+
+FIELD = "class"
+
+
+class CreateTrainingLayer(Algorithm):
+    ID = "createtraininglayer"
+    TITLE = "Create training layer"
+    GROUP = "prepare"
+    TAGS = "training,samples,polygons,roi,draw,digitise,classes,land cover"
+    HELP = (
+        "Makes an empty polygon layer in the raster's CRS, with a drop-down of your classes and a "
+        "colour for each, and opens it for drawing.\n"
+        "Draw ten or more small polygons for each class, spread over the scene, then run "
+        "<b>Train classifier</b>. A scratch layer is lost when QGIS closes: save to a GeoPackage "
+        "to keep your work.\n"
+        "<b>To add a class later</b>, run this again, type the new class, and pick your layer "
+        "under <i>Add the classes to this layer instead</i>. Its polygons and colours stay."
+    )
+
+    def define(self) -> Iterator[parameters.Parameter]:
+        yield parameters.raster("INPUT", "Raster", "The scene that you will draw over.")
+        yield parameters.text(
+            "CLASSES",
+            "Classes, with commas between them",
+            "For example: water, forest, crops, urban.",
+            optional=False,
+        )
+        yield parameters.declare(
+            QgsProcessingParameterVectorLayer,
+            "SAMPLES",
+            "Add the classes to this layer instead",
+            "A training layer made earlier. It gains the classes, and no new layer is made.",
+            types=[Qgis.ProcessingSourceType.VectorPolygon],
+            optional=True,
+        )
+        yield parameters.features_output(
+            "OUTPUT",
+            "Training polygons",
+            "The class of each polygon goes in the text field class.",
+            type=Qgis.ProcessingSourceType.VectorPolygon,
+        )
+
+    def read_layers(self, run: "Run") -> None:
+        from qsvm_qgis.algorithms.common import classlayers, layers
+        from qsvm_qgis.core.classes import label_key
+        from qsvm_qgis.core.errors import InputError
+        from qsvm_qgis.core.reference import classes_to_offer
+
+        self._crs = layers.read_scene(run, "INPUT").crs
+        names = [name for item in run.items("CLASSES") for name in item.splitlines()]
+        if all(label_key(name) is None for name in names):
+            raise InputError("Name the classes, with commas between them: water, forest, urban.")
+        self._extended = None
+        if not run.given("SAMPLES"):
+            classlayers.protect_labels(run, "OUTPUT", FIELD)
+            self._classes = classes_to_offer(names, {})
+            return
+        layer = run.get("VectorLayer", "SAMPLES")
+        index = layer.fields().lookupField(FIELD) if layer is not None else -1
+        if index < 0 or layer.fields().at(index).isNumeric():
+            raise InputError(f"The layer to add classes to needs a text field named {FIELD}.")
+        if run.context.temporaryLayerStore().mapLayer(layer.id()) is not None:
+            layer.loadDefaultStyle()  # Processing opens a file without its style
+        self._classes = classes_to_offer(names, classlayers.offered_colours(layer, FIELD))
+        _style(layer, self._classes)
+        classlayers.save_style(layer)
+        layer.triggerRepaint()
+        self._extended = layer.id() if layer.project() else layer.source()
+
+    def execute(self, run: "Run") -> dict[str, Any]:
+        from qsvm_qgis.algorithms.common.classlayers import style_output
+
+        if self._extended:
+            return {"OUTPUT": self._extended}
+        fields = QgsFields()
+        fields.append(QgsField(FIELD, QMetaType.Type.QString))
+        destination = run.write_features("OUTPUT", fields, [], Qgis.WkbType.Polygon, self._crs)
+        classes = self._classes
+        style_output(run, "OUTPUT", destination, lambda layer: _style(layer, classes))
+        return {}
+
+
+def _style(layer: QgsVectorLayer, classes: list["MapClass"]) -> None:
+    from qsvm_qgis.algorithms.common.classlayers import offer_classes
+
+    offer_classes(layer, FIELD, [(entry.name, entry) for entry in classes])
+    form = layer.editFormConfig()
+    form.setReuseLastValue(layer.fields().lookupField(FIELD), True)
+    layer.setEditFormConfig(form)
+    if (key := layer.fields().lookupField("fid")) >= 0:
+        layer.setEditorWidgetSetup(key, QgsEditorWidgetSetup("Hidden", {}))

@@ -1,0 +1,62 @@
+"""Removes small patches from a map of classes."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common.base import Algorithm
+
+if TYPE_CHECKING:
+    from qsvm_qgis.algorithms.common.run import Run
+
+
+class SieveMap(Algorithm):
+    ID = "sievemap"
+    TITLE = "Sieve map"
+    GROUP = "map"
+    TAGS = "sieve,clean,smooth,speckle,salt and pepper,minimum mapping unit,land cover"
+    HELP = (
+        "Gives each patch that is too small the class of its largest neighbour, with GDAL's "
+        "sieve. The map keeps its codes, names and colours.\n"
+        "Nodata and unclassified pixels neither change nor spread, and a patch that touches "
+        "nothing else stays."
+    )
+
+    def define(self) -> Iterator[parameters.Parameter]:
+        yield parameters.raster("INPUT", "Map", "A map of classes, from this or another program.")
+        yield parameters.integer(
+            "MIN_PIXELS",
+            "Smallest patch to keep, in pixels",
+            "With pixels of 10 m, 10 pixels are 0.1 ha.",
+            default=10,
+            minValue=1,
+        )
+        yield from parameters.advanced(
+            parameters.flag(
+                "EIGHT_CONNECTEDNESS",
+                "Pixels that touch at a corner are one patch",
+                "This keeps more of thin, slanting features such as roads and rivers.",
+            )
+        )
+        yield parameters.raster_output("OUTPUT", "Sieved map", "A GeoTIFF with the same legend.")
+
+    def read_layers(self, run: "Run") -> None:
+        from qsvm_qgis.algorithms.common.classlayers import shown_classes
+        from qsvm_qgis.algorithms.common.layers import read_scene
+
+        self._scene = read_scene(run, "INPUT")
+        self._shown = shown_classes(run, "INPUT")
+
+    def execute(self, run: "Run") -> dict[str, Any]:
+        from qsvm_qgis.geo.classmap import ClassMap
+        from qsvm_qgis.geo.sieve import sieve
+
+        changed = sieve(
+            ClassMap(self._scene.source, self._shown),
+            run.required_output("OUTPUT"),
+            run.integer("MIN_PIXELS"),
+            8 if run.flag("EIGHT_CONNECTEDNESS") else 4,
+            run.progress,
+        )
+        run.progress.info(f"{changed:,} pixels changed class.")
+        return {}

@@ -1,0 +1,161 @@
+"""The report on a finished map."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.metrics import regression_metrics
+from qsvm_qgis.core.survey import Estimate, Estimates
+from qsvm_qgis.geo.assessment import Assessment
+from qsvm_qgis.reports import page
+from qsvm_qgis.reports.accuracy import confusion_section, scatter_section
+from qsvm_qgis.reports.page import Html
+
+_ENOUGH_POINTS = 20
+_MOST_BARS = 30
+
+
+def write_class_report(path: Path, title: str, result: Assessment, notes: Sequence[str]) -> None:
+    confusion, estimates = result.confusion, result.estimates
+    total = f"{confusion.counts.sum():,} reference {result.unit}"
+    if estimates is None:
+        parts = [
+            page.headline(
+                page.percent(confusion.overall_accuracy), f"of {total} agree with the map."
+            ),
+            page.warning("No area-adjusted accuracy or areas are given. ", result.withheld),
+            _unclassified(result),
+        ]
+    else:
+        parts = [
+            page.headline(
+                _percent(estimates.overall_accuracy),
+                f"of the map's area is right, estimated from {total}. Each ± is a 95% interval.",
+            ),
+            _unclassified(result),
+            _areas_section(result, estimates),
+            _accuracy_section(result, estimates),
+        ]
+    matrix = confusion_section(confusion, result.classes, result.unit)
+    if estimates is not None:
+        caveat = "These are plain counts, which give rare classes more weight than their area has."
+        matrix = page.join([matrix, page.note(caveat)])
+    page.write_page(path, title, *parts, matrix, _notes(notes))
+
+
+def write_value_report(
+    path: Path, title: str, measured: np.ndarray, mapped: np.ndarray, notes: Sequence[str]
+) -> None:
+    metrics = regression_metrics(measured, mapped)
+    logarithmic = math.isfinite(metrics["MAE_FACTOR"]) and measured.max() > 20 * measured.min()
+    count = f"{len(measured):,} reference features"
+    if logarithmic:
+        top = page.headline(f"× {metrics['MAE_FACTOR']:.2f}", f"is the typical error at {count}.")
+    else:
+        top = page.headline(page.number(metrics["MAE"]), f"is the mean absolute error at {count}.")
+    scatter = scatter_section(measured, {"Map": mapped}, logarithmic)
+    page.write_page(path, title, top, scatter, _notes(notes))
+
+
+def _notes(notes: Sequence[str]) -> Html:
+    return page.section("Notes on the reference data", page.bullets(notes)) if notes else Html()
+
+
+def _unclassified(result: Assessment) -> Html:
+    if result.unclassified is None:
+        return Html()
+    cells = (result.estimates.confusion if result.estimates else result.confusion).counts
+    left = cells[:, result.unclassified].sum()
+    if not 0 < left < cells.sum():
+        return Html()
+    whole = "its area" if result.estimates else f"these {result.unit}"
+    return page.paragraph(
+        f"The map leaves {page.percent(left / cells.sum())} of {whole} unclassified, which counts "
+        f"as wrong. Of the rest, {page.percent(np.trace(cells) / (cells.sum() - left))} is right."
+    )
+
+
+def _areas_section(result: Assessment, estimates: Estimates) -> Html:
+    total, unit = sum(result.mapped_areas), result.area_unit
+    digits = max(0, 3 - math.floor(math.log10(total)))
+    rows = [
+        [
+            page.swatch(entry.name, entry.colour),
+            f"{mapped:,.{digits}f}",
+            f"{area.value:,.{digits}f}",
+            f"± {area.margin:,.{digits}f}",
+            page.percent(area.value / total),
+        ]
+        for entry, mapped, area in zip(
+            result.classes, result.mapped_areas, estimates.areas, strict=True
+        )
+    ]
+    header = ["Class", f"Mapped ({unit})", f"Estimated ({unit})", "95% interval", "Share"]
+    return page.section(
+        "Area of each class",
+        page.table(header, [*rows, ["Total", *[f"{total:,.{digits}f}"] * 2, "", ""]]),
+        _areas_picture(result, estimates) if len(rows) <= _MOST_BARS else "",
+        page.note(
+            "Quote the estimated areas: they correct the count of pixels for the map's errors "
+            "(Olofsson et al. 2014). ",
+            "Hectares are measured on the ellipsoid." if unit == "ha" else "The map has no CRS.",
+        ),
+    )
+
+
+def _areas_picture(result: Assessment, estimates: Estimates) -> Html:
+    values, margins = np.array(estimates.areas).T
+    places = np.arange(len(values))
+
+    def draw(figure: Any) -> None:
+        axes = figure.subplots()
+        axes.barh(places, values, 0.7, color=[entry.colour for entry in result.classes])
+        ink = {"color": page.INK, "linestyle": "none"}
+        axes.errorbar(values, places, xerr=margins, capsize=4, label="95% interval", **ink)
+        axes.plot(result.mapped_areas, places, "D", markerfacecolor="white", label="Mapped", **ink)
+        axes.set_yticks(places, [page.literal(entry.name[:30]) for entry in result.classes])
+        axes.set(xlabel=f"Estimated area ({result.area_unit})", xlim=(0, None))
+        axes.invert_yaxis()
+        figure.legend(loc="outside upper right", ncols=2, frameon=False)
+
+    return page.figure(draw, "Estimated and mapped areas", (7.5, 1.1 + 0.35 * len(places)))
+
+
+def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
+    counts = result.confusion.counts
+    points, right = counts.sum(axis=0), np.diag(counts)
+    rows = [
+        [page.swatch(entry.name, entry.colour), _percent(producers), _percent(users), f"{count:,}"]
+        for entry, producers, users, count in zip(
+            result.classes,
+            estimates.producers_accuracy,
+            estimates.users_accuracy,
+            points,
+            strict=True,
+        )
+    ]
+    doubtful = [
+        entry.name
+        for entry, area, count, agreed in zip(
+            result.classes, result.mapped_areas, points, right, strict=True
+        )
+        if area and (count < _ENOUGH_POINTS or agreed == count)
+    ]
+    caution = page.warning(
+        f"The intervals may be too narrow: in {listing(doubtful)} there are under "
+        f"{_ENOUGH_POINTS} points, or no error was found. More points would firm them up."
+    )
+    header = ["Class", "Producer's accuracy", "User's accuracy", "Points mapped as it"]
+    return page.section(
+        "Area-adjusted accuracy", page.table(header, rows), caution if doubtful else ""
+    )
+
+
+def _percent(share: Estimate) -> str:
+    if not math.isfinite(share.value):
+        return "–"
+    return f"{page.percent(share.value)} ± {page.percent(share.margin)}"

@@ -1,0 +1,99 @@
+import gc
+
+import numpy as np
+import pytest
+from qgis.core import (
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProject,
+    QgsVectorLayer,
+)
+
+from tests.support import box, write_raster
+
+NAMES = ["water", "=1+1", "<b>x</b>", "007", "森 林"]
+TYPED = ", ".join(NAMES)
+
+
+@pytest.fixture
+def create(run, tmp_path):
+    scene = write_raster(tmp_path / "scene.tif", np.ones((4, 4), np.uint8))
+
+    def run_create(classes=TYPED, **more):
+        more = {"OUTPUT": "TEMPORARY_OUTPUT", **more}
+        return run("createtraininglayer", INPUT=scene, CLASSES=classes, **more)
+
+    return run_create
+
+
+def offered(layer):
+    setup = layer.editorWidgetSetup(layer.fields().lookupField("class"))
+    return [value for entry in setup.config()["map"] for value in entry.values()]
+
+
+def colours(layer):
+    return {
+        c.value(): c.symbol().color().name() for c in layer.renderer().categories() if c.value()
+    }
+
+
+def draw(layer, label):
+    layer.startEditing()
+    feature = QgsFeature(layer.fields())
+    feature["class"] = label
+    feature.setGeometry(QgsGeometry.fromWkt(box(0, 0, 2, 2)))
+    assert layer.addFeature(feature)
+
+
+@pytest.mark.parametrize("name", ["training.gpkg", "training.shp", "all.gpkg|layername=training"])
+def test_a_file_reopens_with_its_drop_down_and_colours(create, tmp_path, name):
+    layer = QgsVectorLayer(create(OUTPUT=tmp_path / name)["OUTPUT"])
+    assert layer.crs().authid() == "EPSG:32633"
+    assert offered(layer) == list(colours(layer)) == NAMES
+    assert colours(layer)["water"] == "#3b7dd8"
+    assert len(set(colours(layer).values())) == len(NAMES)
+
+
+def test_a_scratch_layer_is_styled_when_it_is_loaded(create):
+    result = create(OUTPUT=QgsProcessingOutputLayerDefinition("memory:", QgsProject.instance()))
+    layer = result.context.getMapLayer(result["OUTPUT"])
+    assert offered(layer) == NAMES
+    gc.collect()
+    opener = result.context.layerToLoadOnCompletionDetails(result["OUTPUT"]).postProcessor()
+    opener.postProcessLayer(layer, result.context, None)
+    assert list(colours(layer)) == NAMES
+
+
+def test_spellings_of_one_class_are_offered_once(create):
+    result = create("Forest; forest ,\nwater\nurban,")
+    assert offered(result.context.getMapLayer(result["OUTPUT"])) == ["Forest", "water", "urban"]
+
+
+def test_no_class_is_an_error(create):
+    with pytest.raises(QgsProcessingException, match="Name the classes"):
+        create(" , ")
+
+
+@pytest.mark.parametrize("in_project", [True, False])
+def test_a_class_is_added_later_and_nothing_is_lost(create, tmp_path, in_project):
+    path = create(OUTPUT=tmp_path / "training.gpkg")["OUTPUT"]
+    layer = QgsVectorLayer(path)
+    before = colours(layer)
+    draw(layer, "water")
+    QgsProject.instance().addMapLayer(layer) if in_project else layer.commitChanges()
+    create("urban, Water", SAMPLES=layer if in_project else path)
+    assert layer.featureCount() == 1
+    reopened = QgsVectorLayer(path)
+    assert offered(reopened) == [*NAMES, "urban"]
+    assert before.items() < colours(reopened).items()
+
+
+def test_running_again_does_not_wipe_out_drawn_polygons(create, tmp_path):
+    create(OUTPUT=tmp_path / "training.gpkg")
+    layer = QgsVectorLayer(create(OUTPUT=tmp_path / "training.gpkg")["OUTPUT"])
+    draw(layer, "water")
+    layer.commitChanges()
+    with pytest.raises(QgsProcessingException, match="would be lost"):
+        create(OUTPUT=tmp_path / "training.gpkg")
