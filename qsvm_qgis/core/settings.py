@@ -2,9 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from qsvm_qgis.core import choices
 from qsvm_qgis.core.errors import InputError
+
+Value = TypeVar("Value")
+
+
+def first_given(value: Value | None, default: Value) -> Value:
+    return default if value is None else value
 
 
 def _check_choice(name: str, value: str, allowed: tuple[str, ...]) -> None:

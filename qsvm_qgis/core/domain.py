@@ -1,0 +1,48 @@
+"""Where a model has seen data. Far from there an RBF model returns its bias, confidently."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsvm_qgis.core.kernels import squared_distances
+
+_PROTOTYPES = 32
+_SLACK = 1.25
+# In standard deviations a feature: room for the mixed pixels between compact classes.
+_LEAST_RADIUS = 0.9
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The balls of one radius around a few training points, which hold all the others.
+
+    prototypes: (count, features)
+    low, high: (features,), the training points' range
+    """
+
+    prototypes: np.ndarray
+    radius: float
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> "Domain":
+        """Takes the most central point, and then each time the one farthest from those taken."""
+        chosen = [int(np.einsum("nd,nd->n", points, points).argmin())]
+        distances = np.full(len(points), np.inf)
+        while True:
+            distances = np.minimum(distances, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
+            if len(chosen) == _PROTOTYPES or not distances.any():
+                break
+            chosen.append(int(distances.argmax()))
+        spread = np.sqrt(max(points.var(axis=0).sum(), 1.0))
+        radius = max(_SLACK * np.sqrt(distances.max()), _LEAST_RADIUS * spread)
+        return cls(points[chosen], float(radius), points.min(axis=0), points.max(axis=0))
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        return np.asarray(squared_distances(self.prototypes, points).min(axis=0) <= self.radius**2)
+
+    def in_range(self, points: np.ndarray) -> np.ndarray:
+        """(n, features): whether each feature lies within the training points' range."""
+        slack = 0.01 * (self.high - self.low)
+        return np.asarray((points >= self.low - slack) & (points <= self.high + slack))

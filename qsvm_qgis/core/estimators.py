@@ -1,0 +1,202 @@
+"""scikit-learn estimators over the same training as the Processing algorithms."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from qsvm_qgis.core import choices
+from qsvm_qgis.core.bands import Band, wavelength_in
+from qsvm_qgis.core.classes import MapClass, default_colour
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.features import usable_spectra
+from qsvm_qgis.core.links import ClassLink, ValueLink
+from qsvm_qgis.core.prediction import Prediction, Predictor
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.settings import Settings, SolverSettings
+from qsvm_qgis.core.tasks import Task, regression_task
+from qsvm_qgis.core.training import train
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _Estimator(BaseEstimator):
+    def _train(self, task: Task, spectra: np.ndarray, target: np.ndarray, groups: Any) -> None:
+        check_consistent_length(spectra, groups)
+        samples = Samples.of(spectra, target, None if groups is None else np.asarray(groups))
+        training = train(task, samples, self._settings(), Progress(), self.validate)
+        self.model_ = training.model
+        self.held_out_ = training.held_out
+        self.support_vectors_ = training.model.expansion.support_vectors
+        self.C_, self.gamma_ = training.tuned.hyper.c, training.tuned.hyper.kernel.gamma
+        self.n_qubos_ = training.log.qubos
+
+    def _settings(self) -> Settings:
+        given = self.get_params()
+        seed = given["random_state"]
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        given.update(c=given["C"], seed=int(seed), name=given["solver"])
+        given["solver"] = SolverSettings(**_fields_of(SolverSettings, given))
+        return Settings(**_fields_of(Settings, given))
+
+    def _bands(self, wavelengths: Sequence[float] | None = None) -> tuple[Band, ...]:
+        names = getattr(self, "feature_names_in_", [""] * self.n_features_in_)
+        if wavelengths is not None and len(wavelengths) != len(names):
+            raise InputError(f"There are {len(wavelengths)} wavelengths for {len(names)} bands.")
+        return tuple(
+            Band(
+                place + 1,
+                name,
+                wavelength_in(name) if wavelengths is None else float(wavelengths[place]),
+            )
+            for place, name in enumerate(names)
+        )
+
+    def _spectra(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, reset=False, dtype=_FLOATS))
+
+    def _predict(self, X: Any) -> Prediction:
+        spectra = self._spectra(X)
+        return Predictor(self.model_, len(spectra), force=True).predict_rows(spectra, Progress())
+
+    def in_domain(self, X: Any) -> np.ndarray:
+        """Whether each row is like the training data."""
+        return self._predict(X).familiar
+
+
+def _fields_of(settings: Any, given: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: given[field.name] for field in fields(settings) if field.name in given}
+
+
+class QSVC(ClassifierMixin, _Estimator):
+    """A support vector classifier trained by annealing. Features are standardised for you.
+
+    Parameters are those of `trainclassifier` in lower case; None means tuned, or the method's
+    default. `validate` cross-validates by group, which fills `held_out_` and calibrates
+    `predict_proba`; without it a fit is several times faster.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "joint",
+        solver: str = "local",
+        kernel: str = "rbf",
+        C: float | None = None,
+        gamma: float | None = None,
+        balance: bool = False,
+        base: float | None = None,
+        bits: int | None = None,
+        exponent: int | None = None,
+        xi: float | None = None,
+        subset_size: int | None = None,
+        solutions: int | None = None,
+        reads: int | None = None,
+        chain_strength: float | None = None,
+        annealing_time: float | None = None,
+        qpu_budget: float = choices.QPU_BUDGET_SECONDS,
+        topology: str = "pegasus",
+        validate: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVC":
+        """Samples that share a value of `groups` stay in one fold."""
+        X, y = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(y)
+        self.classes_, target = np.unique(y, return_inverse=True)
+        classes: list[MapClass] = []
+        for place, label in enumerate(self.classes_, 1):
+            code = int(label) if self.classes_.dtype.kind in "iuf" else place
+            colour = default_colour(str(label), {known.colour for known in classes})
+            classes.append(MapClass(code, str(label), colour))
+        self._train(Task(self._bands(), X.shape[1], tuple(classes)), X, target, groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        winners = self._predict(X).value
+        return np.asarray(self.classes_[winners])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's worst margin against another; for two classes, the second one's."""
+        spectra = self._spectra(X)
+        scores = self.model_.scores(spectra)
+        return scores[1] if len(scores) == 2 else scores.T
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        spectra = self._spectra(X)
+        assert isinstance(self.model_.link, ClassLink)
+        return self.model_.link.probabilities(self.model_.scores(spectra)).T
+
+
+class QSVR(RegressorMixin, _Estimator):
+    """A support vector regressor trained by annealing. Features and target are standardised.
+
+    Parameters are those of `trainregressor` in lower case, but `variable` is `generic` by
+    default. With `chlorophyll`, OCx needs `wavelengths` in nm, or columns named for them.
+    `validate` fills `held_out_` and gives `predict_interval` its width.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "joint",
+        solver: str = "local",
+        variable: str = "generic",
+        wavelengths: Sequence[float] | None = None,
+        ocx: str = "auto",
+        kernel: str = "rbf",
+        C: float | None = None,
+        gamma: float | None = None,
+        epsilon: float | None = None,
+        base: float | None = None,
+        bits: int | None = None,
+        exponent: int | None = None,
+        xi: float | None = None,
+        beta: float | None = None,
+        subset_size: int | None = None,
+        solutions: int | None = None,
+        combination: str = "best",
+        reads: int | None = None,
+        chain_strength: float | None = None,
+        annealing_time: float | None = None,
+        qpu_budget: float = choices.QPU_BUDGET_SECONDS,
+        topology: str = "pegasus",
+        validate: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVR":
+        """Samples that share a value of `groups` stay in one fold."""
+        X, y = validate_data(self, X, y, dtype=_FLOATS, y_numeric=True)
+        task = regression_task(self._bands(self.wavelengths), X.shape[1], X, self._settings())
+        if task.logarithmic and not np.all((y > 0) & usable_spectra(X, task.kind, task.reference)):
+            raise InputError("Chlorophyll, the green band and one more must be above zero.")
+        self._train(task, X, y.astype(float), groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """NaN for a spectrum that has no band ratios."""
+        return self._estimate(X, 0.0)
+
+    def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper bounds of a 90% interval."""
+        check_is_fitted(self)
+        assert isinstance(self.model_.link, ValueLink)
+        low, high = self.model_.link.required_interval()
+        return self._estimate(X, low), self._estimate(X, high)
+
+    def _estimate(self, X: Any, shift: float) -> np.ndarray:
+        levels = self._predict(X).value
+        assert isinstance(self.model_.link, ValueLink)
+        return self.model_.link.values(levels, shift)

@@ -1,0 +1,189 @@
+"""The `.qsvm` file: a line of JSON, then arrays as raw bytes. docs/model-format.md describes it.
+
+It holds plain data, and nothing in it is compressed, so reading one can neither run code nor take
+more memory than a small multiple of its size.
+"""
+
+import hashlib
+import json
+import math
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsvm_qgis.core import choices, limits
+from qsvm_qgis.core.bands import Band
+from qsvm_qgis.core.chlorophyll import Ocx
+from qsvm_qgis.core.classes import LARGEST_CODE, MapClass
+from qsvm_qgis.core.domain import Domain
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.expansion import Expansion
+from qsvm_qgis.core.features import KINDS, Features
+from qsvm_qgis.core.kernels import Kernel
+from qsvm_qgis.core.links import ClassLink, ValueLink
+from qsvm_qgis.core.model import Model
+
+VERSION = 1
+_FIRST_LINE = re.compile(rb"QSVM model (\d{1,6})\n")
+_HEADER_BYTES = 4 * 2**20
+_DIGEST_BYTES = 32
+_LARGEST = 1e30
+_MOST_PROTOTYPES = 256
+
+
+def save_model(model: Model, path: Path | str) -> None:
+    features, expansion, domain = model.features, model.expansion, model.domain
+    header = {
+        "bands": [asdict(band) for band in model.bands],
+        "source_bands": model.source_bands,
+        "features": {"kind": features.kind, "reference": features.reference},
+        "kernel": asdict(expansion.kernel),
+        "vectors": len(expansion.sides),
+        "prototypes": len(domain.prototypes),
+        "radius": domain.radius,
+        "classifier" if model.is_classifier else "regressor": asdict(model.link),
+        "about": model.about,
+    }
+    arrays = (
+        *(features.mean, features.gain, domain.low, domain.high, domain.prototypes),
+        *(expansion.support_vectors, expansion.sides, expansion.weights, expansion.biases),
+    )
+    content = f"QSVM model {VERSION}\n{json.dumps(header, allow_nan=False)}\n".encode()
+    content += b"".join(array.astype("<f8").tobytes() for array in arrays)
+    limits.refuse_above(
+        limits.MODEL_BYTES, len(content), "bytes in the model", "Lower MAX_SAMPLES."
+    )
+    Path(path).write_bytes(content + hashlib.sha256(content).digest())
+
+
+def load_model(path: Path | str) -> Model:
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no model file {path}.")
+    with path.open("rb") as file:
+        first = file.readline(32)
+        if not (stated := _FIRST_LINE.fullmatch(first)):
+            raise InputError(f"{path.name} is not a QSVM model file.")
+        if int(stated[1]) > VERSION:
+            raise InputError(f"{path.name} was written by a newer QSVM. Update the plugin.")
+        limits.refuse_above(limits.MODEL_BYTES, path.stat().st_size, f"bytes in {path.name}")
+        header, rest = file.readline(_HEADER_BYTES), memoryview(file.read())
+    body, digest = rest[:-_DIGEST_BYTES], hashlib.sha256(first + header)
+    digest.update(body)
+    if digest.digest() != rest[-_DIGEST_BYTES:]:
+        raise InputError(f"{path.name} is damaged or truncated: its checksum does not match.")
+    try:
+        return _model(json.loads(header), np.frombuffer(body, "<f8"))
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path.name} is damaged: {error!s:.200}") from error
+
+
+def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
+    _require(0 < len(header["bands"]) <= limits.BANDS, "number of bands")
+    source_bands = _whole(header["source_bands"], 1, limits.BANDS)
+    bands = tuple(_band(band, source_bands) for band in header["bands"])
+    kind, kernel = header["features"]["kind"], header["kernel"]
+    _require(kind in KINDS and kernel["name"] in choices.KERNELS, "kind of features or kernel")
+    link = _classes(header["classifier"]) if "classifier" in header else _values(header, len(bands))
+    sides = len(link.classes) if isinstance(link, ClassLink) else 2
+    _require(kind == "bands" or isinstance(link, ValueLink), "kind of features")
+    width = _whole(len(bands) - (kind == "ratios"), 1, limits.BANDS)
+    vectors = _whole(header["vectors"], 0, limits.SAMPLES)
+    shapes = [
+        *[(width,)] * 4,
+        (_whole(header["prototypes"], 1, _MOST_PROTOTYPES), width),
+        *((vectors, width), (vectors,), (vectors, sides), (sides * (sides - 1) // 2,)),
+    ]
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+    _require(ends[-1] == len(numbers), "length of the arrays")
+    _require(-_LARGEST < numbers.min() and numbers.max() < _LARGEST, "values of the arrays")
+    mean, gain, low, high, prototypes, support, owners, weights, biases = (
+        part.reshape(shape)
+        for part, shape in zip(np.split(numbers, ends[:-1]), shapes, strict=True)
+    )
+    _require(np.isin(owners, np.arange(sides)).all() and all(np.diff(owners) >= 0), "sides")
+    _require(isinstance(header["about"], dict), "description")
+    return Model(
+        Features(kind, _whole(header["features"]["reference"], 0, len(bands) - 1), mean, gain),
+        Expansion(
+            Kernel(kernel["name"], _real(kernel["gamma"], 1 / _LARGEST)),
+            support,
+            owners.astype(int),
+            weights,
+            biases,
+        ),
+        Domain(prototypes, _real(header["radius"], 0), low, high),
+        link,
+        bands,
+        source_bands,
+        header["about"],
+    )
+
+
+def _band(band: dict[str, Any], source_bands: int) -> Band:
+    wavelength = None if band["wavelength"] is None else _real(band["wavelength"], 0)
+    return Band(_whole(band["number"], 1, source_bands), _text(band["name"]), wavelength)
+
+
+def _classes(link: dict[str, Any]) -> ClassLink:
+    _require(2 <= len(link["classes"]) <= limits.CLASSES, "number of classes")
+    classes = tuple(
+        MapClass(
+            _whole(entry["code"], -LARGEST_CODE, LARGEST_CODE),
+            _text(entry["name"]),
+            entry["colour"],
+        )
+        for entry in link["classes"]
+    )
+    _require(all(re.fullmatch("#[0-9a-f]{6}", entry.colour) for entry in classes), "colours")
+    _require(len({entry.code for entry in classes}) == len(classes), "class codes")
+    return ClassLink(classes, _real(link["sharpness"], 0))
+
+
+def _values(header: dict[str, Any], bands: int) -> ValueLink:
+    link = header["regressor"]
+    ocx = link["ocx"]
+    if ocx is not None:
+        _require(0 < len(ocx["blue"]) <= 5 and len(ocx["coefficients"]) == 5, "OCx")
+        ocx = Ocx(
+            _text(ocx["sensor"]),
+            tuple(_whole(place, 0, bands - 1) for place in ocx["blue"]),
+            _whole(ocx["green"], 0, bands - 1),
+            tuple(map(_real, ocx["coefficients"])),
+        )
+    return ValueLink(
+        bool(link["logarithmic"]),
+        _real(link["offset"]),
+        _real(link["scale"]),
+        _span(link["limits"]),
+        ocx,
+        None if link["interval"] is None else _span(link["interval"]),
+    )
+
+
+def _span(ends: list[Any]) -> tuple[float, float]:
+    low, high = ends
+    return _real(low), _real(high, low)
+
+
+def _whole(value: Any, low: int, high: int) -> int:
+    _require(type(value) is int and low <= value <= high, f"number {value!s:.30}")
+    return int(value)
+
+
+def _real(value: Any, low: float = -_LARGEST) -> float:
+    _require(type(value) in (int, float) and low <= value <= _LARGEST, f"number {value!s:.30}")
+    return float(value)
+
+
+def _text(value: Any) -> str:
+    _require(isinstance(value, str), "text")
+    return str(value).encode().decode()  # a lone surrogate fails here, and not in GDAL
+
+
+def _require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(f"wrong {what}.")

@@ -1,0 +1,114 @@
+"""What differs between classifying and regressing: how samples become a fit, and then a model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qsvm_qgis.core.bands import Band
+from qsvm_qgis.core.chlorophyll import Ocx, find_ocx, reference_band
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.classes import MapClass
+from qsvm_qgis.core.domain import Domain
+from qsvm_qgis.core.expansion import Expansion
+from qsvm_qgis.core.features import Features
+from qsvm_qgis.core.kernels import Kernel
+from qsvm_qgis.core.links import ClassLink, ValueLink
+from qsvm_qgis.core.machines import Fit, Hyperparameters
+from qsvm_qgis.core.model import Model
+from qsvm_qgis.core.samples import Samples
+
+# A regressor's values stay within the training range, widened by this share of it at each end.
+_HEADROOM = 0.1
+
+
+@dataclass(frozen=True)
+class Task:
+    """A regression has no `classes`. `kind` and `reference` are those of `Features`."""
+
+    bands: tuple[Band, ...]
+    source_bands: int
+    classes: tuple[MapClass, ...] = ()
+    kind: str = "bands"
+    reference: int = 0
+    ocx: Ocx | None = None
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.kind != "bands"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Samples scaled by their own statistics alone. `present` lists the classes among them."""
+
+    task: Task
+    samples: Samples
+    features: Features
+    link: ClassLink | ValueLink
+    fit: Fit
+    present: np.ndarray
+
+    def with_hyper(self, hyper: Hyperparameters) -> "Prepared":
+        return replace(self, fit=replace(self.fit, hyper=hyper))
+
+    def model(self, expansion: Expansion) -> Model:
+        domain = Domain.around(self.fit.points)
+        task = self.task
+        return Model(self.features, expansion, domain, self.link, task.bands, task.source_bands)
+
+
+def prepare(task: Task, samples: Samples, balance: bool) -> Prepared:
+    features = Features.fitted(samples.spectra, task.kind, task.reference)
+    points = features.points(samples.spectra)
+    untuned = Hyperparameters(Kernel("rbf"), 1.0)
+    if task.classes:
+        present, target, counts = np.unique(samples.target, return_inverse=True, return_counts=True)
+        weights = (counts.mean() / counts)[target] if balance else np.ones(len(target))
+        classes = ClassLink(tuple(task.classes[index] for index in present))
+        fit = Fit(points, target, weights, len(present), untuned)
+        return Prepared(task, samples, features, classes, fit, present)
+
+    link, target = _standardised(task, samples)
+
+    def to_units(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        # A generic target's unit is arbitrary, so its losses stay in standard deviations.
+        return (
+            link.values(link.levels(values, samples.spectra[rows])) if link.logarithmic else values
+        )
+
+    fit = Fit(points, target, np.ones(len(target)), 0, untuned, to_units)
+    return Prepared(task, samples, features, link, fit, np.empty(0, int))
+
+
+def _standardised(task: Task, samples: Samples) -> tuple[ValueLink, np.ndarray]:
+    """The penalty pulls the bias toward zero, so the target is centred and scaled."""
+    levels = np.log(samples.target) if task.logarithmic else samples.target.astype(float)
+    headroom = _HEADROOM * np.ptp(levels)
+    limits = (float(levels.min() - headroom), float(levels.max() + headroom))
+    link = ValueLink(task.logarithmic, 0.0, 1.0, limits, task.ocx)
+    residuals = levels - link.baseline(samples.spectra)
+    offset = float(residuals.mean())
+    # By the target's own spread, so that a small residual from OCx is fitted gently.
+    scale = float(levels.std()) or 1.0
+    target = (residuals - offset) / scale
+    # Annealing is chaotic. A fixed sign and rounding make a·y + b the very same problem as y.
+    sign = -1.0 if target[np.argmax(np.abs(target) > 0.1)] < 0 else 1.0
+    return replace(link, offset=offset, scale=sign * scale), np.round(sign * target * 1024) / 1024
+
+
+def regression_task(
+    bands: tuple[Band, ...], source_bands: int, spectra: np.ndarray, settings: Settings
+) -> Task:
+    if settings.variable == "generic":
+        return Task(bands, source_bands)
+    if len(bands) < 2:
+        raise InputError("Chlorophyll is estimated from band ratios, which need two bands or more.")
+    wavelengths = [band.wavelength for band in bands]
+    ocx = find_ocx(wavelengths)
+    if settings.ocx == "on" and ocx is None:
+        raise InputError("OCx needs bands named for wavelengths near 443, 490 and 555 nm.")
+    reference = reference_band(spectra, wavelengths)
+    return Task(
+        bands, source_bands, (), "ratios", reference, None if settings.ocx == "off" else ocx
+    )

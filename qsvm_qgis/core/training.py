@@ -1,0 +1,121 @@
+"""From samples to a tuned, validated and calibrated model."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from qsvm_qgis.core import limits
+from qsvm_qgis.core.annealing import Annealing, AnnealingLog
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.folds import assign_folds, splits
+from qsvm_qgis.core.methods import train_fits, tuned_fit
+from qsvm_qgis.core.model import Model
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.solvers import open_solver
+from qsvm_qgis.core.solvers.local import LocalAnnealer
+from qsvm_qgis.core.tasks import Prepared, Task
+from qsvm_qgis.core.threads import single_threaded_blas, thread_map
+from qsvm_qgis.core.tuning import Tuned
+from qsvm_qgis.core.validation import FOLDS, HeldOut, calibrated, hold_out
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Training:
+    """`held_out` is None where validation was off, or no group could be spared."""
+
+    model: Model
+    task: Task
+    samples: Samples
+    settings: Settings
+    tuned: Tuned
+    held_out: HeldOut | None
+    log: AnnealingLog
+
+
+def train(
+    task: Task, samples: Samples, settings: Settings, progress: Progress, validate: bool = True
+) -> Training:
+    """The model comes from the chosen solver; tuning and validation always run locally."""
+    _check(task, samples)
+    samples = samples.canonical()
+    folds = validation_splits(task, samples, settings.seed) if validate else []
+    solver = LocalAnnealer() if settings.method == "classical" else open_solver(settings.solver)
+    with solver, single_threaded_blas():
+        solver.capacity(progress)  # a missing token or package should not wait for the tuning
+        parts = [samples, *(samples[rows] for rows, _ in folds)]
+        (final, tuned), *others = thread_map(
+            lambda part: tuned_fit(task, part, settings, progress), parts, progress.part(0, 0.4)
+        )
+        held_out = None
+        if folds:
+            local = Annealing(LocalAnnealer(), settings.seed)
+            prepared = [fold for fold, _ in others]
+            held_out = fit_folds(samples, folds, prepared, settings, local, progress.part(0.4, 0.8))
+        annealing = Annealing(solver, settings.seed)
+        [expansion] = train_fits([final.fit], settings, annealing, progress.part(0.8, 1.0))
+        annealing.log.facts = solver.facts()
+        model = final.model(expansion)
+        if held_out:
+            model = replace(model, link=calibrated(model.link, held_out))
+    if annealing.log.unconverged:
+        progress.warn(
+            f"{annealing.log.unconverged} of the model's {len(expansion.biases)} decision functions "
+            "stopped short of the optimum. More READS or a smaller C may help."
+        )
+    about = _about(settings, tuned, samples, held_out, annealing.log)
+    return Training(
+        replace(model, about=about), task, samples, settings, tuned, held_out, annealing.log
+    )
+
+
+def validation_splits(task: Task, samples: Samples, seed: int) -> list[Split]:
+    target = samples.target
+    if not task.classes:
+        # Folds follow the order of values, and must not change when the target's sign does.
+        target = np.round(np.abs(target - target.mean()) / (target.std() or 1), 6)
+    return splits(assign_folds(target, samples.groups, bool(task.classes), FOLDS, seed))
+
+
+def fit_folds(
+    samples: Samples,
+    folds: list[Split],
+    prepared: list[Prepared],
+    settings: Settings,
+    annealing: Annealing,
+    progress: Progress,
+) -> HeldOut:
+    """Fits each tuned fold, and predicts the samples that it left out."""
+    expansions = train_fits([fold.fit for fold in prepared], settings, annealing, progress)
+    models = [(fold, fold.model(made)) for fold, made in zip(prepared, expansions, strict=True)]
+    return hold_out(samples, [rows for _, rows in folds], models)
+
+
+def _check(task: Task, samples: Samples) -> None:
+    limits.refuse_above(limits.BANDS, samples.spectra.shape[1], "bands")
+    limits.refuse_above(limits.CLASSES, len(task.classes), "classes")
+    limits.refuse_above(limits.SAMPLES, len(samples), "training samples", "Lower MAX_SAMPLES.")
+    if len(task.classes) == 1:
+        raise InputError(
+            f"There is only one class, {task.classes[0].name!r}. A classifier needs samples of two."
+        )
+
+
+def _about(
+    settings: Settings, tuned: Tuned, samples: Samples, held_out: HeldOut | None, log: AnnealingLog
+) -> dict[str, object]:
+    figures = held_out.figures() if held_out else {}
+    return {
+        "method": settings.method,
+        "solver": None if settings.method == "classical" else settings.solver.name,
+        "seed": settings.seed,
+        "balance": settings.balance,
+        "hyperparameters": asdict(tuned.hyper),
+        "samples": len(samples),
+        "qubos": log.qubos,
+        "validation": {name: value for name, value in figures.items() if math.isfinite(value)},
+    }

@@ -1,0 +1,86 @@
+"""Predictions for samples that took no part in scaling, tuning or fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from qsvm_qgis.core.links import ClassLink, ValueLink
+from qsvm_qgis.core.metrics import Confusion, regression_metrics
+from qsvm_qgis.core.model import Model
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.tasks import Prepared
+
+FOLDS = 5
+_COVERAGE = 0.9
+_ABSENT_SCORE = -30.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """
+    samples: those that were held out, once each
+    predicted: (samples,), class indices or values
+    scores: (classes, samples), for a classifier
+    """
+
+    samples: Samples
+    predicted: np.ndarray
+    scores: np.ndarray | None = None
+
+    def confusion(self) -> Confusion:
+        assert self.scores is not None
+        return Confusion.of(self.samples.target, self.predicted, len(self.scores))
+
+    def figures(self) -> dict[str, float]:
+        if self.scores is None:
+            return regression_metrics(self.samples.target, self.predicted)
+        confusion = self.confusion()
+        return {"OVERALL_ACCURACY": confusion.overall_accuracy, "KAPPA": confusion.kappa}
+
+
+def hold_out(
+    samples: Samples, tests: Sequence[np.ndarray], folds: Sequence[tuple[Prepared, Model]]
+) -> HeldOut:
+    """What each fold's model says of that fold's `tests` rows."""
+    parts = []
+    for rows, (prepared, model) in zip(tests, folds, strict=True):
+        spectra = samples.spectra[rows]
+        if isinstance(model.link, ValueLink):
+            parts.append(model.link.values(model.levels(spectra)))
+        else:
+            parts.append(np.full((len(prepared.task.classes), len(rows)), _ABSENT_SCORE))
+            parts[-1][prepared.present] = model.scores(spectra)
+    held, outputs = samples[np.concatenate(tests)], np.hstack(parts)
+    if outputs.ndim == 1:
+        return HeldOut(held, outputs)
+    return HeldOut(held, outputs.argmax(axis=0), outputs)
+
+
+def calibrated(link: ClassLink | ValueLink, held_out: HeldOut) -> ClassLink | ValueLink:
+    """The link with its confidence, or its interval, fitted to the held-out samples."""
+    if isinstance(link, ClassLink):
+        return replace(link, sharpness=_sharpness(link, held_out))
+    measured, estimated = held_out.samples.target, held_out.predicted
+    residuals = np.log(measured / estimated) if link.logarithmic else measured - estimated
+    # Weibull's plotting positions are the ones that cover a new sample at the stated rate.
+    tails = [(1 - _COVERAGE) / 2, (1 + _COVERAGE) / 2]
+    low, high = np.quantile(residuals, tails, method="weibull")
+    return replace(link, interval=(min(float(low), 0.0), max(float(high), 0.0)))
+
+
+def _sharpness(link: ClassLink, held_out: HeldOut) -> float:
+    scores, truth = held_out.scores, held_out.samples.target
+    assert scores is not None
+    # Platt's smoothing: a few groups without an error do not show that errors cannot happen.
+    doubt = 1 / (len(np.unique(held_out.samples.groups)) * 10 + 2)
+    rival = np.argsort(scores, axis=0)[-2]
+    columns = np.arange(len(truth))
+
+    def loss(log_sharpness: float) -> float:
+        chances = replace(link, sharpness=np.exp(log_sharpness)).probabilities(scores)
+        logs = np.log(chances[[truth, rival], columns])
+        return -float(np.mean((1 - doubt) * logs[0] + doubt * logs[1]))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x))
