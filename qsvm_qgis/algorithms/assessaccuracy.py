@@ -65,7 +65,8 @@ class AssessAccuracy(Algorithm):
             parameters.text(
                 "IGNORE_VALUES",
                 "Labels that mean unlabelled",
-                "With commas between them, such as: 0, unknown. −999 and −9999 always do.",
+                "With commas between them, such as: 0, unknown. Unless they are mapped classes, "
+                "−999, −9999 and Unclassified always do.",
             ),
         )
         yield parameters.report_output("The accuracy, the areas and the matrix.", optional=False)

@@ -70,6 +70,19 @@ class Design:
         value = float(weights @ part / area)
         return Estimate(value, self.total((part - value * whole) / area).margin)
 
+    def ceiling(self, members: np.ndarray) -> float:
+        """A cautious upper limit of an area, from each stratum's Wilson limit.
+
+        A stratum in which no member was drawn adds nothing to a standard error, though it may
+        hold much of a rare class.
+        """
+        sizes, z2 = self.sizes, _Z_95**2
+        shares = np.clip(self._by_stratum(self.weights * members) / self.stratum_areas, 0, 1)
+        reach = _Z_95 * np.sqrt(sizes * shares * (1 - shares) + z2 / 4)
+        limits = (sizes * shares + z2 / 2 + reach) / (sizes + z2)
+        unseen = np.linalg.norm(self.stratum_areas * (limits - shares))
+        return float(self.stratum_areas @ shares + unseen)
+
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.stratum, values, len(self.stratum_areas))
 
@@ -81,6 +94,7 @@ class Estimates:
     confusion: Confusion
     overall_accuracy: Estimate
     areas: list[Estimate]
+    ceilings: list[float]
     producers_accuracy: list[Estimate]
     users_accuracy: list[Estimate]
 
@@ -90,16 +104,18 @@ def estimate(
 ) -> Estimates:
     """`reference` and `mapped` hold the index of each point's class."""
     right = reference == mapped
-    areas, producers, users = [], [], []
+    areas, ceilings, producers, users = [], [], [], []
     for index in range(classes):
         progress.check()
         truly, shown = reference == index, mapped == index
         areas.append(design.total(truly))
+        ceilings.append(max(design.ceiling(truly), areas[-1].value + areas[-1].margin))
         producers.append(design.share(right & truly, truly))
         users.append(design.share(right & shown, shown))
     cells = np.bincount(reference * classes + mapped, design.weights, classes**2)
     overall = design.share(right, np.ones_like(right))
-    return Estimates(Confusion(cells.reshape(classes, classes)), overall, areas, producers, users)
+    confusion = Confusion(cells.reshape(classes, classes))
+    return Estimates(confusion, overall, areas, ceilings, producers, users)
 
 
 def allocate(pixels: np.ndarray, count: int, floor: int | None = None) -> np.ndarray:

@@ -79,7 +79,10 @@ def assess_classes(
     withheld = "" if reference.design or vouched else _UNKNOWN_POINTS
     withheld = withheld if points else _NOT_POINTS
     census = None if withheld else classmap.census(progress.part(0.3, 0.9))
-    legend = classmap.legend(census.codes.tolist() if census else present)
+    present.update(census.codes.tolist() if census else ())
+    legend = classmap.legend(present)
+    if legend.unclassified not in present:
+        legend = Legend(legend.classes)
 
     shapes, owner, kept = np.unique(pixels.shape, return_inverse=True, return_counts=True)
     indices, classes = match_labels([reference.labels[s] for s in shapes], legend.entries, progress)
@@ -161,7 +164,7 @@ def _note_unused(reference: Reference, pixels: Pixels, progress: Progress) -> No
         "lie over nodata or under other features": (pixels.covered > 0) & (pixels.usable == 0),
     }
     for cause, unused in causes.items():
-        if ids := [reference.ids[row] for row in np.flatnonzero(unused)]:
+        if ids := [reference.ids[row] for row in np.flatnonzero(unused).tolist()]:
             progress.warn(f"Skipped features that {cause}: {listing(ids)}.")
     if pixels.nodata:
         progress.info(f"Left out {pixels.nodata:,} nodata pixels.")

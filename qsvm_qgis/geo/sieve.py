@@ -47,10 +47,10 @@ def sieve(
             _filter(sieved, mask, min_pixels, connectedness, part.part(0.1, 0.85))
             for strip in classmap.strips(part.part(0.85, 1), core):
                 rows = strip.within(region)
-                changed += np.count_nonzero((sieved[rows] != classmap.read(strip)[0]) & mask[rows])
+                changed += int(np.sum((sieved[rows] != classmap.read(strip)[0]) & mask[rows]))
                 output.write(strip, sieved[rows])
             del sieved, mask
-    return int(changed)
+    return changed
 
 
 def _survey(classmap: ClassMap, progress: Progress) -> tuple[Legend, np.ndarray, bool]:

@@ -41,9 +41,6 @@ def write_class_report(path: Path, title: str, result: Assessment, notes: Sequen
             _accuracy_section(result, estimates),
         ]
     matrix = confusion_section(confusion, result.classes, result.unit)
-    if estimates is not None:
-        caveat = "These are plain counts, which give rare classes more weight than their area has."
-        matrix = page.join([matrix, page.note(caveat)])
     page.write_page(path, title, *parts, matrix, _notes(notes))
 
 
@@ -88,20 +85,31 @@ def _areas_section(result: Assessment, estimates: Estimates) -> Html:
             f"{mapped:,.{digits}f}",
             f"{area.value:,.{digits}f}",
             f"± {area.margin:,.{digits}f}",
+            f"{ceiling:,.{digits}f}",
             page.percent(area.value / total),
         ]
-        for entry, mapped, area in zip(
-            result.classes, result.mapped_areas, estimates.areas, strict=True
+        for entry, mapped, area, ceiling in zip(
+            result.classes, result.mapped_areas, estimates.areas, estimates.ceilings, strict=True
         )
     ]
-    header = ["Class", f"Mapped ({unit})", f"Estimated ({unit})", "95% interval", "Share"]
+    if result.unclassified is not None:
+        rows[result.unclassified][2:] = ["–"] * 4
+    header = [
+        "Class",
+        f"Mapped ({unit})",
+        f"Estimated ({unit})",
+        "95% interval",
+        "At most",
+        "Share",
+    ]
     return page.section(
         "Area of each class",
-        page.table(header, [*rows, ["Total", *[f"{total:,.{digits}f}"] * 2, "", ""]]),
+        page.table(header, [*rows, ["Total", *[f"{total:,.{digits}f}"] * 2, "", "", ""]]),
         _areas_picture(result, estimates) if len(rows) <= _MOST_BARS else "",
         page.note(
             "Quote the estimated areas: they correct the count of pixels for the map's errors "
-            "(Olofsson et al. 2014). ",
+            "(Olofsson et al. 2014). For a rare class, take “at most” as the upper limit: it "
+            "allows for patches inside larger classes that no point happened to hit. ",
             "Hectares are measured on the ellipsoid." if unit == "ha" else "The map has no CRS.",
         ),
     )
@@ -151,7 +159,13 @@ def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
     )
     header = ["Class", "Producer's accuracy", "User's accuracy", "Points mapped as it"]
     return page.section(
-        "Area-adjusted accuracy", page.table(header, rows), caution if doubtful else ""
+        "Area-adjusted accuracy",
+        page.table(header, rows),
+        caution if doubtful else "",
+        page.paragraph(
+            f"Area-adjusted kappa is {page.number(estimates.confusion.kappa)}. The figures below "
+            "are plain counts of points, in which rare classes weigh more than their area."
+        ),
     )
 
 

@@ -239,3 +239,20 @@ def test_the_outputs_chain_in_a_model(qgis_app, classmap):
         model.addChildAlgorithm(child)
     results, _ = model.run({}, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)
     assert results["CHILD_RESULTS"]["assessaccuracy"]["OVERALL_ACCURACY"] == pytest.approx(1)
+
+
+def test_a_map_without_a_crs_gets_areas_in_pixels(draw, assess, tmp_path):
+    path = write_map(tmp_path / "bare.tif", TRUTH, epsg=None)
+    assert assess(path, labelled(draw(path))).areas["water"]["area_px"] == pytest.approx(6000)
+
+
+def test_points_added_by_hand_withhold_the_estimates(draw, assess, classmap):
+    layer = labelled(draw(classmap))
+    layer.changeAttributeValue(1, layer.fields().lookupField("stratum"), None)
+    assert "added after the sample was drawn" in assess(classmap, layer).report
+
+
+def test_the_command_line_draws_and_assesses(qgis_process, classmap):
+    qgis_process("createvalidationpoints", INPUT=classmap, COUNT=30, OUTPUT="points.gpkg")
+    inputs = {"INPUT": classmap, "SAMPLES": "points.gpkg", "FIELD": "stratum"}
+    assert qgis_process("assessaccuracy", **inputs, OUTPUT_REPORT="r.html")["KAPPA"] == 1

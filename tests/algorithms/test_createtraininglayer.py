@@ -7,6 +7,7 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
 )
@@ -56,14 +57,15 @@ def test_a_file_reopens_with_its_drop_down_and_colours(create, tmp_path, name):
     assert len(set(colours(layer).values())) == len(NAMES)
 
 
-def test_a_scratch_layer_is_styled_when_it_is_loaded(create):
-    result = create(OUTPUT=QgsProcessingOutputLayerDefinition("memory:", QgsProject.instance()))
-    layer = result.context.getMapLayer(result["OUTPUT"])
-    assert offered(layer) == NAMES
+@pytest.mark.parametrize("in_a_file", [True, False])
+def test_the_layer_that_processing_loads_is_styled(create, tmp_path, in_a_file):
+    target = str(tmp_path / "training.gpkg") if in_a_file else "memory:"
+    result = create(OUTPUT=QgsProcessingOutputLayerDefinition(target, QgsProject.instance()))
+    layer = QgsProcessingUtils.mapLayerFromString(result["OUTPUT"], result.context)
     gc.collect()
     opener = result.context.layerToLoadOnCompletionDetails(result["OUTPUT"]).postProcessor()
     opener.postProcessLayer(layer, result.context, None)
-    assert list(colours(layer)) == NAMES
+    assert offered(layer) == list(colours(layer)) == NAMES
 
 
 def test_spellings_of_one_class_are_offered_once(create):

@@ -67,6 +67,21 @@ def test_intervals_cover_the_truth_about_95_times_in_100(strata_are_classes):
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.03)
 
 
+def test_the_ceiling_covers_a_rare_class_that_hides_in_large_ones():
+    rng = np.random.default_rng(0)
+    counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
+    sizes, areas = counts.sum(axis=1), np.array([2, 1.5, 32, 64.5])
+    shares, mapped = counts / sizes[:, None], np.repeat(np.arange(4), sizes)
+    design, true_areas = Design(mapped, np.full(640, 1e-6), areas), areas @ shares
+    covered = []
+    for _ in range(2000):
+        truth = np.concatenate([rng.choice(4, n, p=p) for n, p in zip(sizes, shares, strict=True)])
+        result = estimate(design, truth, mapped, 4, Progress())
+        values, margins = np.array(result.areas).T
+        covered.append((values - margins <= true_areas) & (true_areas <= result.ceilings))
+    assert np.mean(covered, axis=0).min() > 0.93
+
+
 @given(st.lists(st.integers(1, 10**9), min_size=1, max_size=20), st.integers(40, 5000))
 def test_an_allocation_spends_the_points_and_leaves_no_class_out(pixels, count):
     points = allocate(np.array(pixels), count)

@@ -17,10 +17,11 @@ from qsvm_qgis.core.provenance import DESIGN_FIELDS
 from qsvm_qgis.geo import assessment
 from qsvm_qgis.geo.assessment import Assessment, Reference
 from qsvm_qgis.geo.classmap import ClassMap
+from qsvm_qgis.geo.legend import UNCLASSIFIED_NAME
 from qsvm_qgis.reports.assessment import write_class_report, write_value_report
 
 _MISSING_VALUES = (-999, -9999)
-_AREA_FIELDS = ("mapped_ha", "area_ha", "area_low", "area_high", "producers", "users")
+_AREA_FIELDS = ("mapped_ha", "area_ha", "area_low", "area_high", "area_max", "producers", "users")
 
 
 def assess(
@@ -29,7 +30,7 @@ def assess(
     """Writes the outputs, and returns the figures that this kind of map has."""
     notes: list[str] = []
     progress = _noting(run.progress, notes)
-    reference = _read_reference(run, source, scene, progress)
+    reference = _read_reference(run, source, scene, _no_labels(run, classmap), progress)
     kind, title = run.choice("KIND"), f"Accuracy of {scene.name}"
     if kind == "auto" and assessment.holds_classes(classmap, reference, progress.quiet()):
         kind = "classes"
@@ -45,14 +46,13 @@ def assess(
     result = assessment.assess_classes(classmap, reference, run.flag("RANDOM_SAMPLE"), progress)
     write_class_report(report, title, result, notes)
     _write_areas(run, result)
-    if result.withheld:
+    if result.estimates is None:
         run.progress.warn(f"No area-adjusted accuracy or areas are given. {result.withheld}")
-    confusion = result.estimates.confusion if result.estimates else result.confusion
-    return {
-        "OVERALL_ACCURACY": confusion.overall_accuracy,
-        "KAPPA": confusion.kappa,
-        "ACCURACY_MARGIN": result.estimates.overall_accuracy.margin if result.estimates else np.nan,
-    }
+        confusion = result.confusion
+        return {"OVERALL_ACCURACY": confusion.overall_accuracy, "KAPPA": confusion.kappa}
+    accuracy, margin = result.estimates.overall_accuracy
+    kappa = result.estimates.confusion.kappa
+    return {"OVERALL_ACCURACY": accuracy, "ACCURACY_MARGIN": margin, "KAPPA": kappa}
 
 
 def _noting(progress: Progress, notes: list[str]) -> Progress:
@@ -69,14 +69,25 @@ def _noting(progress: Progress, notes: list[str]) -> Progress:
     return replace(progress, info=info, warn=warn)
 
 
+def _no_labels(run: Run, classmap: ClassMap) -> set[object]:
+    """The keys of the labels that say nothing of the ground."""
+    legend = classmap.legend()
+    defaults = {*_MISSING_VALUES, legend.unclassified, label_key(UNCLASSIFIED_NAME)}
+    real = {key for entry in legend.classes for key in (entry.code, label_key(entry.name))}
+    return {None, *(defaults - real), *map(label_key, run.items("IGNORE_VALUES"))}
+
+
 def _read_reference(
-    run: Run, source: QgsProcessingFeatureSource, scene: Scene, progress: Progress
+    run: Run,
+    source: QgsProcessingFeatureSource,
+    scene: Scene,
+    blank: set[object],
+    progress: Progress,
 ) -> Reference:
     field = run.text("FIELD")
     has_design = all(source.fields().lookupField(name) >= 0 for name in DESIGN_FIELDS)
     design = DESIGN_FIELDS if has_design else ()
     rows = read_rows(run, source, [field, *design], scene)
-    blank = {None, *_MISSING_VALUES, *map(label_key, run.items("IGNORE_VALUES"))}
     labels = rows.columns[field]
     labelled = np.array([label_key(label) not in blank for label in labels], bool)
     if not labelled.any():
@@ -110,6 +121,7 @@ def _area_rows(fields: QgsFields, result: Assessment) -> Iterator[QgsFeature]:
     for index, entry in enumerate(result.classes):
         area, margin = estimates.areas[index]
         figures = [result.mapped_areas[index], area, max(area - margin, 0.0), area + margin]
+        figures.append(estimates.ceilings[index])
         figures += [
             estimates.producers_accuracy[index].value,
             estimates.users_accuracy[index].value,

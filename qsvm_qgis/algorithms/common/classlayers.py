@@ -1,6 +1,7 @@
 """Layers that show classes: a map's legend, and vector layers for the user to label."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
@@ -16,7 +17,6 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsRendererCategory,
     QgsVectorLayer,
 )
-from qgis.PyQt import sip
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtXml import QDomDocument
 
@@ -26,7 +26,7 @@ from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import MapClass, label_key
 from qsvm_qgis.core.errors import InputError
 
-_UNLABELLED = "#ffffff"
+_UNLABELLED = "#d9d9d9"
 _FILL_OPACITY = 110
 
 
@@ -36,7 +36,7 @@ def shown_classes(run: Run, name: str) -> list[MapClass]:
     if not isinstance(renderer, QgsPalettedRasterRenderer):
         return []
     return [
-        MapClass(int(entry.value), entry.label, entry.color.name())
+        MapClass(int(entry.value), entry.label or "", entry.color.name())
         for entry in renderer.classes()
         if entry.value.is_integer()
     ]
@@ -97,9 +97,8 @@ def style_output(
         style(layer)
         save_style(layer)
     if run.context.willLoadLayerOnCompletion(destination):
-        opener = _OpenForEditing(style)
+        _waiting.add(opener := _OpenForEditing(style))
         run.context.layerToLoadOnCompletionDetails(destination).setPostProcessor(opener)
-        sip.transferto(opener, None)  # the context deletes it, and Python must not do so first
 
 
 def save_style(layer: QgsVectorLayer) -> None:
@@ -124,16 +123,21 @@ class _OpenForEditing(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(self, layer: QgsVectorLayer, *_: object) -> None:  # type: ignore[override]
         from qgis.utils import iface
 
+        _waiting.discard(self)
         if layer.isSpatial():
-            self._style(layer)  # Processing may have laid the user's default style over it
+            self._style(layer)  # Processing loads a file without its style
         if iface is not None and layer.startEditing():
             iface.setActiveLayer(layer)
             if not layer.featureCount():
                 iface.actionAddFeature().trigger()
 
 
+# QGIS owns a post-processor, but does not keep its Python half alive.
+_waiting: set[_OpenForEditing] = set()
+
+
 def _fill(colour: str) -> QgsFillSymbol:
-    symbol = QgsFillSymbol.createSimple({"outline_color": colour, "outline_width": "0.6"})
+    symbol: Any = QgsFillSymbol.createSimple({"outline_color": colour, "outline_width": "0.6"})
     see_through = QColor(colour)
     see_through.setAlpha(_FILL_OPACITY)
     symbol.setColor(see_through)
@@ -141,4 +145,5 @@ def _fill(colour: str) -> QgsFillSymbol:
 
 
 def _marker(colour: str) -> QgsMarkerSymbol:
-    return QgsMarkerSymbol.createSimple({"color": colour, "outline_color": "black", "size": "2.6"})
+    properties = {"color": colour, "outline_color": "black", "size": "2.6"}
+    return cast(QgsMarkerSymbol, QgsMarkerSymbol.createSimple(properties))
