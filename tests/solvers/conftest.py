@@ -9,6 +9,7 @@ def configure(monkeypatch, tmp_path):
     """Points Ocean at a fake service, with a token and options for dwave.conf."""
 
     def point_at(service, **options):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         for name, value in service.environment(tmp_path, **options).items():
             monkeypatch.setenv(name, value)
 

@@ -25,7 +25,8 @@ class Answer(NamedTuple):
 
 class AnswerStore:
     def __init__(self, folder: str | None) -> None:
-        self.folder = Path(folder or Path(homebase.user_cache_dir("qsvm_qgis"), "qpu-answers"))
+        cache = homebase.user_cache_dir("qsvm_qgis", None, use_virtualenv=False, create=False)
+        self.folder = Path(folder) if folder else Path(cache, "qpu-answers")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.folder).close()

@@ -1,0 +1,60 @@
+"""Both tasks and both annealed methods, with nothing changed but the solver."""
+
+import numpy as np
+import pytest
+
+from qsvm_qgis.core import QSVC, QSVR
+from qsvm_qgis.core.errors import SolverError
+
+METHODS = ("joint", "ensemble")
+POINTS = np.random.default_rng(0).uniform(-1, 1, size=(160, 2))
+LABELS = np.digitize(POINTS.sum(axis=1), [-0.4, 0.4])
+VALUES = np.sin(2 * POINTS[:, 0]) + POINTS[:, 1]
+QUICK = {"gamma": 0.5, "validate": False}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("solver", ["neal", "dwave", "dwave-emulated"])
+@pytest.mark.parametrize(
+    ("estimator", "target", "rows"), [(QSVC, LABELS, 45), (QSVR, VALUES, 15)], ids=["svc", "svr"]
+)
+def test_a_solver_scores_near_the_local_one(sapi, estimator, target, rows, solver, method):
+    scores = [
+        estimator(method=method, solver=name, C=1, topology="chimera", **QUICK)
+        .fit(POINTS[:rows], target[:rows])
+        .score(POINTS[rows:], target[rows:])
+        for name in ("local", solver)
+    ]
+    # The fake service flips single qubits, so its answers are poor; `ensemble` takes them as is.
+    noisy = (solver, method) == ("dwave", "ensemble")
+    assert scores[1] > (0.5 if noisy else scores[0] - 0.1)
+    assert bool(sapi.problems) == (solver == "dwave")
+
+
+def test_joint_goes_on_after_its_budget_ran_out_and_ends_as_if_unbroken(
+    sapi, monkeypatch, tmp_path
+):
+    def fit(**settings):
+        return QSVC(solver="dwave", C=1, **QUICK, **settings).fit(POINTS[:40], LABELS[:40] > 0)
+
+    with pytest.raises(SolverError, match="QPU_BUDGET"):
+        fit(qpu_budget=0.08)
+    sent_before = len(sapi.problems)
+    resumed = fit()
+    assert 0 < sent_before < len(sapi.problems) == resumed.n_qubos_
+    assert any((tmp_path / "cache" / "qsvm_qgis" / "qpu-answers").iterdir())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    assert np.array_equal(fit().decision_function(POINTS), resumed.decision_function(POINTS))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_emulated_pegasus_is_within_two_points_of_local_on_im16(data, method):
+    table = np.loadtxt(data / "hyperlabelme" / "Im16.txt", skiprows=6, delimiter=",")
+    train, test = np.split(np.random.default_rng(0).permutation(table[table[:, 0] > 0]), 2)
+    local, emulated = (
+        QSVC(method=method, solver=solver, topology="pegasus", validate=False)
+        .fit(train[:, 1:], train[:, 0])
+        .score(test[:, 1:], test[:, 0])
+        for solver in ("local", "dwave-emulated")
+    )
+    assert emulated == pytest.approx(local, abs=0.02)
