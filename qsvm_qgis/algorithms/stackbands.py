@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import (
     Qgis,
     QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingUtils,
     QgsRasterLayer,
@@ -35,7 +34,6 @@ class StackBands(Algorithm):
         "<p>Ocean-colour NetCDF files work too: Level 3 grids, and Level 2 swaths, which are put "
         "on a grid and masked by their flags.</p>"
     )
-    _target = Path()
 
     def define(self) -> Iterable[p.Parameter]:
         yield p.declare(
@@ -121,8 +119,7 @@ class StackBands(Algorithm):
 
         output, progress = run.required_output("OUTPUT"), run.progress
         sources = unpack(self._sources)
-        # Not asked of QGIS again, which would make up a second temporary name.
-        self._target = target = output.parent.parent / output.name
+        target = run.targets()["OUTPUT"].resolve()
         if any(Path(source.path).resolve() == target for source in sources):
             raise InputError(f"The output {target} is also an input. Choose another name.")
         scale, offset, nodata = map(run.optional_number, ("SCALE", "OFFSET", "NODATA"))
@@ -135,12 +132,4 @@ class StackBands(Algorithm):
             names = listing((band.name for band in bands), 30)
             progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
             write_stack(output, bands, grid, progress.part(0.7 if gridded else 0, 1))
-        return {}
-
-    def postProcessAlgorithm(
-        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> dict[str, Any]:
-        from qsvm_qgis.algorithms.common.saved_style import open_with_saved_style
-
-        open_with_saved_style(context, self._target)
         return {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from qsvm_qgis.core.choices import WAVELENGTH_TOLERANCE_NM
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.progress import Progress
 
 _NUMBER = r"(?<![\d.])(\d{3,4}(?:[.,]\d+)?)"
 _WITH_UNIT = re.compile(_NUMBER + r"[ _]?(?:nm|nanomet)", re.IGNORECASE)
@@ -64,6 +65,35 @@ def atmospheric(bands: Sequence[Band]) -> list[Band]:
     keys = {band.key for band in bands}
     is_sentinel_2 = "b8a" in keys or ({"b11", "b12", "b8"} <= keys and len(bands) <= 13)
     return [band for band in bands if is_sentinel_2 and band.key in ("b1", "b9", "b10")]
+
+
+def choose_bands(
+    bands: Sequence[Band], wanted: Sequence[str], has_classes: bool, progress: Progress
+) -> tuple[Band, ...]:
+    """The bands named by number, range or name; by default all but the atmospheric ones."""
+    if not wanted:
+        left_out = atmospheric(bands) if has_classes else []
+        if left_out:
+            names = listing(band.label for band in left_out)
+            progress.info(f"Leaving out the atmospheric bands {names}. BANDS overrides this.")
+        return tuple(band for band in bands if band not in left_out)
+    chosen = {band for item in wanted for band in bands_named(bands, item)}
+    return tuple(band for band in bands if band in chosen)
+
+
+def bands_named(bands: Sequence[Band], item: str) -> list[Band]:
+    """The bands that "3", "2-7" or "B8A" stands for."""
+    if span := re.fullmatch(r"(\d{1,4})(?:\s*-\s*(\d{1,4}))?", item):
+        numbers = range(int(span[1]), int(span[2] or span[1]) + 1)
+        found = [band for band in bands if band.number in numbers]
+        if found and len(found) == len(numbers):
+            return found
+    if found := [band for band in bands if band.key and band.key == Band(0, item).key]:
+        return found
+    raise InputError(
+        f"There is no band {item!r}. The input has {len(bands)}: "
+        f"{listing((band.label for band in bands), 20)}."
+    )
 
 
 def pair_bands(

@@ -69,3 +69,7 @@ def log_ratios(spectra: np.ndarray, reference: int) -> np.ndarray:
     """
     ratios = np.delete(spectra, reference, axis=1) / spectra[:, [reference]].astype(float)
     return np.asarray(np.arcsinh(ratios / (2 * _SOFT_RATIO)))
+
+
+def plain_ratios(logs: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sinh(logs) * 2 * _SOFT_RATIO)

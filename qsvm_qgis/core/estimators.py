@@ -114,12 +114,15 @@ class QSVC(ClassifierMixin, _Estimator):
         X, y = validate_data(self, X, y, dtype=_FLOATS)
         check_classification_targets(y)
         self.classes_, target = np.unique(y, return_inverse=True)
+        numeric = self.classes_.dtype.kind in "iuf"
         classes: list[MapClass] = []
         for place, label in enumerate(self.classes_, 1):
-            code = int(label) if self.classes_.dtype.kind in "iuf" else place
+            code = int(label) if numeric else place
             colour = default_colour(str(label), {known.colour for known in classes})
             classes.append(MapClass(code, str(label), colour))
-        self._train(Task(self._bands(), X.shape[1], tuple(classes)), X, target, groups)
+        self._train(
+            Task(self._bands(), X.shape[1], tuple(classes), numeric=numeric), X, target, groups
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.chlorophyll import log_ratios
+from qsvm_qgis.core.chlorophyll import log_ratios, plain_ratios
 
 KINDS = ("bands", "ratios", "logs")
 
@@ -34,6 +34,17 @@ class Features:
     def points(self, spectra: np.ndarray) -> np.ndarray:
         """(n, features) in float64, from usable spectra (n, bands)."""
         return np.asarray((_unscaled(spectra, self.kind, self.reference) - self.mean) * self.gain)
+
+    def unscaled(self, points: np.ndarray) -> np.ndarray:
+        """Points as band values, or as plain ratios, for messages."""
+        raw = points / np.where(self.gain, self.gain, 1) + self.mean
+        return (
+            plain_ratios(raw)
+            if self.kind == "ratios"
+            else np.exp(raw)
+            if self.kind == "logs"
+            else raw
+        )
 
     def usable(self, spectra: np.ndarray) -> np.ndarray:
         return usable_spectra(spectra, self.kind, self.reference)

@@ -11,9 +11,13 @@ from qsvm_qgis.core.errors import InputError
 
 @dataclass(frozen=True)
 class ClassLink:
-    """`sharpness` is the inverse temperature that fits the held-out samples best."""
+    """
+    numeric: whether the training labels were the classes' codes, and not their names
+    sharpness: the inverse temperature that fits the held-out samples best
+    """
 
     classes: tuple[MapClass, ...]
+    numeric: bool = False
     sharpness: float = 2.0
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
     ]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     _require(ends[-1] == len(numbers), "length of the arrays")
-    _require(-_LARGEST < numbers.min() and numbers.max() < _LARGEST, "values of the arrays")
+    _require(numbers.min() > -_LARGEST and numbers.max() < _LARGEST, "values of the arrays")
     mean, gain, low, high, prototypes, support, owners, weights, biases = (
         part.reshape(shape)
         for part, shape in zip(np.split(numbers, ends[:-1]), shapes, strict=True)
@@ -140,7 +140,7 @@ def _classes(link: dict[str, Any]) -> ClassLink:
     )
     _require(all(re.fullmatch("#[0-9a-f]{6}", entry.colour) for entry in classes), "colours")
     _require(len({entry.code for entry in classes}) == len(classes), "class codes")
-    return ClassLink(classes, _real(link["sharpness"], 0))
+    return ClassLink(classes, bool(link["numeric"]), _real(link["sharpness"], 0))
 
 
 def _values(header: dict[str, Any], bands: int) -> ValueLink:

@@ -6,10 +6,9 @@ import numpy as np
 
 from qsvm_qgis.core.bands import Band
 from qsvm_qgis.core.chlorophyll import Ocx, find_ocx, reference_band
-from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.classes import MapClass
 from qsvm_qgis.core.domain import Domain
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.expansion import Expansion
 from qsvm_qgis.core.features import Features
 from qsvm_qgis.core.kernels import Kernel
@@ -17,6 +16,7 @@ from qsvm_qgis.core.links import ClassLink, ValueLink
 from qsvm_qgis.core.machines import Fit, Hyperparameters
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.settings import Settings
 
 # A regressor's values stay within the training range, widened by this share of it at each end.
 _HEADROOM = 0.1
@@ -24,7 +24,7 @@ _HEADROOM = 0.1
 
 @dataclass(frozen=True)
 class Task:
-    """A regression has no `classes`. `kind` and `reference` are those of `Features`."""
+    """A regression has no `classes`. The rest are as in `Features` and the links."""
 
     bands: tuple[Band, ...]
     source_bands: int
@@ -32,6 +32,7 @@ class Task:
     kind: str = "bands"
     reference: int = 0
     ocx: Ocx | None = None
+    numeric: bool = False
 
     @property
     def logarithmic(self) -> bool:
@@ -65,7 +66,7 @@ def prepare(task: Task, samples: Samples, balance: bool) -> Prepared:
     if task.classes:
         present, target, counts = np.unique(samples.target, return_inverse=True, return_counts=True)
         weights = (counts.mean() / counts)[target] if balance else np.ones(len(target))
-        classes = ClassLink(tuple(task.classes[index] for index in present))
+        classes = ClassLink(tuple(task.classes[index] for index in present), task.numeric)
         fit = Fit(points, target, weights, len(present), untuned)
         return Prepared(task, samples, features, classes, fit, present)
 

@@ -33,6 +33,20 @@ class HeldOut:
         assert self.scores is not None
         return Confusion.of(self.samples.target, self.predicted, len(self.scores))
 
+    def contradicted(self) -> list[tuple[int, int, int, float]]:
+        """(origin, class, commonest prediction, share that agrees) where those two differ."""
+        assert self.scores is not None
+        origins, first, place = np.unique(self.samples.origin, True, True)
+        votes = np.zeros((len(origins), len(self.scores)), np.int32)
+        np.add.at(votes, (place, self.predicted), 1)
+        labelled, commonest = self.samples.target[first], votes.argmax(axis=1)
+        agreeing = votes[np.arange(len(origins)), labelled]
+        shares = agreeing / votes.sum(axis=1)
+        return [
+            (int(origins[row]), int(labelled[row]), int(commonest[row]), float(shares[row]))
+            for row in np.flatnonzero(agreeing < votes.max(axis=1))
+        ]
+
     def figures(self) -> dict[str, float]:
         if self.scores is None:
             return regression_metrics(self.samples.target, self.predicted)

@@ -85,6 +85,16 @@ class Algorithm(QgsProcessingAlgorithm):
             results.update(self.execute(self._run))
         return results
 
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        from qsvm_qgis.algorithms.common.saved_style import open_with_saved_style
+
+        for target in self._run.targets().values():
+            if target.suffix.lower() in (".tif", ".tiff") and target.with_suffix(".qml").exists():
+                open_with_saved_style(context, target)
+        return {}
+
     def createInstance(self) -> "Algorithm":
         return type(self)()
 

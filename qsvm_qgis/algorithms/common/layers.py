@@ -1,8 +1,9 @@
 """From QGIS's layers to the plain data that `geo` and `core` take."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 from qgis.core import (  # type: ignore[attr-defined]
@@ -13,11 +14,13 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsCsException,
     QgsFeature,
     QgsFeatureRequest,
+    QgsField,
+    QgsFields,
     QgsGeometry,
     QgsProcessingFeatureSource,
     QgsRasterLayer,
 )
-from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
+from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core import limits
@@ -78,8 +81,18 @@ def read_source(run: Run, name: str) -> QgsProcessingFeatureSource:
     return source
 
 
+def fields_of(kinds: Mapping[str, QMetaType.Type]) -> QgsFields:
+    fields = QgsFields()
+    for name, kind in kinds.items():
+        fields.append(QgsField(name, kind))
+    return fields
+
+
 def field_index(source: QgsProcessingFeatureSource, name: str) -> int:
     index = source.fields().lookupField(name)
+    if index < 0:  # a header typed with spaces after its commas
+        trimmed = [field.strip() for field in source.fields().names()]
+        index = trimmed.index(name.strip()) if name.strip() in trimmed else -1
     if index < 0:
         raise InputError(
             f"{source.sourceName()} has no field {name!r}. "
@@ -102,6 +115,11 @@ class Rows:
     ids: list[int]
     columns: dict[str, list[Any]]
     shapes: list[bytes | None]
+
+    def subset(self, kept: Iterable[object]) -> "Rows":
+        kept = list(kept)
+        columns = {name: list(compress(cells, kept)) for name, cells in self.columns.items()}
+        return Rows(list(compress(self.ids, kept)), columns, list(compress(self.shapes, kept)))
 
 
 def read_rows(

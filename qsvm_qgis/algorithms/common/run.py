@@ -9,12 +9,14 @@ from typing import Any
 from qgis.core import (
     NULL,
     Qgis,
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingUtils,
 )
 
 from qsvm_qgis.algorithms.common import destinations
@@ -34,11 +36,28 @@ class Run:
         self.algorithm = algorithm
         self.parameters = parameters
         self.context = context
+        # What the log was told, for a report to repeat.
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+        def info(message: str) -> None:
+            self.notes.append(message)
+            feedback.pushInfo(message)
+
+        def warn(message: str) -> None:
+            self.warnings.append(message)
+            feedback.pushWarning(message)
+
+        on_command_line = QgsApplication.platform() == "qgis_process"
+
+        def is_cancelled() -> bool:
+            # Ctrl-C arrives as an event, which qgis_process reads only when the progress moves.
+            if on_command_line:
+                QgsApplication.processEvents()
+            return feedback.isCanceled()
+
         self.progress = Progress(
-            lambda fraction: feedback.setProgress(100 * fraction),
-            feedback.isCanceled,
-            feedback.pushInfo,
-            feedback.pushWarning,
+            lambda fraction: feedback.setProgress(100 * fraction), is_cancelled, info, warn
         )
         self._inputs = destinations.input_files(algorithm, parameters, context)
         destinations.protect_input_layers(self)
@@ -77,11 +96,29 @@ class Run:
 
     def items(self, name: str) -> list[str]:
         """The items of a text parameter, typed with commas or semicolons between them."""
-        return [item.strip() for item in re.split("[,;]", self.text(name)) if item.strip()]
+        value = self.parameters.get(name)
+        text = ",".join(map(str, value)) if isinstance(value, list) else self.text(name)
+        return [item.strip() for item in re.split("[,;]", text) if item.strip()]
 
     def output(self, name: str) -> Path | None:
         """Where to write an output file until the run succeeds; None if it is not wanted."""
         return self._staged.get(name)
+
+    def is_temporary(self, name: str) -> bool:
+        """Whether QGIS made up this output's name, as the dialog does unless it is told one."""
+        folder = Path(QgsProcessingUtils.tempFolder(self.context)).resolve()
+        return self.targets()[name].resolve().is_relative_to(folder)
+
+    def drop_output(self, name: str) -> None:
+        """Takes back a file output that this run cannot make."""
+        del self._staged[name]
+        waiting = self.context.layersToLoadOnCompletion()
+        waiting.pop(self._results.pop(name), None)
+        self.context.setLayersToLoadOnCompletion(waiting)
+
+    def targets(self) -> dict[str, Path]:
+        """Where the output files end up. QGIS would make up a new temporary name if asked again."""
+        return {name: Path(self._results[name]) for name in self._staged}
 
     def required_output(self, name: str) -> Path:
         if name not in self._staged:

@@ -1,0 +1,336 @@
+"""The groups of parameters that several algorithms have."""
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingParameterExtent,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterMapLayer,
+)
+
+from qsvm_qgis.algorithms.common import parameters as p
+from qsvm_qgis.algorithms.common.base import tr
+from qsvm_qgis.core import choices
+
+_MODEL_FILES = "QSVM models (*.qsvm)"
+WORK_FIGURES = {"SUPPORT_VECTORS": "Support vectors", "QUBOS": "QUBOs annealed for the model"}
+
+
+def training_data(what: str, field_label: str, field_help: str) -> list[p.Parameter]:
+    return [
+        p.raster(
+            "INPUT",
+            "Raster",
+            "The scene: spectra are read from it under the samples, and it is what gets mapped. "
+            "Leave it empty to train from a table alone.",
+            optional=True,
+        ),
+        p.features("SAMPLES", "Training samples", f"{what}, or a table of spectra.", True),
+        p.field("FIELD", field_label, field_help),
+    ]
+
+
+def band_columns(layer: str = "SAMPLES") -> p.Parameter:
+    return p.field(
+        "FEATURES",
+        "Columns that hold the spectra",
+        "For a table. Empty means the columns that are plainly bands: those that Extract spectra "
+        "writes, or those named for a wavelength or a band, such as Rrs443 or B4.",
+        layer,
+        allowMultiple=True,
+        optional=True,
+    )
+
+
+def mask() -> list[p.Parameter]:
+    kinds = Qgis.ProcessingSourceType
+    return [
+        p.declare(
+            QgsProcessingParameterMapLayer,
+            "MASK",
+            "Mask",
+            "Polygons: only pixels inside them are used. A raster, on any grid: its zeros and "
+            "nodata are left out, or else the mask values.",
+            optional=True,
+            types=[kinds.Raster, kinds.VectorPolygon],
+        ),
+        p.text(
+            "MASK_VALUES",
+            "Mask values to leave out",
+            "With commas between them. For cloud and shadow in a Sentinel-2 SCL layer: 3,8,9,10.",
+        ),
+        p.flag("MASK_INVERT", "Invert the mask", "For polygons drawn around clouds, say."),
+    ]
+
+
+def extraction() -> list[p.Parameter]:
+    return [
+        p.text(
+            "BANDS",
+            "Bands to use",
+            "Numbers, ranges or names, such as 2-7, B11. Empty means all, except that a classifier "
+            "leaves out Sentinel-2's atmospheric bands B1, B9 and B10.",
+        ),
+        p.text(
+            "IGNORE_VALUES",
+            "Labels that mean unlabelled",
+            "With commas between them, such as: 0, unknown. Empty cells and −999 always do.",
+        ),
+        *mask(),
+    ]
+
+
+def sampling() -> list[p.Parameter]:
+    return [
+        *extraction(),
+        p.field(
+            "GROUP",
+            "Validation group",
+            "Samples with equal values stay in one validation fold. Empty means by polygon or "
+            "sample_id, and for a regressor by place.",
+            optional=True,
+        ),
+        p.integer(
+            "MAX_SAMPLES",
+            "Most samples",
+            f"For a classifier, of each class, spread over its polygons: {choices.SAMPLES_PER_CLASS} "
+            f"if empty. For a regressor, in all: {choices.REGRESSION_SAMPLES} if empty.",
+            minValue=1,
+        ),
+        _tolerance(),
+    ]
+
+
+def match_ups() -> list[p.Parameter]:
+    return [
+        p.integer(
+            "WINDOW",
+            "Match-up window (pixels)",
+            "A station's spectrum is the median of this odd-sized square; ocean-colour match-ups "
+            "commonly use 3 or 5. A polygon's is the median of its pixels.",
+            1,
+            minValue=1,
+            maxValue=51,
+        ),
+        p.number(
+            "MIN_VALID",
+            "Least valid share of a match-up",
+            "A station or polygon with a smaller share of usable pixels is skipped.",
+            0.5,
+            minValue=0,
+            maxValue=1,
+        ),
+        p.field(
+            "DATE_FIELD",
+            "Date of sampling",
+            "With it, only stations sampled near the scene's time are used. Dates are ISO 8601 and "
+            "UTC; one without a time stands for its whole day.",
+            optional=True,
+        ),
+        p.text(
+            "SCENE_DATE",
+            "Date of the scene",
+            "Such as 2024-07-03T14:30. Empty means the one in the raster's metadata.",
+        ),
+        p.number(
+            "DATE_TOLERANCE",
+            "Greatest time difference (hours)",
+            "Between a station and the scene.",
+            3,
+            minValue=0,
+        ),
+    ]
+
+
+def method() -> list[p.Parameter]:
+    return [
+        p.choice(
+            "METHOD",
+            "Method",
+            "joint anneals small QUBOs that each know the rest of the model, and is as accurate as "
+            "a classical SVM. ensemble is the published method: independent subsets, averaged. "
+            "classical is scikit-learn's SVM.",
+            choices.METHODS,
+        ),
+        p.choice(
+            "SOLVER",
+            "Annealer",
+            "local, neal and dwave-emulated are classical simulations on this computer. dwave "
+            "sends the same QUBOs to a D-Wave QPU, and needs an account.",
+            choices.SOLVERS,
+        ),
+    ]
+
+
+def hyperparameters() -> list[p.Parameter]:
+    return [
+        p.choice("KERNEL", "Kernel", "rbf suits nearly all spectra.", choices.KERNELS),
+        p.number("C", "C", "How closely the model follows its samples. Empty means tuned."),
+        p.number(
+            "GAMMA",
+            "Gamma (γ)",
+            "The rbf kernel's narrowness on standardised bands. Empty means tuned.",
+        ),
+        p.integer("SEED", "Seed", "The same seed gives the same model and map.", 0, minValue=0),
+    ]
+
+
+def balance() -> p.Parameter:
+    return p.flag(
+        "BALANCE",
+        "Balance the classes",
+        "Gives each class the same total weight. Rare classes are found more often, and falsely "
+        "more often too.",
+    )
+
+
+def regression() -> list[p.Parameter]:
+    return [
+        p.choice(
+            "OCX",
+            "Build on NASA's OCx",
+            "For chlorophyll. auto learns the residual from the OCx band ratio where the "
+            "wavelengths allow, unless validation is clearly better without it.",
+            choices.OCX_USES,
+        ),
+        p.number(
+            "EPSILON",
+            "Epsilon (ε)",
+            "Errors below this cost nothing, in standard deviations of the target. Empty means 0.05.",
+        ),
+        p.number(
+            "BETA",
+            "Penalty β",
+            "ensemble: keeps one of a sample's two coefficients at 0. Empty means 20.",
+        ),
+        p.choice(
+            "COMBINATION",
+            "Combination of solutions",
+            "ensemble: the best solution by training error, their mean, or weights from the "
+            "inverse of a loss, plain or through a softmax.",
+            choices.COMBINATIONS,
+        ),
+    ]
+
+
+def annealing() -> list[p.Parameter]:
+    return [
+        p.number(
+            "BASE",
+            "Encoding base B",
+            "ensemble only. Empty means calibrated, or 2.5 for a regressor.",
+        ),
+        p.integer(
+            "BITS",
+            "Bits a coefficient K",
+            "From 1 to 6. Empty means 3, or calibrated for an ensemble classifier.",
+        ),
+        p.integer(
+            "EXPONENT",
+            "Encoding exponent P",
+            "ensemble only: bit k is worth B^(k−P). Empty means 0, or 2 for a regressor.",
+        ),
+        p.number(
+            "XI",
+            "Penalty ξ",
+            "The weight of the dual's equality constraint. Empty means 0.1 for joint; for ensemble "
+            "calibrated, or 1 for a regressor.",
+        ),
+        p.integer(
+            "SUBSET_SIZE",
+            "Samples a QUBO",
+            "Empty means 40, or 25 for an ensemble regressor, or fewer if the QPU holds fewer.",
+        ),
+        p.integer(
+            "SOLUTIONS", "Solutions kept", "ensemble only. Empty means 20, or 40 for a regressor."
+        ),
+        p.integer("READS", "Reads", "Anneals of each QUBO. Empty means the annealer's default."),
+        p.number(
+            "CHAIN_STRENGTH",
+            "Chain strength",
+            "dwave and dwave-emulated. Empty means set from each QUBO.",
+        ),
+        p.number("ANNEALING_TIME", "Annealing time (µs)", "dwave. Empty means the QPU's default."),
+        p.number(
+            "QPU_BUDGET",
+            "QPU budget (s)",
+            "dwave. A run stops before it spends more. Its answers are kept, so running it again "
+            "goes on from there.",
+            choices.QPU_BUDGET_SECONDS,
+        ),
+        p.choice("TOPOLOGY", "Emulated QPU", "The graph of dwave-emulated.", choices.TOPOLOGIES),
+    ]
+
+
+def training_outputs(map_label: str) -> list[p.Parameter]:
+    return [
+        p.raster_output("OUTPUT", map_label, "The raster, mapped by the new model.", optional=True),
+        p.declare(
+            QgsProcessingParameterFileDestination,
+            "OUTPUT_MODEL",
+            "Model",
+            "One file that holds all that is needed to map other scenes.",
+            fileFilter=tr(_MODEL_FILES),
+        ),
+        p.report_output("Accuracy on held-out samples, and how the model was made."),
+    ]
+
+
+def model(trainer: str) -> p.Parameter:
+    help = f"A .qsvm file from {trainer}."
+    return p.declare(
+        QgsProcessingParameterFile, "MODEL", "Model", help, fileFilter=tr(_MODEL_FILES)
+    )
+
+
+def mapping() -> list[p.Parameter]:
+    return [
+        p.declare(
+            QgsProcessingParameterExtent, "EXTENT", "Extent", "Map only this part.", optional=True
+        ),
+        *mask(),
+        *band_matching(),
+        range_override(),
+        p.text(
+            "SCHEDULER",
+            "Dask scheduler",
+            "An address such as tcp://host:8786, to map on a cluster. Its workers need this "
+            "package, GDAL and the raster at the same path.",
+        ),
+    ]
+
+
+def band_matching() -> list[p.Parameter]:
+    return [
+        p.text(
+            "BAND_ORDER",
+            "Band order",
+            "The input's band for each of the model's, such as 3,2,1. Empty means matched by "
+            "wavelength or name, or else by position; the log shows the match.",
+        ),
+        _tolerance(),
+    ]
+
+
+def range_override() -> p.Parameter:
+    return p.flag(
+        "SKIP_RANGE_CHECK",
+        "Map a scene that is outside the training range",
+        "Normally a scene in other units than the training data stops the run. Tick it for a "
+        "batch with scenes that are all cloud.",
+    )
+
+
+def applicability_output() -> p.Parameter:
+    help = "1 where a pixel is like the training data, and 0 where the model should not be trusted."
+    return p.raster_output("OUTPUT_APPLICABILITY", "Applicability", help, **p.ON_REQUEST)
+
+
+def _tolerance() -> p.Parameter:
+    return p.number(
+        "WAVELENGTH_TOLERANCE",
+        "Wavelength tolerance (nm)",
+        "Bands this near each other count as the same.",
+        choices.WAVELENGTH_TOLERANCE_NM,
+        minValue=0,
+    )

@@ -1,0 +1,144 @@
+"""What a classifier's report says of its held-out samples."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.metrics import mean_interval
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.training import Training
+from qsvm_qgis.core.validation import FOLDS, HeldOut
+from qsvm_qgis.reports import page
+from qsvm_qgis.reports.accuracy import confusion_section
+from qsvm_qgis.reports.page import Html
+
+_ENOUGH_GROUPS, _GOOD_F1 = 5, 0.8
+_NOTABLE_CONFUSION = 0.05
+_LISTED, _PLOTTED = 5, 12
+
+
+def unit(samples: Samples) -> str:
+    return "polygons" if len(np.unique(samples.groups)) < len(samples) else "samples"
+
+
+def sections(
+    training: Training, warnings: Sequence[Html], ids: Sequence[int]
+) -> list[Callable[[], Html]]:
+    held_out, classes = training.held_out, training.task.classes
+    assert held_out is not None
+    counted = "pixels" if unit(held_out.samples) == "polygons" else "samples"
+    return [
+        lambda: page.join([_headline(held_out), *warnings]),
+        lambda: _confused(training, held_out),
+        lambda: _advice(training, held_out, ids),
+        lambda: confusion_section(held_out.confusion(), classes, counted),
+        lambda: _curves(training, held_out),
+    ]
+
+
+def _headline(held_out: HeldOut) -> Html:
+    samples = held_out.samples
+    right = held_out.predicted == samples.target
+    low, high = mean_interval(right, samples.groups)
+    groups, noun = len(np.unique(samples.groups)), unit(samples)
+    return page.join(
+        [
+            page.headline(
+                page.percent(right.mean()),
+                f"accuracy on held-out {noun}. The 95% interval, from resampling the {groups:,} "
+                f"{noun}, is {page.percent(low)} to {page.percent(high)}.",
+            ),
+            page.note(
+                f"In {FOLDS}-fold validation, each was predicted by a model that was scaled, tuned "
+                "and fitted without it. Samples picked by eye are purer than the scene, so the map "
+                "is usually less accurate than this: Create validation points and Assess accuracy "
+                "measure the map itself."
+            ),
+        ]
+    )
+
+
+def _confused(training: Training, held_out: HeldOut) -> Html:
+    counts, classes = held_out.confusion().counts, training.task.classes
+    shares = (counts - np.diag(np.diag(counts))) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    worst = np.argsort(-shares, axis=None, kind="stable")[:_LISTED]
+    lines = [
+        page.join(
+            [
+                f"{shares[row, column]:.0%} of ",
+                page.swatch(classes[row].name, classes[row].colour),
+                " is taken for ",
+                page.swatch(classes[column].name, classes[column].colour),
+            ]
+        )
+        for row, column in zip(*np.unravel_index(worst, shares.shape), strict=True)
+        if shares[row, column] >= _NOTABLE_CONFUSION
+    ]
+    none = page.paragraph(
+        f"No class is taken for another more than {_NOTABLE_CONFUSION:.0%} of the time."
+    )
+    return page.section("Classes that get confused", page.bullets(lines) if lines else none)
+
+
+def _advice(training: Training, held_out: HeldOut, ids: Sequence[int]) -> Html:
+    samples, f1, noun = training.samples, held_out.confusion().f1, unit(training.samples)
+    validated = set(held_out.samples.target.tolist())
+    rows = []
+    for index in np.argsort(
+        np.where(np.isin(range(len(f1)), list(validated)), f1, -1), kind="stable"
+    ):
+        entry, groups = (
+            training.task.classes[index],
+            len(np.unique(samples.groups[samples.target == index])),
+        )
+        if index not in validated:
+            why = "Trained on, but not validated: that takes two or more"
+        elif groups < _ENOUGH_GROUPS:
+            why = f"Too few for a reliable figure (F1 {f1[index]:.2f})"
+        elif f1[index] < _GOOD_F1:
+            why = f"Often wrong (F1 {f1[index]:.2f}): add some where the map errs"
+        else:
+            continue
+        rows.append([page.swatch(entry.name, entry.colour), why, f"{groups:,}"])
+    table = page.table(["Class", "Why", noun.capitalize()], rows[:_PLOTTED], text_columns=2)
+    content = [table if rows else page.paragraph("Every class is well covered.")]
+    if doubted := sorted(ids[origin] for origin, *_ in held_out.contradicted()):
+        content.append(
+            page.paragraph(
+                f"Held-out prediction contradicts the label of {len(doubted):,} features: id "
+                f"{listing(doubted)}. The output Contradicted samples shows them."
+            )
+        )
+    return page.section(f"Where more {noun} would help", *content)
+
+
+def _curves(training: Training, held_out: HeldOut) -> Html:
+    assert held_out.scores is not None
+    target, classes = held_out.samples.target, training.task.classes
+    rows, curves = [], []
+    for index in np.unique(target) if len(np.unique(target)) > 1 else ():
+        truth, score = target == index, held_out.scores[index]
+        false_positives, true_positives, _ = metrics.roc_curve(truth, score)
+        precision, recall, _ = metrics.precision_recall_curve(truth, score)
+        areas = metrics.auc(false_positives, true_positives), -np.diff(recall) @ precision[:-1]
+        entry = classes[index]
+        rows.append([page.swatch(entry.name, entry.colour), *(f"{area:.3f}" for area in areas)])
+        curves.append((entry.colour, (false_positives, true_positives), (recall, precision)))
+
+    def draw(figure: Any) -> None:
+        roc, pr = figure.subplots(1, 2)
+        for colour, first, second in curves[:_PLOTTED]:
+            roc.plot(*first, color=colour)
+            pr.plot(*second, color=colour)
+        roc.plot([0, 1], [0, 1], color=page.MUTED, linewidth=0.8, linestyle=":")
+        roc.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
+        pr.set(title="Precision-recall", xlabel="Recall", ylabel="Precision", ylim=(-0.05, 1.05))
+
+    return page.section(
+        "Each class against the rest",
+        page.figure(draw, "ROC and precision-recall curves", (8.8, 3.8)),
+        page.table(["Class", "Area under ROC", "Area under precision-recall"], rows),
+    )

@@ -1,0 +1,89 @@
+"""What a regressor's report says of its held-out samples."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from qsvm_qgis.core.chlorophyll import find_ocx
+from qsvm_qgis.core.links import ValueLink
+from qsvm_qgis.core.metrics import mean_interval, regression_metrics
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.tasks import Task
+from qsvm_qgis.core.training import Training
+from qsvm_qgis.core.validation import FOLDS
+from qsvm_qgis.reports import page
+from qsvm_qgis.reports.accuracy import scatter_section
+from qsvm_qgis.reports.page import Html
+
+
+def ocx_estimates(task: Task, samples: Samples) -> dict[str, np.ndarray]:
+    """NASA's band ratio for the same samples, by its name, where the wavelengths allow."""
+    ocx = find_ocx([band.wavelength for band in task.bands]) if task.logarithmic else None
+    return {f"OCx ({ocx.sensor})": np.exp(ocx.log_chlorophyll(samples.spectra))} if ocx else {}
+
+
+def sections(training: Training, warnings: Sequence[Html]) -> list[Callable[[], Html]]:
+    held_out, task = training.held_out, training.task
+    assert held_out is not None
+    rivals = ocx_estimates(task, held_out.samples)
+    estimates = {"This model": held_out.predicted, **rivals}
+    unit = "mg/m³" if task.logarithmic else ""
+    return [
+        lambda: page.join([_headline(training, rivals), *warnings]),
+        lambda: scatter_section(held_out.samples.target, estimates, task.logarithmic, unit),
+        lambda: _trust(training, bool(rivals)),
+    ]
+
+
+def _headline(training: Training, rivals: dict[str, np.ndarray]) -> Html:
+    assert training.held_out is not None
+    samples, predicted = training.held_out.samples, training.held_out.predicted
+    if training.task.logarithmic:
+        errors = np.abs(np.log(predicted / samples.target))
+        mean, low, high = np.exp([errors.mean(), *mean_interval(errors, samples.groups)])
+        figure, what = f"× {mean:.2f}", "typical error on held-out stations, as a factor"
+    else:
+        errors = np.abs(predicted - samples.target)
+        low, high = mean_interval(errors, samples.groups)
+        figure, what = page.number(errors.mean()), "mean absolute error on held-out samples"
+    beside = [
+        f" On the same stations {name} has × {regression_metrics(samples.target, values)['MAE_FACTOR']:.2f}."
+        for name, values in rivals.items()
+    ]
+    return page.join(
+        [
+            page.headline(
+                figure, f"{what} (95% interval {page.number(low)} to {page.number(high)}).", *beside
+            ),
+            page.note(
+                f"In {FOLDS}-fold validation, each of the {len(np.unique(samples.groups)):,} places "
+                "or groups was predicted by a model that was scaled, tuned and fitted without it."
+            ),
+        ]
+    )
+
+
+def _trust(training: Training, has_ocx: bool) -> Html:
+    link = training.model.link
+    assert isinstance(link, ValueLink)
+    low, high = link.required_interval()
+    least, most = (page.number(value) for value in link.values(np.array(link.limits)))
+    if link.logarithmic:
+        interval = f"from {np.exp(low):.2f} to {np.exp(high):.2f} times the estimate"
+    else:
+        interval = f"from {page.number(-low)} below the estimate to {page.number(high)} above it"
+    lines = [
+        f"The 90% interval runs {interval}. It holds for spectra like the training data, which the "
+        "applicability layer marks.",
+        f"Estimates are kept between {least} and {most}.",
+    ]
+    if link.ocx:
+        lines.append(f"The model learns the residual from OCx with {link.ocx.sensor} coefficients.")
+    elif has_ocx:
+        why = (
+            "it was switched off"
+            if training.task.ocx is None
+            else "validation was clearly better without"
+        )
+        lines.append(f"The model does not build on OCx: {why}.")
+    return page.section("How far to trust the map", page.bullets(lines))

@@ -1,0 +1,90 @@
+"""The report of extracted spectra: signatures, separability and counts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qsvm_qgis.core.samples import Samples
+from qsvm_qgis.core.separability import jeffries_matusita
+from qsvm_qgis.core.tasks import Task
+from qsvm_qgis.reports import page
+from qsvm_qgis.reports.page import Html
+
+_PLOTTED_CLASSES, _LISTED_PAIRS = 16, 45
+_VERDICTS = ((1.9, "well apart"), (1.7, "apart"), (1.0, "overlapping"), (-1.0, "hardly separable"))
+
+
+def write_spectra_report(
+    path: Path, task: Task, samples: Samples, notes: Sequence[str], warnings: Sequence[str]
+) -> None:
+    members = [samples[samples.target == index] for index in range(len(task.classes))]
+    counts = [
+        [page.swatch(entry.name, entry.colour), f"{len(set(part.groups)):,}", f"{len(part):,}"]
+        for entry, part in zip(task.classes, members, strict=True)
+    ]
+    page.write_page(
+        path,
+        "Spectra of the samples",
+        page.headline(f"{len(samples):,}", f"pixels from {len(set(samples.groups)):,} features."),
+        *map(page.warning, warnings),
+        page.section(
+            "Spectral signatures",
+            _signatures(task, members),
+            page.note(
+                "Each line is a class's mean; its band spans one standard deviation each way."
+            ),
+        ),
+        _separability(task, samples) if len(task.classes) > 1 else "",
+        page.section("Counts", page.table(["Class", "Polygons or points", "Pixels"], counts)),
+        page.section("Log", page.bullets(notes)),
+    )
+
+
+def _signatures(task: Task, members: list[Samples]) -> Html:
+    wavelengths = [band.wavelength or 0 for band in task.bands]
+    by_wavelength = all(wavelengths)
+    across = np.array(wavelengths if by_wavelength else range(1, len(task.bands) + 1))
+    order = np.argsort(across)
+    shown = sorted(np.argsort([-len(part) for part in members], kind="stable")[:_PLOTTED_CLASSES])
+
+    def draw(figure: Any) -> None:
+        axes = figure.add_subplot()
+        for index in shown:
+            entry, spectra = task.classes[index], members[index].spectra[:, order]
+            mean, spread = spectra.mean(axis=0), spectra.std(axis=0)
+            marker = "o" if len(across) <= 20 else ""
+            label = page.literal(entry.name)
+            axes.plot(
+                across[order], mean, color=entry.colour, marker=marker, markersize=4, label=label
+            )
+            axes.fill_between(
+                across[order], mean - spread, mean + spread, color=entry.colour, alpha=0.15, lw=0
+            )
+        if not by_wavelength and len(across) <= 14:
+            axes.set_xticks(across, [page.literal(band.label) for band in task.bands], fontsize=8)
+        axes.set(xlabel="Wavelength (nm)" if by_wavelength else "Band", ylabel="Value")
+        figure.legend(loc="outside right upper", frameon=False)
+
+    return page.figure(draw, "Mean spectrum and spread of each class", (8.8, 4.2))
+
+
+def _separability(task: Task, samples: Samples) -> Html:
+    distances = jeffries_matusita(samples.spectra, samples.target, len(task.classes))
+    first, second = np.triu_indices(len(task.classes), 1)
+    rows = []
+    for pair in np.argsort(distances[first, second], kind="stable")[:_LISTED_PAIRS]:
+        distance = distances[first[pair], second[pair]]
+        verdict = next((words for floor, words in _VERDICTS if distance >= floor), "too few pixels")
+        sides = (task.classes[side[pair]] for side in (first, second))
+        figure = f"{distance:.2f}" if np.isfinite(distance) else "–"
+        rows.append([*(page.swatch(entry.name, entry.colour) for entry in sides), verdict, figure])
+    return page.section(
+        "Separability",
+        page.table(["Class", "Against", "", "Jeffries-Matusita"], rows, text_columns=3),
+        page.note(
+            "The hardest pairs come first. The distance runs from 0 to 2, and takes each class as "
+            "Gaussian. Below 1.7, expect confusion: check those polygons, or merge the classes."
+        ),
+    )
