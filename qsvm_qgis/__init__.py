@@ -3,6 +3,11 @@
 import sys
 from typing import Any
 
+# On an upgrade QGIS imports the package anew, but unloads only the modules that were named in an
+# import statement. Any that are left are the old version's.
+for _stale in [name for name in list(sys.modules) if name.startswith(f"{__name__}.")]:
+    del sys.modules[_stale]
+
 
 def classFactory(iface: Any) -> Any:
     """The entry point that QGIS calls. `iface` is None under qgis_process."""

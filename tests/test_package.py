@@ -87,6 +87,24 @@ plugin.unload()
     assert output_of([sys.executable, "-c", script], tmp_path).strip() == f"{installed} []"
 
 
+def test_the_algorithms_come_back_when_qgis_reloads_the_plugin(tmp_path):
+    copy_plugin(tmp_path / "qsvm_qgis")
+    script = """
+from qgis import utils
+from qgis.core import QgsApplication
+application = QgsApplication([], False)
+application.initQgis()
+utils.plugin_paths = ["."]
+utils.updateAvailablePlugins()
+for _ in range(2):
+    assert utils.loadPlugin("qsvm_qgis") and utils.startPlugin("qsvm_qgis")
+    print(application.processingRegistry().algorithmById("qsvm:checksetup").name())
+    utils.unloadPlugin("qsvm_qgis")
+"""
+    lines = output_of([sys.executable, "-c", script], tmp_path, tmp_path).split()
+    assert lines == ["checksetup", "checksetup"]
+
+
 def test_one_command_registers_the_plugin_for_qgis_process(tmp_path):
     output_of([sys.executable, "-m", "qsvm_qgis.register"], tmp_path)
     assert "INSTALL" in output_of(["qgis_process", "help", "qsvm:checksetup"], tmp_path, tmp_path)

@@ -30,6 +30,8 @@ def install_from_zip(path):
 
 def run_on_worker_thread(name, parameters):
     algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"qsvm:{name}")
+    if algorithm is None:
+        raise RuntimeError(f"QGIS does not have qsvm:{name}")
     context, feedback, loop = QgsProcessingContext(), QgsProcessingFeedback(), QEventLoop()
     task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
     outcome = {}
