@@ -113,3 +113,11 @@ def qgis_process(plugin_environment, tmp_path):
         return Outcome(reply["results"], log)
 
     return run_command
+
+
+@pytest.fixture
+def study(run, tmp_path):
+    """A small scene with polygons, and short ways to train and map."""
+    from tests.covers import Study
+
+    return Study(run, tmp_path)
