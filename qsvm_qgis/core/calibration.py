@@ -98,7 +98,7 @@ def _draws(prepared: Prepared, rng: np.random.Generator) -> list[tuple[np.ndarra
     enough = np.array([len(rows) > 1 for rows in members])
     closest = np.argsort(np.sum((centres[first] - centres[second]) ** 2, axis=1), kind="stable")
     closest = closest[(enough[first] & enough[second])[closest]]
-    draws = []
+    draws: list[tuple[np.ndarray, ...]] = []
     for pair in np.resize(closest, _DRAWS if len(closest) else 0):
         sides = [rng.permutation(members[side[pair]]) for side in (first, second)]
         share = min(_DRAW_SIZE / sum(map(len, sides)), 0.5)

@@ -53,7 +53,7 @@ def find_ocx(wavelengths: Sequence[float | None]) -> Ocx | None:
 
 
 def reference_band(spectra: np.ndarray, wavelengths: Sequence[float | None]) -> int:
-    """The band to divide by: the green one, or else the one that varies least and stays positive."""
+    """The band to divide by: the green one, or else the one that stays farthest from zero."""
     if ocx := find_ocx(wavelengths):
         return ocx.green
     if all(wavelengths):

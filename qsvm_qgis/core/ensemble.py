@@ -1,4 +1,4 @@
-"""`ensemble`: the papers' method. Each subset is a QUBO of its own, and the results are averaged."""
+"""`ensemble`: the papers' method. Each subset is a QUBO of its own; the results are averaged."""
 
 from collections.abc import Sequence
 

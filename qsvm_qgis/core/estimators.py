@@ -27,6 +27,10 @@ _FLOATS = [np.float64, np.float32]
 
 
 class _Estimator(BaseEstimator):
+    def _store(self, arguments: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
     def _train(self, task: Task, spectra: np.ndarray, target: np.ndarray, groups: Any) -> None:
         check_consistent_length(spectra, groups)
         samples = Samples.of(spectra, target, None if groups is None else np.asarray(groups))
@@ -107,7 +111,7 @@ class QSVC(ClassifierMixin, _Estimator):
         validate: bool = True,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self._store(locals())
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVC":
         """Samples that share a value of `groups` stay in one fold."""
@@ -177,7 +181,7 @@ class QSVR(RegressorMixin, _Estimator):
         validate: bool = True,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self._store(locals())
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVR":
         """Samples that share a value of `groups` stay in one fold."""

@@ -1,6 +1,7 @@
 """The kernel expansion that every method and solver yields."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Expansion:
         sums = np.stack(
             [
                 weights[start:end].T @ kernel_values[start:end]
-                for start, end in zip(ends[:-1], ends[1:], strict=True)
+                for start, end in pairwise(ends)
             ]
         )
         first, second = pairs(self.side_count)

@@ -15,7 +15,7 @@ from qsvm_qgis.core.kernels import lifted
 from qsvm_qgis.core.machines import Machine, Trained
 from qsvm_qgis.core.progress import Progress
 
-GAP_TOLERANCE = 0.02
+GAP_TOLERANCE = 0.015
 # Where classes are far apart the objective is tiny, and the gap closes long after the KKT
 # conditions hold to this share of the margin.
 _KKT_TOLERANCE = 0.005
@@ -70,6 +70,8 @@ class _Batch:
         hypers = [machine.fit.hyper for machine in machines]
         self.bits = hypers[0].encoding.bits
         self.is_rbf = hypers[0].kernel.name == "rbf"
+        # A regression's α and α̂ lie on the same points, whose kernel values serve both.
+        self.copies = 1 if machines[0].fit.class_count else 2
         self.length = np.array([len(machine.rows) for machine in machines])
         count, width = len(machines), int(self.length.max())
         self.size = min(subset_size, width)
@@ -102,10 +104,10 @@ class _Batch:
             solved &= ~self._move_anchor(solved)
             stuck = ~solved & ((self.idle >= _STALLED_ROUNDS) | (rounds >= most_rounds))
             annealing.log.gaps.append((annealing.log.qubos, float(gap.max())))
-            annealing.log.unconverged += int(np.sum(stuck & (gap > 2 * GAP_TOLERANCE)))
+            annealing.log.unconverged += int(np.sum(stuck & (gap > 3 * GAP_TOLERANCE)))
             going = ~(solved | stuck)
             for row in np.flatnonzero(~going):
-                yield int(self.position[row]), self._result(row)
+                yield int(self.position[row]), self._result(int(row))
             if not going.any():
                 return
             if not going.all():
@@ -227,10 +229,11 @@ class _Batch:
             for row in np.flatnonzero(change.any(axis=1)):
                 moved = np.flatnonzero(change[row])
                 left, points = operand[row, moved], self.points[self.position[row]]
-                step = _CACHE_CELLS // len(moved)
-                for start in range(0, self.length[row], step):
-                    span = slice(start, min(start + step, self.length[row]))
-                    outputs[row, span] = change[row, moved] @ self._kernel(left @ points[:, span])
+                step, length = _CACHE_CELLS // len(moved), self.length[row] // self.copies
+                own = outputs[row, : self.length[row]].reshape(self.copies, length)
+                for start in range(0, length, step):
+                    span = slice(start, min(start + step, length))
+                    own[:, span] = change[row, moved] @ self._kernel(left @ points[:, span])
         self.gradient += self.signs * (outputs + (self.xi * signed_change.sum(axis=1))[:, None])
 
     def _adapt_step(self, gain: np.ndarray, promise: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""From a kernel expansion's decisions to class probabilities, or to values in the target's units."""
+"""From an expansion's decisions to class probabilities, or to values in the target's units."""
 
 from dataclasses import dataclass
 

@@ -21,8 +21,9 @@ from qsvm_qgis.core.tuning import Tuned, clearly_worse, tune
 # The papers' samples a QUBO, and solutions kept: (classifier, regressor).
 _SUBSET_SIZES = (40, 25)
 _SOLUTIONS = (20, 40)
-# OCx stays unless it loses by this many standard errors.
-_OCX_MARGIN = 2.0
+# OCx keeps estimates sane far from the stations, so it stays unless its error is clearly this
+# many times the plain model's.
+_OCX_HANDICAP = 1.1
 
 
 def tuned_fit(
@@ -36,7 +37,7 @@ def tuned_fit(
         plain = prepare(replace(task, ocx=None), samples, settings.balance)
         rival = search(plain, settings, progress)
         assert rival.losses is not None and tuned.groups is not None
-        if clearly_worse(tuned.losses, rival.losses, tuned.groups, _OCX_MARGIN):
+        if clearly_worse(tuned.losses, _OCX_HANDICAP * rival.losses, tuned.groups):
             prepared, tuned = plain, rival
     return prepared.with_hyper(tuned.hyper), tuned
 

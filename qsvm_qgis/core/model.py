@@ -38,7 +38,7 @@ class Model:
         return points
 
     def scores(self, spectra: np.ndarray) -> np.ndarray:
-        """A classifier's scores (classes, n) in float64: what the fast predictor must agree with."""
+        """A classifier's scores (classes, n) in float64: what the predictor must agree with."""
         return self.expansion.scores(self.features.points(spectra))
 
     def levels(self, spectra: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What differs between classifying and regressing: how samples become a fit, and then a model."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from qsvm_qgis.core.settings import Settings
 
 # A regressor's values stay within the training range, widened by this share of it at each end.
 _HEADROOM = 0.1
+_OCX_RANGE = (math.log(0.01), math.log(50))  # mg/m³
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def _standardised(task: Task, samples: Samples) -> tuple[ValueLink, np.ndarray]:
     levels = np.log(samples.target) if task.logarithmic else samples.target.astype(float)
     headroom = _HEADROOM * np.ptp(levels)
     limits = (float(levels.min() - headroom), float(levels.max() + headroom))
+    if task.ocx:  # which has evidence beyond these samples
+        limits = (min(limits[0], _OCX_RANGE[0]), max(limits[1], _OCX_RANGE[1]))
     link = ValueLink(task.logarithmic, 0.0, 1.0, limits, task.ocx)
     residuals = levels - link.baseline(samples.spectra)
     offset = float(residuals.mean())

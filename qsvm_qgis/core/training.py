@@ -64,7 +64,7 @@ def train(
             model = replace(model, link=calibrated(model.link, held_out))
     if annealing.log.unconverged:
         progress.warn(
-            f"{annealing.log.unconverged} of the model's {len(expansion.biases)} decision functions "
+            f"{annealing.log.unconverged} of {len(expansion.biases)} decision functions "
             "stopped short of the optimum. More READS or a smaller C may help."
         )
     about = _about(settings, tuned, samples, held_out, annealing.log)

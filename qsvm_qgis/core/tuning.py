@@ -67,6 +67,10 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     """Searches over whichever of C and γ the user left empty."""
     fit, is_linear = prepared.fit, settings.kernel == "linear"
     cs = _C_LINEAR if is_linear else _C_CLASSIFIER if fit.class_count else _C_REGRESSOR
+    if not fit.class_count and len(fit.target) > 2 * _SUBSAMPLE:
+        # C weighs a sum over samples, so the whole set needs less than a subsample, and the
+        # largest is by far the slowest to anneal.
+        cs = cs[:3]
     gammas = [float(f"{default_gamma(prepared) * factor:.2g}") for factor in _GAMMA_FACTORS]
     grid_c = [settings.c] if settings.c else list(cs)
     grid_gamma = [settings.gamma] if settings.gamma else gammas[: 1 if is_linear else None]
@@ -92,7 +96,7 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     # Of the settings that are not clearly worse than the best, the nearest to the default.
     distance = np.add.outer(_log_steps(grid_c) / 2, _log_steps(grid_gamma))
     for cell in product(*map(range, means.shape)):
-        if clearly_worse(losses[cell], losses[best], groups, 1.0):
+        if clearly_worse(losses[cell], losses[best], groups):
             distance[cell] = np.inf
     row, column = divmod(int(np.lexsort((means.ravel(), distance.ravel()))[0]), len(grid_gamma))
     hyper = replace(default, c=grid_c[row], kernel=Kernel(settings.kernel, grid_gamma[column]))
@@ -110,11 +114,11 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     return Tuned(hyper, surface, losses[row, column], groups)
 
 
-def clearly_worse(losses: np.ndarray, rival: np.ndarray, groups: np.ndarray, errors: float) -> bool:
-    """Whether the mean loss exceeds the rival's by this many standard errors, taken by group."""
+def clearly_worse(losses: np.ndarray, rival: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether the mean loss exceeds the rival's by a standard error, taken by group."""
     difference = losses - rival
     by_group = np.bincount(groups, difference - difference.mean())
-    return bool(difference.sum() > errors * np.sqrt(np.sum(by_group**2)))
+    return bool(difference.sum() > np.sqrt(np.sum(by_group**2)))
 
 
 def _log_steps(values: list[float]) -> np.ndarray:

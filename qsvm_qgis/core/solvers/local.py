@@ -17,10 +17,10 @@ _READS = 8
 _SWEEPS = 10
 _LEAST_STEPS = 200
 _LEAST_COEFFICIENTS = 160
-_REFINING_SWEEPS = 1
 _HOT, _COLD = 0.2, 0.02
 _BATCH_CELLS = 40_000
 _BLOCKED = 1e30
+_SHIFTS = np.array([1, -1])
 
 
 class LocalAnnealer(Solver):
@@ -53,7 +53,6 @@ class LocalAnnealer(Solver):
 class _Proposal(NamedTuple):
     """One step's moves in every chain, as changes of rank, and the changes of energy they bring."""
 
-    first_shift: np.ndarray
     alone: np.ndarray
     second: np.ndarray
     second_shift: np.ndarray
@@ -63,8 +62,9 @@ class _Proposal(NamedTuple):
 class _Chains:
     """The state of every read of every problem: one row each.
 
-    A *rank* is a level's place in ascending order. `moves` holds what each coefficient would gain
-    by going a rank up or down, as (chains, 2, n), and `costs` each move's ½·H·move².
+    A *rank* is a level's place in ascending order. A *move* is a column: 2n takes coefficient n a
+    rank up, and 2n + 1 a rank down. `sizes` holds each move's change of value, and `costs` its
+    ½·H·change². Arrays are indexed flat, which is several times faster at these sizes.
     """
 
     def __init__(self, problems: DualProblems, reads: int, rng: np.random.Generator) -> None:
@@ -74,15 +74,16 @@ class _Chains:
         levels = np.take_along_axis(levels, self.code_of_rank, axis=2)
         self.problem = np.repeat(np.arange(count), reads)
         self.rows = np.arange(count * reads)
-        self.hessian = problems.hessian
+        self._own, self._shared = self.rows * self.size, self.problem * self.size
+        self._hessian = np.repeat(problems.hessian, 2, axis=2).reshape(count * self.size, -1)
 
         gaps = np.diff(levels, axis=2)
-        self.move_table = np.zeros((count, self.size, depth, 2))
-        self.move_table[:, :, :-1, 0] = gaps
-        self.move_table[:, :, 1:, 1] = -gaps
+        sizes = np.zeros((count, self.size, depth, 2))
+        sizes[:, :, :-1, 0] = gaps
+        sizes[:, :, 1:, 1] = -gaps
         curvature = np.diagonal(problems.hessian, axis1=1, axis2=2)[:, :, None, None]
-        self.cost_table = 0.5 * curvature * self.move_table**2
-        self.cost_table[self.move_table == 0] = _BLOCKED
+        self.cost_table = np.where(sizes == 0, _BLOCKED, 0.5 * curvature * sizes**2)
+        self._tables, self._depth = (sizes.reshape(-1, 2), self.cost_table.reshape(-1, 2)), depth
 
         if problems.start is None:
             ranks = rng.integers(depth, size=(len(self.rows), self.size))
@@ -91,47 +92,52 @@ class _Chains:
         else:
             self.ranks = (self.code_of_rank == problems.start[..., None]).argmax(2)[self.problem]
         at = (self.problem[:, None], np.arange(self.size), self.ranks)
-        self.moves = self.move_table[at].transpose(0, 2, 1).copy()
-        self.costs = self.cost_table[at].transpose(0, 2, 1).copy()
+        self.sizes = sizes[at].reshape(len(self.rows), -1)
+        self.costs = self.cost_table[at].reshape(len(self.rows), -1)
         values = levels[at].reshape(count, reads, self.size)
         pull = values @ problems.hessian
-        self.gradient = (pull + problems.linear[:, None]).reshape(-1, self.size)
+        self.slopes = np.repeat((pull + problems.linear[:, None]).reshape(-1, self.size), 2, axis=1)
         self.energy = np.sum(values * (0.5 * pull + problems.linear[:, None]), axis=2).ravel()
 
-    def step(self, first: int, down: np.ndarray, allowance: np.ndarray) -> _Proposal:
-        """Proposes a pair of moves in every chain, and makes those that cost under `allowance`."""
-        rows = self.rows
-        down = down ^ (self.costs[rows, down, first] == _BLOCKED)
-        move = self.moves[rows, down, first]
-        alone = move * self.gradient[:, first] + self.costs[rows, down, first]
-        gradient = self.gradient + move[:, None] * self.hessian[self.problem, first]
+    def open_move(self, moves: np.ndarray) -> np.ndarray:
+        """Each chain's move, or the opposite one if it would leave the levels."""
+        return np.asarray(moves ^ (self.costs.take(2 * self._own + moves) == _BLOCKED))
 
-        changes = self.moves * gradient[:, None]
+    def step(self, first: np.ndarray, allowance: np.ndarray | float) -> _Proposal:
+        """Pairs each chain's `first` move with the best second one, and makes the pairs that
+        cost less than their `allowance`."""
+        at = 2 * self._own + first
+        size = self.sizes.take(at)
+        alone = size * self.slopes.take(at) + self.costs.take(at)
+        slopes = self._hessian.take(self._shared + first // 2, axis=0)
+        slopes *= size[:, None]
+        slopes += self.slopes
+
+        changes = self.sizes * slopes
         changes += self.costs
-        changes[:, :, first] = 0.0  # stands for no second move
-        second_down, second = np.divmod(changes.reshape(len(rows), -1).argmin(axis=1), self.size)
-        change = alone + changes[rows, second_down, second]
-        paired = second != first
-        proposal = _Proposal(1 - 2 * down, alone, second, paired * (1 - 2 * second_down), change)
+        changes.reshape(-1, 2)[at // 2] = 0.0  # stands for no second move
+        second = changes.argmin(axis=1)
+        second_at = 2 * self._own + second
+        together = alone + changes.take(second_at)
+        paired = second // 2 != first // 2
+        proposal = _Proposal(alone, second // 2, paired * _SHIFTS.take(second & 1), together)
 
-        taken = np.flatnonzero(change < allowance)
-        second, problem = second[taken], self.problem[taken]
-        second_move = self.moves[taken, second_down[taken], second] * paired[taken]
-        self.gradient[taken] = (
-            gradient[taken] + second_move[:, None] * self.hessian[problem, second]
-        )
-        self.energy[taken] += change[taken]
-        self._shift(taken, problem, first, proposal.first_shift[taken])
-        self._shift(taken, problem, second, proposal.second_shift[taken])
+        taken = np.flatnonzero(together < allowance)
+        if len(taken):
+            pull = self._hessian.take((self._shared + proposal.second)[taken], axis=0)
+            pull *= (self.sizes.take(second_at) * paired)[taken, None]
+            self.slopes[taken] = slopes[taken] + pull
+            self.energy[taken] += together[taken]
+            also = taken[paired[taken]]
+            self._move(np.concatenate([taken, also]), np.concatenate([first[taken], second[also]]))
         return proposal
 
-    def _shift(
-        self, rows: np.ndarray, problem: np.ndarray, column: int | np.ndarray, by: np.ndarray
-    ) -> None:
-        ranks = self.ranks[rows, column] + by
-        self.ranks[rows, column] = ranks
-        self.moves[rows, :, column] = self.move_table[problem, column, ranks]
-        self.costs[rows, :, column] = self.cost_table[problem, column, ranks]
+    def _move(self, rows: np.ndarray, moves: np.ndarray) -> None:
+        own, shared = self._own[rows] + moves // 2, self._shared[rows] + moves // 2
+        ranks = self.ranks.take(own) + _SHIFTS.take(moves & 1)
+        self.ranks.put(own, ranks)
+        for state, table in zip((self.sizes, self.costs), self._tables, strict=True):
+            state.reshape(-1, 2)[own] = table.take(shared * self._depth + ranks, axis=0)
 
     def codes(self, ranks: np.ndarray) -> np.ndarray:
         """The codes of ranks (problems, any, n)."""
@@ -150,7 +156,7 @@ def _anneal(
     chains = _Chains(problems, reads, rng)
     size = chains.size
     if refining:
-        _refine(chains, _REFINING_SWEEPS * 2**problems.bits // 4 or 1, progress)
+        _refine(chains, max(2**problems.bits // 4, 1), progress)
         return chains.codes(chains.ranks.reshape(len(problems), reads, size))
 
     sweeps = max(_SWEEPS * max(2**problems.bits // 8, 1), -(-_LEAST_STEPS // size))
@@ -169,8 +175,9 @@ def _anneal(
         for first in range(size):
             states[:, first] = chains.ranks[:, None]
             energies[:, first] = chains.energy[:, None]
-            proposal = chains.step(first, downs[first], allowances[first])
-            states[:, first, :, first] += proposal.first_shift[:, None]
+            moves = chains.open_move(2 * first + downs[first])
+            proposal = chains.step(moves, allowances[first])
+            states[:, first, :, first] += _SHIFTS.take(moves & 1)[:, None]
             states[chains.rows, first, 1, proposal.second] += proposal.second_shift
             energies[:, first, 0] += proposal.alone
             energies[:, first, 1] += proposal.together
@@ -181,11 +188,10 @@ def _anneal(
 
 def _refine(chains: _Chains, sweeps: int, progress: Progress) -> None:
     """Anneals at zero temperature: heat would only lose a start that is nearly right."""
-    allowance = np.zeros(len(chains.rows))
     for _ in range(sweeps):
         progress.check()
         for first in range(chains.size):
-            chains.step(first, (chains.gradient[:, first] > 0).astype(int), allowance)
+            chains.step(chains.open_move(2 * first + (chains.slopes[:, 2 * first] > 0)), 0.0)
 
 
 class _Best:
