@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.offline_profile import keep_offline
 from tools.package import ROOT
 
 _LONGEST_SECONDS = 1800
@@ -54,10 +55,13 @@ class Profile:
         """Installs the zip, then runs each (algorithm, parameters) without a restart."""
         job = {"zip": str(plugin_zip), "runs": runs}
         (self.folder / "desktop-job.json").write_text(json.dumps(job))
+        keep_offline(self.folder / self.name)
         self.call(
             *("xvfb-run", "--auto-servernum", "qgis", "--nologo", "--noversioncheck"),
             *("--profiles-path", self.folder / self.name),
             *("--code", Path(__file__).with_name("desktop.py")),
+            *("--globalsettingsfile", Path(__file__).with_name("offline.ini")),
+            QT_QPA_PLATFORM="xcb",  # QGIS 3.40's window crashes offscreen
         )
         reply = json.loads((self.folder / "desktop-result.json").read_text())
         if "error" in reply:
