@@ -19,7 +19,8 @@ _CHUNK = 32_768
 _CHUNK_WORK = 100_000_000
 _SHORTCUT_PIXELS = 150_000
 _FIRST_PROTOTYPES = 8
-_FLOAT32_ERROR = 4e-7
+_ERROR_FACTOR = 4.0
+_VALUE_TOLERANCE = 3e-4
 _FAR = 1e12
 
 
@@ -61,15 +62,15 @@ class Predictor:
         self._mean = features.mean.astype(np.float32)[:, None]
         self._gain = features.gain.astype(np.float32)[:, None]
         self._prototypes = distance_operand(model.domain.prototypes).astype(np.float32)
-        # How far float32 may be from the model's definition; closer calls are made in float64.
-        scale = expansion.kernel.gamma if expansion.kernel.name == "rbf" else 1.0
-        reach = 1 + 4 * scale * np.sum(expansion.support_vectors**2, axis=1).max(initial=0)
-        error = _FLOAT32_ERROR * reach * np.sqrt(np.sum(expansion.weights**2, axis=0).max())
-        self._last = Stage(self._whole, float(error) + 1e-5)
-        self._shortcuts: list[Stage] = []
-        if model.is_classifier and not probabilities and pixels >= _SHORTCUT_PIXELS:
-            with single_threaded_blas():
+        with single_threaded_blas():
+            error = _float32_error(model, self._whole)
+            # Closer calls than this are made in float64.
+            self._last = Stage(self._whole, _ERROR_FACTOR * error)
+            self._shortcuts: list[Stage] = []
+            if model.is_classifier and not probabilities and pixels >= _SHORTCUT_PIXELS:
                 self._shortcuts = short_stages(model, self._whole)
+        if error * _sensitivity(model) > _VALUE_TOLERANCE and (probabilities or not model.is_classifier):
+            self._last = Stage(KernelSum.whole(expansion, exact=True), 0.0)
         work = self._whole.size * (1 + len(features.mean) // 32) + 100 * len(expansion.biases)
         self.chunk = int(np.clip(_CHUNK_WORK // work // LANE * LANE, LANE, _CHUNK))
 
@@ -181,15 +182,27 @@ class Predictor:
         usable = model.features.usable(values.T)
         spectra = values.T if usable.all() else values[:, usable].T
         points = model.features.points(spectra)
-        columns = lifted(model.kernel_points(points))
-        if self._last.margin * abs(link.scale) < 5e-4 * (
-            1 if link.logarithmic else abs(link.scale)
-        ):
-            decisions = self._whole.decide(columns.astype(np.float32))[0]
-        else:
-            decisions = model.expansion.decide(columns[:-2].T)[0]
+        decisions = self._last.kernel_sum.decide(lifted(model.kernel_points(points)))[0]
         levels, familiar = np.full(len(usable), np.nan), np.zeros(len(usable), bool)
         levels[usable] = link.levels(decisions.astype(float), spectra)
         familiar[usable] = model.domain.contains(points)
         familiar &= (levels >= link.limits[0]) & (levels <= link.limits[1])
         return Prediction(levels, familiar)
+
+
+def _float32_error(model: Model, whole: KernelSum) -> float:
+    """The worst error of a float32 decision, at the domain's outposts and some support vectors."""
+    vectors = model.expansion.support_vectors
+    count = max(min(256, 1_000_000 // len(whole.biases)), 1)
+    points = np.vstack([model.domain.prototypes, vectors[:: len(vectors) // count + 1]])
+    return float(np.abs(whole.decide(lifted(points)) - model.expansion.decide(points)).max()) + 1e-6
+
+
+def _sensitivity(model: Model) -> float:
+    """The relative change in a written value for a unit change in a decision.
+
+    A value that is not logarithmic is measured against the target's spread.
+    """
+    if isinstance(model.link, ClassLink):
+        return model.link.sharpness
+    return abs(model.link.scale) if model.link.logarithmic else 1.0

@@ -15,10 +15,12 @@ from qsvm_qgis.core.expansion import Expansion, side_scores
 from qsvm_qgis.core.kernels import lifted, squared_distances
 from qsvm_qgis.core.model import Model
 
-_SIZES = (32, 96, 256)
+_SIZES = (32, 64, 128, 256, 512)
 _FITTED, _TRIED = 6000, 24_000
 _CANDIDATES = 2000
-_SAFETY = 1.1
+_SAFETY, _SPARE_MARGIN = 1.1, 0.01
+_NOISE = 0.7  # of the domain's radius
+_OVERHEAD = 24  # of a stage, in support vectors
 
 
 @dataclass(frozen=True)
@@ -33,34 +35,34 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     """Those that save more work on the probes than they cost, the shortest first."""
     expansion = model.expansion
     sizes = [size for size in _SIZES if 2.5 * size <= whole.size]
-    if not sizes or whole.blocks:
+    if not sizes or whole.by_class:
         return []
     rng = np.random.default_rng(0)
     centres = _pivots(expansion, whole, sizes[-1], rng)
     fitted, tried = (lifted(_probes(model, count, rng)) for count in (_FITTED, _TRIED))
     basis = np.exp(expansion.kernel.operand(centres) @ fitted)
-    wanted = whole.decide(fitted.astype(np.float32)) - whole.biases
+    wanted = whole.decide(fitted) - whole.biases
     gram, moments = basis @ basis.T, basis @ wanted.T
     tried = tried.astype(np.float32)
     truth = side_scores(whole.decide(tried), expansion.side_count)
 
-    stages, cost_after = [], np.full(tried.shape[1], float(whole.size))
+    stages: list[Stage] = []
+    cost_after = float(whole.size)
     for size in sorted({min(size, len(centres)) for size in sizes}, reverse=True):
         # The ridge keeps the weights small enough for float32.
         ridge = 1e-10 * np.trace(gram[:size, :size]) * np.eye(size)
         weights = np.linalg.solve(gram[:size, :size] + ridge, moments[:size]).T
-        short = KernelSum.of(expansion.kernel, centres[:size], weights, expansion.biases)
+        short = KernelSum(expansion.kernel, centres[:size], weights, expansion.biases)
         scores = side_scores(short.decide(tried), expansion.side_count)
         margin = _safe_margin(scores, truth)
-        cost = size + _OVERHEAD + cost_after * (scores.max(axis=0) <= margin)
-        if cost.mean() < _WORTH * cost_after.mean():
+        # Probes crowd the boundaries far more than a scene's pixels do, hence the square.
+        passed_on = np.mean(scores.max(axis=0) <= margin) ** 2
+        cost = size + _OVERHEAD + passed_on * cost_after
+        if cost < cost_after:
             stages.insert(0, Stage(short, margin))
             cost_after = cost
     return stages
 
-
-_OVERHEAD, _WORTH = 16, 1.0
-_RISK = 1e-4
 
 
 def _safe_margin(scores: np.ndarray, truth: np.ndarray) -> float:
@@ -68,7 +70,7 @@ def _safe_margin(scores: np.ndarray, truth: np.ndarray) -> float:
     winner, columns = scores.argmax(axis=0), np.arange(scores.shape[1])
     claimed, real = scores[winner, columns], truth[winner, columns]
     wrong = claimed[truth.argmax(axis=0) != winner].max(initial=0)
-    return float(max(_SAFETY * wrong, np.quantile(claimed - real, 0.995), 1e-3))
+    return float(max(_SAFETY * wrong, np.quantile(claimed - real, 0.995)) + _SPARE_MARGIN)
 
 
 def _pivots(
@@ -80,7 +82,7 @@ def _pivots(
     """
     points = rng.permutation(expansion.support_vectors)[:_CANDIDATES]
     columns, operand = lifted(points), expansion.kernel.operand(points)
-    residuals = (whole.decide(columns.astype(np.float32)) - whole.biases).astype(float)
+    residuals = (whole.decide(columns) - whole.biases).astype(float)
     unexplained = np.ones(len(points))
     factor = np.empty((count, len(points)))
     chosen: list[int] = []
@@ -99,7 +101,7 @@ def _pivots(
 
 
 def _probes(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Points like the training data and like what lies around it: mixtures, and noise of any size."""
+    """Points like the training data and what lies around it: mixtures, and noise of any size."""
     domain = model.domain
     anchors = model.expansion.support_vectors
     anchors = np.vstack([anchors, np.repeat(domain.prototypes, len(anchors) // 100 + 1, axis=0)])
@@ -110,6 +112,3 @@ def _probes(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
     reach = domain.radius / np.sqrt(mixed.shape[1]) * _NOISE * rng.random((count, 1)) ** 2
     probes = mixed + reach * noise
     return probes[squared_distances(domain.prototypes, probes).min(axis=0) <= domain.radius**2]
-
-
-_NOISE = 0.7

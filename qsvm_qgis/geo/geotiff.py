@@ -4,6 +4,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 from osgeo import gdal, gdal_array
 
 from qsvm_qgis.geo.grid import Grid, Window
@@ -14,7 +15,7 @@ class GeoTiff:
     """A context manager. Set names and metadata on `dataset`; write windows row by row."""
 
     def __init__(
-        self, path: Path, grid: Grid, dtype: np.typing.DTypeLike, nodata: float, bands: int = 1
+        self, path: Path, grid: Grid, dtype: DTypeLike, nodata: float, bands: int = 1
     ) -> None:
         options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER"]
         options += ["INTERLEAVE=BAND", "PHOTOMETRIC=MINISBLACK"] if bands > 1 else []

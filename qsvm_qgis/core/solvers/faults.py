@@ -5,7 +5,10 @@ from dwave.cloud import exceptions as ocean
 
 from qsvm_qgis.core.errors import SolverError
 
-_SET_TOKEN = "Run 'dwave config create', or set DWAVE_API_TOKEN, with the token of a Leap account."
+_HOW_TO_SIGN_IN = (
+    "Put the token of a Leap account in dwave.conf ('dwave config create' does, and Check setup "
+    "says where it goes), or set DWAVE_API_TOKEN."
+)
 _RESUME = "Finished answers are kept, so running again goes on from here."
 
 
@@ -40,7 +43,7 @@ def bad_configuration(error: Exception) -> SolverError:
     """Never quotes the error, which may quote the line that holds the token."""
     if "token not defined" in str(error):
         return SolverError(
-            f"SOLVER=dwave needs a D-Wave API token, and there is none. {_SET_TOKEN} "
+            f"SOLVER=dwave needs a D-Wave API token, and there is none. {_HOW_TO_SIGN_IN} "
             "SOLVER=dwave-emulated needs no account."
         )
     return SolverError(
@@ -52,7 +55,7 @@ def bad_configuration(error: Exception) -> SolverError:
 def explained(error: Exception, token: str) -> SolverError:
     malformed = isinstance(error, requests.exceptions.InvalidHeader | UnicodeEncodeError)
     if malformed or isinstance(error, ocean.SolverAuthenticationError) or _status(error) == 401:
-        return SolverError(f"The D-Wave API token was not accepted. {_SET_TOKEN}")
+        return SolverError(f"The D-Wave API token was not accepted. {_HOW_TO_SIGN_IN}")
     if isinstance(error, ocean.SolverNotFoundError):
         return SolverError(
             "No D-Wave QPU is available: those of this account, or the one that DWAVE_API_SOLVER "
