@@ -1,25 +1,27 @@
-"""What a band is called, and which band of a scene stands for which band of a model."""
+"""What a band is called, and choosing bands by what they are called."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qsvm_qgis.core.choices import WAVELENGTH_TOLERANCE_NM
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
 
-_NUMBER = r"(?<![\d.])(\d{3,4}(?:[.,]\d+)?)"
-_WITH_UNIT = re.compile(_NUMBER + r"[ _]?(?:nm|nanomet)", re.IGNORECASE)
+# R writes Rrs(443) as Rrs.443. and 443 nm as X443.nm; a dot or a p may mark the decimals.
+_NUMBER = r"(?<!\d)(?<!\d\.)(\d{3,4}(?:[.,p]\d+|_\d(?=[ _.]?nm))?)"
+_WITH_UNIT = re.compile(_NUMBER + r"[ _.]?(?:nm|nanomet)", re.IGNORECASE)
 _WITH_QUANTITY = re.compile(
     r"(?:(?:.*[^a-z])?(?:rrs|rho[a-z]?|rho_[a-z]|rw|nlw|lwn|refl?|reflectance|sr|wl)|[rx]?)"
-    + r"[ _.(\[]*"
+    + r"[ _.(\[-]*"
     + _NUMBER
-    + r"[)\]]?(?: ?[(\[].*[)\]])?",
+    + r"[)\].]?(?: ?[(\[].*[)\]])?",
     re.IGNORECASE,
 )
 _SENSOR_BAND = re.compile(r"(?:(?:sr|st|toa)_)?b0?(\d{1,2}a?)", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"(?:band|layer|channel)?[ _.]*\d{0,3}", re.IGNORECASE)
-_SHORTEST_NM, _LONGEST_NM = 300, 2600
+_SENSOR_BAND_WITHIN = re.compile(r"(?<![a-z\d])b0?(\d{1,2}a?)(?![a-z\d])", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(?:band|layer|channel)?[ _.]*\d{0,4}", re.IGNORECASE)
+SHORTEST_NM, LONGEST_NM = 300, 2600
+_LONGEST_NAME = 300
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,21 @@ class Band:
             return ""
         return re.sub(r"[\W_]+", "", name).casefold()
 
+    @property
+    def sensor_name(self) -> str:
+        """The "B4" in "SR_B4", "B04_10m" or "B4 (665 nm)"; empty if the name has no such part."""
+        found = _SENSOR_BAND_WITHIN.findall(self.name)
+        return f"B{found[0].upper()}" if len(found) == 1 else ""
+
 
 def wavelength_in(name: str) -> float | None:
     """The wavelength that a name such as Rrs443, rrs_443, X443nm or "B2 (490 nm)" gives."""
-    match = _WITH_UNIT.search(name) or _WITH_QUANTITY.fullmatch(name.strip())
+    name = name.strip()[:_LONGEST_NAME]
+    match = _WITH_UNIT.search(name) or _WITH_QUANTITY.fullmatch(name)
     if not match:
         return None
-    wavelength = float(match[1].replace(",", "."))
-    return wavelength if _SHORTEST_NM <= wavelength <= _LONGEST_NM else None
+    wavelength = float(re.sub(r"\D", ".", match[1]))
+    return wavelength if SHORTEST_NM <= wavelength <= LONGEST_NM else None
 
 
 def is_sensor_band(name: str) -> bool:
@@ -82,85 +91,20 @@ def choose_bands(
 
 
 def bands_named(bands: Sequence[Band], item: str) -> list[Band]:
-    """The bands that "3", "2-7" or "B8A" stands for."""
+    """The bands that "3", "2-7", "B8A" or "443nm" stands for."""
     if span := re.fullmatch(r"(\d{1,4})(?:\s*-\s*(\d{1,4}))?", item):
         numbers = range(int(span[1]), int(span[2] or span[1]) + 1)
         found = [band for band in bands if band.number in numbers]
         if found and len(found) == len(numbers):
             return found
-    if found := [band for band in bands if band.key and band.key == Band(0, item).key]:
+    key, wavelength = Band(0, item).key, wavelength_in(item)
+    if found := (
+        [band for band in bands if band.name.casefold() == item.casefold()]
+        or [band for band in bands if key and band.key == key]
+        or [band for band in bands if wavelength and abs((band.wavelength or 0) - wavelength) < 1]
+    ):
         return found
     raise InputError(
         f"There is no band {item!r}. The input has {len(bands)}: "
         f"{listing((band.label for band in bands), 20)}."
     )
-
-
-def pair_bands(
-    wanted: Sequence[Band], offered: Sequence[Band], tolerance: float = WAVELENGTH_TOLERANCE_NM
-) -> list[Band | None] | None:
-    """Each wanted band's partner by wavelength or name; None if the two sides share neither."""
-    by_name = _pair_by_name(wanted, offered)
-    by_wavelength = _pair_by_wavelength(wanted, offered, tolerance)
-    if by_wavelength is None:
-        return by_name
-    # Landsat's B5 is not Sentinel-2's, so names decide only where a wavelength is unknown.
-    return [
-        partner or (named if named and None in (band.wavelength, named.wavelength) else None)
-        for band, partner, named in zip(
-            wanted, by_wavelength, by_name or [None] * len(wanted), strict=True
-        )
-    ]
-
-
-def match_bands(
-    wanted: Sequence[Band],
-    source_count: int,
-    offered: Sequence[Band],
-    tolerance: float = WAVELENGTH_TOLERANCE_NM,
-) -> list[Band]:
-    """The offered band for each of a model's, which came from a source of `source_count` bands."""
-    partners = pair_bands(wanted, offered, tolerance)
-    if partners is not None:
-        missing = [band.label for band, found in zip(wanted, partners, strict=True) if not found]
-        if missing:
-            raise InputError(
-                f"The model needs {listing(missing)}, which the input lacks: it has "
-                f"{listing((band.label for band in offered), 20)}. Wavelengths match within "
-                f"{tolerance:g} nm; BAND_ORDER pairs the bands by hand."
-            )
-        return [partner for partner in partners if partner]
-    if len(offered) == source_count:
-        return [offered[band.number - 1] for band in wanted]
-    raise InputError(
-        f"The model was trained on a source with {source_count} bands, but the input has "
-        f"{len(offered)}, and they share no band names or wavelengths. Name the bands, or pair "
-        "them by hand with BAND_ORDER."
-    )
-
-
-def _pair_by_name(wanted: Sequence[Band], offered: Sequence[Band]) -> list[Band | None] | None:
-    named = [band for band in offered if band.key]
-    by_key = {band.key: band for band in named}
-    keys = [band.key for band in wanted if band.key]
-    if len(by_key) < len(named) or len(set(keys)) < len(keys) or not by_key.keys() & set(keys):
-        return None
-    unnamed = {band.number: band for band in offered if not band.key}
-    return [by_key.get(band.key) if band.key else unnamed.get(band.number) for band in wanted]
-
-
-def _pair_by_wavelength(
-    wanted: Sequence[Band], offered: Sequence[Band], tolerance: float
-) -> list[Band | None] | None:
-    ours = [(band.wavelength, index) for index, band in enumerate(wanted) if band.wavelength]
-    theirs = [(band.wavelength, index) for index, band in enumerate(offered) if band.wavelength]
-    if any(not side or len(dict(side)) < len(side) for side in (ours, theirs)):
-        return None
-    partners: list[Band | None] = [None] * len(wanted)
-    taken = set()
-    near = ((abs(a - b), i, j) for a, i in ours for b, j in theirs if abs(a - b) <= tolerance)
-    for _, index, candidate in sorted(near):
-        if partners[index] is None and candidate not in taken:
-            partners[index] = offered[candidate]
-            taken.add(candidate)
-    return partners

@@ -27,11 +27,11 @@ from qsvm_qgis.core.links import ClassLink, ValueLink
 from qsvm_qgis.core.model import Model
 
 VERSION = 1
-_FIRST_LINE = re.compile(rb"QSVM model (\d{1,6})\n")
-_HEADER_BYTES = 4 * 2**20
+_FIRST_LINE = re.compile(rb"QSVM model ([1-9]\d{0,5})\r?\n")
 _DIGEST_BYTES = 32
 _LARGEST = 1e30
 _MOST_PROTOTYPES = 256
+_LARGEST_LOGARITHM = 88  # of a Float32
 
 
 def save_model(model: Model, path: Path | str) -> None:
@@ -51,12 +51,17 @@ def save_model(model: Model, path: Path | str) -> None:
         *(features.mean, features.gain, domain.low, domain.high, domain.prototypes),
         *(expansion.support_vectors, expansion.sides, expansion.weights, expansion.biases),
     )
-    content = f"QSVM model {VERSION}\n{json.dumps(header, allow_nan=False)}\n".encode()
-    content += b"".join(array.astype("<f8").tobytes() for array in arrays)
-    limits.refuse_above(
-        limits.MODEL_BYTES, len(content), "bytes in the model", "Lower MAX_SAMPLES."
-    )
-    Path(path).write_bytes(content + hashlib.sha256(content).digest())
+    line = f"{json.dumps(header, allow_nan=False)}\n".encode()
+    limits.refuse_above(limits.MODEL_HEADER_BYTES, len(line), "bytes of names in the model")
+    parts = [f"QSVM model {VERSION}\n".encode(), line]
+    parts += [array.astype("<f8").tobytes() for array in arrays]
+    size, digest = sum(map(len, parts)) + _DIGEST_BYTES, hashlib.sha256()
+    limits.refuse_above(limits.MODEL_BYTES, size, "bytes in the model", "Lower MAX_SAMPLES.")
+    with Path(path).open("wb") as file:
+        for part in parts:
+            digest.update(part)
+            file.write(part)
+        file.write(digest.digest())
 
 
 def load_model(path: Path | str) -> Model:
@@ -70,13 +75,15 @@ def load_model(path: Path | str) -> Model:
         if int(stated[1]) > VERSION:
             raise InputError(f"{path.name} was written by a newer QSVM. Update the plugin.")
         limits.refuse_above(limits.MODEL_BYTES, path.stat().st_size, f"bytes in {path.name}")
-        header, rest = file.readline(_HEADER_BYTES), memoryview(file.read())
+        header, rest = file.readline(limits.MODEL_HEADER_BYTES), memoryview(file.read())
     body, digest = rest[:-_DIGEST_BYTES], hashlib.sha256(first + header)
     digest.update(body)
     if digest.digest() != rest[-_DIGEST_BYTES:]:
         raise InputError(f"{path.name} is damaged or truncated: its checksum does not match.")
     try:
         return _model(json.loads(header), np.frombuffer(body, "<f8"))
+    except KeyError as error:
+        raise InputError(f"{path.name} is damaged: its header lacks {error}.") from error
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"{path.name} is damaged: {error!s:.200}") from error
 
@@ -84,14 +91,17 @@ def load_model(path: Path | str) -> Model:
 def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
     _require(0 < len(header["bands"]) <= limits.BANDS, "number of bands")
     source_bands = _whole(header["source_bands"], 1, limits.BANDS)
-    bands = tuple(_band(band, source_bands) for band in header["bands"])
+    bands = tuple(map(_band, header["bands"]))
+    _require(len({band.number for band in bands}) == len(bands) <= source_bands, "band numbers")
     kind, kernel = header["features"]["kind"], header["kernel"]
     _require(kind in KINDS and kernel["name"] in choices.KERNELS, "kind of features or kernel")
     link = _classes(header["classifier"]) if "classifier" in header else _values(header, len(bands))
     sides = len(link.classes) if isinstance(link, ClassLink) else 2
-    _require(kind == "bands" or isinstance(link, ValueLink), "kind of features")
+    logarithmic = isinstance(link, ValueLink) and link.logarithmic
+    _require(logarithmic == (kind != "bands"), "kind of features")
     width = _whole(len(bands) - (kind == "ratios"), 1, limits.BANDS)
     vectors = _whole(header["vectors"], 0, limits.SAMPLES)
+    limits.refuse_large_model(vectors, len(bands), sides, kernel["name"])
     shapes = [
         *[(width,)] * 4,
         (_whole(header["prototypes"], 1, _MOST_PROTOTYPES), width),
@@ -106,6 +116,7 @@ def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
     )
     _require(np.isin(owners, np.arange(sides)).all() and all(np.diff(owners) >= 0), "sides")
     _require(isinstance(header["about"], dict), "description")
+    _text(json.dumps(header["about"], ensure_ascii=False, allow_nan=False))
     return Model(
         Features(kind, _whole(header["features"]["reference"], 0, len(bands) - 1), mean, gain),
         Expansion(
@@ -123,9 +134,10 @@ def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
     )
 
 
-def _band(band: dict[str, Any], source_bands: int) -> Band:
+def _band(band: dict[str, Any]) -> Band:
     wavelength = None if band["wavelength"] is None else _real(band["wavelength"], 0)
-    return Band(_whole(band["number"], 1, source_bands), _text(band["name"]), wavelength)
+    # An alpha band has a number, and is not counted among the source's bands.
+    return Band(_whole(band["number"], 1, limits.BANDS), _text(band["name"]), wavelength)
 
 
 def _classes(link: dict[str, Any]) -> ClassLink:
@@ -147,21 +159,19 @@ def _values(header: dict[str, Any], bands: int) -> ValueLink:
     link = header["regressor"]
     ocx = link["ocx"]
     if ocx is not None:
-        _require(0 < len(ocx["blue"]) <= 5 and len(ocx["coefficients"]) == 5, "OCx")
+        sound = 0 < len(ocx["blue"]) <= 5 and len(ocx["coefficients"]) == 5
+        _require(sound and link["logarithmic"], "OCx")
         ocx = Ocx(
             _text(ocx["sensor"]),
             tuple(_whole(place, 0, bands - 1) for place in ocx["blue"]),
             _whole(ocx["green"], 0, bands - 1),
             tuple(map(_real, ocx["coefficients"])),
         )
-    return ValueLink(
-        bool(link["logarithmic"]),
-        _real(link["offset"]),
-        _real(link["scale"]),
-        _span(link["limits"]),
-        ocx,
-        None if link["interval"] is None else _span(link["interval"]),
-    )
+    ends, logarithmic = _span(link["limits"]), bool(link["logarithmic"])
+    interval = None if link["interval"] is None else _span(link["interval"])
+    highest = ends[1] + max(0, *(interval or (0, 0)))
+    _require(not logarithmic or highest < _LARGEST_LOGARITHM, "limits")
+    return ValueLink(logarithmic, _real(link["offset"]), _real(link["scale"]), ends, ocx, interval)
 
 
 def _span(ends: list[Any]) -> tuple[float, float]:

@@ -8,16 +8,17 @@ import numpy as np
 
 from qsvm_qgis.core.bands import Band
 from qsvm_qgis.core.classes import LabelKey, build_classes, label_key
-from qsvm_qgis.core.columns import MISSING_NUMBERS
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.features import usable_spectra
+from qsvm_qgis.core.numbers import MISSING_NUMBERS, is_number
+from qsvm_qgis.core.places import group_by_place
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.tasks import Task, regression_task
 
-# Samples this near each other, in metres, are at one place: about a pixel of each kind of sensor.
-_PLACE_METRES = {"chlorophyll": 1000.0, "generic": 10.0}
+# What R, spreadsheets and databases write in an empty cell. "None" can be a class.
+_NO_LABEL = ("NA", "N/A", "#N/A", "NULL")
 _LEAST_STATIONS = 5
 
 
@@ -48,6 +49,20 @@ class Records:
         )
 
 
+def class_labels(cells: Sequence[object]) -> list[object]:
+    """The cells as they were meant: QGIS reads 0 and 1 as booleans, and 1,0 or NA as text."""
+    blank = {None, *map(label_key, _NO_LABEL)}
+    meant: dict[object, object] = {
+        cell: int(cell) if isinstance(cell, bool) else cell
+        for cell in set(cells)
+        if label_key(cell) not in blank
+    }
+    texts = [cell for cell in meant if isinstance(cell, str)]
+    if all(map(is_number, texts)):
+        meant |= {text: text.replace(",", ".") for text in texts}
+    return [meant.get(cell) for cell in cells]
+
+
 def labelled(labels: Sequence[object], ignored: Sequence[str]) -> np.ndarray:
     """Whether each label is one: not empty, not a fill value, and not among `ignored`."""
     blank = {None, *MISSING_NUMBERS, *map(label_key, ignored)}
@@ -67,7 +82,7 @@ def numbered(values: Sequence[object]) -> np.ndarray:
 
 def report_skipped(ids: Sequence[int], skipped: np.ndarray, why: str, progress: Progress) -> None:
     """`skipped` marks some of the features whose `ids` these are."""
-    if named := [ids[row] for row in np.flatnonzero(skipped)]:
+    if named := [ids[row] for row in np.flatnonzero(skipped).tolist()]:
         noun = "feature" if len(named) == 1 else "features"
         progress.warn(f"Skipped {len(named):,} {noun} {why}: id {listing(named)}.")
 
@@ -83,9 +98,11 @@ def class_samples(
 ) -> tuple[Task, Samples]:
     """`labels` and `groups` go by feature. A sample's `origin` is its feature."""
     used, feature = np.unique(records.feature, return_inverse=True)
-    classes = build_classes((labels[row] for row in used), progress, style)
-    places = {key: place for place, key in enumerate(classes)}
-    target = np.array([places[label_key(labels[row])] for row in used], int)[feature]  # type: ignore[index]
+    present = [labels[row] for row in used.tolist()]
+    classes = build_classes(present, progress, style)
+    places: dict[LabelKey | None, int] = {key: place for place, key in enumerate(classes)}
+    place_of = {label: places[label_key(label)] for label in set(present)}
+    target = np.array([place_of[label] for label in present], int)[feature]
     grouping = records.polygon if groups is None else groups[records.feature]
     samples = Samples(records.spectra, target, grouping, records.feature).canonical()
     kept = samples.capped(samples.target, limit, seed)
@@ -107,6 +124,7 @@ def value_samples(
 ) -> tuple[Task, Samples]:
     """One sample a polygon or match-up window: the median of its pixels."""
     records = _medians(records, values)
+    _require_stations(len(records.feature))
     task = regression_task(records.bands, records.source_bands, records.spectra, settings)
     target = values[records.feature]
     fit = usable_spectra(records.spectra, task.kind, task.reference)
@@ -120,36 +138,36 @@ def value_samples(
         )
         fit &= target > 0
     records, target = records[fit], target[fit]
-    if len(target) < _LEAST_STATIONS:
-        raise InputError(
-            f"Only {len(target)} samples are usable; a regressor needs {_LEAST_STATIONS}."
-        )
+    _require_stations(len(target))
+    if limit < _LEAST_STATIONS:
+        raise InputError(f"MAX_SAMPLES is {limit}; a regressor needs {_LEAST_STATIONS} samples.")
     if np.ptp(target) == 0:
         raise InputError(f"Every sample has the value {target[0]:g}, so there is nothing to learn.")
-    grouping = _by_place(records, settings.variable) if groups is None else groups[records.feature]
+    if groups is None:
+        grouping = group_by_place(
+            records.places, records.polygon, records.spectra, settings.variable
+        )
+    else:
+        grouping = groups[records.feature]
     samples = Samples(records.spectra, target, grouping, records.feature).canonical()
     if len(samples) > limit:
         progress.info(f"Using {limit:,} of {len(samples):,} samples.")
     return task, samples.capped(np.zeros(len(samples), int), limit, settings.seed)
 
 
+def _require_stations(count: int) -> None:
+    if count < _LEAST_STATIONS:
+        raise InputError(f"Only {count} samples are usable; a regressor needs {_LEAST_STATIONS}.")
+
+
 def _medians(records: Records, values: np.ndarray) -> Records:
+    if len(np.unique(records.polygon)) == len(records.polygon):
+        return records
     keys = np.column_stack([records.polygon, values[records.feature]])
     _, first, unit, sizes = np.unique(keys, True, True, True, axis=0)
-    if len(first) == len(keys):
-        return records
     members = np.split(np.argsort(unit.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
 
     def medians(table: np.ndarray) -> Any:
         return np.array([np.median(table[rows], axis=0) for rows in members])
 
     return replace(records[first], spectra=medians(records.spectra), places=medians(records.places))
-
-
-def _by_place(records: Records, variable: str) -> np.ndarray:
-    """Where the place is unknown, only samples with the very same spectrum share one."""
-    cells = np.round(records.places / _PLACE_METRES[variable])
-    same_spectrum = np.unique(records.spectra, axis=0, return_inverse=True)[1].ravel()
-    unknown = np.isnan(cells).any(axis=1)
-    cells[unknown] = np.column_stack([np.full(len(cells), np.inf), same_spectrum])[unknown]
-    return np.asarray(np.unique(cells, axis=0, return_inverse=True)[1].ravel())

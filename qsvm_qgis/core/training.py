@@ -41,7 +41,7 @@ def train(
     task: Task, samples: Samples, settings: Settings, progress: Progress, validate: bool = True
 ) -> Training:
     """The model comes from the chosen solver; tuning and validation always run locally."""
-    _check(task, samples)
+    _check(task, samples, settings.kernel)
     samples = samples.canonical()
     folds = validation_splits(task, samples, settings.seed) if validate else []
     solver = LocalAnnealer() if settings.method == "classical" else open_solver(settings.solver)
@@ -95,10 +95,8 @@ def fit_folds(
     return hold_out(samples, [rows for _, rows in folds], models)
 
 
-def _check(task: Task, samples: Samples) -> None:
-    limits.refuse_above(limits.BANDS, samples.spectra.shape[1], "bands")
-    limits.refuse_above(limits.CLASSES, len(task.classes), "classes")
-    limits.refuse_above(limits.SAMPLES, len(samples), "training samples", "Lower MAX_SAMPLES.")
+def _check(task: Task, samples: Samples, kernel: str) -> None:
+    limits.refuse_large_model(len(samples), samples.spectra.shape[1], len(task.classes), kernel)
     if len(task.classes) == 1:
         raise InputError(
             f"There is only one class, {task.classes[0].name!r}. A classifier needs samples of two."

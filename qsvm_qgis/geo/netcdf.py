@@ -14,6 +14,7 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo import swath
+from qsvm_qgis.geo.dates import TIME_ITEMS
 from qsvm_qgis.geo.geotiff import GeoTiff
 from qsvm_qgis.geo.grid import Grid
 from qsvm_qgis.geo.products import Scaling
@@ -165,6 +166,8 @@ def _write(
     bands = [(f"{name}_{nm:g}", nm) for nm in wavelengths] if wavelengths else [(name, None)]
     path.parent.mkdir()
     with GeoTiff(path, grid, np.float32, math.nan, len(bands)) as output:
+        for key, value in file.attributes(TIME_ITEMS).items():
+            output.dataset.SetMetadataItem(key, value)
         for index, plane in enumerate(planes(array)):
             band = output.dataset.GetRasterBand(index + 1)
             label, wavelength = bands[index]

@@ -10,17 +10,8 @@ from typing import Any
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.sensors import OLI, SENTINEL_2, TM
 
-# Nominal centres in nm. The satellites' own differ by more than a model's tolerance in B12.
-_SENTINEL_2 = {
-    "B1": 443, "B2": 490, "B3": 560, "B4": 665, "B5": 705, "B6": 740, "B7": 783,
-    "B8": 842, "B8A": 865, "B9": 945, "B10": 1375, "B11": 1610, "B12": 2190,
-}  # fmt: skip
-_OLI = {
-    "B1": 443, "B2": 482, "B3": 561, "B4": 655, "B5": 865, "B6": 1609, "B7": 2201,
-    "B8": 590, "B9": 1373, "B10": 10895, "B11": 12005,
-}  # fmt: skip
-_TM = {"B1": 485, "B2": 560, "B3": 660, "B4": 830, "B5": 1650, "B6": 11450, "B7": 2215, "B8": 710}
 # USGS's factors, the same for every Collection 2 Level 2 scene.
 _LANDSAT_LEVEL_2 = {"SR": (2.75e-5, -0.2), "ST": (0.00341802, 149.0)}
 
@@ -52,13 +43,14 @@ class Scaling:
 
 @dataclass(frozen=True)
 class ProductBand:
-    """`scene` is the same for one acquisition's files, and sorts by date."""
+    """`scene` is the same for one acquisition's files, and sorts by date. `taken` is ISO 8601."""
 
     sensor: str
     scene: str
     wavelength: float | None
     scaling: Scaling | None
     panchromatic: bool = False
+    taken: str = ""
 
 
 def band_in(stem: str) -> str:
@@ -76,12 +68,12 @@ def product_band(path: str, band: str) -> ProductBand | None:
     """None unless the file belongs to a known sensor. `path` may lie inside an archive."""
     if scene := _LANDSAT_SCENE.search(PurePosixPath(path).name):
         return _landsat(path, band, scene)
-    return _sentinel_2(path, band) if band in _SENTINEL_2 else None
+    return _sentinel_2(path, band) if band in SENTINEL_2 else None
 
 
 def _landsat(path: str, band: str, scene: re.Match[str]) -> ProductBand:
     sensor, craft, date = (scene[key] or scene[f"old_{key}"] for key in ("sensor", "craft", "date"))
-    wavelengths = {} if sensor.upper() == "M" else _OLI if int(craft) >= 8 else _TM
+    wavelengths = {} if sensor.upper() == "M" else OLI if int(craft) >= 8 else TM
     file = PurePosixPath(path)
     level_2 = re.search(r"_(SR|ST)_B\d", file.name, re.I)
     mtl = f"{scene[0]}_MTL.txt"
@@ -93,9 +85,16 @@ def _landsat(path: str, band: str, scene: re.Match[str]) -> ProductBand:
         scaling = stated or Scaling(*_LANDSAT_LEVEL_2[kind], "Landsat Collection 2")
     elif text is not None and file.name[scene.end() :].upper().startswith(f"_{band}"):
         scaling = _mtl_level_1(text, mtl, band)
+    taken = _mtl_time(text or "") or scene["date"] or ""
     return ProductBand(
-        "Landsat", f"{date} {scene[0]}", wavelengths.get(band), scaling, band == "B8"
+        "Landsat", f"{date} {scene[0]}", wavelengths.get(band), scaling, band == "B8", taken
     )
+
+
+def _mtl_time(text: str) -> str:
+    day = re.search(r'DATE_ACQUIRED *= *"?([\d-]+)', text)
+    time = re.search(r'SCENE_CENTER_TIME *= *"?([\d:]+)', text)
+    return f"{day[1]}T{time[1]}" if day and time else ""
 
 
 def _mtl_level_2(text: str, mtl: str, kind: str, band: str) -> Scaling | None:
@@ -147,7 +146,8 @@ def _sentinel_2(path: str, band: str) -> ProductBand | None:
     if not (scene or scaling or _SENTINEL_OTHER.search(file.name)):
         return None
     name = f"{scene[1]} {scene[0]}" if scene else _BAND.sub("", re.sub(r"[_R]\d0m\b", "", path))
-    return ProductBand("Sentinel-2", name, _SENTINEL_2[band], scaling)
+    taken = scene[0].partition("_")[2] if scene else ""
+    return ProductBand("Sentinel-2", name, SENTINEL_2[band], scaling, taken=taken)
 
 
 def _mtd_scaling(text: str, mtd: str, band: str) -> Scaling:
@@ -160,7 +160,7 @@ def _mtd_scaling(text: str, mtd: str, band: str) -> Scaling:
     if divisor <= 0:
         raise InputError(f"{mtd} gives no QUANTIFICATION_VALUE. Download it again, or set SCALE.")
     offsets = {index: value for (tag, index), value in values.items() if "_ADD_OFFSET" in tag}
-    stated = offsets.get(str(list(_SENTINEL_2).index(band)), "") if offsets else "0"
+    stated = offsets.get(str(list(SENTINEL_2).index(band)), "") if offsets else "0"
     offset = _number(stated, f"the offset of {band}", mtd)
     return Scaling(1 / divisor, offset / divisor, PurePosixPath(mtd).name)
 

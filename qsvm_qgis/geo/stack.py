@@ -14,6 +14,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.align import Resampler
 from qsvm_qgis.geo.bandfiles import StackBand
+from qsvm_qgis.geo.dates import common_period, stated_period
 from qsvm_qgis.geo.geotiff import GeoTiff
 from qsvm_qgis.geo.grid import Grid, Window
 from qsvm_qgis.geo.products import Scaling
@@ -68,7 +69,7 @@ def write_stack(path: Path, bands: Sequence[StackBand], grid: Grid, progress: Pr
         files[band.source].append(index)
     stretch = Stretch(bands, grid)
     empty = set(range(len(bands)))
-    done = 0
+    done, periods = 0, []
     with gdal.config_option("GDAL_NUM_THREADS", str(thread_count())):  # in this thread alone
         output = GeoTiff(path, grid, dtype, nodata, len(bands))
     with output:
@@ -79,6 +80,8 @@ def write_stack(path: Path, bands: Sequence[StackBand], grid: Grid, progress: Pr
             )
         for source, indices in files.items():
             raster = Raster(source)
+            product = bands[indices[0]].product
+            periods.append(stated_period(raster.dataset, product.taken if product else ""))
             resampler = Resampler(raster.grid, grid)
             for window in _windows(raster, resampler.magnification, grid, len(indices)):
                 progress.update(done / (grid.window.pixels * len(bands)))
@@ -94,6 +97,8 @@ def write_stack(path: Path, bands: Sequence[StackBand], grid: Grid, progress: Pr
                 if (window.y + window.height) % TILE == 0:  # a tile is compressed only once
                     output.dataset.FlushCache()
             output.dataset.FlushCache()
+        for key, value in common_period(periods).items():
+            output.dataset.SetMetadataItem(key, value)
     if empty:
         names = listing(f"{bands[index].name} ({bands[index].file})" for index in sorted(empty))
         raise InputError(f"Every pixel is nodata in {names}. Leave such bands out.")

@@ -41,6 +41,14 @@ class NetCdf:
         rrs = [name for name in spectral if name.lower().startswith("rrs")]
         return rrs or spectral or images
 
+    def attributes(self, names: Sequence[str]) -> dict[str, str]:
+        """Those of the file's own attributes that have one of these lower-case names."""
+        return {
+            attribute.GetName(): attribute.ReadAsString() or ""
+            for attribute in self._dataset.GetRootGroup().GetAttributes()
+            if attribute.GetName().lower() in names
+        }
+
     def images(self) -> list[str]:
         return [
             name

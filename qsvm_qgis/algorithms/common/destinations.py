@@ -22,9 +22,10 @@ from qgis.core import (
     QgsProviderRegistry,
 )
 
-from qsvm_qgis.algorithms.common.vectorfiles import as_text, driver_for, open_writer
+from qsvm_qgis.algorithms.common.vectorfiles import as_text, check_written, driver_for, open_writer
 from qsvm_qgis.core.errors import InputError, QsvmError, listing
 from qsvm_qgis.geo import geopackage
+from qsvm_qgis.geo.raster import files_behind
 from qsvm_qgis.geo.staging import Staging
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def input_files(
     algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> list[Path]:
     """The files behind a run's inputs, which no output may replace."""
-    return [Path(source["path"]) for source in _input_sources(algorithm, parameters, context)]
+    sources = _input_sources(algorithm, parameters, context)
+    return [Path(path) for source in sources for path in (source["path"], *source.get("files", ()))]
 
 
 def protect_input_layers(run: "Run") -> None:
@@ -84,6 +86,9 @@ def output_files(run: "Run") -> dict[str, str]:
             if target and not target.table:
                 _check_replaceable(target.path)
                 targets[name] = target.uri
+            elif target:  # a layer of a GeoPackage is staged when it is written
+                with Staging() as trial:
+                    trial.stage(target.path)
     return {name: target for name, target in targets.items() if target}
 
 
@@ -118,7 +123,7 @@ def write_features(
 ) -> str:
     target = vector_file(run, name)
     if target:
-        fields, features = as_text(target.path, fields, features)
+        fields, features = as_text(target.path, fields, features, geometry)
     if target is None or _appends(run, name):
         sink, destination = run.algorithm.parameterAsSink(
             run.parameters, name, run.context, fields, geometry, crs
@@ -135,9 +140,10 @@ def write_features(
         staged = run.output(name) or staging.stage(target.path)
         writer = open_writer(run, staged, target.table, fields, geometry, crs)
         try:
-            _fill(run, writer, features, target.uri)
+            count = _fill(run, writer, features, target.uri)
         finally:
             del writer  # closes the file, which a traceback would otherwise hold open
+        check_written(staged, count)
         if target.table and target.path.exists():
             geopackage.copy_layer(staged, target.path, target.table, run.progress)
             staged.unlink()
@@ -147,22 +153,26 @@ def write_features(
     return target.uri
 
 
-def _fill(run: "Run", sink: QgsFeatureSink, features: Iterable[QgsFeature], place: str) -> None:
+def _fill(run: "Run", sink: QgsFeatureSink, features: Iterable[QgsFeature], place: str) -> int:
+    """Returns how many features there were."""
+    count = 0
     try:
         for feature in features:
             run.progress.check()
+            count += 1
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
         if not sink.flushBuffer():
             raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
     finally:
         del sink
+    return count
 
 
 def _input_sources(
     algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> list[dict[str, Any]]:
-    """The `path` of each input that is a file, and its `layerName` where it has one."""
+    """The `path` of each input that is a file, its `layerName`, and a raster's other `files`."""
     paths, layers = [], []
     for definition in algorithm.parameterDefinitions():
         name, kind = definition.name(), definition.type()
@@ -176,12 +186,13 @@ def _input_sources(
             layers.append(algorithm.parameterAsVectorLayer(parameters, name, context))
         elif kind in ("raster", "layer"):
             layers.append(algorithm.parameterAsLayer(parameters, name, context))
-    registry = QgsProviderRegistry.instance()
-    sources = [{"path": path} for path in paths] + [
-        registry.decodeUri(layer.providerType(), layer.source())
-        for layer in layers
-        if layer is not None
-    ]
+    sources: list[dict[str, Any]] = [{"path": path} for path in paths]
+    for layer in layers:
+        if layer is not None:
+            parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+            if layer.providerType() == "gdal":
+                parts["files"] = files_behind(layer.source().partition("|")[0])
+            sources.append(parts)
     return [source for source in sources if source.get("path")]
 
 

@@ -2,15 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from qgis.core import (
-    Qgis,
-    QgsCategorizedSymbolRenderer,
-    QgsGeometry,
-    QgsProcessingFeatureSource,
-)
+from qgis.core import Qgis, QgsCategorizedSymbolRenderer, QgsProcessingFeatureSource
 
 from qsvm_qgis.algorithms.common.applying import Target, read_target
 from qsvm_qgis.algorithms.common.layers import (
@@ -22,15 +16,17 @@ from qsvm_qgis.algorithms.common.layers import (
     read_source,
 )
 from qsvm_qgis.algorithms.common.run import Run
-from qsvm_qgis.algorithms.common.tables import field_named, spectrum_columns, table_spectra
+from qsvm_qgis.algorithms.common.tables import label_field
+from qsvm_qgis.algorithms.common.tablesamples import SampleTable
 from qsvm_qgis.core import choices, limits
-from qsvm_qgis.core.bands import Band, choose_bands, match_bands, pair_bands
+from qsvm_qgis.core.bands import choose_bands
 from qsvm_qgis.core.classes import LabelKey, build_classes, label_key
-from qsvm_qgis.core.columns import SAMPLE_ID, bands_of, numbers
-from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.numbers import numbers
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.records import (
     Records,
+    class_labels,
     class_samples,
     labelled,
     numbered,
@@ -40,12 +36,8 @@ from qsvm_qgis.core.records import (
 from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.tasks import Task
-from qsvm_qgis.geo.extraction import (
-    METRES_A_DEGREE,
-    Extraction,
-    extract,
-    report_lost_classes,
-)
+from qsvm_qgis.geo.dates import near_in_time, scene_period
+from qsvm_qgis.geo.extraction import Extraction, extract
 from qsvm_qgis.geo.raster import Raster, RasterSource
 
 
@@ -63,7 +55,7 @@ class Inputs:
 def read_inputs(run: Run) -> Inputs:
     """Call it from `read_layers`."""
     source = read_source(run, "SAMPLES")
-    field = source.fields().names()[field_index(source, run.text("FIELD"))]
+    field = label_field(source, run.text("FIELD"))
     target = read_target(run) if run.given("INPUT") else None
     has_geometry = source.wkbType() != Qgis.WkbType.NoGeometry
     from_raster = bool(target) and has_geometry and not run.given("FEATURES")
@@ -87,7 +79,12 @@ def gather(
         )
         records = raster_records(run, inputs, rows, has_classes, most, progress)
     else:
-        rows, records = _table_records(run, inputs, group, has_classes)
+        if run.given("DATE_FIELD"):
+            progress.warn("DATE_FIELD has no effect: the spectra come from the samples' columns.")
+        scene = inputs.target.scene if inputs.target else None
+        table = SampleTable(run, inputs.source, inputs.field, scene, has_classes)
+        rows = labelled_rows(run, inputs, [*group, *table.other_columns], has_classes)
+        records = table.records(rows, progress)
     labels = rows.columns[inputs.field]
     groups = numbered(rows.columns[group[0]]) if group else None
     if has_classes:
@@ -102,7 +99,7 @@ def gather(
 def holds_classes(inputs: Inputs) -> bool:
     """Whether the field holds classes, and not measurements."""
     values = inputs.source.uniqueValues(field_index(inputs.source, inputs.field))
-    keys = {label_key(plain(value)) for value in values} - {None}
+    keys = {label_key(label) for label in class_labels([*map(plain, values)])} - {None}
     if any(isinstance(key, str) for key in keys):
         return True
     return len(keys) <= limits.CLASSES and not any(isinstance(key, float) for key in keys)
@@ -115,6 +112,8 @@ def labelled_rows(run: Run, inputs: Inputs, others: Sequence[str], has_classes: 
     if not (scene or has_classes or source.wkbType() == Qgis.WkbType.NoGeometry):
         scene = Scene(source.sourceName(), RasterSource(""), source.sourceCrs())  # for the places
     rows = read_rows(run, source, [inputs.field, *others], scene)
+    if has_classes:
+        rows.columns[inputs.field] = class_labels(rows.columns[inputs.field])
     labels = rows.columns[inputs.field]
     known = labelled(labels, run.items("IGNORE_VALUES"))
     if not has_classes:
@@ -124,10 +123,8 @@ def labelled_rows(run: Run, inputs: Inputs, others: Sequence[str], has_classes: 
         raise InputError(f"No feature of {source.sourceName()} has a value in {inputs.field!r}.")
     report_skipped(rows.ids, ~known, f"without a value in {inputs.field!r}", run.progress)
     rows = rows.subset(known)
-    if has_classes:
-        build_classes(
-            rows.columns[inputs.field], Progress()
-        )  # refuses a wrong field before any work
+    if has_classes:  # refuses a wrong field before any work
+        build_classes(rows.columns[inputs.field], Progress())
     return rows
 
 
@@ -146,10 +143,8 @@ def raster_records(
 
 
 def _near_the_scene(run: Run, inputs: Inputs, rows: Rows, column: str) -> Rows:
-    from qsvm_qgis.geo.dates import near_in_time, scene_period
-
     assert inputs.target is not None
-    scene = scene_period(Raster(inputs.target.scene.source), run.text("SCENE_DATE").strip())
+    scene = scene_period(Raster(inputs.target.scene.source).dataset, run.text("SCENE_DATE").strip())
     hours = run.number("DATE_TOLERANCE")
     near = near_in_time(rows.columns[column], column, scene, hours)
     when = f"within {hours:g} hours of the scene ({scene[0]:%Y-%m-%d %H:%M} UTC)"
@@ -159,85 +154,13 @@ def _near_the_scene(run: Run, inputs: Inputs, rows: Rows, column: str) -> Rows:
     return rows.subset(near)
 
 
-def _table_records(
-    run: Run, inputs: Inputs, group: list[str], has_classes: bool
-) -> tuple[Rows, Records]:
-    source, progress = inputs.source, run.progress
-    columns = spectrum_columns(run, source, [inputs.field])
-    bands, source_bands = bands_of(columns)
-    column_of = dict(zip(bands, columns, strict=True))
-    bands = _shared_bands(run, inputs, bands, source_bands, has_classes)
-    columns = [column_of[band] for band in bands]
-    progress.info(f"The spectra are the columns {listing(columns, 16)}.")
-    polygon = field_named(source, SAMPLE_ID)
-    position = [
-        field_named(source, "lon", "long", "longitude"),
-        field_named(source, "lat", "latitude"),
-    ]
-    extras = [name for name in (polygon, *position) if name]
-    rows = labelled_rows(run, inputs, [*group, *columns, *extras], has_classes)
-
-    spectra = table_spectra(rows.columns, columns)
-    if empty := [
-        name for name, band in zip(columns, spectra.T, strict=True) if np.isnan(band).all()
-    ]:
-        raise InputError(f"There are no values in {listing(empty)}. Leave out with FEATURES.")
-    whole = ~np.isnan(spectra).any(axis=1)
-    if not whole.any():
-        raise InputError(f"No row has a value in every one of {listing(columns)}.")
-    report_skipped(rows.ids, ~whole, "with an empty band", progress)
-    if has_classes:
-        report_lost_classes(rows.columns[inputs.field], np.flatnonzero(whole), progress)
-    features = np.arange(len(spectra))
-    polygons = numbered(rows.columns[polygon]) if polygon else features
-    places = np.full((len(spectra), 2), np.nan) if has_classes else _places(source, rows, position)
-    return rows, Records(bands, source_bands, spectra, features, polygons, places)[whole]
-
-
-def _shared_bands(
-    run: Run, inputs: Inputs, bands: tuple[Band, ...], source_bands: int, has_classes: bool
-) -> tuple[Band, ...]:
-    """A table's bands that BANDS asks for, and that the raster to be mapped has too."""
-    if run.given("BANDS") or not run.given("FEATURES"):
-        bands = choose_bands(bands, run.items("BANDS"), has_classes, run.progress)
-    if inputs.target is None:
-        return bands
-    offered, tolerance = (
-        Raster(inputs.target.scene.source).bands,
-        run.number("WAVELENGTH_TOLERANCE"),
-    )
-    partners = pair_bands(bands, offered, tolerance)
-    if partners is None or not any(partners):
-        match_bands(
-            bands, source_bands, offered, tolerance
-        )  # fails now, rather than after training
-        return bands
-    if lacking := [band.label for band, found in zip(bands, partners, strict=True) if not found]:
-        run.progress.info(f"Leaving out {listing(lacking)}, which the raster lacks.")
-    return tuple(band for band, found in zip(bands, partners, strict=True) if found)
-
-
-def _places(source: QgsProcessingFeatureSource, rows: Rows, position: list[Any]) -> np.ndarray:
-    places = np.full((len(rows.ids), 2), np.nan)
-    if all(position) and not any(rows.shapes):
-        degrees = np.column_stack([numbers(name, rows.columns[name]) for name in position])
-        return degrees * METRES_A_DEGREE
-    for row, shape in enumerate(rows.shapes):
-        if shape:
-            geometry = QgsGeometry()
-            geometry.fromWkb(shape)
-            centre = geometry.boundingBox().center()
-            places[row] = centre.x(), centre.y()
-    return places * (METRES_A_DEGREE if source.sourceCrs().isGeographic() else 1)
-
-
 def _style(run: Run, field: str) -> dict[LabelKey, tuple[str, str]]:
     layer = run.get("VectorLayer", "SAMPLES")
     if layer is None or not layer.isSpatial():
         return {}
-    if layer.project() is None and layer.providerType() == "ogr":
-        if not isinstance(layer.renderer(), QgsCategorizedSymbolRenderer):
-            layer.loadDefaultStyle()  # Processing opens a file without its style
+    is_file = layer.project() is None and layer.providerType() == "ogr"
+    if is_file and not isinstance(layer.renderer(), QgsCategorizedSymbolRenderer):
+        layer.loadDefaultStyle()  # Processing opens a file without its style
     renderer = layer.renderer()
     if not isinstance(renderer, QgsCategorizedSymbolRenderer):
         return {}

@@ -1,19 +1,23 @@
 """Applying a model to features, whose spectra are in their columns."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
-from qgis.core import QgsFeature, QgsFields, QgsProcessingFeatureSource, QgsProcessingUtils
+from qgis.core import QgsFeature, QgsField, QgsFields, QgsProcessingFeatureSource
 from qgis.PyQt.QtCore import QMetaType
 
 from qsvm_qgis.algorithms.common.applying import matched_bands
-from qsvm_qgis.algorithms.common.layers import each_feature, fields_of, read_rows
+from qsvm_qgis.algorithms.common.classlayers import colour_predictions, style_output
+from qsvm_qgis.algorithms.common.layers import each_feature
 from qsvm_qgis.algorithms.common.run import Run
-from qsvm_qgis.algorithms.common.tables import field_named, spectrum_columns, table_spectra
-from qsvm_qgis.core.columns import bands_of
+from qsvm_qgis.algorithms.common.tables import spectrum_blocks, table_bands
+from qsvm_qgis.core.bands import Band, is_sensor_band
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.links import ClassLink
+from qsvm_qgis.core.matching import refuse_other_sensor
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.prediction import Prediction, Predictor
 from qsvm_qgis.core.records import report_skipped
@@ -22,57 +26,96 @@ _KINDS = {"i": QMetaType.Type.LongLong, "f": QMetaType.Type.Double, "O": QMetaTy
 
 
 def predict_features(run: Run, source: QgsProcessingFeatureSource, model: Model) -> None:
-    columns = _columns(run, source, model)
-    rows = read_rows(run, source, columns)
-    spectra = table_spectra(rows.columns, columns)
-    usable = ~np.isnan(spectra).any(axis=1) & model.features.usable(spectra)
-    if rows.ids and not usable.any():
-        raise InputError(f"No row has a usable value in every one of {listing(columns)}.")
-    report_skipped(rows.ids, ~usable, "with an empty or unusable band", run.progress)
-    predictor = Predictor(model, len(spectra), force=True, probabilities=True)
-    prediction = predictor.predict_rows(spectra[usable], run.progress.part(0.1, 0.3))
-    if unfamiliar := np.sum(~prediction.familiar):
-        run.progress.warn(f"{unfamiliar:,} of {usable.sum():,} rows are unlike the training data.")
-
-    added = _new_columns(model, prediction)
-    answers = dict(
-        zip(
-            np.compress(usable, rows.ids).tolist(),
-            zip(*(c.tolist() for c in added.values()), strict=True),
-            strict=True,
-        )
-    )
+    """Reads the source twice, so that a bad cell stops the run before anything is written."""
+    ids, added = _predict(run, source, model)
+    row_of = {feature: row for row, feature in enumerate(ids)}
+    answers = [column.tolist() for column in added.values()]
     fields = _with_new_fields(source.fields(), {n: _KINDS[c.dtype.kind] for n, c in added.items()})
-    nothing, writing = (None,) * len(added), run.progress.part(0.3, 1)
+    nothing, writing, total = [None] * len(added), run.progress.part(0.4, 1), source.featureCount()
 
     def features() -> Iterator[QgsFeature]:
         for done, feature in enumerate(each_feature(run, source)):
             if done % 1024 == 0:
-                writing.update(done / len(rows.ids))
-            attributes = [*feature.attributes(), *answers.get(feature.id(), nothing)]
+                writing.update(done / max(total, done + 1))
+            row, first = row_of.get(feature.id()), feature.attributeCount()
+            # The other attributes stay in C++, which is many times faster than copying them.
+            feature.padAttributes(len(added))
             feature.setFields(fields, False)
-            feature.setAttributes(attributes)
+            values = nothing if row is None else [column[row] for column in answers]
+            for index, value in enumerate(values, first):
+                feature.setAttribute(index, value)
             yield feature
 
-    run.write_features("OUTPUT", fields, features(), source.wkbType(), source.sourceCrs())
+    destination = run.write_features(
+        "OUTPUT", fields, features(), source.wkbType(), source.sourceCrs()
+    )
+    style = partial(colour_predictions, model=model, values=added["predicted"])
+    style_output(run, "OUTPUT", destination, style, for_editing=False)
+
+
+def _predict(
+    run: Run, source: QgsProcessingFeatureSource, model: Model
+) -> tuple[list[int], dict[str, np.ndarray]]:
+    """The ids of the features that have a prediction, and the new columns for those."""
+    columns, progress = _columns(run, source, model), run.progress
+    predictor = Predictor(model, source.featureCount(), force=True, probabilities=True)
+
+    def predicted(spectra: np.ndarray) -> dict[str, np.ndarray]:
+        return _new_columns(model, predictor.predict_rows(spectra, progress.quiet()))
+
+    ids: list[int] = []
+    masks, parts = [np.empty(0, bool)], [predicted(np.empty((0, len(columns)), np.float32))]
+    empty = np.ones(len(columns), bool)
+    distinct = list(dict.fromkeys(columns))  # BAND_ORDER may name one twice
+    for block_ids, block in spectrum_blocks(source, distinct, progress.part(0, 0.4)):
+        spectra = block[:, [distinct.index(name) for name in columns]]
+        gaps = np.isnan(spectra)
+        empty &= gaps.all(axis=0)
+        ids += block_ids
+        masks.append(~gaps.any(axis=1) & model.features.usable(spectra))
+        parts.append(predicted(spectra[masks[-1]]))
+    usable = np.concatenate(masks)
+    if ids and empty.any():
+        raise InputError(f"There are no values in {listing(np.compress(empty, columns))}.")
+    if ids and not usable.any():
+        raise InputError(f"No row has a usable value in every one of {listing(columns)}.")
+    report_skipped(ids, ~usable, "with an empty or unusable band", progress)
+    added = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if unfamiliar := np.sum(added["applicable"] == 0):
+        progress.warn(f"{unfamiliar:,} of {usable.sum():,} rows are unlike the training data.")
+    return np.compress(usable, ids).tolist(), added
 
 
 def _columns(run: Run, source: QgsProcessingFeatureSource, model: Model) -> list[str]:
     """The column for each of the model's bands: its namesake, or else as a raster's are matched."""
-    namesakes = [field_named(source, band.name.casefold()) for band in model.bands if band.name]
     by_hand = run.given("FEATURES") or run.given("BAND_ORDER")
-    if not by_hand and len(set(filter(None, namesakes))) == len(model.bands):
-        return [name for name in namesakes if name]
-    columns = spectrum_columns(run, source)
-    offered, source_bands = bands_of(columns)
-    column_of = dict(zip(offered, columns, strict=True))
-    by_number = {band.number: band for band in offered}
-    same_source = source_bands == model.source_bands and not any(band.key for band in offered)
-    if same_source and not by_hand and all(band.number in by_number for band in model.bands):
-        return [column_of[by_number[band.number]] for band in model.bands]
-    return [
-        column_of[band] for band in matched_bands(run, model.bands, model.source_bands, offered)
-    ]
+    if not by_hand and (namesakes := _namesakes(run, source, model)):
+        return namesakes
+    column_of, source_bands = table_bands(run, source)
+    by_number = {band.number: column for band, column in column_of.items()}
+    # Unnamed bands that Extract spectra took from a raster like the model's.
+    same_source = source_bands == model.source_bands != len(column_of)
+    unnamed = not any(band.key or band.wavelength for band in column_of)
+    present = all(band.number in by_number for band in model.bands)
+    if same_source and unnamed and present and not by_hand:
+        return [by_number[band.number] for band in model.bands]
+    found = matched_bands(run, model.bands, model.source_bands, list(column_of))
+    return [column_of[band] for band in found]
+
+
+def _namesakes(run: Run, source: QgsProcessingFeatureSource, model: Model) -> list[str]:
+    """Empty unless every band has one."""
+    fields = {name.strip().casefold(): name for name in source.fields().names()}
+    names = [band.name.casefold() for band in model.bands]
+    if len(set(names) & fields.keys()) < len(names):
+        return []
+    offered = [Band(0, name) for name in fields.values() if is_sensor_band(name)]
+    tolerance = run.number("WAVELENGTH_TOLERANCE")
+    if all(map(is_sensor_band, names)):
+        refuse_other_sensor(model.bands, model.bands, model.source_bands, offered, tolerance)
+    columns = [fields[name] for name in names]
+    run.progress.info(f"The spectra are the columns {listing(columns, 16)}.")
+    return columns
 
 
 def _new_columns(model: Model, prediction: Prediction) -> dict[str, np.ndarray]:
@@ -95,10 +138,16 @@ def _new_columns(model: Model, prediction: Prediction) -> dict[str, np.ndarray]:
 
 
 def _with_new_fields(existing: QgsFields, kinds: dict[str, Any]) -> QgsFields:
-    """The new fields keep their names. An earlier field of such a name stays, as `predicted_2`."""
-    new = fields_of(kinds)
-    combined = QgsProcessingUtils.combineFields(new, existing).toList()
+    """The new fields keep their names; an earlier namesake becomes `old_predicted`."""
+    taken = {name.casefold() for name in existing.names()}
     fields = QgsFields()
-    for field in (*combined[len(kinds) :], *combined[: len(kinds)]):
+    for field in existing.toList():
+        if (name := field.name()).casefold() in kinds:
+            # In front, where a shapefile does not cut it off.
+            older = (f"old{number if number > 1 else ''}_{name}" for number in count(1))
+            field.setName(next(free for free in older if free.casefold() not in taken))
+            taken.add(field.name().casefold())
         fields.append(field)
+    for name, kind in kinds.items():
+        fields.append(QgsField(name, kind))
     return fields

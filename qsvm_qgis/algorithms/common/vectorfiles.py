@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -15,12 +16,14 @@ from qgis.core import (
 
 from qsvm_qgis.core.cells import quoted
 from qsvm_qgis.core.errors import InputError, QsvmError, listing
+from qsvm_qgis.geo.staging import check_whole
 
 if TYPE_CHECKING:
     from qsvm_qgis.algorithms.common.run import Run
 
 # An XLSX file marks its text as text, so it needs no quoting.
 _QUOTED_FORMATS = ("CSV", "ODS")
+_COUNTED_FORMATS = ("GPKG", "SQLite", "FlatGeobuf", "XLSX", "ODS")
 _SHAPEFILE_NAME_BYTES = 10
 
 
@@ -32,7 +35,7 @@ def driver_for(path: Path) -> str:
 
 
 def as_text(
-    path: Path, fields: QgsFields, features: Iterable[QgsFeature]
+    path: Path, fields: QgsFields, features: Iterable[QgsFeature], geometry: Qgis.WkbType
 ) -> tuple[QgsFields, Iterable[QgsFeature]]:
     """The fields and features, with their text quoted if `path` is a spreadsheet."""
     if driver_for(path) not in _QUOTED_FORMATS:
@@ -40,7 +43,12 @@ def as_text(
     renamed = QgsFields(fields)
     for index, name in enumerate(fields.names()):
         renamed.rename(index, quoted(name))
-    return renamed, _with_quoted_text(features)
+    # GDAL reads a CSV file's WKT column as a field too, and writes the geometry there again.
+    writes_wkt = driver_for(path) == "CSV" and geometry != Qgis.WkbType.NoGeometry
+    repeated = fields.lookupField("WKT") if writes_wkt else -1
+    if repeated >= 0:
+        renamed.remove(repeated)
+    return renamed, _with_quoted_text(features, repeated)
 
 
 def open_writer(
@@ -79,9 +87,20 @@ def open_writer(
     return writer
 
 
-def _with_quoted_text(features: Iterable[QgsFeature]) -> Iterator[QgsFeature]:
+def check_written(path: Path, count: int) -> None:
+    """QGIS's writer does not say when closing fails, and a GeoPackage then drops every feature."""
+    check_whole(path)
+    if count and driver_for(path) in _COUNTED_FORMATS:
+        with gdal.OpenEx(str(path), gdal.OF_VECTOR) as written:
+            if not written.GetLayerCount() or written.GetLayer(0).GetFeatureCount() < count:
+                raise QsvmError(f"Writing {path.name} failed. Is the disk full?")
+
+
+def _with_quoted_text(features: Iterable[QgsFeature], left_out: int) -> Iterator[QgsFeature]:
     for feature in features:
         copy = QgsFeature(feature)
         values = feature.attributes()
+        if left_out >= 0:
+            del values[left_out]
         copy.setAttributes([quoted(value) if isinstance(value, str) else value for value in values])
         yield copy
