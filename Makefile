@@ -3,7 +3,7 @@ RUN := tools/in-env
 PLUGINS := build/qgis/profiles/default/python/plugins
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test lint bench run package installcheck plugin env
+.PHONY: demo test lint bench run package installcheck screenshots plugin env
 
 demo: plugin
 	@$(RUN) python -m examples.demo \
@@ -22,7 +22,11 @@ bench: plugin
 	$(RUN) python -m benchmarks $(ONLY)
 
 run: plugin
+	@$(RUN) python tools/offline_profile.py build/qgis
 	QT_QPA_PLATFORM=$(if $(filter Darwin,$(shell uname)),cocoa,xcb) $(RUN) qgis --profiles-path build/qgis
+
+screenshots: env
+	$(RUN) python -m tools.screenshots
 
 package:
 	@python3 tools/package.py

@@ -1,13 +1,37 @@
 """The `qsvm` Processing provider."""
 
-from qgis.core import QgsProcessingProvider
+from pathlib import Path
+
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from qsvm_qgis.algorithms import algorithm_classes
 from qsvm_qgis.algorithms.common.base import ICON
+from qsvm_qgis.paths import RESOURCES
+
+
+class ShippedModel(QgsProcessingModelAlgorithm):
+    """A model whose id is its file's name. QGIS would use its title, spaces and all."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self.fromFile(str(path))
+        self.setSourceFilePath(str(path))
+
+    def name(self) -> str:
+        return self._path.stem
+
+    def createInstance(self) -> "ShippedModel":
+        return ShippedModel(self._path)
 
 
 class QsvmProvider(QgsProcessingProvider):
+    def load(self) -> bool:
+        QgsApplication.processingRegistry().providerAdded.connect(self._on_provider_added)
+        self.refreshAlgorithms()
+        return True
+
     def id(self) -> str:
         return "qsvm"
 
@@ -26,3 +50,16 @@ class QsvmProvider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for algorithm in algorithm_classes():
             self.addAlgorithm(algorithm())
+        if QgsApplication.processingRegistry().providerById(self.id()) is self:
+            self._add_models()
+
+    def _on_provider_added(self, provider_id: str) -> None:
+        # A model looks its steps up in the registry, which lists a provider only after loading it.
+        if provider_id == self.id():
+            QgsApplication.processingRegistry().providerAdded.disconnect(self._on_provider_added)
+            self._add_models()
+            self.algorithmsLoaded.emit()
+
+    def _add_models(self) -> None:
+        for path in sorted((RESOURCES / "models").glob("*.model3")):
+            self.addAlgorithm(ShippedModel(path))

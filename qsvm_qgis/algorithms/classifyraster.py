@@ -42,7 +42,7 @@ class ClassifyRaster(Algorithm):
             ),
             *options.mapping(),
         )
-        yield p.raster_output("OUTPUT", "Map", "Class codes, with a legend.")
+        yield p.raster_output("OUTPUT", "Classified map", "Class codes, with a legend.")
         yield p.raster_output(
             "OUTPUT_CONFIDENCE",
             "Confidence",

@@ -44,7 +44,7 @@ class TrainClassifier(Algorithm):
             *options.hyperparameters(),
             *options.annealing(),
         )
-        yield from options.training_outputs("Map")
+        yield from options.training_outputs("Classified map")
         yield p.features_output(
             "OUTPUT_CONTRADICTED",
             "Contradicted samples",

@@ -57,7 +57,7 @@ class TrainRegressor(Algorithm):
             *options.regression(),
             *options.annealing(),
         )
-        yield from options.training_outputs("Map")
+        yield from options.training_outputs("Estimate")
 
     def read_layers(self, run: "Run") -> None:
         from qsvm_qgis.algorithms.common.gathering import read_inputs

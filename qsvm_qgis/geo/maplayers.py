@@ -85,8 +85,8 @@ class MapLayers:
             if is_chlorophyll:
                 band.SetUnitType("mg m-3")
             span = sample if len(sample) else link.values(np.array(link.limits))
-            colours = ramps.CHLOROPHYLL if is_chlorophyll else ramps.SEQUENTIAL
-            ramps.write_ramp(path, ramps.stops(span, link.logarithmic), colours)
+            colours, unit = ramps.colours_of(self.model), " mg/m³" if is_chlorophyll else ""
+            ramps.write_ramp(path, ramps.stops(span, link.logarithmic), colours, unit)
         elif name == MAIN:
             write_legend(band, Legend(link.classes, code_type(link.classes)[2]))
         else:

@@ -1,10 +1,14 @@
 """The base of every algorithm: its description, its two phases, and how it fails."""
 
+import re
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import (  # type: ignore[attr-defined]
+    Qgis,
+    QgsApplication,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
@@ -61,38 +65,52 @@ class Algorithm(QgsProcessingAlgorithm):
         for name, label in self.FIGURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, tr(label)))
 
+    def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
+        accepted, message = super().checkParameterValues(parameters, context)
+        if not accepted:
+            from qsvm_qgis.algorithms.common.layers import why_unreadable
+
+            message = why_unreadable(self, parameters, context) or message
+        return accepted, message
+
     def prepareAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         from qsvm_qgis.algorithms.common.run import Run
 
-        self._failure: QgsProcessingException | None = None
+        self._failure = ""
         try:
-            with _plain_errors():
+            with _plain_errors(self):
                 self._run = Run(self, parameters, context, feedback)
                 self.read_layers(self._run)
         except QgsProcessingException as failure:
             # Raised here, it would reach the user as a Python traceback.
-            self._failure = failure
+            vars(self).clear()
+            self._failure = str(failure) or "The inputs cannot be read."
         return True
 
     def processAlgorithm(
         self, parameters: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         if self._failure:
-            raise self._failure
-        with _plain_errors(), self._run.writing(context) as results:
-            results.update(self.execute(self._run))
+            raise QgsProcessingException(self._failure)
+        from qsvm_qgis.algorithms.common.opening import none_on_failure
+
+        run = self._run
+        try:
+            with none_on_failure(context), _plain_errors(self), run.writing(context) as results:
+                results.update(self.execute(run))
+        finally:
+            vars(self).clear()  # what `read_layers` left holds files open, and refers to `self`
+        self._run = run
         return results
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        from qsvm_qgis.algorithms.common.saved_style import open_with_saved_style
+        from qsvm_qgis.algorithms.common.opening import arrange_rasters
 
-        for target in self._run.targets().values():
-            if target.suffix.lower() in (".tif", ".tiff") and target.with_suffix(".qml").exists():
-                open_with_saved_style(context, target)
+        arrange_rasters(vars(self).pop("_run"), context)
         return {}
 
     def createInstance(self) -> "Algorithm":
@@ -123,18 +141,43 @@ class Algorithm(QgsProcessingAlgorithm):
         return ICON
 
 
+def _with_labels(message: str, algorithm: Algorithm) -> str:
+    """Messages call a parameter by its name, which a dialog does not show."""
+    if QgsApplication.platform() != "desktop":
+        return message
+    for name in dict.fromkeys(re.findall(r"\b[A-Z_]{3,}\b", message)):
+        if parameter := algorithm.parameterDefinition(name):
+            is_advanced = parameter.flags() & Qgis.ProcessingParameterFlag.Advanced
+            place = ", under Advanced Parameters" if is_advanced else ""
+            message += f" {name} is “{parameter.description()}”{place}."
+    return message
+
+
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _without_locals() -> Iterator[None]:
+    """A traceback keeps its frames' variables, and so the files that they hold open."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        raise
+
+
+@contextmanager
+def _plain_errors(algorithm: Algorithm) -> Iterator[None]:
     """Turns the failures that a user can mend into a message without a traceback."""
     from qsvm_qgis.core.errors import QsvmError
     from qsvm_qgis.dependencies import explain_missing
     from qsvm_qgis.geo.raster import gdal_errors
 
     try:
-        with gdal_errors():
+        with _without_locals(), gdal_errors():
             yield
     except QsvmError as error:
-        raise QgsProcessingException(str(error)) from None
+        raise QgsProcessingException(_with_labels(str(error), algorithm)) from None
     except OSError as error:
         raise QgsProcessingException(f"Reading or writing failed: {error}") from None
     except MemoryError:

@@ -1,20 +1,25 @@
-"""Layers that show classes: a map's legend, and vector layers for the user to label."""
+"""Layers that show classes: a map's legend, and the styles of vector outputs."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, cast
 
+import numpy as np
 from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsCategorizedSymbolRenderer,
     QgsEditorWidgetSetup,
     QgsFillSymbol,
+    QgsGraduatedSymbolRenderer,
+    QgsLineSymbol,
     QgsMapLayer,
     QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRendererCategory,
+    QgsRendererRange,
+    QgsSingleSymbolRenderer,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor
@@ -22,11 +27,16 @@ from qgis.PyQt.QtXml import QDomDocument
 
 from qsvm_qgis.algorithms.common.destinations import vector_file
 from qsvm_qgis.algorithms.common.layers import plain
+from qsvm_qgis.algorithms.common.opening import when_opened
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import MapClass, label_key
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.errors import InputError, QsvmError
+from qsvm_qgis.core.links import ClassLink
+from qsvm_qgis.core.model import Model
+from qsvm_qgis.geo import ramps
 
 _UNLABELLED = "#d9d9d9"
+_ALERT = "#ff00c8"
 _FILL_OPACITY = 110
 
 
@@ -49,14 +59,46 @@ def offer_classes(
     entries = [{entry.name: value} for value, entry in choices]
     index = layer.fields().lookupField(field)
     layer.setEditorWidgetSetup(index, QgsEditorWidgetSetup("ValueMap", {"map": entries}))
-    is_polygon = layer.geometryType() == Qgis.GeometryType.Polygon
-    symbol = _fill if is_polygon else _marker
-    categories = [
-        QgsRendererCategory(value, symbol(entry.colour), entry.name) for value, entry in choices
-    ]
     # A category without a value takes whatever the others leave.
-    categories.append(QgsRendererCategory("", symbol(_UNLABELLED), "Not labelled"))
+    colour_classes(layer, field, [*choices, ("", MapClass(0, "Not labelled", _UNLABELLED))])
+
+
+def colour_classes(
+    layer: QgsVectorLayer, field: str, choices: Sequence[tuple[Any, MapClass]]
+) -> None:
+    """Each choice is a value of `field`, or a list of them, with its class."""
+    categories = [
+        QgsRendererCategory(value, _symbol(layer, entry.colour), entry.name)
+        for value, entry in choices
+    ]
     layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+
+
+def colour_predictions(layer: QgsVectorLayer, model: Model, values: np.ndarray) -> None:
+    """As the model's maps are coloured. `values` are those of the field `predicted`."""
+    link = model.link
+    if isinstance(link, ClassLink):
+        choices = [(entry.code if link.numeric else entry.name, entry) for entry in link.classes]
+        colour_classes(layer, "predicted", [*choices, ("", MapClass(0, "None", _UNLABELLED))])
+    elif len(values):
+        stops = ramps.stops(values, link.logarithmic)
+        # A step around each stop of the ramp, with the extremes in the outer two.
+        edges = [-np.inf, *(stops[1:] + stops[:-1]) / 2, np.inf]
+        ends = np.clip(edges, min(values.min(), stops[0]), max(values.max(), stops[-1])).tolist()
+        colours = ramps.spread(ramps.colours_of(model), len(stops))
+        steps = [
+            QgsRendererRange(low, high, _symbol(layer, colour), f"{stop:g}")
+            for (low, high), stop, colour in zip(pairwise(ends), stops, colours, strict=True)
+        ]
+        layer.setRenderer(QgsGraduatedSymbolRenderer("predicted", steps))
+
+
+def highlight(layer: QgsVectorLayer) -> None:
+    """In a colour that no class has, with polygons left open so that the scene shows through."""
+    symbol = _symbol(layer, _ALERT)
+    if layer.geometryType() == Qgis.GeometryType.Polygon:
+        symbol.setColor(QColor(0, 0, 0, 0))
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
 
 def offered_colours(layer: QgsVectorLayer, field: str) -> dict[str, str]:
@@ -86,9 +128,13 @@ def protect_labels(run: Run, name: str, field: str) -> None:
 
 
 def style_output(
-    run: Run, name: str, destination: str, style: Callable[[QgsVectorLayer], None]
+    run: Run,
+    name: str,
+    destination: str,
+    style: Callable[[QgsVectorLayer], None],
+    for_editing: bool = True,
 ) -> None:
-    """Styles a vector output for good, and has the desktop open it for editing."""
+    """Styles a vector output for good, and has the desktop open it so."""
     if vector_file(run, name) is None:
         layer = QgsProcessingUtils.mapLayerFromString(destination, run.context)
     else:
@@ -96,9 +142,14 @@ def style_output(
     if isinstance(layer, QgsVectorLayer) and layer.isSpatial():
         style(layer)
         save_style(layer)
-    if run.context.willLoadLayerOnCompletion(destination):
-        _waiting.add(opener := _OpenForEditing(style))
-        run.context.layerToLoadOnCompletionDetails(destination).setPostProcessor(opener)
+
+    def open_styled(opened: QgsVectorLayer) -> None:
+        if opened.isSpatial():
+            style(opened)  # Processing loads a file without its style
+        if for_editing:
+            _start_editing(opened)
+
+    when_opened(run.context, destination, open_styled)
 
 
 def save_style(layer: QgsVectorLayer) -> None:
@@ -110,30 +161,27 @@ def save_style(layer: QgsVectorLayer) -> None:
         return
     document = QDomDocument()
     layer.exportNamedStyle(document)
-    QgsProviderRegistry.instance().saveStyle(
+    if not QgsProviderRegistry.instance().saveStyle(
         "ogr", layer.source(), document.toString(), "", "Classes", "", "", True, ""
-    )
+    ):
+        raise QsvmError("Saving the layer's style failed. Is the disk full?")
 
 
-class _OpenForEditing(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, style: Callable[[QgsVectorLayer], None]) -> None:
-        super().__init__()
-        self._style = style
+def _start_editing(layer: QgsVectorLayer) -> None:
+    from qgis.utils import iface
 
-    def postProcessLayer(self, layer: QgsVectorLayer, *_: object) -> None:  # type: ignore[override]
-        from qgis.utils import iface
-
-        _waiting.discard(self)
-        if layer.isSpatial():
-            self._style(layer)  # Processing loads a file without its style
-        if iface is not None and layer.startEditing():
-            iface.setActiveLayer(layer)
-            if not layer.featureCount():
-                iface.actionAddFeature().trigger()
+    if iface is not None and layer.startEditing():
+        iface.setActiveLayer(layer)
+        if not layer.featureCount():
+            iface.actionAddFeature().trigger()
 
 
-# QGIS owns a post-processor, but does not keep its Python half alive.
-_waiting: set[_OpenForEditing] = set()
+def _symbol(layer: QgsVectorLayer, colour: str) -> Any:
+    if layer.geometryType() == Qgis.GeometryType.Polygon:
+        return _fill(colour)
+    if layer.geometryType() == Qgis.GeometryType.Line:
+        return QgsLineSymbol.createSimple({"line_color": colour, "line_width": "0.6"})
+    return _marker(colour)
 
 
 def _fill(colour: str) -> QgsFillSymbol:
@@ -145,5 +193,5 @@ def _fill(colour: str) -> QgsFillSymbol:
 
 
 def _marker(colour: str) -> QgsMarkerSymbol:
-    properties = {"color": colour, "outline_color": "black", "size": "2.6"}
+    properties = {"color": colour, "outline_color": "0,0,0,120", "size": "2.4"}
     return cast(QgsMarkerSymbol, QgsMarkerSymbol.createSimple(properties))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from qgis.core import QgsFeature, QgsProcessingFeatureSource
 from qgis.PyQt.QtCore import QMetaType
 
+from qsvm_qgis.algorithms.common.classlayers import highlight, style_output
 from qsvm_qgis.algorithms.common.layers import each_feature, fields_of
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.columns import SAMPLE_ID
@@ -39,6 +40,7 @@ def write_contradicted(
                 feature.setAttributes(found[original.id()])
                 yield feature
 
-    run.write_features(
+    destination = run.write_features(
         "OUTPUT_CONTRADICTED", fields, features(), source.wkbType(), source.sourceCrs()
     )
+    style_output(run, "OUTPUT_CONTRADICTED", destination, highlight, for_editing=False)

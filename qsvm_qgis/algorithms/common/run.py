@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
 )
 
@@ -39,13 +40,14 @@ class Run:
         # What the log was told, for a report to repeat.
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        notes, warnings = self.notes, self.warnings  # a cycle through `self` would keep layers open
 
         def info(message: str) -> None:
-            self.notes.append(message)
+            notes.append(message)
             feedback.pushInfo(message)
 
         def warn(message: str) -> None:
-            self.warnings.append(message)
+            warnings.append(message)
             feedback.pushWarning(message)
 
         on_command_line = QgsApplication.platform() == "qgis_process"
@@ -67,6 +69,8 @@ class Run:
     def given(self, name: str) -> bool:
         """Whether the user gave this parameter a value."""
         value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingOutputLayerDefinition):  # as a batch's empty cell is
+            value = value.sink.expressionString() or value.sink.field() or value.sink.staticValue()
         return not (value is None or value == NULL or value in ("", []))
 
     def get(self, kind: str, name: str) -> Any:

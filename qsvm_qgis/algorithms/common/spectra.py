@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from qgis.core import Qgis, QgsFeature, QgsFields, QgsGeometry, QgsPointXY
+from qgis.core import Qgis, QgsFeature, QgsFields, QgsGeometry, QgsPointXY, QgsVectorLayer
 from qgis.PyQt.QtCore import QMetaType
 
+from qsvm_qgis.algorithms.common.classlayers import colour_classes, style_output
 from qsvm_qgis.algorithms.common.gathering import (
     Inputs,
     holds_classes,
@@ -16,8 +17,10 @@ from qsvm_qgis.algorithms.common.gathering import (
 from qsvm_qgis.algorithms.common.layers import fields_of
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core import limits
+from qsvm_qgis.core.classes import build_classes, label_key
 from qsvm_qgis.core.columns import SAMPLE_ID, column_names
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.records import Records, class_samples
 from qsvm_qgis.geo.extraction import METRES_A_DEGREE
 from qsvm_qgis.reports.spectra import write_spectra_report
@@ -51,7 +54,9 @@ def write_spectra(run: Run, inputs: Inputs) -> None:
     crs = inputs.target.scene.crs
     heads = [[label, feature] for label, feature in zip(labels, rows.ids, strict=True)]
     points = _points(run, records, fields, heads, METRES_A_DEGREE if crs.isGeographic() else 1)
-    run.write_features("OUTPUT", fields, points, Qgis.WkbType.Point, crs)
+    destination = run.write_features("OUTPUT", fields, points, Qgis.WkbType.Point, crs)
+    if has_classes:
+        _colour(run, inputs, destination, [labels[row] for row in np.unique(records.feature)])
     progress.info(f"Extracted {len(records.feature):,} pixels of {len(records.bands)} bands.")
 
     if report := run.output("OUTPUT_REPORT"):
@@ -60,6 +65,25 @@ def write_spectra(run: Run, inputs: Inputs) -> None:
             records, grouped, None, inputs.style, limits.ROWS, 0, progress
         )
         write_spectra_report(report, task, samples, run.notes, run.warnings)
+
+
+def _colour(run: Run, inputs: Inputs, destination: str, labels: list[Any]) -> None:
+    """As the map will be coloured. Training on the points takes its legend from here."""
+    classes = build_classes(labels, Progress(), inputs.style)
+    spellings: dict[Any, list[Any]] = {key: [] for key in classes}
+    for label in dict.fromkeys(labels):
+        spellings[label_key(label)].append(label)
+    choices = [
+        (written if len(written) > 1 else written[0], classes[key])
+        for key, written in spellings.items()
+    ]
+
+    def style(layer: QgsVectorLayer) -> None:
+        # By position, since a shapefile shortens names.
+        field = layer.fields().names()[layer.fields().lookupField(SAMPLE_ID) - 1]
+        colour_classes(layer, field, choices)
+
+    style_output(run, "OUTPUT", destination, style, for_editing=False)
 
 
 def _points(

@@ -1,0 +1,56 @@
+"""Starts the real desktop on a virtual laptop screen, with a new profile that contacts no host."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from tools.offline_profile import keep_offline
+from tools.package import ROOT, build_zip
+
+_LONGEST_SECONDS = 240
+_START = """
+import sys
+sys.path.append({root!r})
+from tests.desktop import driver
+driver.start({script!r}, {root!r})
+"""
+
+
+def run_in_desktop(script: str, folder: Path) -> dict:
+    """Installs the zip and calls each of the module's STEPS, in `folder`.
+
+    Returns what each step returned, by its name, or {"error": its traceback}.
+    """
+    build_zip(folder / "plugin.zip")
+    keep_offline(folder / "qgis")
+    (folder / "tmp").mkdir()
+    (folder / "start.py").write_text(_START.format(root=str(ROOT), script=script))
+    command = [
+        *("xvfb-run", "--auto-servernum", "--server-args", "-screen 0 1366x768x24 -dpi 96"),
+        *("qgis", "--nologo", "--noversioncheck", "--lang", "en_US"),
+        *("--profiles-path", folder / "qgis", "--code", folder / "start.py"),
+    ]
+    variables = {
+        "QT_QPA_PLATFORM": "xcb",
+        "QGIS_CUSTOM_CONFIG_PATH": str(folder / "qgis"),
+        "TMPDIR": str(folder / "tmp"),  # the desktop is left without its usual tidying up
+    }
+    with (folder / "desktop.log").open("w") as log:
+        desktop = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**os.environ, **variables},
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        desktop.wait(_LONGEST_SECONDS)
+    finally:
+        if desktop.poll() is None:
+            os.killpg(desktop.pid, signal.SIGTERM)
+    if not (folder / "seen.json").exists():
+        raise RuntimeError(f"QGIS stopped early:\n{(folder / 'desktop.log').read_text()}")
+    return json.loads((folder / "seen.json").read_text())
