@@ -74,7 +74,7 @@ class KernelSum:
             padded = np.pad(lifted, ((0, 0), (0, -count % LANE)))
             return np.asarray((self._weights @ padded)[:, :count] + self.biases)
         height = self.size if self.by_class else -(-self.size // -(-self.size // _TILE_CENTRES))
-        width = max(_TILE_BYTES // lifted.itemsize // height // LANE, 1) * LANE
+        width = max(_TILE_BYTES // lifted.itemsize // max(height, pairs) // LANE, 1) * LANE
         rows = pairs if self.by_class else len(self._weights)
         decisions = np.empty((rows, -(-count // width) * width), self.dtype)
         clip = self._reach <= 0 or lifted[-2].max(initial=0) > self._reach**2
