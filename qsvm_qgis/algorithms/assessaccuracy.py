@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import Qgis
 
-from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common import options, parameters
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ class AssessAccuracy(Algorithm):
                 "With commas between them, such as: 0, unknown. Unless they are mapped classes, "
                 "−999, −9999 and Unclassified always do.",
             ),
+            *options.mask(),
         )
         yield parameters.report_output("The accuracy, the areas and the matrix.", optional=False)
         yield parameters.features_output(
@@ -82,16 +83,18 @@ class AssessAccuracy(Algorithm):
     def read_layers(self, run: "Run") -> None:
         from qsvm_qgis.algorithms.common.classlayers import shown_classes
         from qsvm_qgis.algorithms.common.layers import read_scene, read_source
+        from qsvm_qgis.algorithms.common.masking import read_mask
 
         self._scene = read_scene(run, "INPUT")
         self._shown = shown_classes(run, "INPUT")
+        self._mask = read_mask(run, self._scene)
         self._source = read_source(run, "SAMPLES")
 
     def execute(self, run: "Run") -> dict[str, Any]:
         from qsvm_qgis.algorithms.common.assessing import assess
         from qsvm_qgis.geo.classmap import ClassMap
 
-        classmap = ClassMap(self._scene.source, self._shown)
+        classmap = ClassMap(self._scene.source, self._shown, self._mask())
         figures = assess(run, self._scene, classmap, self._source)
         return {
             name: value

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
-from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common import options, parameters
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -39,13 +39,14 @@ class CreateValidationPoints(Algorithm):
         yield from parameters.advanced(
             parameters.integer(
                 "MIN_PER_CLASS",
-                "Fewest points in a class",
+                "Minimum points per class",
                 "If empty, 50, or fewer where that would take over half of the points.",
                 minValue=2,
             ),
             parameters.integer(
                 "SEED", "Random seed", "The same seed gives the same points.", 0, minValue=0
             ),
+            *options.mask(),
         )
         yield parameters.features_output(
             "OUTPUT",
@@ -57,10 +58,12 @@ class CreateValidationPoints(Algorithm):
     def read_layers(self, run: "Run") -> None:
         from qsvm_qgis.algorithms.common.classlayers import protect_labels, shown_classes
         from qsvm_qgis.algorithms.common.layers import read_scene
+        from qsvm_qgis.algorithms.common.masking import read_mask
         from qsvm_qgis.algorithms.common.validation import REFERENCE
 
         self._scene = read_scene(run, "INPUT")
         self._shown = shown_classes(run, "INPUT")
+        self._mask = read_mask(run, self._scene)
         protect_labels(run, "OUTPUT", REFERENCE)
 
     def execute(self, run: "Run") -> dict[str, Any]:
@@ -72,7 +75,7 @@ class CreateValidationPoints(Algorithm):
 
         count, progress = run.integer("COUNT"), run.progress
         limits.refuse_above(limits.SAMPLES, count, "points asked for")
-        classmap = ClassMap(self._scene.source, self._shown)
+        classmap = ClassMap(self._scene.source, self._shown, self._mask())
         census = classmap.census(progress.part(0, 0.55))
         counts = allocate(census.pixels, count, run.optional_integer("MIN_PER_CLASS"))
         if counts.sum() < count:

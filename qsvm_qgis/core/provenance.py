@@ -48,7 +48,8 @@ def recorded_design(
     if abs(keys[:, 1].sum() - map_area) > _AREA_TOLERANCE * map_area:
         raise Withheld(
             f"The labelled points stand for {keys[:, 1].sum() / map_area:.1%} of this map's area: "
-            "a class has no labelled point yet, or they were drawn on a map of another area."
+            "a class has no labelled point yet, or they were drawn on a map of another area, or "
+            "with another MASK."
         )
     return design
 

@@ -9,11 +9,13 @@ from osgeo import ogr
 
 from qsvm_qgis.core import limits, provenance, survey
 from qsvm_qgis.core.classes import MapClass, label_key
-from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.metrics import Confusion
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.records import numbered
 from qsvm_qgis.core.reference import match_labels
 from qsvm_qgis.geo.classmap import ClassMap
+from qsvm_qgis.geo.extraction import report_left_out
 from qsvm_qgis.geo.legend import Legend, read_legend
 from qsvm_qgis.geo.sampling import Pixels, sample_pixels
 
@@ -63,7 +65,7 @@ def holds_classes(classmap: ClassMap, reference: Reference, progress: Progress) 
         return False
     if classmap.dtype.kind != "f":
         return True
-    under = sample_pixels(classmap.raster, [1], reference.shapes, None, 10, progress).spectra
+    under = _under(classmap, reference, None, 10, progress).spectra
     return bool(np.all(under == np.round(under)))
 
 
@@ -131,7 +133,7 @@ def paired_values(
             f"The map holds continuous values, but the reference field holds text: {texts[0]!r}."
         )
     limit = max(_MOST_PIXELS // len(keys), 1)
-    pixels = sample_pixels(classmap.raster, [1], reference.shapes, None, limit, progress)
+    pixels = _under(classmap, reference, None, limit, progress)
     _note_unused(reference, pixels, progress)
     shapes, owner, sizes = np.unique(pixels.shape, return_inverse=True, return_counts=True)
     return np.array(keys, float)[shapes], np.bincount(owner, pixels.spectra[:, 0]) / sizes
@@ -141,33 +143,34 @@ def _class_pixels(
     classmap: ClassMap, reference: Reference, points: bool, progress: Progress
 ) -> Pixels:
     """Each point is a sample of its own, but a pixel under several polygons counts once."""
-    groups: dict[object, int] = {}
-    group = [groups.setdefault(label_key(label), len(groups)) for label in reference.labels]
-    if not points and len(groups) <= limits.CLASSES:  # `match_labels` refuses more
-        classes, limit = np.array(group), _MOST_PIXELS // len(groups)
+    groups = numbered(reference.labels)
+    count = int(groups.max()) + 1
+    if not points and count <= limits.CLASSES:  # `match_labels` refuses more
+        classes, limit = groups, _MOST_PIXELS // count
     else:
         classes, limit = None, 1
-    pixels = sample_pixels(classmap.raster, [1], reference.shapes, classes, limit, progress)
+    pixels = _under(classmap, reference, classes, limit, progress)
     _note_unused(reference, pixels, progress)
-    if pixels.contested:
-        progress.warn(f"Left out {pixels.contested:,} pixels where different classes overlap.")
     if len(pixels.shape) < pixels.usable.sum():
         progress.warn(f"The counts are scaled up from a sample of {len(pixels.shape):,} pixels.")
     return pixels
 
 
+def _under(
+    classmap: ClassMap,
+    reference: Reference,
+    classes: np.ndarray | None,
+    limit: int,
+    progress: Progress,
+) -> Pixels:
+    shapes, mask = reference.shapes, classmap.mask
+    return sample_pixels(classmap.raster, [1], shapes, classes, limit, progress, mask)
+
+
 def _note_unused(reference: Reference, pixels: Pixels, progress: Progress) -> None:
     if not len(pixels.shape):
         raise InputError("No labelled feature lies on a pixel of the map that has data.")
-    causes = {
-        "have no geometry or lie off the map": pixels.covered == 0,
-        "lie over nodata or under other features": (pixels.covered > 0) & (pixels.usable == 0),
-    }
-    for cause, unused in causes.items():
-        if ids := [reference.ids[row] for row in np.flatnonzero(unused).tolist()]:
-            progress.warn(f"Skipped features that {cause}: {listing(ids)}.")
-    if pixels.nodata:
-        progress.info(f"Left out {pixels.nodata:,} nodata pixels.")
+    report_left_out(reference.ids, reference.shapes, pixels, progress)
 
 
 def _indices(legend: Legend, codes: np.ndarray) -> np.ndarray:

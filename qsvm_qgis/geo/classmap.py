@@ -16,6 +16,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.area import PixelAreas
 from qsvm_qgis.geo.grid import Window
 from qsvm_qgis.geo.legend import Legend, describe_codes
+from qsvm_qgis.geo.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster import Raster, RasterSource
 
 _STRIP_PIXELS = 2**20
@@ -31,16 +32,26 @@ class Census:
 
 
 class ClassMap:
-    """`shown` is the legend that the layer shows, for a file that has none of its own."""
+    """
+    shown: the legend that the layer shows, for a file that has none of its own
+    mask: what it leaves out counts as nodata
+    """
 
-    def __init__(self, source: RasterSource, shown: Sequence[MapClass] = ()) -> None:
+    def __init__(
+        self, source: RasterSource, shown: Sequence[MapClass] = (), mask: Mask | None = None
+    ) -> None:
         self.raster = Raster(source)
         self.grid = self.raster.grid
         if (bands := len(self.raster.bands)) > 1:
             raise InputError(f"{source.path} has {bands} bands, so it is no map: a map has one.")
         self.band = self.raster.dataset.GetRasterBand(1)
         self.dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(self.band.DataType))
+        self.mask = mask
         self._shown = shown
+
+    @cached_property
+    def _mask_reader(self) -> MaskReader | None:
+        return MaskReader(self.mask, self.grid) if self.mask else None
 
     @cached_property
     def pixel_areas(self) -> PixelAreas:
@@ -65,6 +76,8 @@ class ClassMap:
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """(rows, columns) each: the codes as stored, and whether there is data."""
         _, valid = self.raster.read(window, [1])
+        if self._mask_reader:
+            valid &= self._mask_reader.keep(window)
         codes = self.raster.read_stored(window, [1])[0]
         return codes, valid.reshape(codes.shape)
 
@@ -91,7 +104,8 @@ class ClassMap:
             areas.update(dict(zip(found, strip_areas.tolist(), strict=True)))
             self.check_count(len(pixels))
         if not pixels:
-            raise InputError(f"{self.raster.source.path} has no pixel with data.")
+            where = " that the MASK keeps" if self.mask else ""
+            raise InputError(f"{self.raster.source.path} has no pixel with data{where}.")
         present = sorted(pixels)
         columns = (present, [pixels[code] for code in present], [areas[code] for code in present])
         return Census(*map(np.array, columns))

@@ -49,22 +49,9 @@ def extract(
     if not len(pixels.shape):
         raise InputError(_why_nothing(raster, shapes, how, pixels, progress))
 
-    placed = np.array([shape is not None for shape in shapes])
+    report_left_out(ids, shapes, pixels, progress)
     sparse = (pixels.usable > 0) & (pixels.usable < how.least_valid * pixels.covered)
-    for skipped, why in (
-        (~placed, "without geometry"),
-        (placed & (pixels.covered == 0), "outside the raster"),
-        ((pixels.covered > 0) & (pixels.usable == 0), "over nodata, masked or shared pixels alone"),
-        (sparse, f"with under {how.least_valid:.0%} of valid pixels"),
-    ):
-        report_skipped(ids, skipped, why, progress)
-    for count, why in (
-        (pixels.nodata, "with nodata in a band"),
-        (pixels.masked, "that the mask covers"),
-        (pixels.contested, "that features of different classes share"),
-    ):
-        if count:
-            progress.info(f"Left out {count:,} pixels {why}.")
+    report_skipped(ids, sparse, f"with under {how.least_valid:.0%} of valid pixels", progress)
     if how.has_classes:
         report_lost_classes(labels, pixels.shape, progress)
 
@@ -79,6 +66,26 @@ def extract(
         places * (METRES_A_DEGREE if geographic else 1),
     )
     return records[~sparse[pixels.shape]]
+
+
+def report_left_out(
+    ids: Sequence[int], shapes: Sequence[bytes | None], pixels: Pixels, progress: Progress
+) -> None:
+    """Names the features that gave no pixel, and counts the pixels that were of no use."""
+    placed = np.array([shape is not None for shape in shapes])
+    for skipped, why in (
+        (~placed, "without geometry"),
+        (placed & (pixels.covered == 0), "outside the raster"),
+        ((pixels.covered > 0) & (pixels.usable == 0), "over nodata, masked or shared pixels alone"),
+    ):
+        report_skipped(ids, skipped, why, progress)
+    for count, why in (
+        (pixels.nodata, "with nodata in a band"),
+        (pixels.masked, "that the mask covers"),
+        (pixels.contested, "that features of different classes share"),
+    ):
+        if count:
+            progress.info(f"Left out {count:,} pixels {why}.")
 
 
 def report_lost_classes(labels: Sequence[object], kept: np.ndarray, progress: Progress) -> None:

@@ -39,14 +39,16 @@ def map_scene(
     )
     job = MapJob(scene, predictor, layers)
     # Probabilities take memory as bands do.
-    depth = len(scene.numbers) + sum(layers.layout(name)[2] - 1 for name in layers.names)
+    depth = len(scene.numbers) + layers.needs_probabilities * layers.model.expansion.side_count
     windows = raster.windows(depth, region)
     if scheduler:
         from qsvm_qgis.geo.cluster import cluster_tiles
 
         tiles: Any = cluster_tiles(job, windows, scheduler, progress)
     else:
-        tiles = _local_tiles(job, windows, progress)
+        # Each thread would decode a large block anew, and keep a copy of it.
+        shared = SceneReader(scene) if raster.has_large_blocks(len(scene.numbers)) else None
+        tiles = _local_tiles(job, windows, progress, shared)
 
     counts: Counter[str] = Counter()
     sample, stride = [], region.pixels // _STYLE_SAMPLE + 1
@@ -63,7 +65,7 @@ def map_scene(
             counts += tile.counts
             sample.append(tile.layers[MAIN][0, ::stride].copy())
             progress.update(done / len(windows))
-        if not counts["mapped"] and not scene.mask:
+        if not counts["mapped"]:
             _refuse_empty_bands(raster, scene.numbers, windows, progress)
         values = np.concatenate(sample)
         for name, file in files.items():
@@ -71,7 +73,9 @@ def map_scene(
     _report(counts, region, layers, progress)
 
 
-def _local_tiles(job: MapJob, windows: Sequence[Window], progress: Progress) -> Iterator[Tile]:
+def _local_tiles(
+    job: MapJob, windows: Sequence[Window], progress: Progress, shared: SceneReader | None
+) -> Iterator[Tile]:
     own, stopping = threading.local(), threading.Event()
 
     def check() -> None:
@@ -81,7 +85,7 @@ def _local_tiles(job: MapJob, windows: Sequence[Window], progress: Progress) -> 
     def work(window: Window) -> Tile:
         if not hasattr(own, "reader"):
             with gdal_errors():
-                own.reader = SceneReader(job.scene)
+                own.reader = shared or SceneReader(job.scene)
         return map_tile(job, own.reader, window, check)
 
     threads = thread_count()

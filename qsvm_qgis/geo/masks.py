@@ -11,6 +11,8 @@ from qsvm_qgis.geo.grid import Grid, Window
 from qsvm_qgis.geo.raster import Raster, RasterSource
 from qsvm_qgis.geo.shapes import Shapes
 
+_CACHED_PIXELS = 2**25
+
 
 @dataclass(frozen=True)
 class Mask:
@@ -25,11 +27,12 @@ class Mask:
 class MaskReader:
     """A mask aligned with a scene's grid. Each thread needs its own."""
 
-    def __init__(self, mask: Mask, grid: Grid) -> None:
+    def __init__(self, mask: Mask, grid: Grid, progress: Progress | None = None) -> None:
         self._mask = mask
         self._grid = grid
+        self._cached_pixels = 0
         self._raster = Raster(mask.raster) if mask.raster else None
-        self._shapes = Shapes(mask.polygons, grid, Progress())
+        self._shapes = Shapes(mask.polygons, grid, progress or Progress())
         if self._raster and bool(self._raster.grid.crs) != bool(grid.crs):
             lacking = "mask" if grid.crs else "raster"
             raise InputError(f"The {lacking} has no CRS, so the two cannot be lined up.")
@@ -50,13 +53,15 @@ class MaskReader:
             values = raster.read_stored(window, [1])[0].astype(np.float64)
         else:
             values = self._warped(raster, window)
+        band = raster.dataset.GetRasterBand(1)
+        stored = np.float32 if band.DataType == gdal.GDT_Float32 else np.float64
         if self._mask.values:
-            return ~np.isin(values, self._mask.values)
+            return ~np.isin(values, np.array(self._mask.values, stored))
         kept = (values != 0) & ~np.isnan(values)
         source = raster.source
-        nodata = raster.dataset.GetRasterBand(1).GetNoDataValue()
+        nodata = band.GetNoDataValue()
         if nodata is not None and 1 not in source.nodata_unused:
-            kept &= values != nodata
+            kept &= values != float(stored(nodata))
         for number, low, high in source.nodata_ranges:
             kept &= (number != 1) | (values < low) | (values > high)
         return kept
@@ -78,5 +83,9 @@ class MaskReader:
             overviewLevel="NONE",
             errorThreshold=0 if raster.grid.crs != self._grid.crs else None,
         )
-        raster.dataset.FlushCache()
+        # Neighbouring windows share the mask's blocks, which may be slow to decode.
+        self._cached_pixels += window.pixels
+        if self._cached_pixels > _CACHED_PIXELS:
+            raster.dataset.FlushCache()
+            self._cached_pixels = 0
         return np.asarray(target.ReadAsArray())

@@ -4,6 +4,8 @@ Cloud and new cover types leave some pixels inside the training range; a wrong s
 leaves next to none.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
@@ -17,6 +19,13 @@ _WINDOWS, _PIXELS_EACH = 64, 4000
 
 def check_range(scene: SceneBands, model: Model, progress: Progress) -> None:
     """Looks at the whole scene, not at the extent being mapped, which may well be all cloud."""
+    complaint = _complaint(scene, model, progress)
+    # A mask may take the cloud away, but it may also keep nothing but a new cover type.
+    if complaint and (not scene.mask or _complaint(replace(scene, mask=None), model, progress)):
+        raise InputError(complaint)
+
+
+def _complaint(scene: SceneBands, model: Model, progress: Progress) -> str:
     reader = SceneReader(scene)
     windows = reader.raster.windows(len(scene.numbers))
     seen, weight, inside = [], 0, 0.0
@@ -31,11 +40,12 @@ def check_range(scene: SceneBands, model: Model, progress: Progress) -> None:
         if inside >= _CLEARLY_FINE * weight or len(seen) == _WINDOWS:
             break
     if seen and inside < _LEAST_SHARE * weight:
-        raise InputError(
+        return (
             f"Only {inside / weight:.1%} of the scene is within the range of the training data: "
             f"{_ranges(model, np.vstack(seen))}. Check its units, its scale and offset, and the "
             "order of its bands. To map it as it is, tick SKIP_RANGE_CHECK."
         )
+    return ""
 
 
 def _share_inside(model: Model, spectra: np.ndarray) -> float:

@@ -1,17 +1,18 @@
 """Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from osgeo import gdal, gdal_array
+from osgeo import gdal, gdal_array, ogr, osr
 
 from qsvm_qgis.core import limits
-from qsvm_qgis.core.bands import Band, wavelength_in
+from qsvm_qgis.core.bands import Band
 from qsvm_qgis.core.errors import InputError, QsvmError
+from qsvm_qgis.geo.bandinfo import is_alpha, wavelength_of
 from qsvm_qgis.geo.grid import Grid, Window
 
 TILE = 256
@@ -24,7 +25,7 @@ _HUGE = 1e30
 @contextmanager
 def gdal_errors() -> Iterator[None]:
     """Makes GDAL's failures raise, in this thread alone: other plugins keep their own setting."""
-    with gdal.ExceptionMgr(useExceptions=True):
+    with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
         try:
             yield
         except (RecursionError, NotImplementedError):
@@ -40,12 +41,14 @@ class RasterSource:
     crs: WKT that replaces the file's
     nodata_ranges: (band number, lowest, highest) of further nodata, in scaled values
     nodata_unused: the bands whose own nodata value the user switched off
+    open_options: GDAL's, each as KEY=VALUE
     """
 
     path: str
     crs: str | None = None
     nodata_ranges: tuple[tuple[int, float, float], ...] = ()
     nodata_unused: tuple[int, ...] = ()
+    open_options: tuple[str, ...] = ()
 
 
 class Raster:
@@ -54,14 +57,19 @@ class Raster:
     def __init__(self, source: RasterSource) -> None:
         self.source = source
         try:
-            self.dataset = gdal.OpenEx(source.path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR)
+            flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
+            self.dataset = gdal.OpenEx(source.path, flags, open_options=list(source.open_options))
         except RuntimeError as error:
             raise InputError(f"Cannot open the raster {source.path}: {error}") from error
         dataset = self.dataset
         transform = dataset.GetGeoTransform(can_return_null=True)
         if not dataset.RasterCount:
             raise InputError(f"{source.path} holds several variables. Run Stack bands on it first.")
-        if transform is None and (dataset.GetMetadata("GEOLOCATION") or dataset.GetGCPCount()):
+        if transform is None and (
+            dataset.GetMetadata("GEOLOCATION")
+            or dataset.GetMetadata("RPC")
+            or dataset.GetGCPCount()
+        ):
             raise InputError(
                 f"{source.path} is a swath without a grid. Run Stack bands on a NetCDF file, or "
                 "warp the raster, and use the result."
@@ -79,7 +87,7 @@ class Raster:
     def bands(self) -> list[Band]:
         """The bands that hold measurements: all but alpha."""
         return [
-            Band(number, band.GetDescription().strip(), _wavelength(band))
+            Band(number, band.GetDescription().strip(), wavelength_of(band))
             for number in range(1, self.dataset.RasterCount + 1)
             for band in [self.dataset.GetRasterBand(number)]
             if number not in self._alpha
@@ -90,7 +98,7 @@ class Raster:
         return [
             number
             for number in range(2, self.dataset.RasterCount + 1)
-            if self.dataset.GetRasterBand(number).GetColorInterpretation() == gdal.GCI_AlphaBand
+            if is_alpha(self.dataset.GetRasterBand(number))
         ]
 
     @cached_property
@@ -107,6 +115,26 @@ class Raster:
 
     def windows(self, band_count: int, region: Window | None = None) -> list[Window]:
         """Windows of bounded size that follow the file's blocks, so that each is decoded once."""
+        width, height, rows = self._lattice(band_count)
+        return _cut((region or self.grid.window).tiles(width, height), rows)
+
+    def windows_over(self, band_count: int, boxes: Iterable[Window]) -> list[Window]:
+        """Those of `windows` that the boxes touch, at a cost that does not grow with the scene."""
+        width, height, rows = self._lattice(band_count)
+        corners = {
+            (tile.y - tile.y % height, tile.x - tile.x % width)
+            for box in boxes
+            for tile in box.tiles(width, height)
+        }
+        tiles = (self.grid.window.overlap(Window(x, y, width, height)) for y, x in sorted(corners))
+        return _cut(filter(None, tiles), rows)
+
+    def has_large_blocks(self, band_count: int) -> bool:
+        """Whether one block fills several windows, as the single strip of some files does."""
+        return self._lattice(band_count)[2] < self._block[1]
+
+    def _lattice(self, band_count: int) -> tuple[int, int, int]:
+        """A window's width and height, and the most rows of it that may be read at once."""
         block_width, block_height = self._block
         pixels = min(_WINDOW_VALUES // band_count, 2**20)
         if block_width >= self.grid.width:
@@ -118,11 +146,7 @@ class Raster:
             step = -(-block_width // TILE) * TILE
             width = max(pixels // (height * step), 1) * step
         rows = 2 ** int(math.log2(max(_LARGEST_WINDOW_VALUES // (band_count * width), 1)))
-        return [
-            part
-            for window in (region or self.grid.window).tiles(width, height)
-            for part in (window.tiles(width, rows) if rows < height else [window])
-        ]
+        return width, height, rows
 
     def read(self, window: Window, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Float32 values (bands, pixels), and (pixels,) whether every band has data there."""
@@ -171,7 +195,8 @@ class Raster:
         for number in numbers:
             band = self.dataset.GetRasterBand(number)
             flags = band.GetMaskFlags()
-            if flags == 0 or (flags == gdal.GMF_PER_DATASET and number == numbers[0]):
+            shared = flags & gdal.GMF_PER_DATASET and not flags & gdal.GMF_ALPHA
+            if flags == 0 or (shared and number == numbers[0]):
                 masks.append(band.GetMaskBand())
         valid = np.ones(window.pixels, bool)
         for mask in masks:
@@ -179,25 +204,29 @@ class Raster:
         return valid
 
 
+def files_behind(path: str) -> set[str]:
+    """The files that a raster is read from: a VRT's sources too, however deep."""
+    found: set[str] = set()
+    waiting = [path]
+    with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+        while waiting:
+            dataset = gdal.Open(waiting.pop())
+            names = set((dataset and dataset.GetFileList()) or ()) - found
+            found |= names
+            waiting += [name for name in names if name.lower().endswith(".vrt") and name != path]
+    return found
+
+
+def _cut(windows: Iterable[Window], rows: int) -> list[Window]:
+    return [
+        Window(window.x, window.y + top, window.width, min(rows, window.height - top))
+        for window in windows
+        for top in range(0, window.height, rows)
+    ]
+
+
 def _as_stored(nodata: float, data_type: int) -> float:
     """The nodata value as pixels hold it, and as an integer where that compares faster."""
     if data_type == gdal.GDT_Float32:
         return float(np.float32(nodata))
     return int(nodata) if abs(nodata) < 2**53 and nodata == int(nodata) else nodata
-
-
-def _wavelength(band: gdal.Band) -> float | None:
-    """In nm, from the band's metadata (GDAL's, ENVI's or NetCDF's), or else from its name."""
-    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
-    stated = (
-        metadata.get("wavelength")
-        or metadata.get("radiation_wavelength")
-        or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
-    )
-    try:
-        wavelength = float(stated)
-    except (TypeError, ValueError):
-        return wavelength_in(band.GetDescription() or metadata.get("netcdf_varname", ""))
-    if not 0 < wavelength < math.inf:
-        return None
-    return round(wavelength * 1000 if wavelength < 100 else wavelength, 3)

@@ -1,7 +1,9 @@
 """The pixels under geometries. Time and memory follow the shapes and the pixels kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from qsvm_qgis.geo.raster import Raster
 from qsvm_qgis.geo.shapes import Shapes
 
 _NOBODY = -1
+_BATCH_PIXELS = 2**18
+
+# (pixels,) each: a shape, and a place in a window that it covers.
+Claims = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -56,31 +62,33 @@ def sample_pixels(
     order = np.array(sorted(range(len(shapes)), key=lambda index: shapes[index] or b""), int)
     labels = labels[order]
     laid = Shapes([shapes[index] for index in order], raster.grid, progress, point_window)
-    mask_reader = MaskReader(mask, raster.grid) if mask else None
-    windows = [near for window in raster.windows(len(numbers)) if (near := laid.reach(window))]
+    mask_reader = MaskReader(mask, raster.grid, progress) if mask else None
+    windows = list(filter(None, map(laid.reach, raster.windows_over(len(numbers), laid.boxes))))
 
     covered, usable = np.zeros((2, len(shapes)), int)
     nodata = masked = contested = 0
     kept = _Reservoir(labels, limit, len(numbers))
     for done, window in enumerate(windows):
         progress.update(done / len(windows))
-        owners, places = _claims(laid, window, progress)
-        covered += np.bincount(owners, minlength=len(shapes))
-        if not len(owners):
+        claims = _claims(laid, window, covered)
+        if (first := next(claims, None)) is None:
             continue
+        claims = chain([first], claims)
+        batches: Iterable[Claims] = _batched(claims)
         if classes is not None:
-            owners, places, lost = _settle(owners, places, labels, window.pixels)
-            contested += lost
+            settled, lost = _settle(claims, labels, window.pixels)
+            batches, contested = [settled], contested + lost
         values, valid = raster.read(window, numbers)
-        clear = mask_reader.keep(window)[places] if mask_reader else np.ones(len(places), bool)
-        masked += int(np.sum(~clear))
-        nodata += int(np.sum(clear & ~valid[places]))
-        good = clear & valid[places]
-        owners, places = owners[good], places[good]
-        usable += np.bincount(owners, minlength=len(shapes))
-        rows, columns = np.divmod(places, window.width)
-        positions = (rows + window.y) * raster.grid.width + columns + window.x
-        kept.add(owners, positions, values, places)
+        clear = mask_reader.keep(window) if mask_reader else np.ones(window.pixels, bool)
+        for owners, places in batches:
+            masked += int(np.sum(~clear[places]))
+            nodata += int(np.sum(clear[places] & ~valid[places]))
+            good = clear[places] & valid[places]
+            owners, places = owners[good], places[good]
+            usable += np.bincount(owners, minlength=len(shapes))
+            rows, columns = np.divmod(places, window.width)
+            positions = (rows + window.y) * raster.grid.width + columns + window.x
+            kept.add(owners, positions, values, places)
 
     owners, positions, spectra = kept.result()
     by_shape = np.lexsort((positions, order[owners]))
@@ -99,32 +107,44 @@ def sample_pixels(
     )
 
 
-def _claims(shapes: Shapes, window: Window, progress: Progress) -> tuple[np.ndarray, np.ndarray]:
-    """Every (shape, place in the window) that a shape covers, in order of shape."""
-    claimed: dict[int, list[np.ndarray]] = {}
-    for owner, box, mask in shapes.covered(window):
-        progress.check()
-        rows, columns = np.nonzero(mask)
-        places = (rows + box.y - window.y) * window.width + columns + box.x - window.x
-        claimed.setdefault(owner, []).append(places)
-    merged = [
-        parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
-        for parts in claimed.values()
-    ]
-    owners = np.repeat(np.array(list(claimed), int), [len(places) for places in merged])
-    return owners, np.concatenate([np.empty(0, int), *merged])
+def _claims(shapes: Shapes, window: Window, tally: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each shape in turn, with the places in the window that it covers. Adds them to `tally`."""
+    for owner, drawn in groupby(shapes.covered(window), itemgetter(0)):
+        parts = []
+        for _, box, mask in drawn:
+            rows, columns = np.nonzero(mask)
+            parts.append((rows + box.y - window.y) * window.width + columns + box.x - window.x)
+        places = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
+        if len(places):
+            tally[owner] += len(places)
+            yield owner, places
+
+
+def _batched(claims: Iterator[tuple[int, np.ndarray]]) -> Iterator[Claims]:
+    """A few shapes at a time, since any number of them may cover the same pixels."""
+    while True:
+        batch, size = {}, 0
+        for owner, places in claims:
+            batch[owner] = places
+            if (size := size + len(places)) > _BATCH_PIXELS:
+                break
+        if not batch:
+            return
+        parts = list(batch.values())
+        yield np.repeat(list(batch), list(map(len, parts))), np.concatenate(parts)
 
 
 def _settle(
-    owners: np.ndarray, places: np.ndarray, labels: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Gives each pixel to one of its shapes, or to none if their classes differ."""
-    holder = np.full(size, _NOBODY)
-    np.maximum.at(holder, places, owners)
-    contested = np.unique(places[labels[holder[places]] != labels[owners]])
-    holder[contested] = _NOBODY
-    held = holder[places] == owners
-    return owners[held], places[held], len(contested)
+    claims: Iterator[tuple[int, np.ndarray]], labels: np.ndarray, size: int
+) -> tuple[Claims, int]:
+    """Gives each pixel to one of its shapes. Those of several classes are dropped and counted."""
+    holder, contested = np.full(size, _NOBODY, np.int32), np.zeros(size, bool)
+    for owner, places in claims:
+        before = holder[places]
+        contested[places[(before != _NOBODY) & (labels[before] != labels[owner])]] = True
+        holder[places] = owner
+    held = np.flatnonzero((holder != _NOBODY) & ~contested)
+    return (holder[held], held), int(np.count_nonzero(contested))
 
 
 class _Reservoir:

@@ -11,6 +11,8 @@ from qsvm_qgis.geo.grid import Grid, Window
 
 # A part up to this size is drawn whole, so that it is known when it misses every pixel centre.
 _SMALL_PIXELS = 2**18
+_VAST_PIXELS = 2**26
+_FACETS = (ogr.wkbTriangle, ogr.wkbTIN, ogr.wkbPolyhedralSurface)  # GDAL does not draw them
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Shapes:
         self, shapes: Sequence[bytes | None], grid: Grid, progress: Progress, point_window: int = 1
     ) -> None:
         self._grid = grid
+        self._progress = progress
         self._parts: list[_Part] = []
         for owner, shape in enumerate(shapes):
             progress.check()
@@ -54,6 +57,10 @@ class Shapes:
         self._feature = ogr.Feature(self._layer.GetLayerDefn())
         self._layer.CreateFeature(self._feature)
 
+    @property
+    def boxes(self) -> list[Window]:
+        return [part.box for part in self._parts]
+
     def reach(self, window: Window) -> Window | None:
         """The part of `window` that the shapes may touch."""
         near = self._near(window)
@@ -66,6 +73,7 @@ class Shapes:
     def covered(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """For each part in `window`, in order: its shape's index, a box, and a mask of that box."""
         for index in self._near(window):
+            self._progress.check()
             part = self._parts[index]
             box = part.box.overlap(window)
             assert box is not None
@@ -73,6 +81,8 @@ class Shapes:
                 mask = np.ones((box.height, box.width), bool)
             elif part.box.pixels <= _SMALL_PIXELS:
                 mask = self._draw_small(part)[box.within(part.box)]
+            elif part.box.pixels > _VAST_PIXELS and self._misses(part.geometry, box):
+                continue
             else:
                 mask = self._draw(part.geometry, box)
             yield part.owner, box, mask
@@ -85,10 +95,19 @@ class Shapes:
             & (self._right > window.x)
         )
 
+    def _misses(self, geometry: ogr.Geometry, box: Window) -> bool:
+        """A road across the scene touches few of the windows in its box."""
+        columns = box.x + np.array([-1, box.width + 1] * 2)
+        x, y = self._grid.to_map(columns, box.y + np.repeat([-1, box.height + 1], 2))
+        west, east, south, north = x.min(), x.max(), y.min(), y.max()
+        ring = f"{west} {south},{east} {south},{east} {north},{west} {north},{west} {south}"
+        around = ogr.CreateGeometryFromWkt(f"POLYGON (({ring}))")
+        return not geometry.Intersects(around)
+
     def _draw_small(self, part: _Part) -> np.ndarray:
         mask = self._draw(part.geometry, part.box)
         if not mask.any():
-            with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+            with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
                 inside = part.geometry.PointOnSurface()
             if inside is not None and not inside.IsEmpty():
                 mask = self._draw(inside, part.box)
@@ -110,6 +129,8 @@ def _memory_driver() -> str:
 
 def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
     """Parts go one by one, so that two far apart do not span the scene between them."""
+    if ogr.GT_Flatten(geometry.GetGeometryType()) in _FACETS:
+        geometry = ogr.ForceTo(geometry, ogr.wkbMultiPolygon)
     if ogr.GT_IsSubClassOf(geometry.GetGeometryType(), ogr.wkbGeometryCollection):
         for index in range(geometry.GetGeometryCount()):
             yield from _simple_parts(geometry.GetGeometryRef(index).Clone())

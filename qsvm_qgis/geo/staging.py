@@ -1,11 +1,12 @@
 """Outputs are written in a hidden folder beside their target, and moved into place together."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.errors import InputError, QsvmError
 
 # What an earlier result may have left, which would describe the new one wrongly.
 _AFTER_NAME = (".aux.xml", ".ovr", ".msk", ".vat.dbf", ".vat.cpg", "-wal", "-shm", "-journal")
@@ -15,6 +16,7 @@ _AFTER_STEM = {
     ".shp": (".qml", ".qix", ".sbn", ".sbx", ".prj", ".cpg"),
     ".csv": (".csvt",),
 }
+_SPARE_BYTES = 8192
 
 
 class Staging:
@@ -47,10 +49,36 @@ class Staging:
         try:
             if failure is None:
                 for target, folder in self._folders.items():
+                    check_whole(folder / target.name)
+                for target, folder in self._folders.items():
                     _move_into_place(folder, target)
         finally:
             for folder in self._folders.values():
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def check_whole(staged: Path) -> None:
+    """Many of GDAL's writers say nothing of a full disk. A file that can still grow met none."""
+    for path in staged.parent.iterdir():
+        if not path.is_file():
+            continue
+        try:
+            with path.open("ab") as file:
+                size = file.tell()
+                file.write(bytes(_SPARE_BYTES))
+                file.flush()
+                file.truncate(size)
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise QsvmError(f"Writing {staged.name} failed: {error.strerror}.") from error
+
+
+def _styles_another(path: Path, target: Path) -> bool:
+    """cover.qml may be the style of cover.shp, which writing cover.tif must not touch."""
+    if path.suffix != ".qml" or not path.is_file():
+        return False
+    is_raster = target.suffix.lower() in (".tif", ".tiff")
+    return (b"<renderer-v2" if is_raster else b"<rasterrenderer") in path.read_bytes()
 
 
 def _move_into_place(folder: Path, target: Path) -> None:
@@ -61,6 +89,8 @@ def _move_into_place(folder: Path, target: Path) -> None:
     for ending in _AFTER_NAME:
         target.with_name(target.name + ending).unlink(missing_ok=True)
     for ending in _AFTER_STEM.get(target.suffix.lower(), ()):
-        target.with_suffix(ending).unlink(missing_ok=True)
+        if not _styles_another(stale := target.with_suffix(ending), target):
+            stale.unlink(missing_ok=True)
     for sidecar in folder.iterdir():
-        sidecar.replace(target.with_name(sidecar.name))
+        if not _styles_another(place := target.with_name(sidecar.name), target):
+            sidecar.replace(place)

@@ -1,5 +1,6 @@
 """The tile function: read, mask, predict. Threads and Dask workers both run it."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,19 +40,21 @@ class Tile:
 
 
 class SceneReader:
-    """One thread's handles on a scene and its mask."""
+    """Handles on a scene and its mask. Threads that share them take turns."""
 
     def __init__(self, scene: SceneBands) -> None:
         self.raster = Raster(scene.source)
         self._numbers = scene.numbers
+        self._turn = threading.Lock()
         self._mask = MaskReader(scene.mask, self.raster.grid) if scene.mask else None
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The spectra (bands, n) to map, and (pixels,) where in the window they lie."""
-        kept = self._mask.keep(window) if self._mask else None
-        if kept is not None and not kept.any():
-            return np.empty((len(self._numbers), 0), np.float32), kept
-        values, valid = self.raster.read(window, self._numbers)
+        with self._turn:
+            kept = self._mask.keep(window) if self._mask else None
+            if kept is not None and not kept.any():
+                return np.empty((len(self._numbers), 0), np.float32), kept
+            values, valid = self.raster.read(window, self._numbers)
         if kept is not None:
             valid &= kept
         return (values if valid.all() else values.compress(valid, axis=1)), valid

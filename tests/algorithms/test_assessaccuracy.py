@@ -187,9 +187,10 @@ def test_polygons_get_the_plain_matrix_and_the_reason(assess, tmp_path):
     for words in (
         "picked by hand",
         "no class &#x27;swamp",
-        "2 pixels where",
-        "map: 6, 7",
-        ": 5, 8",
+        "2 pixels that features",
+        "without geometry: id 6",
+        "outside the raster: id 7",
+        "without a label: id 5, 8",
     ):
         assert words in result.report
 

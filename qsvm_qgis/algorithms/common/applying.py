@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qsvm_qgis.algorithms.common.layers import Scene, read_scene
-from qsvm_qgis.algorithms.common.masking import read_mask
+from qsvm_qgis.algorithms.common.masking import LateMask, read_mask
 from qsvm_qgis.algorithms.common.run import Run
-from qsvm_qgis.core.bands import Band, bands_named, match_bands, pair_bands
+from qsvm_qgis.core.bands import Band, bands_named
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.links import ValueLink
+from qsvm_qgis.core.matching import match_bands, pair_bands
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo import maplayers
@@ -34,8 +35,12 @@ class Target:
     """The scene to map. `bounds` are in its CRS."""
 
     scene: Scene
-    mask: Mask | None
+    late_mask: LateMask
     bounds: Bounds | None = None
+
+    @property
+    def mask(self) -> Mask | None:
+        return self.late_mask()
 
 
 def read_target(run: Run) -> Target:
@@ -72,7 +77,8 @@ def matched_bands(
         how = "as BAND_ORDER says"
     else:
         found = match_bands(wanted, source_bands, offered, tolerance)
-        how = "by name or wavelength" if pair_bands(wanted, offered, tolerance) else "by position"
+        paired = pair_bands(wanted, source_bands, offered, tolerance)
+        how = "by name or wavelength" if paired else "by position"
     pairs = (f"{ours.label} ← {theirs.label}" for ours, theirs in zip(wanted, found, strict=True))
     run.progress.info(f"Bands matched {how} (model ← input): {listing(pairs, 16)}.")
     return found

@@ -1,26 +1,24 @@
 """Assessing a map: from the reference layer to the report, the figures and the table of areas."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from qgis.core import QgsFeature, QgsField, QgsFields, QgsProcessingFeatureSource
+from qgis.core import QgsFeature, QgsFields, QgsProcessingFeatureSource
 from qgis.PyQt.QtCore import QMetaType
 
-from qsvm_qgis.algorithms.common.layers import Scene, read_rows
+from qsvm_qgis.algorithms.common.layers import Scene, fields_of, read_rows
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import label_key
-from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.metrics import regression_metrics
-from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.provenance import DESIGN_FIELDS
+from qsvm_qgis.core.records import labelled, report_skipped
 from qsvm_qgis.geo import assessment
 from qsvm_qgis.geo.assessment import Assessment, Reference
 from qsvm_qgis.geo.classmap import ClassMap
-from qsvm_qgis.geo.legend import UNCLASSIFIED_NAME
+from qsvm_qgis.geo.legend import UNCLASSIFIED_NAME, Legend
 from qsvm_qgis.reports.assessment import write_class_report, write_value_report
 
-_MISSING_VALUES = (-999, -9999)
 _AREA_FIELDS = ("mapped_ha", "area_ha", "area_low", "area_high", "area_max", "producers", "users")
 
 
@@ -28,9 +26,8 @@ def assess(
     run: Run, scene: Scene, classmap: ClassMap, source: QgsProcessingFeatureSource
 ) -> dict[str, float]:
     """Writes the outputs, and returns the figures that this kind of map has."""
-    notes: list[str] = []
-    progress = _noting(run.progress, notes)
-    reference = _read_reference(run, source, scene, _no_labels(run, classmap), progress)
+    progress = run.progress
+    reference = _read_reference(run, source, scene, classmap)
     kind, title = run.choice("KIND"), f"Accuracy of {scene.name}"
     if kind == "auto" and assessment.holds_classes(classmap, reference, progress.quiet()):
         kind = "classes"
@@ -39,12 +36,12 @@ def assess(
         measured, mapped = assessment.paired_values(classmap, reference, progress.part(0, 0.9))
         if unfit := np.count_nonzero((measured <= 0) | (mapped <= 0)):
             progress.warn(f"{unfit:,} pairs hold zero or less, so no error is given as a factor.")
-        write_value_report(report, title, measured, mapped, notes)
+        write_value_report(report, title, measured, mapped, run.warnings + run.notes)
         _write_areas(run, None)
         return regression_metrics(measured, mapped)
 
     result = assessment.assess_classes(classmap, reference, run.flag("RANDOM_SAMPLE"), progress)
-    write_class_report(report, title, result, notes)
+    write_class_report(report, title, result, run.warnings + run.notes)
     _write_areas(run, result)
     if result.estimates is None:
         run.progress.warn(f"No area-adjusted accuracy or areas are given. {result.withheld}")
@@ -55,63 +52,38 @@ def assess(
     return {"OVERALL_ACCURACY": accuracy, "ACCURACY_MARGIN": margin, "KAPPA": kappa}
 
 
-def _noting(progress: Progress, notes: list[str]) -> Progress:
-    """Messages go to the report as well as to the log."""
-
-    def info(message: str) -> None:
-        notes.append(message)
-        progress.info(message)
-
-    def warn(message: str) -> None:
-        notes.append(message)
-        progress.warn(message)
-
-    return replace(progress, info=info, warn=warn)
-
-
-def _no_labels(run: Run, classmap: ClassMap) -> set[object]:
-    """The keys of the labels that say nothing of the ground."""
-    legend = classmap.legend()
-    defaults = {*_MISSING_VALUES, legend.unclassified, label_key(UNCLASSIFIED_NAME)}
-    real = {key for entry in legend.classes for key in (entry.code, label_key(entry.name))}
-    return {None, *(defaults - real), *map(label_key, run.items("IGNORE_VALUES"))}
-
-
 def _read_reference(
-    run: Run,
-    source: QgsProcessingFeatureSource,
-    scene: Scene,
-    blank: set[object],
-    progress: Progress,
+    run: Run, source: QgsProcessingFeatureSource, scene: Scene, classmap: ClassMap
 ) -> Reference:
     field = run.text("FIELD")
     has_design = all(source.fields().lookupField(name) >= 0 for name in DESIGN_FIELDS)
     design = DESIGN_FIELDS if has_design else ()
     rows = read_rows(run, source, [field, *design], scene)
-    labels = rows.columns[field]
-    labelled = np.array([label_key(label) not in blank for label in labels], bool)
-    if not labelled.any():
+    known = _labelled(rows.columns[field], run.items("IGNORE_VALUES"), classmap.legend())
+    if not known.any():
         raise InputError(f"No feature of {source.sourceName()} has a label in {field!r}.")
-    if ids := [rows.ids[row] for row in np.flatnonzero(~labelled)]:
-        progress.warn(f"Skipped {len(ids):,} features without a label: {listing(ids)}.")
-    kept = np.flatnonzero(labelled)
+    report_skipped(rows.ids, ~known, "without a label", run.progress)
+    rows = rows.subset(known)
     return Reference(
-        [rows.ids[row] for row in kept],
-        [labels[row] for row in kept],
-        [rows.shapes[row] for row in kept],
-        {name: [rows.columns[name][row] for row in kept] for name in design},
+        rows.ids, rows.columns[field], rows.shapes, {name: rows.columns[name] for name in design}
     )
+
+
+def _labelled(labels: Sequence[object], ignored: Sequence[str], legend: Legend) -> np.ndarray:
+    """Fill values and Unclassified say nothing of the ground, unless the map has such a class."""
+    real = {key for entry in legend.classes for key in (entry.code, label_key(entry.name))}
+    real -= {None, *map(label_key, ignored)}
+    blank = [*ignored, UNCLASSIFIED_NAME, str(legend.unclassified or "")]
+    return labelled(labels, blank) | [label_key(label) in real for label in labels]
 
 
 def _write_areas(run: Run, result: Assessment | None) -> None:
     """Without estimates the table is empty, so that an earlier one is not taken for this run's."""
     if not run.given("OUTPUT_AREAS"):
         return
-    fields = QgsFields()
-    fields.append(QgsField("class", QMetaType.Type.QString))
     suffix = "_px" if result and result.area_unit != "ha" else "_ha"
-    for name in _AREA_FIELDS:
-        fields.append(QgsField(name.replace("_ha", suffix), QMetaType.Type.Double))
+    figures = {name.replace("_ha", suffix): QMetaType.Type.Double for name in _AREA_FIELDS}
+    fields = fields_of({"class": QMetaType.Type.QString, **figures})
     run.write_features("OUTPUT_AREAS", fields, _area_rows(fields, result) if result else [])
 
 

@@ -85,7 +85,7 @@ class Algorithm(QgsProcessingAlgorithm):
                 self.read_layers(self._run)
         except QgsProcessingException as failure:
             # Raised here, it would reach the user as a Python traceback.
-            vars(self).clear()
+            self.__dict__.clear()
             self._failure = str(failure) or "The inputs cannot be read."
         return True
 
@@ -101,7 +101,7 @@ class Algorithm(QgsProcessingAlgorithm):
             with none_on_failure(context), _plain_errors(self), run.writing(context) as results:
                 results.update(self.execute(run))
         finally:
-            vars(self).clear()  # what `read_layers` left holds files open, and refers to `self`
+            self.__dict__.clear()  # what `read_layers` left holds files open, and refers to `self`
         self._run = run
         return results
 
@@ -110,7 +110,7 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         from qsvm_qgis.algorithms.common.opening import arrange_rasters
 
-        arrange_rasters(vars(self).pop("_run"), context)
+        arrange_rasters(self.__dict__.pop("_run"), context)
         return {}
 
     def createInstance(self) -> "Algorithm":

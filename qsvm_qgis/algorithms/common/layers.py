@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (  # type: ignore[attr-defined]
@@ -17,16 +18,20 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsField,
     QgsFields,
     QgsGeometry,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
     QgsProcessingFeatureSource,
+    QgsProviderRegistry,
     QgsRasterLayer,
+    QgsRectangle,
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, QMetaType, Qt, QTime
 
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.cells import unquoted
-from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.geo.raster import RasterSource
+from qsvm_qgis.core.errors import InputError, QsvmError, listing
+from qsvm_qgis.geo.raster import Raster, RasterSource, gdal_errors
 
 _SKIP_CHECKS = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
 
@@ -38,6 +43,7 @@ class Scene:
     name: str
     source: RasterSource
     crs: QgsCoordinateReferenceSystem
+    extent: QgsRectangle | None = None
 
 
 def read_scene(run: Run, name: str) -> Scene:
@@ -48,6 +54,22 @@ def read_scene(run: Run, name: str) -> Scene:
     return scene_of(layer)
 
 
+def why_unreadable(
+    algorithm: QgsProcessingAlgorithm, parameters: Mapping[str, Any], context: QgsProcessingContext
+) -> str:
+    """Of a raster file that it cannot use, QGIS says only that it was not found."""
+    for definition in algorithm.parameterDefinitions():
+        path = parameters.get(definition.name())
+        is_file = definition.type() == "raster" and isinstance(path, str) and Path(path).is_file()
+        if is_file and not definition.checkValueIsAcceptable(path, context):
+            try:
+                with gdal_errors():
+                    Raster(RasterSource(str(path)))
+            except QsvmError as error:
+                return str(error)
+    return ""
+
+
 def scene_of(layer: QgsRasterLayer) -> Scene:
     if layer.providerType() != "gdal":
         raise InputError(
@@ -56,8 +78,12 @@ def scene_of(layer: QgsRasterLayer) -> Scene:
         )
     provider = layer.dataProvider()
     numbers = range(1, layer.bandCount() + 1)
+    # The layer's source ends in |option:KEY=VALUE, which GDAL takes apart from the path.
+    registry = QgsProviderRegistry.instance()
+    parts = registry.decodeUri("gdal", layer.source())
+    options = tuple(parts.pop("openOptions", ()))
     source = RasterSource(
-        layer.source(),
+        registry.encodeUri("gdal", parts) if options else layer.source(),
         None if layer.crs() == provider.crs() else layer.crs().toWkt(Qgis.CrsWktVariant.Preferred),
         tuple(
             (number, _or(span.min(), -math.inf), _or(span.max(), math.inf))
@@ -69,8 +95,9 @@ def scene_of(layer: QgsRasterLayer) -> Scene:
             for number in numbers
             if provider.sourceHasNoDataValue(number) and not provider.useSourceNoDataValue(number)
         ),
+        options,
     )
-    return Scene(layer.name(), source, layer.crs())
+    return Scene(layer.name(), source, layer.crs(), layer.extent())
 
 
 def read_source(run: Run, name: str) -> QgsProcessingFeatureSource:

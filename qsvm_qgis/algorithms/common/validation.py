@@ -8,7 +8,6 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsEditorWidgetSetup,
     QgsFeature,
-    QgsField,
     QgsFields,
     QgsGeometry,
     QgsPointXY,
@@ -17,6 +16,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from qsvm_qgis.algorithms.common.classlayers import offer_classes, style_output
+from qsvm_qgis.algorithms.common.layers import fields_of
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import MapClass, label_key
 from qsvm_qgis.core.provenance import DESIGN_FIELDS
@@ -36,10 +36,8 @@ def write_points(
     crs: QgsCoordinateReferenceSystem,
 ) -> None:
     """`drawn` is what `draw_pixels` returns."""
-    fields = QgsFields()
     kinds = (_TYPES.Int, _TYPES.LongLong, _TYPES.Double, _TYPES.Double, _TYPES.QString)
-    for name, kind in zip((*DESIGN_FIELDS, REFERENCE), kinds, strict=True):
-        fields.append(QgsField(name, kind))
+    fields = fields_of(dict(zip((*DESIGN_FIELDS, REFERENCE), kinds, strict=True)))
     points = _points(fields, classmap, census, *drawn)
     destination = run.write_features("OUTPUT", fields, points, Qgis.WkbType.Point, crs)
     classes = classmap.legend(census.codes.tolist()).classes

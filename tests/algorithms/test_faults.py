@@ -1,0 +1,258 @@
+"""Whatever goes wrong, no output is half written, and nothing is left behind or changed."""
+
+import gc
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from osgeo import gdal, ogr, osr
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+)
+from qgis.PyQt.QtCore import QEvent
+from threadpoolctl import threadpool_info
+
+from tests.covers import QUICK, TRUTH, counts
+from tests.support import read_features, read_raster
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
+
+
+def contents(folder):
+    """Merely reading a GeoPackage can change its header, and leave empty files beside it."""
+    found = {
+        path.name: path.is_dir() or path.read_bytes()[100 * (path.stem == "points") :]
+        for path in folder.iterdir()
+    }
+    return {name: held for name, held in found.items() if held}
+
+
+def open_files(folder):
+    QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # QGIS's own connections
+    links = (os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
+    return [link for link in links if link.startswith(str(folder))]
+
+
+def settings():
+    import matplotlib
+
+    return (
+        [module.GetUseExceptions() for module in (gdal, ogr, osr)],
+        gdal.GetCacheMax(),
+        gdal.GetConfigOptions(),
+        [pool["num_threads"] for pool in threadpool_info()],
+        dict.copy(matplotlib.rcParams),
+        list(warnings.filters),
+        np.geterr(),
+        dict(os.environ),
+        threading.enumerate(),
+    )
+
+
+@contextmanager
+def disk_that_holds(size):
+    """Python ignores SIGXFSZ, so a write past this size fails as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+class CancelAt(QgsProcessingFeedback):
+    def __init__(self, percent):
+        super().__init__()
+        self.progressChanged.connect(lambda done: done >= percent and self.cancel())
+
+
+@pytest.fixture
+def out(tmp_path):
+    (tmp_path / "out").mkdir()
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def jobs(study, out):
+    """Each kind of output, by the name of the file that it goes to."""
+    samples = study.features()
+    study.train(SAMPLES=samples)
+    scene = {"INPUT": study.scene, "MODEL": study.model}
+    polygons = {"INPUT": study.scene, "SAMPLES": samples, "FIELD": "cover"}
+
+    def job(name):
+        algorithm, output, parameters = {
+            "map.tif": ("classifyraster", "OUTPUT", scene),
+            "confidence.tif": (
+                "classifyraster",
+                "OUTPUT_CONFIDENCE",
+                {**scene, "OUTPUT": out / "m.tif"},
+            ),
+            "model.qsvm": ("trainclassifier", "OUTPUT_MODEL", {**polygons, **QUICK}),
+            "points.gpkg": ("createvalidationpoints", "OUTPUT", {"INPUT": study.map}),
+            "report.html": ("assessaccuracy", "OUTPUT_REPORT", {**polygons, "INPUT": study.map}),
+        }.get(name, ("extractspectra", "OUTPUT", polygons))
+        study.run(algorithm, **parameters, **{output: out / name})
+
+    return job
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("map.tif", "confidence.tif", "model.qsvm", "report.html", "points.gpkg"),
+        *("t.gpkg", "t.csv", "t.shp", "t.geojson", "t.xlsx"),
+    ],
+)
+def test_a_full_disk_is_an_error_and_keeps_the_earlier_result(jobs, out, name):
+    # Before GDAL 3.12 a legend is always a sidecar.
+    with gdal.config_option("GTIFF_WRITE_RAT_TO_PAM", "YES"):
+        jobs(name)
+        earlier = contents(out)
+        largest = max(map(len, earlier.values()))
+        for size in (0, largest // 2, largest * 9 // 10, largest - 200):
+            with disk_that_holds(size), pytest.raises(QgsProcessingException) as failure:
+                jobs(name)
+            assert "Traceback" not in str(failure.value), failure.value
+            assert contents(out) == earlier
+
+
+def test_a_full_disk_keeps_the_other_layers_of_a_geopackage(study):
+    package = study.features()
+    earlier = read_features(package)
+    with disk_that_holds(package.stat().st_size + 4096), pytest.raises(QgsProcessingException):
+        study.extract(SAMPLES=package, OUTPUT=f"{package}|layername=spectra")
+    assert read_features(package) == earlier
+
+
+def test_an_unreadable_tile_is_an_error_and_leaves_nothing_open(study, out):
+    options = ["TILED=YES", "BLOCKXSIZE=16", "BLOCKYSIZE=16", "COMPRESS=DEFLATE"]
+    scene = study.raster(counts(), options=options)
+    with gdal.ExceptionMgr(), gdal.Open(str(scene)) as raster:
+        offset = int(raster.GetRasterBand(1).GetMetadataItem("BLOCK_OFFSET_1_1", "TIFF"))
+    with scene.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 64)
+    study.train(OUTPUT=out / "map.tif")
+    earlier, threads = contents(out), threading.enumerate()
+    for job, options in (
+        (study.train, {}),
+        (study.apply, {}),
+        (study.apply, {"SKIP_RANGE_CHECK": True}),
+    ):
+        with pytest.raises(QgsProcessingException, match=scene.name):
+            job(INPUT=scene, OUTPUT=out / "map.tif", **options)
+        assert contents(out) == earlier
+        assert threading.enumerate() == threads
+
+
+@pytest.mark.parametrize("percent", [0, 10, 30, 50, 61, 93, 100])
+def test_cancelling_in_any_phase_changes_nothing(study, out, percent):
+    names = {"": "map.tif", "_MODEL": "m.qsvm", "_REPORT": "r.html", "_CONTRADICTED": "c.gpkg"}
+    outputs = {f"OUTPUT{key}": out / name for key, name in names.items()}
+    for path in outputs.values():
+        path.write_text("earlier")
+    earlier, threads = contents(out), threading.enumerate()
+    with pytest.raises(QgsProcessingException, match="Cancelled"):
+        study.train(feedback=CancelAt(percent), METHOD="joint", **outputs)
+    assert contents(out) == earlier
+    assert threading.enumerate() == threads
+
+
+@pytest.mark.parametrize("ending", ["done", "cancelled", "refused", "refused early"])
+def test_no_input_stays_open_after_a_run(qgis_app, study, ending):
+    parameters = {
+        **QUICK,
+        "INPUT": str(study.scene),
+        "SAMPLES": str(study.features()),
+        "FIELD": "absent" if ending == "refused early" else "cover",
+        "BANDS": "9" if ending == "refused" else "",
+        "MASK": str(study.features()),
+        "OUTPUT_MODEL": str(study.model),
+        "OUTPUT": str(study.map),
+    }
+    algorithm = qgis_app.processingRegistry().createAlgorithmById("qsvm:trainclassifier")
+    context, feedback = QgsProcessingContext(), CancelAt(61 if ending == "cancelled" else 101)
+    gc.disable()  # nothing may wait for the collector, or for the algorithm's end
+    try:
+        assert algorithm.prepare(parameters, context, feedback)
+        with suppress(QgsProcessingException):
+            algorithm.runPrepared(parameters, context, feedback)
+        algorithm.postProcess(context, feedback, ending == "done")
+        context.temporaryLayerStore().removeAllMapLayers()
+        assert study.map.exists() == (ending == "done")
+        assert open_files(study.folder) == []
+    finally:
+        gc.enable()
+
+
+def test_two_jobs_at_once_give_their_own_maps_and_change_no_setting(qgis_app, study, out):
+    study.train(OUTPUT_REPORT=out / "first.html")  # so that every library is loaded
+    before, tasks = settings(), []
+    for index, truth in enumerate((TRUTH, TRUTH[:, ::-1])):
+        parameters = {
+            **QUICK,
+            "METHOD": "joint",
+            "INPUT": str(study.raster(counts(truth))),
+            "SAMPLES": str(study.features()),
+            "FIELD": "cover",
+            "OUTPUT": str(out / f"{index}.tif"),
+            "OUTPUT_MODEL": str(out / f"{index}.qsvm"),
+            "OUTPUT_REPORT": str(out / f"{index}.html"),
+        }
+        algorithm = qgis_app.processingRegistry().algorithmById("qsvm:trainclassifier")
+        context, feedback = QgsProcessingContext(), QgsProcessingFeedback()
+        task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+        tasks.append((task, context, feedback))
+    ended = []
+    for task, *_ in tasks:
+        task.executed.connect(lambda succeeded, _: ended.append(succeeded))
+        qgis_app.taskManager().addTask(task)
+    while len(ended) < 2:
+        QgsApplication.processEvents()
+        time.sleep(0.01)
+    assert ended == [True, True]
+    assert all(np.array_equal(read_raster(out / f"{index}.tif"), TRUTH) for index in (0, 1))
+    after = settings()
+    assert after[:-1] == before[:-1]
+    assert not [thread for thread in after[-1] if thread.name.startswith("qsvm")]
+
+
+def test_a_killed_process_leaves_the_earlier_map(study, out, plugin_environment):
+    study.train(OUTPUT=out / "map.tif")
+    earlier, huge = (out / "map.tif").read_bytes(), study.folder / "huge.vrt"
+    with gdal.ExceptionMgr():
+        gdal.Translate(str(huge), str(study.scene), width=30_000, height=30_000).Close()
+    arguments = [f"INPUT={huge}", f"MODEL={study.model}", f"OUTPUT={out / 'map.tif'}"]
+    command = ["qgis_process", "run", "qsvm:classifyraster", "--", *arguments]
+    with subprocess.Popen(command, env=plugin_environment, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None and not list(out.glob(".*/map.tif")):
+            time.sleep(0.02)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert (out / "map.tif").read_bytes() == earlier
+
+
+def test_qgis_process_fails_with_a_plain_message(study, qgis_process):
+    with pytest.raises(RuntimeError, match="has no field 'absent'") as failure:
+        qgis_process(
+            "extractspectra",
+            INPUT=study.scene,
+            SAMPLES=study.features(),
+            FIELD="absent",
+            OUTPUT="t.csv",
+        )
+    assert "Traceback" not in str(failure.value)

@@ -1,0 +1,87 @@
+"""A map depends on neither the file's blocks, nor the threads, nor the order of the features."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qsvm_qgis.geo import raster
+from tests.covers import LABELS, SHAPES, TRUTH, counts
+from tests.support import NORTH, WEST, box, read_raster
+
+SIDES = st.sampled_from([16, 32, 48])
+LAYOUTS = st.tuples(
+    st.one_of(
+        st.builds(lambda rows: [f"BLOCKYSIZE={rows}"], st.integers(1, 48)),
+        st.builds(lambda x, y: ["TILED=YES", f"BLOCKXSIZE={x}", f"BLOCKYSIZE={y}"], SIDES, SIDES),
+    ),
+    st.sampled_from(["INTERLEAVE=BAND", "INTERLEAVE=PIXEL"]),
+).map(lambda parts: [*parts[0], parts[1], "COMPRESS=DEFLATE"])
+# Features that overlap, repeat each other, cross windows and hold more pixels than are kept.
+ROAD = f"LINESTRING ({WEST + 3} {NORTH - 7}, {WEST + 187} {NORTH - 471})"
+FEATURES = [
+    *zip(SHAPES, LABELS, strict=True),
+    (SHAPES[0], "crop"),
+    (box(2, 2, 16.5, 40.5), "crop"),
+    (box(14, 10, 20, 9), "forest"),
+    (box(41.5, 1.5, 17, 45), "water"),
+]
+MASK = [box(0.5, 0.5, 58, 30), box(3, 20, 55.5, 26)]
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    """So that a small scene is cut up as a large one is."""
+    monkeypatch.setattr(raster, "TILE", 16)
+    monkeypatch.setattr(raster, "_WINDOW_VALUES", 1500)
+    monkeypatch.setattr(raster, "_LARGEST_WINDOW_VALUES", 4000)
+
+
+def class_maps(study, options, order):
+    scene = study.raster(counts(noise=700), options=options)
+    samples = study.features(*zip(*(FEATURES[index] for index in order), strict=True))
+    study.train(INPUT=scene, SAMPLES=samples, METHOD="joint", MAX_SAMPLES=40, OUTPUT=None)
+    confidence, mask = study.folder / "confidence.tif", study.features(MASK, "ab")
+    codes = study.apply(INPUT=scene, MASK=mask, OUTPUT_CONFIDENCE=confidence)
+    return codes, read_raster(confidence)
+
+
+def chlorophyll_maps(study, options, order):
+    names = ("Rrs443", "Rrs490", "Rrs510", "Rrs555")
+    scene = study.raster(counts(noise=200), names=names, scale=2e-6, options=options)
+    values = [0.1 * 1.5**index for index in order]
+    samples = study.features([FEATURES[index][0] for index in order], values)
+    study.train("trainregressor", INPUT=scene, SAMPLES=samples, METHOD="joint", OUTPUT=None)
+    return [study.apply("estimateraster", INPUT=scene)]
+
+
+@pytest.mark.parametrize("maps", [class_maps, chlorophyll_maps])
+def test_blocks_threads_and_order_never_change_a_map(study, monkeypatch, request, maps):
+    expected = maps(study, [], range(len(FEATURES)))
+    assert len(np.unique(expected[-1])) > TRUTH.size / 2
+    request.getfixturevalue("small_windows")
+
+    @settings(max_examples=10)
+    @given(LAYOUTS, st.integers(1, 5), st.permutations(range(len(FEATURES))))
+    def check(options, threads, order):
+        monkeypatch.setenv("QSVM_THREADS", str(threads))
+        np.testing.assert_array_equal(maps(study, options, order), expected)
+
+    check()
+
+
+@pytest.mark.parametrize("small_pixels", [0, 2**18])
+def test_the_pixels_under_a_line_or_a_slanted_edge_do_not_depend_on_the_windows(
+    study, monkeypatch, request, small_pixels
+):
+    corners = [(200, 0), (600, 400), (200, 400), (200, 0)]  # through the centres of pixels
+    slanted = f"POLYGON (({', '.join(f'{WEST + x} {NORTH - y}' for x, y in corners)}))"
+    layers = [study.features([shape], ["a"]) for shape in (ROAD, slanted)]
+    expected = [study.extract(SAMPLES=layer)[0] for layer in layers]
+    request.getfixturevalue("small_windows")
+    monkeypatch.setattr("qsvm_qgis.geo.shapes._SMALL_PIXELS", small_pixels)
+    monkeypatch.setattr("qsvm_qgis.geo.shapes._VAST_PIXELS", small_pixels)
+    tiled = study.raster(counts(), options=["TILED=YES", "BLOCKXSIZE=16", "BLOCKYSIZE=16"])
+    for layer, rows in zip(layers, expected, strict=True):
+        found = study.extract(INPUT=tiled, SAMPLES=layer)[0]
+        assert [list(row.values()) for row in found] == [list(row.values()) for row in rows]

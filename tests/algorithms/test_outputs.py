@@ -1,0 +1,107 @@
+"""Outputs replace an earlier result whole, never an input, and keep the user's text as text."""
+
+import shutil
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from qgis.core import QgsProcessingException, QgsRasterLayer, QgsVectorLayer
+
+from tests.covers import SHAPES, TRUTH
+from tests.maps import legend_of
+from tests.support import read_features, read_raster, write_features
+
+
+def test_writing_over_a_result_leaves_nothing_stale(study):
+    study.regress()
+    with gdal.ExceptionMgr(), gdal.Open(str(study.map)) as raster:
+        raster.BuildOverviews("NEAREST", [2])
+        raster.GetRasterBand(1).ComputeStatistics(False)
+    assert len(list(study.folder.glob("map.*"))) == 4
+    study.train()
+    with gdal.ExceptionMgr(), gdal.Open(str(study.map)) as raster:
+        band = raster.GetRasterBand(1)
+        assert (band.GetOverviewCount(), band.GetMetadataItem("STATISTICS_MEAN")) == (0, None)
+    assert [row[1] for row in legend_of(study.map)] == ["crop", "forest", "water", "Unclassified"]
+    study.regress()
+    assert QgsRasterLayer(str(study.map)).renderer().type() == "singlebandpseudocolor"
+
+
+def test_a_map_leaves_the_style_of_polygons_of_the_same_name(study):
+    polygons = shutil.copy(study.features(), study.map.with_suffix(".gpkg"))
+    style = study.map.with_suffix(".qml")
+    QgsVectorLayer(str(polygons)).saveNamedStyle(str(style))
+    saved = style.read_bytes()
+    study.train(SAMPLES=polygons)
+    study.regress()
+    assert style.read_bytes() == saved
+
+
+def test_a_shapefile_leaves_the_style_of_a_map_of_the_same_name(study):
+    study.regress()
+    study.extract(OUTPUT=study.map.with_suffix(".shp"))
+    assert QgsRasterLayer(str(study.map)).renderer().type() == "singlebandpseudocolor"
+
+
+def test_no_output_replaces_an_input(study):
+    study.train()
+    samples, mask = study.features(), study.raster(np.ones(TRUTH.shape, np.uint8))
+    inner, outer, link = (study.folder / name for name in ("inner.vrt", "outer.vrt", "link.tif"))
+    with gdal.ExceptionMgr():
+        gdal.BuildVRT(str(inner), [str(study.scene)]).Close()
+        gdal.BuildVRT(str(outer), [str(inner)]).Close()
+    link.symlink_to(study.scene)
+    for job, parameters in (
+        (study.apply, {"OUTPUT": study.scene}),
+        (study.apply, {"OUTPUT": link}),
+        (study.apply, {"INPUT": outer, "OUTPUT_CONFIDENCE": study.scene}),
+        (study.apply, {"INPUT": f"GTIFF_DIR:1:{study.scene}", "OUTPUT": study.scene}),
+        (study.apply, {"MASK": mask, "OUTPUT": mask}),
+        (study.train, {"SAMPLES": samples, "OUTPUT_CONTRADICTED": samples}),
+        (study.regress, {"OUTPUT": study.scene}),
+        (study.extract, {"SAMPLES": samples, "OUTPUT": samples}),
+    ):
+        with pytest.raises(QgsProcessingException, match="is also an input"):
+            job(**parameters)
+
+
+def test_outputs_that_cannot_be_written_are_refused_before_any_work(study):
+    # The samples would be refused too, but only once they are read.
+    one_class = study.features(labels=["crop"] * 9)
+    blocked = study.scene / "below_a_file"
+    for outputs, cause in (
+        ({"OUTPUT": blocked / "map.tif"}, "Cannot write to"),
+        ({"OUTPUT_REPORT": blocked / "report.html"}, "Cannot write to"),
+        ({"OUTPUT_CONTRADICTED": f"{blocked}/all.gpkg|layername=a"}, "Cannot write to"),
+        ({"OUTPUT": study.folder / "map.png"}, "GeoTIFF"),
+        ({"OUTPUT_MODEL": study.map}, "Two outputs"),
+    ):
+        with pytest.raises(QgsProcessingException, match=cause):
+            study.train(SAMPLES=one_class, **outputs)
+    assert not list(study.folder.glob(".*"))
+
+
+def test_odd_text_in_paths_fields_and_classes_stays_as_it_is(study):
+    folder = study.folder / "forêt 森林 #1 100%"
+    folder.mkdir()
+    names = ["<b>x</b>", "=1+1", "Forêt 森林"]
+    samples = write_features(
+        folder / "échantillons 样本.gpkg", SHAPES, **{"classe é 类": np.repeat(names, 3)}
+    )
+    given = {"INPUT": shutil.copy(study.scene, folder / "scène 图.tif"), "FIELD": "classe é 类"}
+    table, model, mapped = (
+        folder / "spectres 谱.csv",
+        folder / "modèle 型.qsvm",
+        folder / "carte 图.tif",
+    )
+    reports = [folder / "spectres 谱.html", folder / "modèle 型.html"]
+    study.extract(SAMPLES=samples, OUTPUT=table, OUTPUT_REPORT=reports[0], **given)
+    assert not any(row["classe é 类"].startswith("=") for row in read_features(table))
+    study.train(SAMPLES=table, OUTPUT_MODEL=model, OUTPUT_REPORT=reports[1], **given)
+    study.apply(INPUT=given["INPUT"], MODEL=model, OUTPUT=mapped)
+    assert np.array_equal(read_raster(mapped), TRUTH)
+    assert [row[1] for row in legend_of(mapped)[:3]] == names
+    for report in reports:
+        text = report.read_text(encoding="utf-8")
+        assert "&lt;b&gt;x&lt;/b&gt;" in text
+        assert "<b>x" not in text

@@ -1,0 +1,32 @@
+"""Every labelled real scene trains and maps with the defaults."""
+
+import numpy as np
+import pytest
+
+from tests.covers import NODATA, UNCLASSIFIED
+from tests.support import read_raster
+
+# The raster, the samples, their field, and an accuracy well above that of the commonest class.
+SCENES = {
+    "north_carolina": ("stack.tif", "landsat96_polygons.shp", "label", 0.6),
+    "para_landsat5": ("lsat.tif", "training.gpkg", "class", 0.95),
+    "amazon_sentinel2": ("sen2.tif", "training.gpkg", "class", 0.9),
+    "slovenia": ("scene4.tif", "LULC.gpkg", "LULC_NAME", 0.5),
+}
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_a_real_scene_trains_and_maps(data, request, tmp_path, name):
+    run = request.getfixturevalue("qgis_process" if name == "para_landsat5" else "run")
+    scene, samples, field, least = SCENES[name]
+    outcome = run(
+        "trainclassifier",
+        INPUT=data / name / scene,
+        SAMPLES=data / name / samples,
+        FIELD=field,
+        OUTPUT=tmp_path / "map.tif",
+        OUTPUT_MODEL=tmp_path / "model.qsvm",
+    )
+    codes = read_raster(tmp_path / "map.tif")
+    assert outcome["OVERALL_ACCURACY"] > least
+    assert np.mean(codes[codes != NODATA] == UNCLASSIFIED) < 0.02
