@@ -2,7 +2,7 @@
 
 from qsvm_qgis.core.errors import InputError
 
-BANDS = 2_000
+BANDS = 2_500  # a field spectrometer has 2,151
 CLASSES = 500
 SAMPLES = 200_000
 ROWS = 2_000_000

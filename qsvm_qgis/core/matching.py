@@ -159,6 +159,11 @@ def _by_position(
     moved = _by_name(wanted, offered, lambda band: band.name.strip().casefold())
     if moved and all(moved):
         return [band for band in moved if band]
+    if _tells_bands_apart(wanted) and _tells_bands_apart(offered):
+        raise InputError(
+            f"The model needs {_described(wanted)}, but the input has {_described(offered)}, "
+            f"{advice}"
+        )
     for side in (wanted, offered):
         # A table's bands are sorted, and numbered as they were listed.
         if (listed := sorted(side, key=lambda band: band.number)) != list(side):
@@ -173,6 +178,14 @@ def _by_position(
             f"{_BY_HAND}"
         )
     return found
+
+
+def _tells_bands_apart(bands: Sequence[Band]) -> bool:
+    """Whether their names say more than their places, as red and nir do, and scene_1 does not."""
+    named = [band for band in bands if band.key]
+    if len(named) < len(bands) or len({band.key for band in named}) < len(named):
+        return False
+    return not all(str(band.number) in re.findall(r"[1-9]\d*", band.name) for band in named)
 
 
 def _differ(first: Band, second: Band, tolerance: float) -> bool:

@@ -13,11 +13,11 @@ from qsvm_qgis.algorithms.common.applying import matched_bands
 from qsvm_qgis.algorithms.common.classlayers import colour_predictions, style_output
 from qsvm_qgis.algorithms.common.layers import each_feature
 from qsvm_qgis.algorithms.common.run import Run
-from qsvm_qgis.algorithms.common.tables import spectrum_blocks, table_bands
+from qsvm_qgis.algorithms.common.tables import refuse_cut_table, spectrum_blocks, table_bands
 from qsvm_qgis.core.bands import Band, is_sensor_band
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.links import ClassLink
-from qsvm_qgis.core.matching import refuse_other_sensor
+from qsvm_qgis.core.matching import pair_bands, refuse_other_sensor
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.prediction import Prediction, Predictor
 from qsvm_qgis.core.records import report_skipped
@@ -27,6 +27,7 @@ _KINDS = {"i": QMetaType.Type.LongLong, "f": QMetaType.Type.Double, "O": QMetaTy
 
 def predict_features(run: Run, source: QgsProcessingFeatureSource, model: Model) -> None:
     """Reads the source twice, so that a bad cell stops the run before anything is written."""
+    refuse_cut_table(source)
     ids, added = _predict(run, source, model)
     row_of = {feature: row for row, feature in enumerate(ids)}
     answers = [column.tolist() for column in added.values()]
@@ -93,6 +94,11 @@ def _columns(run: Run, source: QgsProcessingFeatureSource, model: Model) -> list
         return namesakes
     column_of, source_bands = table_bands(run, source)
     by_number = {band.number: column for band, column in column_of.items()}
+    if run.given("FEATURES") and not run.given("BAND_ORDER"):
+        tolerance = run.number("WAVELENGTH_TOLERANCE")
+        unrelated = pair_bands(model.bands, model.source_bands, list(column_of), tolerance) is None
+        if unrelated and list(by_number) == list(range(1, len(model.bands) + 1)):
+            return _logged(run, model, list(column_of.values()))
     # Unnamed bands that Extract spectra took from a raster like the model's.
     same_source = source_bands == model.source_bands != len(column_of)
     unnamed = not any(band.key or band.wavelength for band in column_of)
@@ -113,8 +119,12 @@ def _namesakes(run: Run, source: QgsProcessingFeatureSource, model: Model) -> li
     tolerance = run.number("WAVELENGTH_TOLERANCE")
     if all(map(is_sensor_band, names)):
         refuse_other_sensor(model.bands, model.bands, model.source_bands, offered, tolerance)
-    columns = [fields[name] for name in names]
-    run.progress.info(f"The spectra are the columns {listing(columns, 16)}.")
+    return _logged(run, model, [fields[name] for name in names])
+
+
+def _logged(run: Run, model: Model, columns: list[str]) -> list[str]:
+    pairs = (f"{band.label} ← {name}" for band, name in zip(model.bands, columns, strict=True))
+    run.progress.info(f"Bands matched (model ← column): {listing(pairs, 16)}.")
     return columns
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import Qgis, QgsFeatureRequest, QgsProcessingFeatureSource
 
 from qsvm_qgis.algorithms.common.layers import field_index, plain
@@ -16,6 +17,7 @@ from qsvm_qgis.core.numbers import NumberColumn
 from qsvm_qgis.core.progress import Progress
 
 _BLOCK_ROWS, _BLOCK_CELLS = 16_384, 250_000
+_CSV_COLUMNS = "2000"  # GDAL's default
 
 
 def field_named(source: QgsProcessingFeatureSource, *names: str) -> str | None:
@@ -24,8 +26,19 @@ def field_named(source: QgsProcessingFeatureSource, *names: str) -> str | None:
     return next((fields[name] for name in names if name in fields), None)
 
 
+def refuse_cut_table(source: QgsProcessingFeatureSource) -> None:
+    """GDAL drops a CSV file's columns past its limit, and QGIS does not say so."""
+    count = source.fields().count()
+    if str(count) == gdal.GetConfigOption("OGR_CSV_MAX_FIELD_COUNT", _CSV_COLUMNS):
+        raise InputError(
+            f"{source.sourceName()} has {count:,} columns, which is where GDAL stops reading a CSV "
+            "file. Open it with Add Delimited Text Layer, or raise OGR_CSV_MAX_FIELD_COUNT."
+        )
+
+
 def label_field(source: QgsProcessingFeatureSource, name: str) -> str:
     """The field's name as the layer spells it."""
+    refuse_cut_table(source)
     names = source.fields().names()
     try:
         return str(names[field_index(source, name)])
@@ -40,7 +53,15 @@ def table_bands(
     """`bands_of` the columns that FEATURES names, or else of those that are plainly bands."""
     names = source.fields().names()
     if not run.given("FEATURES"):
-        columns = band_columns([name for name in names if name not in never])
+        try:
+            columns = band_columns([name for name in names if name not in never])
+        except InputError:
+            if run.given("INPUT") or source.wkbType() == Qgis.WkbType.NoGeometry:
+                raise
+            raise InputError(
+                f"Choose the INPUT raster that lies under {source.sourceName()}. If the layer has "
+                "its own spectra, name their columns with FEATURES."
+            ) from None
     else:
         typed = [
             part
