@@ -29,7 +29,7 @@ class ClassifyRaster(Algorithm):
         yield from p.advanced(
             p.number(
                 "MIN_CONFIDENCE",
-                "Least confidence",
+                "Minimum confidence",
                 "A pixel whose confidence is lower is unclassified.",
                 0,
                 minValue=0,

@@ -31,7 +31,7 @@ class CreateTrainingLayer(Algorithm):
     HELP = (
         "Makes an empty polygon layer in the raster's CRS, with a drop-down of your classes and a "
         "colour for each, and opens it for drawing.\n"
-        "Draw ten or more small polygons for each class, spread over the scene, then run "
+        "Draw five to ten or more small polygons for each class, spread over the scene, then run "
         "<b>Train classifier</b>. A scratch layer is lost when QGIS closes: save to a GeoPackage "
         "to keep your work.\n"
         "<b>To add a class later</b>, run this again, type the new class, and pick your layer "

@@ -30,12 +30,12 @@ class ExtractSpectra(Algorithm):
     def define(self) -> Iterator[p.Parameter]:
         yield p.raster("INPUT", "Raster", "The scene to read.")
         yield p.features("SAMPLES", "Samples", "Polygons, points or lines.")
-        yield p.field("FIELD", "Label field", "The class, or a measured value.")
+        yield p.field("FIELD", "Label field", "The class, or a measured value.", usual="class")
         yield from p.advanced(
             *options.extraction(),
             p.integer(
                 "MAX_SAMPLES",
-                "Most pixels a class",
+                "Maximum pixels per class",
                 "Spread over its polygons. For a measured value, of each feature.",
                 choices.EXTRACTED_PER_CLASS,
                 minValue=1,

@@ -20,7 +20,7 @@ class TrainClassifier(Algorithm):
         "<p>Learns land-cover classes from polygons or points over a raster, or from a table of "
         "spectra, and maps the raster.</p>"
         "<p>The defaults need no tuning and no account. The report gives the accuracy on polygons "
-        "that took no part in training, so draw at least five of each class, spread over the "
+        "that took no part in training, so draw five to ten or more of each class, spread over the "
         "scene.</p>"
         "<p>Pixels unlike all the samples, such as cloud, come out unclassified. Save the model to "
         "map other scenes with <b>Classify raster</b>.</p>"

@@ -38,7 +38,10 @@ class TrainRegressor(Algorithm):
 
     def define(self) -> Iterator[p.Parameter]:
         yield from options.training_data(
-            "Stations or plots", "Measured field", "The value to learn; chlorophyll in mg/m³."
+            "Stations or plots",
+            "Measured field",
+            "The value to learn; chlorophyll in mg/m³.",
+            "chl",
         )
         yield p.choice(
             "VARIABLE",

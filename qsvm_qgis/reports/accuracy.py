@@ -181,6 +181,7 @@ def _scatter_picture(
     across = min(len(pairs), _PANELS_ACROSS)
     down = math.ceil(len(pairs) / across)
     side = min(4.5, 8.8 / across)
+    height = (side + 0.3) * down  # square panels leave no room for their titles otherwise
 
     def draw(figure: Any) -> None:
         for place, (name, (measured, estimated)) in enumerate(pairs.items(), 1):
@@ -198,4 +199,4 @@ def _scatter_picture(
                 for axis in (axes.xaxis, axes.yaxis) if span[0] > 1e-3 and span[1] < 1e4 else ():
                     axis.set_major_formatter("{x:g}")
 
-    return page.figure(draw, "Measured against estimated values", (side * across, side * down))
+    return page.figure(draw, "Measured against estimated values", (side * across, height))

@@ -34,7 +34,7 @@ def annealing_section(log: AnnealingLog, settings: Settings) -> Html:
     ]
     if log.energies:
         lowest, middle, highest = map(page.number, np.percentile(log.energies, [0, 50, 100]))
-        meaning = "Change in energy a QUBO" if log.gaps else "Lowest energy of a QUBO"
+        meaning = "Change in energy per QUBO" if log.gaps else "Lowest energy of a QUBO"
         rows.append((meaning, f"median {middle}, from {lowest} to {highest}"))
     if log.gaps:
         outcome = (

@@ -106,10 +106,15 @@ def _advice(training: Training, held_out: HeldOut, ids: Sequence[int]) -> Html:
     table = page.table(["Class", "Why", noun.capitalize()], rows[:_PLOTTED], text_columns=2)
     content = [table if rows else page.paragraph("Every class is well covered.")]
     if doubted := sorted(ids[origin] for origin, *_ in held_out.contradicted()):
+        # A feature that is not saved yet has a negative id, which the user never sees.
+        which = f" (id {listing(doubted)})" if doubted[0] >= 0 else ""
         content.append(
             page.paragraph(
-                f"Held-out prediction contradicts the label of {len(doubted):,} features: id "
-                f"{listing(doubted)}. The output Contradicted samples shows them."
+                f"Held-out prediction contradicts the label of {len(doubted):,} "
+                f"feature{'s' * (len(doubted) > 1)}{which}. Look for wrong labels and mixed cover "
+                "there: the optional output ",
+                page.tag("i", "Contradicted samples"),
+                " outlines them on the map.",
             )
         )
     return page.section(f"Where more {noun} would help", *content)
@@ -139,6 +144,7 @@ def _curves(training: Training, held_out: HeldOut) -> Html:
 
     return page.section(
         "Each class against the rest",
+        page.key(classes[index] for index in np.unique(target)[:_PLOTTED]),
         page.figure(draw, "ROC and precision-recall curves", (8.8, 3.8)),
         page.table(["Class", "Area under ROC", "Area under precision-recall"], rows),
     )

@@ -1,6 +1,6 @@
 """The pieces of a report. Text is escaped unless it is `Html`, so users' text stays text.
 
-The results viewer is a simple browser: the pages keep to tables, images and plain CSS.
+The pages keep to tables, images and plain CSS, so that they open anywhere and need no network.
 """
 
 import base64
@@ -28,6 +28,7 @@ th {{ background: #f3f6f8; }}
 .headline b {{ font-size: 22px; }}
 .warning {{ background: #fdf6e3; border-left: 4px solid #e69f00; padding: 8px 14px; }}
 .note {{ color: #5c6b75; font-size: 13px; }}
+.swatch {{ font: 15px/1 "DejaVu Sans", "Segoe UI Symbol", sans-serif; }}
 .wide {{ overflow-x: auto; }}
 img {{ max-width: 100%; }}
 """
@@ -67,6 +68,12 @@ def warning(*content: object) -> Html:
     return tag("p", *content, class_="warning")
 
 
+def warnings(texts: Iterable[str]) -> Html:
+    """In one box, so that they do not push the results off the screen."""
+    lines = [tag("div", text) for text in texts]
+    return tag("div", *lines, class_="warning") if lines else Html()
+
+
 def headline(figure: str, *content: object) -> Html:
     return tag("p", tag("b", figure), " ", *content, class_="headline")
 
@@ -77,7 +84,12 @@ def bullets(items: Iterable[object]) -> Html:
 
 def swatch(name: str, colour: str) -> Html:
     """A class's name after a square of its colour."""
-    return join([tag("span", "■", style=f"color: {colour}"), "\u00a0", name])
+    return join([tag("span", "■", style=f"color: {colour}", class_="swatch"), "\u00a0", name])
+
+
+def key(classes: Iterable[Any]) -> Html:
+    """The legend of a figure whose lines have the classes' colours."""
+    return paragraph(*(join([swatch(entry.name, entry.colour), "\u2003 "]) for entry in classes))
 
 
 def table(
@@ -114,8 +126,11 @@ def figure(draw: Callable[[Any], None], description: str, size: tuple[float, flo
         from matplotlib.figure import Figure
     except ModuleNotFoundError:
         return note(f"{description}: this figure needs Matplotlib. Check setup installs it.")
+    from qsvm_qgis.reports.fonts import add_fallbacks
+
     canvas = Figure(figsize=size, layout="constrained")
     draw(canvas)
+    add_fallbacks(canvas)
     for axes in canvas.axes:
         axes.spines[["top", "right"]].set_visible(False)
     png = io.BytesIO()

@@ -28,7 +28,7 @@ def write_spectra_report(
         path,
         "Spectra of the samples",
         page.headline(f"{len(samples):,}", f"pixels from {len(set(samples.groups)):,} features."),
-        *map(page.warning, warnings),
+        page.warnings(warnings),
         page.section(
             "Spectral signatures",
             _signatures(task, members),
@@ -55,19 +55,16 @@ def _signatures(task: Task, members: list[Samples]) -> Html:
             entry, spectra = task.classes[index], members[index].spectra[:, order]
             mean, spread = spectra.mean(axis=0), spectra.std(axis=0)
             marker = "o" if len(across) <= 20 else ""
-            label = page.literal(entry.name)
-            axes.plot(
-                across[order], mean, color=entry.colour, marker=marker, markersize=4, label=label
-            )
+            axes.plot(across[order], mean, color=entry.colour, marker=marker, markersize=4)
             axes.fill_between(
-                across[order], mean - spread, mean + spread, color=entry.colour, alpha=0.15, lw=0
+                across[order], mean - spread, mean + spread, color=entry.colour, alpha=0.1, lw=0
             )
         if not by_wavelength and len(across) <= 14:
             axes.set_xticks(across, [page.literal(band.label) for band in task.bands], fontsize=8)
         axes.set(xlabel="Wavelength (nm)" if by_wavelength else "Band", ylabel="Value")
-        figure.legend(loc="outside right upper", frameon=False)
 
-    return page.figure(draw, "Mean spectrum and spread of each class", (8.8, 4.2))
+    picture = page.figure(draw, "Mean spectrum and spread of each class", (8.8, 4.0))
+    return page.join([page.key(task.classes[index] for index in shown), picture])
 
 
 def _separability(task: Task, samples: Samples) -> Html:

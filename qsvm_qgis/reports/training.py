@@ -1,5 +1,6 @@
 """The report of a training run: what matters first, then the detail, then how to repeat it."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,7 @@ def write_training_report(
     path: Path, training: Training, provenance: Provenance, progress: Progress
 ) -> None:
     is_classifier = bool(training.task.classes)
-    warnings = [page.warning(text) for text in provenance.warnings]
+    warnings = [page.warnings(provenance.warnings)]
     steps: list[Callable[[], Html]]
     if training.held_out is None:
         steps = [lambda: page.join([page.warning(summary(training)), *warnings])]
@@ -67,15 +68,18 @@ def write_training_report(
         progress.update(done / len(steps))
         content.append(step())
     kind = "Classifier" if is_classifier else "Regressor"
-    page.write_page(path, f"{kind} of {provenance.field}", *content)
+    page.write_page(path, f"{kind} for the field “{provenance.field}”", *content)
 
 
 def settings_section(provenance: Provenance) -> Html:
-    typed = "  ".join(f"{name}={value}" for name, value in provenance.parameters.items())
+    typed = "  ".join(
+        f"{name}={shlex.quote(value)}" for name, value in provenance.parameters.items()
+    )
     return page.section(
         "To repeat this run",
         page.paragraph(page.tag("code", typed)),
         page.note("Parameters that are not listed were left empty."),
+        page.paragraph("The log:") if provenance.notes else "",
         page.bullets(provenance.notes),
     )
 

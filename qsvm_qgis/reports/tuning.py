@@ -6,7 +6,7 @@ from qsvm_qgis.reports.page import Html, tag
 
 _BY_SVM = (
     "scikit-learn's classical SVM scored these settings, by cross-validation on a subsample. The "
-    "one in bold is the nearest to the defaults of those that are not clearly worse than the best."
+    "one in bold was used: of those about as good as the best, it is the nearest to the defaults."
 )
 _BY_PAPER = (
     "As in the QSVM paper, each setting was scored on ten QUBOs of 30 samples, here with the local "
@@ -33,7 +33,7 @@ def tuning_section(surface: Surface | None) -> Html:
         rows.append(tag("tr", tag("th", name), *cells))
     return page.section(
         "Tuning",
-        page.paragraph(f"{surface.score_name}:"),
+        page.paragraph(f"{surface.score_name}, for each setting that was tried:"),
         tag("table", *rows),
         page.note(_BY_SVM if surface.row_name == "C" else _BY_PAPER),
     )

@@ -56,7 +56,9 @@ def draw():
 
 
 def train():
-    dialog = open_dialog("trainclassifier", **training_data(), OUTPUT_MODEL=here("cover.qsvm"))
+    # The dialog has to find the class field by itself, though fid comes first.
+    inputs = {"INPUT": named("may"), "SAMPLES": named("drawn")}
+    dialog = open_dialog("trainclassifier", **inputs, OUTPUT_MODEL=here("cover.qsvm"))
     progress, ticks, timer = [], [], QTimer()
     timer.timeout.connect(lambda: ticks.append(progress[-1] if progress else 0))
     timer.start(10)
@@ -136,10 +138,15 @@ def own_model():
     return {"layers": {layer.name(): looks(layer) for layer in layers}, "accuracy": accuracy}
 
 
-def fail():
-    dialog = open_dialog(
-        "classifyraster", INPUT=named("may"), MODEL=here("cover.qsvm"), BAND_ORDER="1"
+def compare():
+    layers, _ = run_dialog(
+        "comparemethods", **training_data(), C=1, GAMMA=0.25, BASE=2, BITS=2, XI=1
     )
+    return [layer.featureCount() for layer in layers]
+
+
+def fail():
+    dialog = open_dialog("trainclassifier", SAMPLES=named("drawn"))  # the raster is forgotten
     layers, log = press_run(dialog), log_of(dialog)
     dialog.close()
     return {"layers": len(layers), "log": log}
@@ -173,6 +180,7 @@ STEPS = (
     land_cover_model,
     chlorophyll_model,
     own_model,
+    compare,
     fail,
     cancel,
     every_dialog,

@@ -29,13 +29,14 @@ def run_in_desktop(script: str, folder: Path) -> dict:
     (folder / "start.py").write_text(_START.format(root=str(ROOT), script=script))
     command = [
         *("xvfb-run", "--auto-servernum", "--server-args", "-screen 0 1366x768x24 -dpi 96"),
+        # The desktop ends without tidying up. xvfb-run itself cannot take a space in TMPDIR.
+        *("env", f"TMPDIR={folder / 'tmp'}"),
         *("qgis", "--nologo", "--noversioncheck", "--lang", "en_US"),
         *("--profiles-path", folder / "qgis", "--code", folder / "start.py"),
     ]
     variables = {
         "QT_QPA_PLATFORM": "xcb",
         "QGIS_CUSTOM_CONFIG_PATH": str(folder / "qgis"),
-        "TMPDIR": str(folder / "tmp"),  # the desktop is left without its usual tidying up
     }
     with (folder / "desktop.log").open("w") as log:
         desktop = subprocess.Popen(

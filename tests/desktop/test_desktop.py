@@ -91,9 +91,16 @@ def test_outputs_chain_in_a_model_and_open_styled(seen):
         assert COLOURS.items() <= layers[name]["legend"].items(), name
 
 
+def test_comparing_methods_opens_a_table_of_both_and_their_peers(seen):
+    assert seen("compare") == [4]
+
+
 @pytest.mark.parametrize(
     ("step", "message"),
-    [("fail", "“Band order”, under Advanced"), ("cancel", "Cancelled. Nothing was written.")],
+    [
+        ("fail", "INPUT is “Raster to train on and map”."),
+        ("cancel", "Cancelled. Nothing was written."),
+    ],
 )
 def test_a_run_that_stops_says_why_plainly_and_opens_nothing(seen, step, message):
     log = seen(step)["log"]

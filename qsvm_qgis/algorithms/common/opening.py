@@ -15,7 +15,7 @@ from qsvm_qgis.algorithms.common.run import Run
 
 
 class _Action(QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, act: Callable[[Any], None]) -> None:
+    def __init__(self, act: Callable[[Any], object]) -> None:
         super().__init__()
         self._act = act
 
@@ -29,7 +29,7 @@ class _Action(QgsProcessingLayerPostProcessorInterface):
 _waiting: set[_Action] = set()
 
 
-def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any], None]) -> None:
+def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any], object]) -> None:
     """Calls `act` on the main thread with the output's layer, if the desktop opens it."""
     if context.willLoadLayerOnCompletion(output):
         _waiting.add(action := _Action(act))

@@ -16,17 +16,19 @@ _MODEL_FILES = "QSVM models (*.qsvm)"
 WORK_FIGURES = {"SUPPORT_VECTORS": "Support vectors", "QUBOS": "QUBOs annealed for the model"}
 
 
-def training_data(what: str, field_label: str, field_help: str) -> list[p.Parameter]:
+def training_data(
+    what: str, field_label: str, field_help: str, usual: str = "class", maps: bool = True
+) -> list[p.Parameter]:
     return [
         p.raster(
             "INPUT",
-            "Raster",
-            "The scene: spectra are read from it under the samples, and it is what gets mapped. "
-            "Leave it empty to train from a table alone.",
+            "Raster to train on" + " and map" * maps,
+            "The scene from which spectra are read under the samples. A table that has its own "
+            "spectra needs none" + (", except to be mapped." if maps else "."),
             optional=True,
         ),
         p.features("SAMPLES", "Training samples", f"{what}, or a table of spectra.", True),
-        p.field("FIELD", field_label, field_help),
+        p.field("FIELD", field_label, field_help, usual=usual),
     ]
 
 
@@ -92,9 +94,10 @@ def sampling() -> list[p.Parameter]:
         ),
         p.integer(
             "MAX_SAMPLES",
-            "Most samples",
-            f"For a classifier, of each class, spread over its polygons: {choices.SAMPLES_PER_CLASS} "
-            f"if empty. For a regressor, in all: {choices.REGRESSION_SAMPLES} if empty.",
+            "Maximum number of samples",
+            f"For a classifier, of each class, spread over its polygons: "
+            f"{choices.SAMPLES_PER_CLASS} if empty. For a regressor, in all: "
+            f"{choices.REGRESSION_SAMPLES} if empty.",
             minValue=1,
         ),
         _tolerance(),
@@ -114,7 +117,7 @@ def match_ups() -> list[p.Parameter]:
         ),
         p.number(
             "MIN_VALID",
-            "Least valid share of a match-up",
+            "Minimum valid share of a match-up",
             "A station or polygon with a smaller share of usable pixels is skipped.",
             0.5,
             minValue=0,
@@ -134,7 +137,7 @@ def match_ups() -> list[p.Parameter]:
         ),
         p.number(
             "DATE_TOLERANCE",
-            "Greatest time difference (hours)",
+            "Maximum time difference (hours)",
             "Between a station and the scene.",
             3,
             minValue=0,
@@ -165,13 +168,15 @@ def method() -> list[p.Parameter]:
 def hyperparameters() -> list[p.Parameter]:
     return [
         p.choice("KERNEL", "Kernel", "rbf suits nearly all spectra.", choices.KERNELS),
-        p.number("C", "C", "How closely the model follows its samples. Empty means tuned."),
+        p.number("C", "Cost (C)", "How closely the model follows its samples. Empty means tuned."),
         p.number(
             "GAMMA",
             "Gamma (γ)",
             "The rbf kernel's narrowness on standardised bands. Empty means tuned.",
         ),
-        p.integer("SEED", "Seed", "The same seed gives the same model and map.", 0, minValue=0),
+        p.integer(
+            "SEED", "Random seed", "The same seed gives the same model and map.", 0, minValue=0
+        ),
     ]
 
 
@@ -196,7 +201,8 @@ def regression() -> list[p.Parameter]:
         p.number(
             "EPSILON",
             "Epsilon (ε)",
-            "Errors below this cost nothing, in standard deviations of the target. Empty means 0.05.",
+            "Errors below this cost nothing, in standard deviations of the target. "
+            "Empty means 0.05.",
         ),
         p.number(
             "BETA",
@@ -222,7 +228,7 @@ def annealing() -> list[p.Parameter]:
         ),
         p.integer(
             "BITS",
-            "Bits a coefficient K",
+            "Bits per coefficient K",
             "From 1 to 6. Empty means 3, or calibrated for an ensemble classifier.",
         ),
         p.integer(
@@ -238,13 +244,15 @@ def annealing() -> list[p.Parameter]:
         ),
         p.integer(
             "SUBSET_SIZE",
-            "Samples a QUBO",
+            "Samples per QUBO",
             "Empty means 40, or 25 for an ensemble regressor, or fewer if the QPU holds fewer.",
         ),
         p.integer(
             "SOLUTIONS", "Solutions kept", "ensemble only. Empty means 20, or 40 for a regressor."
         ),
-        p.integer("READS", "Reads", "Anneals of each QUBO. Empty means the annealer's default."),
+        p.integer(
+            "READS", "Reads per QUBO", "Anneals of each QUBO. Empty means the annealer's default."
+        ),
         p.number(
             "CHAIN_STRENGTH",
             "Chain strength",
@@ -269,7 +277,7 @@ def training_outputs(map_label: str) -> list[p.Parameter]:
             QgsProcessingParameterFileDestination,
             "OUTPUT_MODEL",
             "Model",
-            "One file that holds all that is needed to map other scenes.",
+            "Save it to map other scenes later: this one file holds all that is needed.",
             fileFilter=tr(_MODEL_FILES),
         ),
         p.report_output("Accuracy on held-out samples, and how the model was made."),

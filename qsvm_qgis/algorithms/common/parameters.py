@@ -46,9 +46,15 @@ def features(name: str, label: str, help: str, tables_too: bool = False) -> Para
     return declare(QgsProcessingParameterFeatureSource, name, label, help, types=types)
 
 
-def field(name: str, label: str, help: str, layer: str = "SAMPLES", **options: Any) -> Parameter:
+def field(
+    name: str, label: str, help: str, layer: str = "SAMPLES", usual: str = "", **options: Any
+) -> Parameter:
+    """A dialog picks the field named `usual`, or none, in place of the first: often an id."""
     kind = QgsProcessingParameterField
-    return declare(kind, name, label, help, parentLayerParameterName=layer, **options)
+    parameter = declare(kind, name, label, help, parentLayerParameterName=layer, **options)
+    if usual:
+        parameter.setGuiDefaultValueOverride(usual)
+    return parameter
 
 
 def choice(name: str, label: str, help: str, options: Sequence[str], **more: Any) -> Parameter:
@@ -63,7 +69,10 @@ def number(
     """Optional where it has no default."""
     options = {"type": Qgis.ProcessingNumberParameterType.Double, **options}
     options.update(defaultValue=default, optional=default is None)
-    return declare(QgsProcessingParameterNumber, name, label, help, **options)
+    parameter = declare(QgsProcessingParameterNumber, name, label, help, **options)
+    if default is not None:
+        parameter.setMetadata({"widget_wrapper": {"decimals": 2}})  # QGIS shows six
+    return parameter
 
 
 def integer(

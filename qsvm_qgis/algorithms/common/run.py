@@ -116,7 +116,7 @@ class Run:
     def drop_output(self, name: str) -> None:
         """Takes back a file output that this run cannot make."""
         del self._staged[name]
-        waiting = self.context.layersToLoadOnCompletion()
+        waiting: dict[Any, Any] = self.context.layersToLoadOnCompletion()
         waiting.pop(self._results.pop(name), None)
         self.context.setLayersToLoadOnCompletion(waiting)
 
