@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from osgeo import gdal
 
-from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.grid import Grid, Window
 from qsvm_qgis.geo.raster import Raster, RasterSource
@@ -33,9 +32,6 @@ class MaskReader:
         self._cached_pixels = 0
         self._raster = Raster(mask.raster) if mask.raster else None
         self._shapes = Shapes(mask.polygons, grid, progress or Progress())
-        if self._raster and bool(self._raster.grid.crs) != bool(grid.crs):
-            lacking = "mask" if grid.crs else "raster"
-            raise InputError(f"The {lacking} has no CRS, so the two cannot be lined up.")
 
     def keep(self, window: Window) -> np.ndarray:
         """(pixels,): whether each pixel of the window is to be used."""

@@ -1,6 +1,7 @@
 """Outputs are written in a hidden folder beside their target, and moved into place together."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -28,6 +29,8 @@ class Staging:
 
     def stage(self, target: Path) -> Path:
         """Where to write `target`. Files written beside that path move with it."""
+        if re.match(r"/vsi\w+/", target.as_posix()):
+            raise InputError(f"The output {target} must be an ordinary file on a disk.")
         target = target.resolve()
         if target.exists() and any(target.samefile(path) for path in self._inputs):
             raise InputError(f"The output {target} is also an input. Choose another name.")
@@ -47,9 +50,11 @@ class Staging:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            if failure is None:
+            # GDAL's own error would call a full disk a failed seek, or the like.
+            if failure is None or issubclass(failure, RuntimeError):
                 for target, folder in self._folders.items():
                     check_whole(folder / target.name)
+            if failure is None:
                 for target, folder in self._folders.items():
                     _move_into_place(folder, target)
         finally:

@@ -130,6 +130,15 @@ def test_a_full_disk_is_an_error_and_keeps_the_earlier_result(jobs, out, name):
             assert contents(out) == earlier
 
 
+def test_a_disk_that_fills_while_mapping_is_named_as_the_cause(study):
+    study.train()
+    scene, confidence = study.raster(counts(np.tile(TRUTH, (8, 5)))), study.folder / "sure.tif"
+    cause = r"Writing sure\.tif failed: File too large"
+    with disk_that_holds(50_000), pytest.raises(QgsProcessingException, match=cause):
+        study.apply(INPUT=scene, OUTPUT_CONFIDENCE=confidence)
+    assert np.array_equal(read_raster(study.map), TRUTH)
+
+
 def test_a_full_disk_keeps_the_other_layers_of_a_geopackage(study):
     package = study.features()
     earlier = read_features(package)

@@ -194,6 +194,7 @@ def test_masks_that_cannot_be_used_are_refused(study):
         ({**raster_mask(study), "MASK_VALUES": "cloud"}, "MASK_VALUES.*cloud"),
         ({"MASK": study.features([point(1, 1)], "a")}, "raster or a layer of polygons"),
         ({"MASK": study.raster(TOP.astype(np.uint8), epsg=None)}, "mask has no CRS"),
+        ({"MASK": study.raster(SCENE_CLASSES, epsg=32634), "MASK_VALUES": "9"}, "lies outside"),
     ):
         with pytest.raises(QgsProcessingException, match=cause):
             study.apply(**mask)

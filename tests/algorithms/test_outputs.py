@@ -74,6 +74,7 @@ def test_outputs_that_cannot_be_written_are_refused_before_any_work(study):
         ({"OUTPUT_REPORT": blocked / "report.html"}, "Cannot write to"),
         ({"OUTPUT_CONTRADICTED": f"{blocked}/all.gpkg|layername=a"}, "Cannot write to"),
         ({"OUTPUT": study.folder / "map.png"}, "GeoTIFF"),
+        ({"OUTPUT": "/vsimem/map.tif"}, "ordinary file"),
         ({"OUTPUT_MODEL": study.map}, "Two outputs"),
     ):
         with pytest.raises(QgsProcessingException, match=cause):

@@ -241,6 +241,14 @@ def test_a_layer_with_open_options(study):
     assert np.array_equal(read_raster(study.map), TRUTH)
 
 
+def test_a_layers_credentials_stay_out_of_messages(study):
+    layer = QgsRasterLayer(f"{study.scene}|credential:KEY=hidden", "scene")
+    study.scene.unlink()
+    with pytest.raises(QgsProcessingException, match="Cannot open") as failure:
+        study.extract(INPUT=layer)
+    assert "hidden" not in str(failure.value)
+
+
 def test_a_netcdf_cube_is_mapped_and_separate_variables_ask_for_stacking(study):
     cube, variables = study.folder / "cube.nc", study.folder / "variables.nc"
     gdal.Translate(str(variables), str(study.scene), format="netCDF").Close()

@@ -78,12 +78,14 @@ def scene_of(layer: QgsRasterLayer) -> Scene:
         )
     provider = layer.dataProvider()
     numbers = range(1, layer.bandCount() + 1)
-    # The layer's source ends in |option:KEY=VALUE, which GDAL takes apart from the path.
+    # A source may end in options, which GDAL takes apart from the path, and in credentials,
+    # which QGIS has given to GDAL already and which must stay out of messages.
     registry = QgsProviderRegistry.instance()
     parts = registry.decodeUri("gdal", layer.source())
     options = tuple(parts.pop("openOptions", ()))
+    is_plain = not (parts.pop("credentialOptions", None) or options)
     source = RasterSource(
-        registry.encodeUri("gdal", parts) if options else layer.source(),
+        layer.source() if is_plain else registry.encodeUri("gdal", parts),
         None if layer.crs() == provider.crs() else layer.crs().toWkt(Qgis.CrsWktVariant.Preferred),
         tuple(
             (number, _or(span.min(), -math.inf), _or(span.max(), math.inf))

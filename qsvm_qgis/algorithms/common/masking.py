@@ -34,6 +34,9 @@ def read_mask(run: Run, scene: Scene) -> LateMask:
     layer = run.get("Layer", "MASK") if run.given("MASK") else None
     if isinstance(layer, QgsRasterLayer):
         mask = Mask(scene_of(layer).source, values, invert=invert)
+        near = _surroundings(scene, to_scene(run, "The mask", layer.crs(), scene))
+        if not (near.isNull() or near.intersects(layer.extent())):
+            raise InputError(f"The MASK {layer.name()} lies outside {scene.name}.")
         return lambda: mask
     if values:
         raise InputError("MASK_VALUES needs a raster as the MASK.")
