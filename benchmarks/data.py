@@ -65,12 +65,16 @@ def noisy_scene(
     spread = values[:, valid].std(axis=1)[:, None, None] * _NOISE
     if size:
         rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))
-        values, valid = (a[..., rows[0] : rows[-1], columns[0] : columns[-1]] for a in (values, valid))
+        values, valid = (
+            a[..., rows[0] : rows[-1], columns[0] : columns[-1]] for a in (values, valid)
+        )
         values[:, ~valid] = values[:, valid][:, : np.sum(~valid)]
     width, height = size or valid.shape[::-1]
     rng, partial = np.random.default_rng(0), target.with_suffix(".part")
     driver = gdal.GetDriverByName("GTiff")
-    with driver.Create(str(partial), width, height, len(values), gdal.GDT_UInt16, list(options)) as scene:
+    with driver.Create(
+        str(partial), width, height, len(values), gdal.GDT_UInt16, list(options)
+    ) as scene:
         scene.SetGeoTransform(original.GetGeoTransform())
         scene.SetProjection(original.GetProjection())
         for number in range(1, len(values) + 1):

@@ -42,7 +42,9 @@ def main() -> None:
         timing = qsvm("classifyraster", 3, INPUT=cloudy, MODEL=path, OUTPUT=out)
         yield row("QSVM, a third under haze and cloud", timing, _agreement(model, cloudy, out))
         confidence = WORK / "confidence.tif"
-        timing = qsvm("classifyraster", INPUT=clear, MODEL=path, OUTPUT=out, OUTPUT_CONFIDENCE=confidence)
+        timing = qsvm(
+            "classifyraster", INPUT=clear, MODEL=path, OUTPUT=out, OUTPUT_CONFIDENCE=confidence
+        )
         yield row("QSVM, with confidence", timing, _confidence_error(model, clear, confidence))
         if not shutil.which("otbcli_ImageClassifier"):
             print("Orfeo ToolBox is not installed: apt-get install otb-bin libotb-apps")
@@ -90,7 +92,9 @@ def _orfeo(model: Model, spectra: Path, scene: Path) -> Iterator[tuple[str, Timi
         path = WORK / f"otb_{kind[0]}.txt"
         train = ["-io.vd", spectra, "-io.stats", statistics, "-io.out", path, "-cfield", "id"]
         bands = [f"band_{number}" for number in range(1, 7)]
-        command(["otbcli_TrainVectorClassifier", *train, "-feat", *bands, "-classifier", *kind], plain)
+        command(
+            ["otbcli_TrainVectorClassifier", *train, "-feat", *bands, "-classifier", *kind], plain
+        )
         count = re.search(r"total_sv (\d+)", path.read_text())
         name = f"SVM, {int(count[1]):,} support vectors" if count else "random forest"
         apply = ["-in", scene, "-imstat", statistics, "-model", path, "-out", WORK / "otb.tif"]

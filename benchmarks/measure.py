@@ -29,7 +29,9 @@ def command(arguments: Sequence[object], environment: dict[str, str] | None = No
     """Wall time, and the peak resident memory of the process and its children."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, arguments)), stdout=output, stderr=errors, env=environment)
+        process = psutil.Popen(
+            list(map(str, arguments)), stdout=output, stderr=errors, env=environment
+        )
         while True:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]

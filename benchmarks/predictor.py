@@ -57,7 +57,12 @@ def _cases() -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
         yield f"{bands} bands, 6 classes", noisy(spectra @ mix), labels, pixels
         if bands == 12:
             yield "12 bands, 2 classes", noisy(spectra @ mix), labels % 2, pixels
-            yield "12 bands, regression", noisy(spectra @ mix)[::3], spectra[::3, 1].astype(float), pixels
+            yield (
+                "12 bands, regression",
+                noisy(spectra @ mix)[::3],
+                spectra[::3, 1].astype(float),
+                pixels,
+            )
 
 
 def _row(name: str, spectra: np.ndarray, target: np.ndarray, pixels: np.ndarray) -> list[str]:

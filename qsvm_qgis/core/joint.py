@@ -141,7 +141,7 @@ class _Batch:
             return solved
         pull = self._pull()
         norm = np.einsum("mn,mn->m", self.values, self.gradient - self.linear)
-        moved = solved & (pull**2 > 0.1 * self.xi * norm) & (np.abs(pull) > 0.05)
+        moved = solved & (pull**2 > 0.03 * self.xi * norm) & (np.abs(pull) > 0.05)
         shift = (pull * moved)[:, None] * self.signs
         self.anchor += pull * moved
         self.linear += shift

@@ -66,10 +66,12 @@ class Predictor:
             error = _float32_error(model, self._whole)
             # Closer calls than this are made in float64.
             self._last = Stage(self._whole, _ERROR_FACTOR * error)
-            self._shortcuts: list[Stage] = []
+            self.shortcuts: list[Stage] = []
             if model.is_classifier and not probabilities and pixels >= _SHORTCUT_PIXELS:
-                self._shortcuts = short_stages(model, self._whole)
-        if error * _sensitivity(model) > _VALUE_TOLERANCE and (probabilities or not model.is_classifier):
+                self.shortcuts = short_stages(model, self._whole)
+        if error * _sensitivity(model) > _VALUE_TOLERANCE and (
+            probabilities or not model.is_classifier
+        ):
             self._last = Stage(KernelSum.whole(expansion, exact=True), 0.0)
         work = self._whole.size * (1 + len(features.mean) // 32) + 100 * len(expansion.biases)
         self.chunk = int(np.clip(_CHUNK_WORK // work // LANE * LANE, LANE, _CHUNK))
@@ -107,13 +109,13 @@ class Predictor:
             np.zeros((len(link.classes), len(labels)), np.float32) if self.probabilities else None
         )
         rows = np.flatnonzero(familiar)
-        for stage in self._shortcuts:
+        for stage in self.shortcuts:
             rows = self._settle(stage, points, rows, labels, None)
-        if self.force and not familiar.all():
-            rows = np.concatenate([rows, np.flatnonzero(~familiar & (points[-2] < _FAR))])
+        forced = ~familiar & self.force
+        tame = points[-2] < _FAR  # the others would overflow float32
+        rows = np.concatenate([rows, np.flatnonzero(forced & tame)])
         rows = self._settle(self._last, points, rows, labels, chances)
-        if self.force:
-            rows = np.concatenate([rows, np.flatnonzero(~(points[-2] < _FAR))])
+        rows = np.concatenate([rows, np.flatnonzero(forced & ~tame)])
         if len(rows):
             scores = self.model.scores(values[:, rows].T)
             labels[rows] = scores.argmax(axis=0)
@@ -132,18 +134,17 @@ class Predictor:
         """Labels the `rows` that this stage is sure of, and returns the others."""
         if not len(rows):
             return rows
-        everything = len(rows) == len(labels) and rows[-1] == len(rows) - 1 and not self.force
-        decisions = stage.kernel_sum.decide(points if everything else points.take(rows, axis=1))
+        decisions = stage.kernel_sum.decide(points.take(rows, axis=1))
         scores = side_scores(decisions, self.model.expansion.side_count)
         best = scores.max(axis=0)
         winners = np.zeros(len(rows), np.uint16)
         for side in range(1, len(scores)):  # argmax along the first axis is many times slower
             winners += (scores[side] == best) * np.uint16(side)
-        labels[slice(None) if everything else rows] = winners
+        labels[rows] = winners
         if chances is not None:
             assert isinstance(self.model.link, ClassLink)
             chances[:, rows] = self.model.link.probabilities(scores)
-        unsure = np.flatnonzero(best <= stage.margin)
+        unsure = np.flatnonzero(best <= stage.margins(decisions))
         if stage is self._last:  # a cycle has no positive score, but may still have a clear winner
             rivals = np.sum(scores[:, unsure] >= best[unsure] - 2 * stage.margin, axis=0)
             unsure = unsure[rivals > 1]
@@ -164,16 +165,15 @@ class Predictor:
 
     def _familiar(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
         """`Domain.contains`, by the first few prototypes where they suffice."""
-        limit = self.model.domain.radius**2
+        domain = self.model.domain
+        limit = domain.radius**2
         familiar = (self._prototypes[:_FIRST_PROTOTYPES] @ points).min(axis=0) < 0.999 * limit
         rows = np.flatnonzero(~familiar)
         distances = (self._prototypes @ points.take(rows, axis=1)).min(axis=0)
         familiar[rows] = distances < limit
         rows = rows[np.abs(distances - limit) < 0.001 * limit]
         if len(rows):
-            familiar[rows] = self.model.domain.contains(
-                self.model.features.points(values[:, rows].T)
-            )
+            familiar[rows] = domain.contains(self.model.features.points(values[:, rows].T))
         return np.asarray(familiar)
 
     def _level(self, values: np.ndarray) -> Prediction:

@@ -1,9 +1,10 @@
 """Short models that settle the pixels far from any class boundary.
 
 Multispectral kernels have low rank, so a few refitted support vectors come close to the whole
-model. Each short model is tried on probes scattered over the model's domain, and may decide a pixel
-only by a margin larger than any by which it was wrong there. All of it follows from the model
-alone, so a pixel's label does not depend on the rest of the scene.
+model. A short model also interpolates the constant 1, and how far it misses that at a pixel, its
+*doubt*, shows how far it may miss the decisions there. It decides a pixel only by a margin that
+grows with the doubt, and that was enough on probes scattered over the model's domain. All of it
+follows from the model alone, so a pixel's label does not depend on the rest of the scene.
 """
 
 from dataclasses import dataclass
@@ -18,24 +19,32 @@ from qsvm_qgis.core.model import Model
 _SIZES = (32, 64, 128, 256, 512)
 _FITTED, _TRIED = 6000, 24_000
 _CANDIDATES = 2000
-_SAFETY, _SPARE_MARGIN = 1.1, 0.01
-_NOISE = 0.7  # of the domain's radius
+_MOST_BANDS = 500  # the probes take over a megabyte a band
+_SAFETY, _SPARE_MARGIN = 1.3, 0.01
+_NOISE = 1.0  # of the domain's radius
 _OVERHEAD = 24  # of a stage, in support vectors
 
 
 @dataclass(frozen=True)
 class Stage:
-    """It decides the pixels whose winning score exceeds `margin`."""
+    """It decides the pixels whose winning score exceeds its `margins`."""
 
     kernel_sum: KernelSum
     margin: float
+    per_doubt: float = 0.0
+
+    def margins(self, decisions: np.ndarray) -> np.ndarray | float:
+        """A short model's last row of decisions is its doubt."""
+        return (
+            self.margin + self.per_doubt * np.abs(decisions[-1]) if self.per_doubt else self.margin
+        )
 
 
 def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     """Those that save more work on the probes than they cost, the shortest first."""
     expansion = model.expansion
     sizes = [size for size in _SIZES if 2.5 * size <= whole.size]
-    if not sizes or whole.by_class:
+    if not sizes or whole.by_class or len(model.bands) > _MOST_BANDS:
         return []
     rng = np.random.default_rng(0)
     centres = _pivots(expansion, whole, sizes[-1], rng)
@@ -43,6 +52,8 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     basis = np.exp(expansion.kernel.operand(centres) @ fitted)
     wanted = whole.decide(fitted) - whole.biases
     gram, moments = basis @ basis.T, basis @ wanted.T
+    if not (tried.shape[1] and 1e-100 < gram[0, 0] <= np.trace(gram) < np.inf):
+        return []  # a domain or a kernel too narrow to probe
     tried = tried.astype(np.float32)
     truth = side_scores(whole.decide(tried), expansion.side_count)
 
@@ -52,25 +63,36 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
         # The ridge keeps the weights small enough for float32.
         ridge = 1e-10 * np.trace(gram[:size, :size]) * np.eye(size)
         weights = np.linalg.solve(gram[:size, :size] + ridge, moments[:size]).T
-        short = KernelSum(expansion.kernel, centres[:size], weights, expansion.biases)
-        scores = side_scores(short.decide(tried), expansion.side_count)
-        margin = _safe_margin(scores, truth)
+        among = expansion.kernel.matrix(centres[:size], centres[:size]) + 1e-7 * np.eye(size)
+        weights = np.vstack([weights, np.linalg.solve(among, np.ones(size))])
+        short = KernelSum(
+            expansion.kernel, centres[:size], weights, np.append(expansion.biases, -1)
+        )
+        stage, passed_on = _calibrated(short, tried, truth)
         # Probes crowd the boundaries far more than a scene's pixels do, hence the square.
-        passed_on = np.mean(scores.max(axis=0) <= margin) ** 2
-        cost = size + _OVERHEAD + passed_on * cost_after
+        cost = size + _OVERHEAD + passed_on**2 * cost_after
         if cost < cost_after:
-            stages.insert(0, Stage(short, margin))
+            stages.insert(0, stage)
             cost_after = cost
     return stages
 
 
+def _calibrated(short: KernelSum, probes: np.ndarray, truth: np.ndarray) -> tuple[Stage, float]:
+    """The stage, and the share of probes that it passes on.
 
-def _safe_margin(scores: np.ndarray, truth: np.ndarray) -> float:
-    """A margin past every probe that was mislabelled, and past nearly every overestimate."""
+    Its margins exceed the score of every mislabelled probe, and nearly every overestimate.
+    """
+    decisions = short.decide(probes)
+    scores = side_scores(decisions, len(truth))
     winner, columns = scores.argmax(axis=0), np.arange(scores.shape[1])
     claimed, real = scores[winner, columns], truth[winner, columns]
-    wrong = claimed[truth.argmax(axis=0) != winner].max(initial=0)
-    return float(max(_SAFETY * wrong, np.quantile(claimed - real, 0.995)) + _SPARE_MARGIN)
+    doubt = np.abs(decisions[-1])
+    usual = float(np.quantile(doubt, 0.75)) + 1e-6
+    doubt += usual
+    wrong = (claimed / doubt)[truth.argmax(axis=0) != winner].max(initial=0)
+    slope = float(_SAFETY * max(wrong, np.quantile((claimed - real) / doubt, 0.999)))
+    stage = Stage(short, slope * usual + _SPARE_MARGIN, slope)
+    return stage, float(np.mean(claimed <= stage.margins(decisions)))
 
 
 def _pivots(
@@ -107,7 +129,7 @@ def _probes(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
     anchors = np.vstack([anchors, np.repeat(domain.prototypes, len(anchors) // 100 + 1, axis=0)])
     start, first, second = anchors[rng.integers(len(anchors), size=(3, count))]
     mixed = start + rng.random((count, 1)) ** 2 * (first - start)
-    mixed += 0.2 * rng.standard_normal((count, 1)) * (second - first)
+    mixed += 0.3 * rng.standard_normal((count, 1)) * (second - first)
     noise = rng.standard_normal(mixed.shape, np.float32) * (model.features.gain != 0)
     reach = domain.radius / np.sqrt(mixed.shape[1]) * _NOISE * rng.random((count, 1)) ** 2
     probes = mixed + reach * noise

@@ -3,12 +3,9 @@
 import math
 from dataclasses import asdict, dataclass, replace
 
-import numpy as np
-
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.annealing import Annealing, AnnealingLog
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.folds import assign_folds, splits
 from qsvm_qgis.core.methods import train_fits, tuned_fit
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.progress import Progress
@@ -16,12 +13,10 @@ from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers import open_solver
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.tasks import Prepared, Task
+from qsvm_qgis.core.tasks import Task
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
 from qsvm_qgis.core.tuning import Tuned
-from qsvm_qgis.core.validation import FOLDS, HeldOut, calibrated, hold_out
-
-Split = tuple[np.ndarray, np.ndarray]
+from qsvm_qgis.core.validation import HeldOut, calibrated, fit_folds, validation_splits
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ def train(
     task: Task, samples: Samples, settings: Settings, progress: Progress, validate: bool = True
 ) -> Training:
     """The model comes from the chosen solver; tuning and validation always run locally."""
-    _check(task, samples, settings.kernel)
+    check_samples(task, samples, settings.kernel)
     samples = samples.canonical()
     folds = validation_splits(task, samples, settings.seed) if validate else []
     solver = LocalAnnealer() if settings.method == "classical" else open_solver(settings.solver)
@@ -55,7 +50,9 @@ def train(
         if folds:
             local = Annealing(LocalAnnealer(), settings.seed)
             prepared = [fold for fold, _ in others]
-            held_out = fit_folds(samples, folds, prepared, settings, local, progress.part(0.4, 0.8))
+            held_out, _ = fit_folds(
+                samples, folds, prepared, settings, local, progress.part(0.4, 0.8)
+            )
         annealing = Annealing(solver, settings.seed)
         [expansion] = train_fits([final.fit], settings, annealing, progress.part(0.8, 1.0))
         annealing.log.facts = solver.facts()
@@ -73,29 +70,7 @@ def train(
     )
 
 
-def validation_splits(task: Task, samples: Samples, seed: int) -> list[Split]:
-    target = samples.target
-    if not task.classes:
-        # Folds follow the order of values, and must not change when the target's sign does.
-        target = np.round(np.abs(target - target.mean()) / (target.std() or 1), 6)
-    return splits(assign_folds(target, samples.groups, bool(task.classes), FOLDS, seed))
-
-
-def fit_folds(
-    samples: Samples,
-    folds: list[Split],
-    prepared: list[Prepared],
-    settings: Settings,
-    annealing: Annealing,
-    progress: Progress,
-) -> HeldOut:
-    """Fits each tuned fold, and predicts the samples that it left out."""
-    expansions = train_fits([fold.fit for fold in prepared], settings, annealing, progress)
-    models = [(fold, fold.model(made)) for fold, made in zip(prepared, expansions, strict=True)]
-    return hold_out(samples, [rows for _, rows in folds], models)
-
-
-def _check(task: Task, samples: Samples, kernel: str) -> None:
+def check_samples(task: Task, samples: Samples, kernel: str) -> None:
     limits.refuse_large_model(len(samples), samples.spectra.shape[1], len(task.classes), kernel)
     if len(task.classes) == 1:
         raise InputError(

@@ -1,18 +1,25 @@
 """Predictions for samples that took no part in scaling, tuning or fitting."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from qsvm_qgis.core.annealing import Annealing
+from qsvm_qgis.core.folds import assign_folds, splits
 from qsvm_qgis.core.links import ClassLink, ValueLink
+from qsvm_qgis.core.methods import train_fits
 from qsvm_qgis.core.metrics import Confusion, regression_metrics
 from qsvm_qgis.core.model import Model
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.samples import Samples
-from qsvm_qgis.core.tasks import Prepared
+from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.tasks import Prepared, Task
+
+Split = tuple[np.ndarray, np.ndarray]  # rows to train on, rows held out
 
 FOLDS = 5
+_CELLS = 10_000_000  # kernel values between checks for a cancel
 _COVERAGE = 0.9
 _ABSENT_SCORE = -30.0
 
@@ -54,22 +61,43 @@ class HeldOut:
         return {"OVERALL_ACCURACY": confusion.overall_accuracy, "KAPPA": confusion.kappa}
 
 
-def hold_out(
-    samples: Samples, tests: Sequence[np.ndarray], folds: Sequence[tuple[Prepared, Model]]
-) -> HeldOut:
-    """What each fold's model says of that fold's `tests` rows."""
+def validation_splits(task: Task, samples: Samples, seed: int) -> list[Split]:
+    target = samples.target
+    if not task.classes:
+        # Folds follow the order of values, and must not change when the target's sign does.
+        target = np.round(np.abs(target - target.mean()) / (target.std() or 1), 6)
+    return splits(assign_folds(target, samples.groups, bool(task.classes), FOLDS, seed))
+
+
+def fit_folds(
+    samples: Samples,
+    folds: list[Split],
+    prepared: list[Prepared],
+    settings: Settings,
+    annealing: Annealing,
+    progress: Progress,
+) -> tuple[HeldOut, list[Model]]:
+    """Fits each tuned fold, and predicts the samples that it left out."""
+    expansions = train_fits([fold.fit for fold in prepared], settings, annealing, progress)
+    models = [fold.model(made) for fold, made in zip(prepared, expansions, strict=True)]
     parts = []
-    for rows, (prepared, model) in zip(tests, folds, strict=True):
-        spectra = samples.spectra[rows]
-        if isinstance(model.link, ValueLink):
-            parts.append(model.link.values(model.levels(spectra)))
-        else:
-            parts.append(np.full((len(prepared.task.classes), len(rows)), _ABSENT_SCORE))
-            parts[-1][prepared.present] = model.scores(spectra)
-    held, outputs = samples[np.concatenate(tests)], np.hstack(parts)
+    for (_, rows), fold, model in zip(folds, prepared, models, strict=True):
+        step = max(_CELLS // (len(model.expansion.sides) + len(model.expansion.biases)), 1)
+        for start in range(0, len(rows), step):
+            progress.check()
+            parts.append(_outputs(fold, model, samples.spectra[rows[start : start + step]]))
+    held, outputs = samples[np.concatenate([rows for _, rows in folds])], np.hstack(parts)
     if outputs.ndim == 1:
-        return HeldOut(held, outputs)
-    return HeldOut(held, outputs.argmax(axis=0), outputs)
+        return HeldOut(held, outputs), models
+    return HeldOut(held, outputs.argmax(axis=0), outputs), models
+
+
+def _outputs(fold: Prepared, model: Model, spectra: np.ndarray) -> np.ndarray:
+    if isinstance(model.link, ValueLink):
+        return model.link.values(model.levels(spectra))
+    scores = np.full((len(fold.task.classes), len(spectra)), _ABSENT_SCORE)
+    scores[fold.present] = model.scores(spectra)
+    return scores
 
 
 def calibrated(link: ClassLink | ValueLink, held_out: HeldOut) -> ClassLink | ValueLink:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker
@@ -11,7 +13,7 @@ from qsvm_qgis.core.errors import InputError, QsvmError, listing
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import in_order, single_threaded_blas
 from qsvm_qgis.geo.grid import Window
-from qsvm_qgis.geo.raster import gdal_errors
+from qsvm_qgis.geo.raster import RasterSource, gdal_errors
 from qsvm_qgis.geo.tiles import MapJob, SceneBands, SceneReader, Tile, map_tile
 
 _CONNECT_SECONDS = 5
@@ -22,6 +24,7 @@ _MOST_IN_FLIGHT = 128
 def cluster_tiles(
     job: MapJob, windows: Sequence[Window], address: str, progress: Progress
 ) -> Iterator[Tile]:
+    job = replace(job, scene=_with_full_paths(job.scene))
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -73,6 +76,19 @@ class _Opaque:
 
     def __init__(self, content: Any) -> None:
         self.content = content
+
+
+def _with_full_paths(scene: SceneBands) -> SceneBands:
+    """A worker's folder is not ours."""
+
+    def full(source: RasterSource) -> RasterSource:
+        path = Path(source.path)
+        return replace(source, path=str(path.absolute())) if path.exists() else source
+
+    mask = scene.mask
+    if mask and mask.raster:
+        mask = replace(mask, raster=full(mask.raster))
+    return replace(scene, source=full(scene.source), mask=mask)
 
 
 def _check_workers(client: Client, scene: SceneBands) -> None:

@@ -18,25 +18,28 @@ from qsvm_qgis.reports.training import Provenance, summary, write_training_repor
 
 
 def read_settings(run: Run) -> Settings:
-    """Parameters that an algorithm does not have keep their defaults."""
+    """Parameters that an algorithm does not have keep their defaults.
+
+    Of several methods or solvers, this takes the first.
+    """
 
     def present(read: Any, *names: str) -> dict[str, Any]:
         defined = run.algorithm.parameterDefinition
         return {name.lower(): read(name) for name in names if defined(name)}
 
     solver = SolverSettings(
+        name=run.get("EnumStrings", "SOLVER")[0],
         answers_folder=str(Path(QgsApplication.qgisSettingsDirPath()) / "qsvm" / "answers"),
         qpu_budget=run.number("QPU_BUDGET"),
         topology=run.choice("TOPOLOGY"),
         reads=run.optional_integer("READS"),
         **present(run.optional_number, "CHAIN_STRENGTH", "ANNEALING_TIME"),
     )
-    if run.algorithm.parameterDefinition("SOLVER"):
-        solver = replace(solver, name=run.choice("SOLVER"))
     return Settings(
         solver=solver,
+        method=run.get("EnumStrings", "METHOD")[0],
         seed=run.integer("SEED"),
-        **present(run.choice, "METHOD", "KERNEL", "COMBINATION", "VARIABLE", "OCX"),
+        **present(run.choice, "KERNEL", "COMBINATION", "VARIABLE", "OCX"),
         **present(run.flag, "BALANCE"),
         **present(run.optional_number, "C", "GAMMA", "EPSILON", "BASE", "XI", "BETA"),
         **present(run.optional_integer, "BITS", "EXPONENT", "SUBSET_SIZE", "SOLUTIONS"),

@@ -1,0 +1,116 @@
+"""Mapping on a real Dask scheduler and worker processes, all on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from qsvm_qgis.core import QSVC, QSVR
+from qsvm_qgis.core.modelfile import save_model
+from tests.support import ROOT, read_raster, write_raster
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextmanager
+def process(folder, *arguments):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        ["dask", *arguments, *LOOPBACK], cwd=folder, env=environment, **quiet
+    ) as started:
+        try:
+            yield started
+        finally:
+            started.kill()
+
+
+@contextmanager
+def cluster(folder):
+    """The address of a scheduler, and its two workers, once both have joined."""
+    from distributed import Client
+
+    notice = folder / "scheduler.json"
+    with process(folder, "scheduler", "--port", "0", "--scheduler-file", notice):
+        for _ in range(300):
+            if notice.exists() and notice.stat().st_size:
+                break
+            time.sleep(0.1)
+        address = json.loads(notice.read_text())["address"]
+        worker = ["worker", address, "--nthreads", "1", "--no-nanny"]
+        with process(folder, *worker) as first, process(folder, *worker) as second:
+            with Client(address, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=60)
+            yield address, [first, second]
+
+
+@pytest.fixture
+def job(tmp_path):
+    rng = np.random.default_rng(0)
+    values = rng.normal(1000, 100, size=(3, 2600, 300)).astype(np.uint16)
+    values[1, :40] = 0
+    scene = write_raster(tmp_path / "scene.tif", values, nodata=0, options=["TILED=YES"])
+    spectra = rng.normal(1000, 100, size=(150, 3))
+    target = spectra[:, 0] - spectra[:, 1] + rng.normal(0, 50, 150)
+    save_model(
+        QSVC(C=1, gamma=0.3).fit(spectra, np.digitize(target, [-50, 50])).model_,
+        tmp_path / "c.qsvm",
+    )
+    save_model(QSVR(C=1, gamma=0.3).fit(spectra, target).model_, tmp_path / "r.qsvm")
+    return scene, tmp_path / "c.qsvm", tmp_path / "r.qsvm"
+
+
+def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(run, job, tmp_path, monkeypatch):
+    scene, classifier, regressor = job
+    here, there, elsewhere = tmp_path / "here.tif", tmp_path / "there.tif", tmp_path / "workers"
+    elsewhere.mkdir()
+    with cluster(elsewhere) as (address, workers):
+        run("estimateraster", INPUT=scene, MODEL=regressor, OUTPUT=here)
+        result = run(
+            "estimateraster", INPUT=scene, MODEL=regressor, OUTPUT=there, SCHEDULER=address
+        )
+        assert "2 threads of the cluster" in result.log
+        np.testing.assert_array_equal(read_raster(there), read_raster(here))
+
+        # GDAL's in-memory files belong to one process, so no worker can see this one.
+        private = write_raster("/vsimem/private.tif", read_raster(scene), nodata=0)
+        with pytest.raises(QgsProcessingException, match="cannot see /vsimem/private"):
+            run("classifyraster", INPUT=private, MODEL=classifier, OUTPUT=there, SCHEDULER=address)
+
+        monkeypatch.chdir(tmp_path)  # a relative path means another file to the workers
+        feedback = QgsProcessingFeedback()
+        feedback.progressChanged.connect(lambda percent: percent > 20 and workers[0].kill())
+        run("classifyraster", INPUT=scene, MODEL=classifier, OUTPUT=here)
+        run(
+            "classifyraster",
+            feedback,
+            INPUT=scene.name,
+            MODEL=classifier,
+            OUTPUT=there,
+            SCHEDULER=address,
+        )
+        assert workers[0].wait(5) < 0
+        np.testing.assert_array_equal(read_raster(there), read_raster(here))
+
+
+def test_an_unreachable_scheduler_is_named(run, job, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(
+            QgsProcessingException, match=f"Cannot reach a Dask scheduler at {address}"
+        ):
+            run(
+                "classifyraster",
+                INPUT=job[0],
+                MODEL=job[1],
+                OUTPUT=tmp_path / "map.tif",
+                SCHEDULER=address,
+            )
+    assert not (tmp_path / "map.tif").exists()

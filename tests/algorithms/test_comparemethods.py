@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from qgis.core import QgsProcessingException
+
+from tests.support import read_features, write_features
+
+
+def table(path, target, spectra, **more):
+    bands = {f"Rrs{nm}": spectra[:, place].tolist() for place, nm in enumerate((443, 490, 555))}
+    return write_features(path, [None] * len(target), target=target, **bands, **more)
+
+
+@pytest.fixture
+def classes(tmp_path):
+    labels = np.arange(60) % 2
+    spectra = np.random.default_rng(0).normal(size=(60, 3)) + labels[:, None]
+    return table(tmp_path / "samples.gpkg", [("a", "b")[label] for label in labels], spectra)
+
+
+def test_each_method_runs_on_each_solver_beside_the_baselines(run, classes, tmp_path):
+    given = {
+        "SAMPLES": classes,
+        "FIELD": "target",
+        "C": 3,
+        "GAMMA": 0.3,
+        "BASE": 2,
+        "BITS": 2,
+        "XI": 1,
+    }
+    result = run(
+        "comparemethods",
+        METHOD=["joint", "ensemble"],
+        SOLVER=["local", "neal"],
+        READS=10,
+        OUTPUT=tmp_path / "table.gpkg",
+        OUTPUT_REPORT=tmp_path / "report.html",
+        **given,
+    )
+    rows = {(row["method"], row["solver"]): row for row in read_features(result["OUTPUT"])}
+    annealed = [
+        (method, solver) for method in ("joint", "ensemble") for solver in ("local", "neal")
+    ]
+    assert list(rows) == [*annealed, ("classical", None), ("random forest", None)]
+    assert all(0.5 < row["low"] < row["accuracy"] < row["high"] for row in rows.values())
+    assert all(rows[name]["qubos"] >= 10 and rows[name]["support_vectors"] > 0 for name in annealed)
+    assert "ensemble on neal" in (tmp_path / "report.html").read_text()
+
+    trained = run("trainclassifier", READS=10, OUTPUT_MODEL=tmp_path / "model.qsvm", **given)
+    assert rows["joint", "local"]["accuracy"] == trained["OVERALL_ACCURACY"]
+
+
+def test_a_measured_field_is_compared_as_a_regression(qgis_process, tmp_path):
+    spectra = np.random.default_rng(0).uniform(0.002, 0.006, size=(40, 3))
+    samples = table(tmp_path / "stations.gpkg", (spectra[:, 2] / spectra[:, 1]).tolist(), spectra)
+    result = qgis_process(
+        "comparemethods", SAMPLES=samples, FIELD="target", METHOD="joint", OUTPUT="table.gpkg"
+    )
+    rows = read_features(tmp_path / result["OUTPUT"])
+    assert [row["method"] for row in rows] == ["joint", "classical", "random forest"]
+    assert 1 < rows[0]["mae_factor"] < 1.3
+
+
+def test_samples_that_cannot_be_held_out_are_refused(run, tmp_path):
+    samples = table(tmp_path / "s.gpkg", list("aabb"), np.eye(4), sample_id=[1, 1, 2, 2])
+    with pytest.raises(QgsProcessingException, match="Nothing can be held out"):
+        run("comparemethods", SAMPLES=samples, FIELD="target", OUTPUT_REPORT=tmp_path / "r.html")
