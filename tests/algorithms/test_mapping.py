@@ -173,12 +173,16 @@ def test_a_mask_is_aligned_with_the_scene(study, make):
     rows, log = study.extract(**mask)
     assert len(rows) == 6 * 16
     assert "Left out 48 pixels that the mask covers" in log
-    study.regress(**mask)
-    assert np.array_equal(np.isnan(read_raster(study.map)), TOP)
-    assert np.array_equal(np.isnan(study.apply("estimateraster", **mask)), TOP)
     study.train(**mask)
     assert np.array_equal(read_raster(study.map), expected)
     assert np.array_equal(study.apply(**mask), expected)
+
+
+def test_a_regressor_takes_a_mask_too(study):
+    mask = coarse_mask(study)
+    assert "id 1, 4, 7." in study.regress(**mask).log
+    assert np.array_equal(np.isnan(read_raster(study.map)), TOP)
+    assert np.array_equal(np.isnan(study.apply("estimateraster", **mask)), TOP)
 
 
 def test_a_mask_that_keeps_only_a_new_cover_does_not_stop_the_run(study, odd_scene):

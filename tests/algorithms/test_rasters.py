@@ -59,7 +59,9 @@ def with_nodata_of_all_bands(study):
 
 def with_users_nodata(study):
     layer = QgsRasterLayer(str(in_one_band(-7, np.int16, scale=1e-4)(study)), "scene")
-    layer.dataProvider().setUserNoDataValue(3, [QgsRasterRange(-7e-4, -7e-4)])
+    layer.dataProvider().setUserNoDataValue(3, [QgsRasterRange(-7.5e-4, -6.5e-4)])
+    # QGIS compares these with the scaled values.
+    assert layer.dataProvider().block(3, layer.extent(), 60, 48).isNoData(2, 2)
     return layer
 
 

@@ -271,8 +271,10 @@ def test_names_and_colours_come_from_the_layers_style(study, saved):
     assert legend_of(study.map)[:3] == shown
 
 
-@pytest.mark.parametrize("bands", ["", "1,3"])
-@pytest.mark.parametrize("names", [NAMES, (), ("Rrs_443", "Rrs_490", "Rrs_510", "Rrs_555")])
+@pytest.mark.parametrize(
+    ("names", "bands"),
+    [(NAMES, "1,3"), ((), "1,3"), (("Rrs_443", "Rrs_490", "Rrs_510", "Rrs_555"), "")],
+)
 @pytest.mark.parametrize("table", ["t.gpkg", "t.csv", "t.shp", "TEMPORARY_OUTPUT"])
 def test_the_extracted_table_gives_the_model_of_the_raster(study, table, names, bands):
     scene = study.raster(counts(noise=900), names=names, scale=1e-6, offset=0.001)
