@@ -112,10 +112,10 @@ class StackBands(Algorithm):
 
     def execute(self, run: "Run") -> dict[str, Any]:
         from qsvm_qgis.core.errors import InputError, listing
-        from qsvm_qgis.geo.align import common_grid
-        from qsvm_qgis.geo.bandfiles import stack_bands, unpack
-        from qsvm_qgis.geo.netcdf import Choice, open_variables
-        from qsvm_qgis.geo.stack import with_overrides, write_stack
+        from qsvm_qgis.geo.stacking.align import common_grid
+        from qsvm_qgis.geo.stacking.bandfiles import stack_bands, unpack
+        from qsvm_qgis.geo.stacking.netcdf import Choice, open_variables
+        from qsvm_qgis.geo.stacking.stack import with_overrides, write_stack
 
         output, progress = run.required_output("OUTPUT"), run.progress
         sources = unpack(self._sources)

@@ -15,8 +15,8 @@ from qgis.core import (
     QgsRasterRange,
 )
 
-from qsvm_qgis.geo import stack as stack_module
 from qsvm_qgis.geo.raster import gdal_errors
+from qsvm_qgis.geo.stacking import stack as stack_module
 from tests.downloads import LANDSAT_8, at_resolution, read_stack, write_landsat, write_sentinel_2
 from tests.support import NORTH, WEST, read_raster, write_raster
 

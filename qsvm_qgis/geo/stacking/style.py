@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qsvm_qgis.geo.bandfiles import StackBand
 from qsvm_qgis.geo.grid import Grid
+from qsvm_qgis.geo.stacking.bandfiles import StackBand
 
 _CHANNEL_NM = {"red": 660, "green": 560, "blue": 475}
 _FURTHEST_NM = 45

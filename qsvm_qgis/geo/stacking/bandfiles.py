@@ -14,8 +14,14 @@ from qsvm_qgis.core.bands import Band, is_sensor_band, wavelength_in
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.grid import Grid
-from qsvm_qgis.geo.products import ProductBand, Scaling, band_in, is_auxiliary, product_band
 from qsvm_qgis.geo.raster import Raster, RasterSource
+from qsvm_qgis.geo.stacking.products import (
+    ProductBand,
+    Scaling,
+    band_in,
+    is_auxiliary,
+    product_band,
+)
 
 _IMAGES = (".jp2", ".tif", ".tiff")
 _DOCUMENTS = re.compile(r".*\.(?:txt|xml|gml|json|html|safe|md5|qml|ovr|tfw|prj|hdr)", re.I)

@@ -13,14 +13,14 @@ from osgeo import osr
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo import swath
 from qsvm_qgis.geo.dates import TIME_ITEMS
 from qsvm_qgis.geo.geotiff import GeoTiff
 from qsvm_qgis.geo.grid import Grid
-from qsvm_qgis.geo.products import Scaling
 from qsvm_qgis.geo.raster import TILE, Raster, RasterSource
-from qsvm_qgis.geo.stack import describe
-from qsvm_qgis.geo.variables import FLAGS_VARIABLE, NetCdf, planes
+from qsvm_qgis.geo.stacking import swath
+from qsvm_qgis.geo.stacking.products import Scaling
+from qsvm_qgis.geo.stacking.stack import describe
+from qsvm_qgis.geo.stacking.variables import FLAGS_VARIABLE, NetCdf, planes
 
 # NASA's mask for its Level 3 products, less CHLWARN, CHLFAIL and ATMWARN: those judge NASA's own
 # chlorophyll and suspect spectra, and would take out the coastal water that a model is for.

@@ -12,14 +12,14 @@ from osgeo import gdal
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
-from qsvm_qgis.geo.align import Resampler
-from qsvm_qgis.geo.bandfiles import StackBand
 from qsvm_qgis.geo.dates import common_period, stated_period
 from qsvm_qgis.geo.geotiff import GeoTiff
 from qsvm_qgis.geo.grid import Grid, Window
-from qsvm_qgis.geo.products import Scaling
 from qsvm_qgis.geo.raster import TILE, Raster
-from qsvm_qgis.geo.stackstyle import Stretch
+from qsvm_qgis.geo.stacking.align import Resampler
+from qsvm_qgis.geo.stacking.bandfiles import StackBand
+from qsvm_qgis.geo.stacking.products import Scaling
+from qsvm_qgis.geo.stacking.style import Stretch
 
 _WINDOW_VALUES = 2**22
 _LONGEST_STEP = 2048

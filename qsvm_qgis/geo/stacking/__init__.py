@@ -1,0 +1,1 @@
+"""What Stack bands alone needs: from band files, downloads and NetCDF files to one raster."""
