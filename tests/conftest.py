@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import ROOT, Outcome
+from tests.helpers.files import ROOT, Outcome
 from tools.package import build_zip
 
 settings.register_profile(
@@ -118,6 +118,6 @@ def qgis_process(plugin_environment, tmp_path):
 @pytest.fixture
 def study(run, tmp_path):
     """A small scene with polygons, and short ways to train and map."""
-    from tests.covers import Study
+    from tests.helpers.covers import Study
 
     return Study(run, tmp_path)

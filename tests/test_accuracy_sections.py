@@ -3,7 +3,7 @@ import numpy as np
 from qsvm_qgis.core.classes import MapClass
 from qsvm_qgis.core.metrics import Confusion
 from qsvm_qgis.reports.accuracy import confusion_section, scatter_section
-from tests.maps import CLASSES
+from tests.helpers.maps import CLASSES
 
 
 def test_the_matrix_gives_each_classes_accuracy_and_keeps_names_as_text():

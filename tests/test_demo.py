@@ -8,7 +8,7 @@ import pytest
 
 from examples import north_carolina
 from tests.desktop.scenes import write_land
-from tests.support import ROOT, read_raster
+from tests.helpers.files import ROOT, read_raster
 
 
 @pytest.fixture

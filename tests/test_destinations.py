@@ -22,7 +22,7 @@ from qsvm_qgis.core.cells import quoted, unquoted
 from qsvm_qgis.core.errors import Cancelled
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.geopackage import copy_layer
-from tests.support import point, read_features, write_features
+from tests.helpers.files import point, read_features, write_features
 
 LABELS = ["=1+1", "+x", "-bare", "@SUM(A1)", "of:=1+1", "-3.5", "forêt 森", "it's"]
 

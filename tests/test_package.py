@@ -12,7 +12,7 @@ import pytest
 
 from qsvm_qgis.dependencies.folder import PackageFolder
 from qsvm_qgis.register import copy_plugin
-from tests.support import ROOT
+from tests.helpers.files import ROOT
 from tools.package import build_zip
 
 # Running text as code, unsafe deserialising, shells, secrets, and unverified connections.

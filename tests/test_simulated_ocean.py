@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from examples.ocean import simulate
-from tests.downloads import read_stack
+from tests.helpers.downloads import read_stack
 
 SEAWIFS_OC4 = [-0.81739, -1.36769, 3.22969, -3.20725, 0.32814]
 

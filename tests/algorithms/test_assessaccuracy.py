@@ -16,8 +16,7 @@ from qgis.core import (
 )
 
 from qsvm_qgis.core.classes import MapClass
-from tests.maps import CLASSES, NODATA, UNCLASSIFIED, write_map
-from tests.support import (
+from tests.helpers.files import (
     NORTH,
     PIXEL,
     WEST,
@@ -27,6 +26,7 @@ from tests.support import (
     write_features,
     write_raster,
 )
+from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, write_map
 
 NAMES = {entry.code: entry.name for entry in CLASSES}
 HECTARES = 0.01 / 0.9996**2  # of a pixel, on UTM's central meridian

@@ -13,7 +13,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.modelfile import save_model
-from tests.support import ROOT, read_raster, write_raster
+from tests.helpers.files import ROOT, read_raster, write_raster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

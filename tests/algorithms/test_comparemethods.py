@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from qgis.core import QgsProcessingException
 
-from tests.support import read_features, write_features
+from tests.helpers.files import read_features, write_features
 
 
 def table(path, target, spectra, **more):

@@ -12,7 +12,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from tests.support import box, write_raster
+from tests.helpers.files import box, write_raster
 
 NAMES = ["water", "=1+1", "<b>x</b>", "007", "森 林"]
 TYPED = ", ".join(NAMES)

@@ -25,8 +25,8 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QEvent
 from threadpoolctl import threadpool_info
 
-from tests.covers import QUICK, TRUTH, counts
-from tests.support import read_features, read_raster
+from tests.helpers.covers import QUICK, TRUTH, counts
+from tests.helpers.files import read_features, read_raster
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
 

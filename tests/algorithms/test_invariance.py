@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qsvm_qgis.geo import raster
-from tests.covers import LABELS, SHAPES, TRUTH, counts
-from tests.support import NORTH, WEST, box, read_raster
+from tests.helpers.covers import LABELS, SHAPES, TRUTH, counts
+from tests.helpers.files import NORTH, WEST, box, read_raster
 
 SIDES = st.sampled_from([16, 32, 48])
 LAYOUTS = st.tuples(

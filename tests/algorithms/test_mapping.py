@@ -12,8 +12,8 @@ from qgis.core import (
     QgsRasterRange,
 )
 
-from tests.covers import COVERS, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
-from tests.support import NORTH, WEST, box, point, read_features, read_raster
+from tests.helpers.covers import COVERS, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
+from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster
 
 TOP = np.indices(TRUTH.shape)[0] < 12
 # Like Sentinel-2's scene classes: pixels twice as large, and cloud (9) in the top rows.

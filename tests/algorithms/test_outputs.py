@@ -7,9 +7,9 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsRasterLayer, QgsVectorLayer
 
-from tests.covers import SHAPES, TRUTH
-from tests.maps import legend_of
-from tests.support import read_features, read_raster, write_features
+from tests.helpers.covers import SHAPES, TRUTH
+from tests.helpers.files import read_features, read_raster, write_features
+from tests.helpers.maps import legend_of
 
 
 def test_writing_over_a_result_leaves_nothing_stale(study):

@@ -12,8 +12,8 @@ from qgis.core import (
     QgsRasterRange,
 )
 
-from tests.covers import LABELS, NAMES, NODATA, SHAPES, TRUTH, UNCLASSIFIED, counts
-from tests.support import NORTH, WEST, read_raster
+from tests.helpers.covers import LABELS, NAMES, NODATA, SHAPES, TRUTH, UNCLASSIFIED, counts
+from tests.helpers.files import NORTH, WEST, read_raster
 
 # Two of its columns lie in the first polygon, which loses 8 pixels.
 HOLE = np.zeros(TRUTH.shape, bool)

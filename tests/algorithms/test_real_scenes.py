@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.covers import NODATA, UNCLASSIFIED
-from tests.support import read_raster
+from tests.helpers.covers import NODATA, UNCLASSIFIED
+from tests.helpers.files import read_raster
 
 # The raster, the samples, their field, and an accuracy well above that of the commonest class.
 SCENES = {

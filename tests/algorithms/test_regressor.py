@@ -10,9 +10,9 @@ from qsvm_qgis.algorithms.common import fitting
 from qsvm_qgis.core.chlorophyll import find_ocx
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.training import validation_splits
-from tests.downloads import read_stack
-from tests.support import box, point, read_raster, write_features, write_raster
-from tests.tables import RRS, Tables, plots, rrs_of, stations
+from tests.helpers.downloads import read_stack
+from tests.helpers.files import box, point, read_raster, write_features, write_raster
+from tests.helpers.tables import RRS, Tables, plots, rrs_of, stations
 
 # Chlorophyll rises from west to east.
 CHLOROPHYLL = np.tile(np.geomspace(0.1, 10, 40), (9, 1))

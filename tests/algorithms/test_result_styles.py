@@ -5,7 +5,7 @@ from qgis.core import QgsRenderContext, QgsVectorLayer
 
 from qsvm_qgis.geo.ramps import CHLOROPHYLL
 from tests.desktop.scenes import write_land, write_sea
-from tests.support import box, point, read_raster, write_features
+from tests.helpers.files import box, point, read_raster, write_features
 
 
 def colours_drawn(path):

@@ -20,9 +20,9 @@ from qgis.core import (
 )
 
 from qsvm_qgis.core.modelfile import load_model
-from tests.covers import LABELS, NAMES, SHAPES, TRUTH, counts
-from tests.maps import legend_of
-from tests.support import NORTH, PIXEL, WEST, box, point, read_features, read_raster
+from tests.helpers.covers import LABELS, NAMES, SHAPES, TRUTH, counts
+from tests.helpers.files import NORTH, PIXEL, WEST, box, point, read_features, read_raster
+from tests.helpers.maps import legend_of
 
 
 def on_grid(wkt):

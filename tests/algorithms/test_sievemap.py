@@ -8,8 +8,8 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmap import ClassMap
 from qsvm_qgis.geo.raster import RasterSource, gdal_errors
 from qsvm_qgis.geo.sieve import sieve
-from tests.maps import CLASSES, NODATA, UNCLASSIFIED, legend_of, write_map
-from tests.support import read_raster, write_raster
+from tests.helpers.files import read_raster, write_raster
+from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, legend_of, write_map
 
 
 @pytest.fixture

@@ -17,8 +17,14 @@ from qgis.core import (
 
 from qsvm_qgis.geo.raster import gdal_errors
 from qsvm_qgis.geo.stacking import stack as stack_module
-from tests.downloads import LANDSAT_8, at_resolution, read_stack, write_landsat, write_sentinel_2
-from tests.support import NORTH, WEST, read_raster, write_raster
+from tests.helpers.downloads import (
+    LANDSAT_8,
+    at_resolution,
+    read_stack,
+    write_landsat,
+    write_sentinel_2,
+)
+from tests.helpers.files import NORTH, WEST, read_raster, write_raster
 
 RAMP = np.arange(1, 145, dtype=np.uint16).reshape(12, 12)
 

@@ -4,8 +4,14 @@ from numpy.testing import assert_allclose
 from osgeo import osr
 from qgis.core import QgsProcessingException
 
-from tests.downloads import packed_rrs, read_stack, swath_positions, write_level_2, write_level_3
-from tests.support import reference_system
+from tests.helpers.downloads import (
+    packed_rrs,
+    read_stack,
+    swath_positions,
+    write_level_2,
+    write_level_3,
+)
+from tests.helpers.files import reference_system
 
 RRS = np.arange(12).reshape(3, 4) * 0.001 - 0.001
 RRS[1, 1] = np.nan

@@ -10,9 +10,9 @@ from qsvm_qgis.algorithms.common import tables as reading
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.raster import gdal_errors
-from tests.covers import COVERS, NAMES, SPECTRA, TRUTH, counts
-from tests.support import read_raster
-from tests.tables import QUICK, RRS, Tables, as_text, plots, stations
+from tests.helpers.covers import COVERS, NAMES, SPECTRA, TRUTH, counts
+from tests.helpers.files import read_raster
+from tests.helpers.tables import QUICK, RRS, Tables, as_text, plots, stations
 
 STATIONS, PLOTS = stations(), plots()
 LABELS = [row[-1] for row in PLOTS[1:]]

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.modelfile import save_model
-from tests.support import ROOT
+from tests.helpers.files import ROOT
 
 
 def curved(count=150, seed=0):

@@ -14,9 +14,9 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.modelfile import load_model, save_model
 from qsvm_qgis.core.prediction import Predictor
 from qsvm_qgis.core.progress import Progress
-from tests.models import hollow_classifier, model_file, parts_of, signed
-from tests.support import ROOT, read_raster, write_raster
-from tests.tables import Tables
+from tests.helpers.files import ROOT, read_raster, write_raster
+from tests.helpers.modelfiles import hollow_classifier, model_file, parts_of, signed
+from tests.helpers.tables import Tables
 
 KEPT = sorted((ROOT / "tests" / "fixtures").glob("*.qsvm"))
 CHLOROPHYLL, CLASSIFIER = FILES = [path.read_bytes() for path in KEPT]

@@ -10,7 +10,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.survey import Design, allocate, estimate
 from qsvm_qgis.geo.area import PixelAreas
 from qsvm_qgis.geo.grid import Grid
-from tests.support import reference_system
+from tests.helpers.files import reference_system
 
 EARTH_HECTARES = 51_006_562_172  # the WGS 84 ellipsoid
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from examples.ocean import WAVELENGTHS, reflectance
-from tests.support import box, write_features, write_raster
+from tests.helpers.files import box, write_features, write_raster
 
 SPECTRA = {"forest": (3, 6, 4, 35), "soil": (14, 18, 22, 28), "water": (6, 5, 3, 1)}
 STRIP, ROWS = 20, 60

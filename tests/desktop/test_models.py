@@ -6,7 +6,7 @@ from osgeo import gdal
 
 from qsvm_qgis.geo.legend import read_legend
 from tests.desktop.scenes import ROWS, SPECTRA, STRIP, write_land, write_sea
-from tests.support import read_raster
+from tests.helpers.files import read_raster
 
 
 def test_the_land_cover_model_runs_by_id_and_sieves(qgis_process, tmp_path):

@@ -9,8 +9,8 @@ from osgeo import gdal
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.dates import period, stated_period
 from qsvm_qgis.geo.raster import gdal_errors
-from tests import downloads
-from tests.downloads import LANDSAT_8, packed_rrs, read_stack, swath_positions
+from tests.helpers import downloads
+from tests.helpers.downloads import LANDSAT_8, packed_rrs, read_stack, swath_positions
 
 
 def utc(*parts):

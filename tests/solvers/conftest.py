@@ -18,7 +18,7 @@ def configure(monkeypatch, tmp_path):
 
 @pytest.fixture
 def sapi(configure, monkeypatch):
-    from tests.fake_sapi import FakeSapi
+    from tests.helpers.fake_sapi import FakeSapi
 
     monkeypatch.setattr("qsvm_qgis.core.solvers.service.RETRY_PAUSES", (0.01, 0.01))
     with FakeSapi(shape=(4,)) as service:

@@ -12,7 +12,7 @@ from dwave.cloud.exceptions import SolverFailureError
 from qsvm_qgis.core.errors import Cancelled, InputError, SolverError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.base import Workload
-from tests.fake_sapi import NAME, TOKEN
+from tests.helpers.fake_sapi import NAME, TOKEN
 from tests.solvers.problems import svm_problems, threads_left_since
 
 

@@ -12,7 +12,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.base import Workload
 from qsvm_qgis.core.solvers.embedding import Embedder
 from qsvm_qgis.core.solvers.reads import split_reads
-from tests.fake_sapi import solver_data
+from tests.helpers.fake_sapi import solver_data
 from tests.solvers.problems import svm_problems
 
 SMALL_CHIMERA = qpu_graph("chimera", [4], None, None)

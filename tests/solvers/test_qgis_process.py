@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.fake_sapi import NAME, TOKEN
-from tests.support import point, write_features
+from tests.helpers.fake_sapi import NAME, TOKEN
+from tests.helpers.files import point, write_features
 
 
 @pytest.fixture

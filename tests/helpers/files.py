@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 WEST, NORTH, PIXEL, EPSG = 500_000.0, 4_000_000.0, 10.0, 32633
 TRANSFORM = (WEST, PIXEL, 0.0, NORTH, 0.0, -PIXEL)
 

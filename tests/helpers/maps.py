@@ -5,7 +5,7 @@ from osgeo import gdal
 
 from qsvm_qgis.core.classes import MapClass
 from qsvm_qgis.geo.legend import Legend, code_type, write_legend
-from tests.support import write_raster
+from tests.helpers.files import write_raster
 
 CLASSES = (
     MapClass(0, "water", "#0000ff"),

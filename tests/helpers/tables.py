@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support import read_features
+from tests.helpers.files import read_features
 
 WAVELENGTHS = (412, 443, 490, 510, 555)
 RRS = [f"Rrs{wavelength}" for wavelength in WAVELENGTHS]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support import box, read_features, read_raster, write_features, write_raster
+from tests.helpers.files import box, read_features, read_raster, write_features, write_raster
 
 NAMES = ("B2", "B3", "B4", "B8")
 COVERS = ("crop", "forest", "water")

@@ -1,0 +1,1 @@
+"""What the tests share: the data that they make, and a fake of D-Wave's service."""
