@@ -2,9 +2,9 @@
 
 import os
 import re
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from qsvm_qgis.core.errors import InputError, QsvmError
@@ -38,12 +38,14 @@ class Staging:
             raise InputError(f"Two outputs are both named {target}.")
         if target.exists() and not target.is_file():
             raise InputError(f"The output {target} is not a file. Choose another name.")
+        # Not mkdtemp: on Windows, files made in its private folder stay private once moved.
+        folder = target.with_name(f".qsvm-{secrets.token_hex(4)}")
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            self._folders[target] = Path(tempfile.mkdtemp(prefix=".qsvm-", dir=target.parent))
+            folder.mkdir(parents=True)
         except OSError as error:
             raise InputError(f"Cannot write to {target.parent}: {error.strerror}.") from error
-        return self._folders[target] / target.name
+        self._folders[target] = folder
+        return folder / target.name
 
     def __enter__(self) -> "Staging":
         return self
@@ -56,7 +58,7 @@ class Staging:
                     check_whole(folder / target.name)
             if failure is None:
                 for target, folder in self._folders.items():
-                    _move_into_place(folder, target)
+                    _move_into_place(folder, target, self._inputs)
         finally:
             for folder in self._folders.values():
                 shutil.rmtree(folder, ignore_errors=True)
@@ -78,15 +80,17 @@ def check_whole(staged: Path) -> None:
             raise QsvmError(f"Writing {staged.name} failed: {error.strerror}.") from error
 
 
-def _styles_another(path: Path, target: Path) -> bool:
-    """cover.qml may be the style of cover.shp, which writing cover.tif must not touch."""
+def _styles_another(path: Path, target: Path, inputs: Iterable[Path]) -> bool:
+    """cover.qml may be the style of cover.shp, which writing cover.tif or cover.csv must leave."""
     if path.suffix != ".qml" or not path.is_file():
         return False
-    is_raster = target.suffix.lower() in (".tif", ".tiff")
-    return (b"<renderer-v2" if is_raster else b"<rasterrenderer") in path.read_bytes()
+    if target.suffix.lower() in (".tif", ".tiff"):
+        return b"<renderer-v2" in path.read_bytes()
+    stems = {source.resolve().parent / source.stem for source in inputs}
+    return path.with_suffix("") in stems or b"<rasterrenderer" in path.read_bytes()
 
 
-def _move_into_place(folder: Path, target: Path) -> None:
+def _move_into_place(folder: Path, target: Path, inputs: Sequence[Path]) -> None:
     if not (folder / target.name).exists():
         return
     # The main file goes first: if it is locked, the earlier result keeps its sidecars.
@@ -94,8 +98,8 @@ def _move_into_place(folder: Path, target: Path) -> None:
     for ending in _AFTER_NAME:
         target.with_name(target.name + ending).unlink(missing_ok=True)
     for ending in _AFTER_STEM.get(target.suffix.lower(), ()):
-        if not _styles_another(stale := target.with_suffix(ending), target):
+        if not _styles_another(stale := target.with_suffix(ending), target, inputs):
             stale.unlink(missing_ok=True)
     for sidecar in folder.iterdir():
-        if not _styles_another(place := target.with_name(sidecar.name), target):
+        if not _styles_another(place := target.with_name(sidecar.name), target, inputs):
             sidecar.replace(place)

@@ -5,8 +5,15 @@ import shutil
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsProcessingException, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 
+from qsvm_qgis.geo.staging import Staging
 from tests.helpers.covers import SHAPES, TRUTH
 from tests.helpers.files import read_features, read_raster, write_features
 from tests.helpers.maps import legend_of
@@ -106,3 +113,46 @@ def test_odd_text_in_paths_fields_and_classes_stays_as_it_is(study):
         text = report.read_text(encoding="utf-8")
         assert "&lt;b&gt;x&lt;/b&gt;" in text
         assert "<b>x" not in text
+
+
+@pytest.mark.parametrize("into_its_layer", [False, True])
+def test_no_output_replaces_the_layer_whose_selection_is_the_input(study, into_its_layer):
+    samples = study.features()
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(str(samples), "polygons"))
+    layer.selectByIds([1, 7])
+    output = f"{samples}|layername={samples.stem}" if into_its_layer else samples
+    with pytest.raises(QgsProcessingException, match="is also an input"):
+        study.extract(SAMPLES=QgsProcessingFeatureSourceDefinition(layer.id(), True), OUTPUT=output)
+
+
+def test_no_output_replaces_the_attributes_of_an_input_shapefile(study):
+    samples = study.folder / "polygons.shp"
+    with gdal.ExceptionMgr():
+        gdal.VectorTranslate(str(samples), str(study.features())).Close()
+    with pytest.raises(QgsProcessingException, match="is also an input"):
+        study.extract(SAMPLES=samples, OUTPUT=samples.with_suffix(".dbf"))
+
+
+def test_a_stack_does_not_replace_the_source_of_a_virtual_input(study):
+    virtual = study.folder / "scene.vrt"
+    with gdal.ExceptionMgr():
+        gdal.BuildVRT(str(virtual), [str(study.scene)], bandList=[1]).Close()
+    with pytest.raises(QgsProcessingException, match="is also an input"):
+        study.run("stackbands", INPUTS=[str(virtual)], OUTPUT=study.scene)
+
+
+@pytest.mark.parametrize("ending", [".shp", ".geojson"])
+def test_an_export_leaves_the_style_of_its_input_of_the_same_name(study, ending):
+    polygons = study.features()
+    style = polygons.with_suffix(".qml")
+    QgsVectorLayer(str(polygons)).saveNamedStyle(str(style))
+    saved = style.read_bytes()
+    study.extract(SAMPLES=polygons, OUTPUT=polygons.with_suffix(ending))
+    assert style.read_bytes() == saved
+
+
+def test_outputs_are_made_in_a_folder_with_ordinary_permissions(tmp_path):
+    """On Windows a file keeps those of the folder that it was made in."""
+    (ordinary := tmp_path / "ordinary").mkdir()
+    with Staging() as staging:
+        assert staging.stage(tmp_path / "map.tif").parent.stat().st_mode == ordinary.stat().st_mode

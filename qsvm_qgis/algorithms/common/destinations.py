@@ -1,10 +1,10 @@
-"""Which files a run reads and writes, and writing features to any destination."""
+"""Where a run's outputs go, and writing features to any destination."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qgis.core import (
     Qgis,
@@ -14,18 +14,16 @@ from qgis.core import (
     QgsFeatureSink,
     QgsFields,
     QgsProcessing,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameters,
     QgsProcessingUtils,
-    QgsProviderRegistry,
 )
 
+from qsvm_qgis.algorithms.common.inputfiles import InputFile
 from qsvm_qgis.algorithms.common.vectorfiles import as_text, check_written, driver_for, open_writer
 from qsvm_qgis.core.errors import InputError, QsvmError, listing
 from qsvm_qgis.geo import geopackage
-from qsvm_qgis.geo.raster import files_behind
 from qsvm_qgis.geo.staging import Staging
 
 if TYPE_CHECKING:
@@ -47,23 +45,15 @@ class VectorFile:
         return f"{self.path}|layername={self.table}" if self.table else str(self.path)
 
 
-def input_files(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> list[Path]:
-    """The files behind a run's inputs, which no output may replace."""
-    sources = _input_sources(algorithm, parameters, context)
-    return [Path(path) for source in sources for path in (source["path"], *source.get("files", ()))]
-
-
-def protect_input_layers(run: "Run") -> None:
+def protect_input_layers(run: "Run", inputs: Sequence[InputFile]) -> None:
     """An output may go into an input's GeoPackage, but not in the place of the input's layer."""
     for definition in run.algorithm.destinationParameterDefinitions():
         target = vector_file(run, definition.name()) if definition.type() == "sink" else None
         if target is None or not target.table or not (names := geopackage.layer_names(target.path)):
             continue
-        for source in _input_sources(run.algorithm, run.parameters, run.context):
-            table = source.get("layerName") or names[0]
-            same_file = Path(source["path"]).resolve() == target.path.resolve()
+        for source in inputs:
+            table = source.table or names[0]
+            same_file = source.path.resolve() == target.path.resolve()
             if same_file and table.casefold() == target.table.casefold():
                 raise InputError(f"The output {target.uri} is also an input. Choose another name.")
 
@@ -167,33 +157,6 @@ def _fill(run: "Run", sink: QgsFeatureSink, features: Iterable[QgsFeature], plac
     finally:
         del sink
     return count
-
-
-def _input_sources(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> list[dict[str, Any]]:
-    """The `path` of each input that is a file, its `layerName`, and a raster's other `files`."""
-    paths, layers = [], []
-    for definition in algorithm.parameterDefinitions():
-        name, kind = definition.name(), definition.type()
-        if parameters.get(name) is None:
-            continue
-        if kind == "file":
-            paths.append(algorithm.parameterAsFile(parameters, name, context))
-        elif kind == "multilayer":
-            paths += algorithm.parameterAsFileList(parameters, name, context)
-        elif kind == "source":
-            layers.append(algorithm.parameterAsVectorLayer(parameters, name, context))
-        elif kind in ("raster", "layer"):
-            layers.append(algorithm.parameterAsLayer(parameters, name, context))
-    sources: list[dict[str, Any]] = [{"path": path} for path in paths]
-    for layer in layers:
-        if layer is not None:
-            parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-            if layer.providerType() == "gdal":
-                parts["files"] = files_behind(layer.source().partition("|")[0])
-            sources.append(parts)
-    return [source for source in sources if source.get("path")]
 
 
 def _is_package(path: Path) -> bool:

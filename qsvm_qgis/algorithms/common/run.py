@@ -15,12 +15,15 @@ from qgis.core import (
     QgsFields,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
+    QgsVectorLayer,
 )
 
 from qsvm_qgis.algorithms.common import destinations
+from qsvm_qgis.algorithms.common.inputfiles import input_files
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.staging import Staging
@@ -61,8 +64,8 @@ class Run:
         self.progress = Progress(
             lambda fraction: feedback.setProgress(100 * fraction), is_cancelled, info, warn
         )
-        self._inputs = destinations.input_files(algorithm, parameters, context)
-        destinations.protect_input_layers(self)
+        self._inputs = input_files(self)
+        destinations.protect_input_layers(self, self._inputs)
         self._staged: dict[str, Path] = {}
         self._results: dict[str, Any] = {}
 
@@ -76,6 +79,13 @@ class Run:
     def get(self, kind: str, name: str) -> Any:
         """A value through QGIS's own `parameterAs<kind>`: `run.get("RasterLayer", "INPUT")`."""
         return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
+
+    def source_layer(self, name: str) -> QgsVectorLayer | None:
+        """The layer behind a feature source. QGIS finds none for "Selected features only"."""
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source
+        return self.algorithm.parameterAsVectorLayer({name: value}, name, self.context)
 
     def text(self, name: str) -> str:
         return str(self.get("String", name))
@@ -147,7 +157,7 @@ class Run:
     def writing(self, context: QgsProcessingContext) -> Iterator[dict[str, Any]]:
         """Checks the outputs before any work, and moves them into place after all of it."""
         self.context = context
-        with Staging(self._inputs) as staging:
+        with Staging(file.path for file in self._inputs) as staging:
             for name, target in destinations.output_files(self).items():
                 self._staged[name] = staging.stage(Path(target))
                 self._results[name] = target
