@@ -64,3 +64,15 @@ def test_samples_that_cannot_be_held_out_are_refused(run, tmp_path):
     samples = table(tmp_path / "s.gpkg", list("aabb"), np.eye(4), sample_id=[1, 1, 2, 2])
     with pytest.raises(QgsProcessingException, match="Nothing can be held out"):
         run("comparemethods", SAMPLES=samples, FIELD="target", OUTPUT_REPORT=tmp_path / "r.html")
+
+
+@pytest.mark.parametrize(
+    ("target", "metric"),
+    [(["0.5", "1.5", "2.5", "bdl"], "mae_factor"), ([1.0, 2.0, 3.0, -999.9], "accuracy")],
+)
+def test_values_that_mean_unlabelled_do_not_decide_the_task(run, tmp_path, target, metric):
+    spectra = np.random.default_rng(0).uniform(0.002, 0.006, size=(16, 3))
+    given = {"FIELD": "target", "METHOD": ["classical"], "IGNORE_VALUES": "bdl"}
+    samples = table(tmp_path / "s.gpkg", target * 4, spectra)
+    result = run("comparemethods", SAMPLES=samples, OUTPUT=tmp_path / "table.gpkg", **given)
+    assert metric in read_features(result["OUTPUT"])[0]

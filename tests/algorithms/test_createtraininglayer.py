@@ -3,12 +3,15 @@ import gc
 import numpy as np
 import pytest
 from qgis.core import (
+    QgsCategorizedSymbolRenderer,
     QgsFeature,
+    QgsFillSymbol,
     QgsGeometry,
     QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
+    QgsRendererCategory,
     QgsVectorLayer,
 )
 
@@ -99,3 +102,11 @@ def test_running_again_does_not_wipe_out_drawn_polygons(create, tmp_path):
     layer.commitChanges()
     with pytest.raises(QgsProcessingException, match="would be lost"):
         create(OUTPUT=tmp_path / "training.gpkg")
+
+
+def test_merged_categories_stay_classes_when_one_is_added(create, tmp_path):
+    layer = QgsVectorLayer(create(OUTPUT=tmp_path / "training.gpkg")["OUTPUT"])
+    merged = QgsRendererCategory(["oak", "ash"], QgsFillSymbol.createSimple({}), "wood")
+    layer.setRenderer(QgsCategorizedSymbolRenderer('"class"', [merged]))
+    create("urban", SAMPLES=QgsProject.instance().addMapLayer(layer))
+    assert offered(layer) == ["oak", "ash", "urban"]

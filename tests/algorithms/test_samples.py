@@ -288,3 +288,12 @@ def test_the_extracted_table_gives_the_model_of_the_raster(study, table, names, 
     assert from_table["OVERALL_ACCURACY"] == direct["OVERALL_ACCURACY"] < 1
     assert np.array_equal(load_model(study.model).expansion.weights, model.expansion.weights)
     assert np.array_equal(study.apply(INPUT=scene), mapped)
+
+
+def test_a_selection_keeps_the_colours_of_its_layer(study):
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(str(study.features()), "polygons"))
+    category = QgsRendererCategory("crop", QgsFillSymbol.createSimple({"color": "#123456"}), "crop")
+    layer.setRenderer(QgsCategorizedSymbolRenderer("cover", [category]))
+    layer.selectAll()
+    study.train(SAMPLES=QgsProcessingFeatureSourceDefinition(layer.id(), True))
+    assert load_model(study.model).link.classes[0].colour == "#123456"

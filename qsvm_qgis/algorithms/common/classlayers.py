@@ -101,13 +101,25 @@ def highlight(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
 
+def shown_categories(layer: QgsVectorLayer, field: str) -> dict[Any, tuple[str, str]]:
+    """The legend text and the colour of each value of `field`, if the layer is styled by it."""
+    renderer = layer.renderer()
+    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
+        return {}
+    if renderer.classAttribute().strip('"').casefold() != field.casefold():
+        return {}
+    shown = {}
+    for category in renderer.categories():
+        values = category.value()  # merged categories have a list
+        for value in map(plain, values if isinstance(values, list) else [values]):
+            if label_key(value) is not None and category.symbol():
+                shown[value] = (category.label(), category.symbol().color().name())
+    return shown
+
+
 def offered_colours(layer: QgsVectorLayer, field: str) -> dict[str, str]:
     """The labels in a layer's style and data, each with its colour if it has one."""
-    colours = {}
-    renderer = layer.renderer()
-    if isinstance(renderer, QgsCategorizedSymbolRenderer) and renderer.classAttribute() == field:
-        for category in renderer.categories():
-            colours[plain(category.value())] = category.symbol().color().name()
+    colours = {value: colour for value, (_, colour) in shown_categories(layer, field).items()}
     for value in sorted(map(plain, layer.uniqueValues(layer.fields().lookupField(field))), key=str):
         colours.setdefault(value, "")
     return {str(value): colour for value, colour in colours.items() if label_key(value) is not None}

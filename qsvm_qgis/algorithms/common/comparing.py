@@ -18,7 +18,7 @@ def run_comparison(run: Run, inputs: Inputs) -> None:
     if not (run.given("OUTPUT") or run.given("OUTPUT_REPORT")):
         raise InputError("Give OUTPUT_REPORT or OUTPUT, or the comparison would be lost.")
     kind, settings = run.choice("TASK"), read_settings(run)
-    has_classes = holds_classes(inputs) if kind == "auto" else kind == "classification"
+    has_classes = holds_classes(run, inputs) if kind == "auto" else kind == "classification"
     task, samples, ids = gather(run, inputs, has_classes, settings, run.progress.part(0, 0.05))
     methods, solvers = (
         list(dict.fromkeys(run.get("EnumStrings", name))) for name in ("METHOD", "SOLVER")

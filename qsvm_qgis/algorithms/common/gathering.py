@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from qgis.core import Qgis, QgsCategorizedSymbolRenderer, QgsProcessingFeatureSource
 
 from qsvm_qgis.algorithms.common.applying import Target, read_target
+from qsvm_qgis.algorithms.common.classlayers import shown_categories
 from qsvm_qgis.algorithms.common.layers import (
     Rows,
     Scene,
@@ -96,10 +98,13 @@ def gather(
     return *found, rows.ids
 
 
-def holds_classes(inputs: Inputs) -> bool:
+def holds_classes(run: Run, inputs: Inputs) -> bool:
     """Whether the field holds classes, and not measurements."""
     values = inputs.source.uniqueValues(field_index(inputs.source, inputs.field))
-    keys = {label_key(label) for label in class_labels([*map(plain, values)])} - {None}
+    labels = class_labels([*map(plain, values)])
+    # Again, since an ignored word keeps decimal commas from being read as such.
+    labels = class_labels([*compress(labels, labelled(labels, run.items("IGNORE_VALUES")))])
+    keys = set(map(label_key, labels))
     if any(isinstance(key, str) for key in keys):
         return True
     return len(keys) <= limits.CLASSES and not any(isinstance(key, float) for key in keys)
@@ -155,22 +160,11 @@ def _near_the_scene(run: Run, inputs: Inputs, rows: Rows, column: str) -> Rows:
 
 
 def _style(run: Run, field: str) -> dict[LabelKey, tuple[str, str]]:
-    layer = run.get("VectorLayer", "SAMPLES")
+    layer = run.source_layer("SAMPLES")
     if layer is None or not layer.isSpatial():
         return {}
     is_file = layer.project() is None and layer.providerType() == "ogr"
     if is_file and not isinstance(layer.renderer(), QgsCategorizedSymbolRenderer):
         layer.loadDefaultStyle()  # Processing opens a file without its style
-    renderer = layer.renderer()
-    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
-        return {}
-    if renderer.classAttribute().strip('"').casefold() != field.casefold():
-        return {}
-    return {
-        key: (category.label(), category.symbol().color().name())
-        for category in renderer.categories()
-        for value in (
-            category.value() if isinstance(category.value(), list) else [category.value()]
-        )
-        if (key := label_key(plain(value))) is not None and category.symbol()
-    }
+    shown = shown_categories(layer, field).items()
+    return {key: style for value, style in shown if (key := label_key(value)) is not None}

@@ -29,7 +29,7 @@ from qsvm_qgis.reports.spectra import write_spectra_report
 def write_spectra(run: Run, inputs: Inputs) -> None:
     if inputs.target is None or not inputs.from_raster:
         raise InputError(f"{inputs.source.sourceName()} has no geometries to read pixels under.")
-    has_classes = holds_classes(inputs)
+    has_classes = holds_classes(run, inputs)
     rows = labelled_rows(run, inputs, [], has_classes)
     limit, progress = run.integer("MAX_SAMPLES"), run.progress
     records = raster_records(run, inputs, rows, has_classes, limit, progress.part(0, 0.3))
