@@ -257,3 +257,27 @@ def test_the_command_line_draws_and_assesses(qgis_process, classmap):
     qgis_process("createvalidationpoints", INPUT=classmap, COUNT=30, OUTPUT="points.gpkg")
     inputs = {"INPUT": classmap, "SAMPLES": "points.gpkg", "FIELD": "stratum"}
     assert qgis_process("assessaccuracy", **inputs, OUTPUT_REPORT="r.html")["KAPPA"] == 1
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "NA"], ["0,0", "1,0", "#N/A"]])
+def test_labels_are_read_as_in_training(assess, tmp_path, labels):
+    shapes = [point(0, 0), point(0, 70), point(1, 0)]
+    samples = write_features(tmp_path / "p.gpkg", shapes, reference=labels)
+    assert assess(write_map(tmp_path / "map.tif", TRUTH), samples)["OVERALL_ACCURACY"] == 1
+
+
+def test_a_mapped_class_named_na_is_a_label(assess, tmp_path):
+    classes = [MapClass(0, "NA", "#000000"), MapClass(1, "SA", "#ffffff")]
+    path = write_map(tmp_path / "map.tif", [[0, 1]], classes)
+    samples = write_features(tmp_path / "p.gpkg", [point(0, 0), point(1, 0)], reference=["NA"] * 2)
+    assert assess(path, samples)["OVERALL_ACCURACY"] == 0.5
+
+
+def test_measurements_may_have_decimal_commas_unless_ambiguous(assess, tmp_path):
+    path = write_raster(tmp_path / "chl.tif", np.array([[0.5, 2, 6]], np.float32))
+    shapes = [point(column, 0) for column in range(3)]
+    samples = write_features(tmp_path / "p.gpkg", shapes, chl=["0,5", "2,5", "NA"])
+    assert assess(path, samples, "chl")["MAE"] == 0.25
+    samples = write_features(tmp_path / "q.gpkg", shapes, chl=["1,234", "2", "6"])
+    with pytest.raises(QgsProcessingException, match="decimals or thousands"):
+        assess(path, samples, "chl")

@@ -11,8 +11,9 @@ from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import label_key
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.metrics import regression_metrics
+from qsvm_qgis.core.numbers import is_number, numbers
 from qsvm_qgis.core.provenance import DESIGN_FIELDS
-from qsvm_qgis.core.records import labelled, report_skipped
+from qsvm_qgis.core.records import class_labels, labelled, report_skipped
 from qsvm_qgis.geo import assessment
 from qsvm_qgis.geo.assessment import Assessment, Reference
 from qsvm_qgis.geo.classmap import ClassMap
@@ -59,7 +60,8 @@ def _read_reference(
     has_design = all(source.fields().lookupField(name) >= 0 for name in DESIGN_FIELDS)
     design = DESIGN_FIELDS if has_design else ()
     rows = read_rows(run, source, [field, *design], scene)
-    known = _labelled(rows.columns[field], run.items("IGNORE_VALUES"), classmap.legend())
+    rows.columns[field] = _labels(field, rows.columns[field], run, classmap.legend())
+    known = np.array([label is not None for label in rows.columns[field]], bool)
     if not known.any():
         raise InputError(f"No feature of {source.sourceName()} has a label in {field!r}.")
     report_skipped(rows.ids, ~known, "without a label", run.progress)
@@ -69,12 +71,30 @@ def _read_reference(
     )
 
 
-def _labelled(labels: Sequence[object], ignored: Sequence[str], legend: Legend) -> np.ndarray:
-    """Fill values and Unclassified say nothing of the ground, unless the map has such a class."""
+def _labels(field: str, cells: Sequence[object], run: Run, legend: Legend) -> list[object]:
+    """Read as in training, with None for no label.
+
+    Fill values, NA and Unclassified say nothing of the ground, unless the map has such a class.
+    """
+    ignored = run.items("IGNORE_VALUES")
     real = {key for entry in legend.classes for key in (entry.code, label_key(entry.name))}
     real -= {None, *map(label_key, ignored)}
     blank = [*ignored, UNCLASSIFIED_NAME, str(legend.unclassified or "")]
-    return labelled(labels, blank) | [label_key(label) in real for label in labels]
+    is_real = [label_key(cell) in real for cell in cells]
+    others = [
+        cell if said and not named else None
+        for cell, said, named in zip(cells, labelled(cells, blank), is_real, strict=True)
+    ]
+    meant = class_labels(others)
+    if all(is_number(label) for label in meant if isinstance(label, str)):
+        # Refuses 1,234, whose comma could mark decimals or thousands.
+        numbers(field, [cell for cell in others if isinstance(cell, str) and is_number(cell)])
+    return [
+        cell if named else label if said else None
+        for cell, label, said, named in zip(
+            cells, meant, labelled(meant, blank), is_real, strict=True
+        )
+    ]
 
 
 def _write_areas(run: Run, result: Assessment | None) -> None:
