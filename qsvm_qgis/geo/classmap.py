@@ -83,7 +83,7 @@ class ClassMap:
 
     def codes_at(self, columns: np.ndarray, rows: np.ndarray, progress: Progress) -> np.ndarray:
         """Exact, where the Float32 values of `Raster.read` would round the largest codes."""
-        codes = np.zeros(len(rows), int)
+        codes = np.zeros(len(rows), np.int64)
         for window in self.raster.windows(1):
             progress.check()
             x, y = columns - window.x, rows - window.y
@@ -107,8 +107,9 @@ class ClassMap:
             where = " that the MASK keeps" if self.mask else ""
             raise InputError(f"{self.raster.source.path} has no pixel with data{where}.")
         present = sorted(pixels)
-        columns = (present, [pixels[code] for code in present], [areas[code] for code in present])
-        return Census(*map(np.array, columns))
+        # On Windows, NumPy 1 would count in 32 bits, which a national map overflows.
+        counts = np.array([pixels[code] for code in present], np.int64)
+        return Census(np.array(present), counts, np.array([areas[code] for code in present]))
 
     def distinct(self, stored: np.ndarray) -> tuple[list[int], np.ndarray]:
         """The codes among `stored`, in order, and each pixel's index among them."""
@@ -146,7 +147,7 @@ def draw_pixels(
         np.sort(rng.choice(pixels, count, replace=False))
         for pixels, count in zip(census.pixels, counts, strict=True)
     ]
-    passed = np.zeros(len(counts), int)
+    passed = np.zeros(len(counts), np.int64)
     positions, strata = [], []
     for strip in classmap.strips(progress):
         codes, valid = classmap.read(strip)

@@ -65,7 +65,7 @@ def sample_pixels(
     mask_reader = MaskReader(mask, raster.grid, progress) if mask else None
     windows = list(filter(None, map(laid.reach, raster.windows_over(len(numbers), laid.boxes))))
 
-    covered, usable = np.zeros((2, len(shapes)), int)
+    covered, usable = np.zeros((2, len(shapes)), np.int64)
     nodata = masked = contested = 0
     kept = _Reservoir(labels, limit, len(numbers))
     for done, window in enumerate(windows):
