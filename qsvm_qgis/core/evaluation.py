@@ -48,7 +48,9 @@ class KernelSum:
         self.size = 0 if kernel.name == "linear" else len(centres)
         operand = kernel.operand(centres)
         if not self.size:
-            folded = weights.combine(operand) if isinstance(weights, Expansion) else weights @ operand
+            folded = (
+                weights.combine(operand) if isinstance(weights, Expansion) else weights @ operand
+            )
             self._weights = folded.astype(self.dtype)
             return
         self._exponential = np.exp2 if _USE_EXP2 else np.exp

@@ -38,10 +38,7 @@ class Expansion:
         ends = np.searchsorted(self.sides, np.arange(self.side_count + 1))
         weights = self.weights.astype(kernel_values.dtype, copy=False)
         sums = np.stack(
-            [
-                weights[start:end].T @ kernel_values[start:end]
-                for start, end in pairwise(ends)
-            ]
+            [weights[start:end].T @ kernel_values[start:end] for start, end in pairwise(ends)]
         )
         first, second = pairs(self.side_count)
         return np.asarray(sums[first, second] - sums[second, first])

@@ -14,6 +14,7 @@ from qsvm_qgis.core.dual import DualProblems
 from qsvm_qgis.core.kernels import lifted
 from qsvm_qgis.core.machines import Machine, Trained
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.subproblems import choose_subset, levels_around
 
 GAP_TOLERANCE = 0.015
 # Where classes are far apart the objective is tiny, and the gap closes long after the KKT
@@ -101,7 +102,8 @@ class _Batch:
             violation = self._violations()
             gap = self._gaps()
             solved = (gap < GAP_TOLERANCE) | (violation.max(axis=1) < _KKT_TOLERANCE)
-            solved &= ~self._move_anchor(solved)
+            if (moved := self._move_anchor(solved)).any():
+                solved, violation = solved & ~moved, self._violations()
             stuck = ~solved & ((self.idle >= _STALLED_ROUNDS) | (rounds >= most_rounds))
             annealing.log.gaps.append((annealing.log.qubos, float(gap.max())))
             annealing.log.unconverged += int(np.sum(stuck & (gap > 3 * GAP_TOLERANCE)))
@@ -116,13 +118,14 @@ class _Batch:
             left = np.log(np.maximum(gap[going] / GAP_TOLERANCE, 1)) / -np.log(GAP_TOLERANCE)
             shown = max(shown, (1 - left.sum() / len(self.machines)) ** 2)
             progress.update(shown)
-            self._round(annealing, progress.quiet())
+            self._round(violation[going], annealing, progress.quiet())
             rounds += 1
 
     def _violations(self) -> np.ndarray:
         """How steeply the objective falls along each coefficient, where it is free to move."""
-        free = np.where(self.gradient > 0, self.values > 0, self.values < self.upper)
-        return np.asarray(np.abs(self.gradient) * free)
+        return np.maximum(
+            self.gradient * (self.values > 0), -self.gradient * (self.values < self.upper)
+        )
 
     def _gaps(self) -> np.ndarray:
         """Each machine's duality gap, as a share of its primal objective."""
@@ -154,9 +157,10 @@ class _Batch:
         bias = self.anchor[row] + self.xi[row] * (values @ machine.signs)
         return Trained(machine, values, float(bias))
 
-    def _round(self, annealing: Annealing, progress: Progress) -> None:
+    def _round(self, violation: np.ndarray, annealing: Annealing, progress: Progress) -> None:
         rows = np.arange(len(self.position))[:, None]
-        chosen = self._choose()
+        urgency = violation - (self.upper == 0)
+        chosen = choose_subset(urgency, self.signs * self.gradient < 0, self.kept, self.size)
         values, upper = self.values[rows, chosen], self.upper[rows, chosen]
         gradient, signs = self.gradient[rows, chosen], self.signs[rows, chosen]
         points = self.points[self.position[:, None], :, chosen]
@@ -165,7 +169,7 @@ class _Batch:
         kernel = 0.5 * (kernel + kernel.transpose(0, 2, 1))
         hessian = (kernel + self.xi[:, None, None]) * signs[:, :, None] * signs[:, None, :]
 
-        steps, below = _levels(values, upper, gradient, self.step, self.bits)
+        steps, below = levels_around(values, upper, gradient, self.step, self.bits)
         linear = gradient - (hessian @ (below * steps)[..., None])[..., 0]
         weights = steps[..., None] * 2.0 ** np.arange(self.bits)
         answer = annealing.solve(DualProblems(hessian, linear, weights, below), 1, progress)
@@ -186,23 +190,6 @@ class _Batch:
         self.idle = np.where(gain > 0, 0, self.idle + 1)
         self._adapt_step(gain, promise)
 
-    def _choose(self) -> np.ndarray:
-        """(machines, size): the last subset's free coefficients for up to half, and then the
-        worst violators from both directions. Padding comes last."""
-        rows = np.arange(len(self.position))[:, None]
-        urgency = self._violations() - (self.upper == 0)
-        urgency += self.kept * 1e-6
-        rising = self.signs * self.gradient < 0
-        lists = [np.where(side, urgency, -2.0) for side in (self.kept, rising, ~rising)]
-        priority = urgency - urgency.max(axis=1, keepdims=True) - 1
-        for column, (scores, count) in enumerate(zip(lists, (2, 4, 4), strict=True)):
-            best = _top(np.where(priority > 0, -2.0, scores), max(self.size // count, 1))
-            priority[rows, best] = np.where(
-                scores[rows, best] > 0, 3 - column, priority[rows, best]
-            )
-        chosen = _top(priority, self.size)
-        return np.take_along_axis(chosen, np.argsort(-priority[rows, chosen], axis=1), axis=1)
-
     def _operand(self, points: np.ndarray) -> np.ndarray:
         """`Kernel.operand` of points that are already lifted: (machines, size, d + 2)."""
         operand = points.copy()
@@ -215,7 +202,7 @@ class _Batch:
 
     def _kernel(self, products: np.ndarray) -> np.ndarray:
         if self.is_rbf:
-            np.exp(np.clip(products, _LOWEST_EXPONENT, 0, out=products), out=products)
+            np.exp(np.maximum(products, _LOWEST_EXPONENT, out=products), out=products)
         return products
 
     def _update_gradient(self, operand: np.ndarray, signed_change: np.ndarray) -> None:
@@ -243,24 +230,3 @@ class _Batch:
         self.step *= np.where(share < _COARSE, 0.5, np.where(share > _SHORT, 2.0, 1.0))
         largest = self.upper.max(axis=1)
         self.step = np.clip(self.step, 1e-7 * np.minimum(largest, 1), largest / (2**self.bits - 1))
-
-
-def _top(scores: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(scores, -count, axis=1)[:, -count:]
-
-
-def _levels(
-    values: np.ndarray, upper: np.ndarray, gradient: np.ndarray, step: np.ndarray, bits: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each coefficient's step, and how many of its 2^K levels lie below its present value.
-
-    The levels stay inside [0, C], and the step is trimmed so that the nearer bound is on the grid.
-    """
-    gaps = 2**bits - 1
-    steps = np.minimum(step[:, None], np.where(upper > 0, upper, 1) / gaps)
-    nearer = np.minimum(values, upper - values)
-    steps = np.where(nearer > 0, nearer / np.maximum(np.ceil(nearer / steps - 1e-9), 1), steps)
-    room_below = np.floor(values / steps + 1e-6)
-    room_above = np.floor((upper - values) / steps + 1e-6)
-    below = np.minimum(np.maximum(gaps // 2 + (gradient > 0), gaps - room_above), room_below)
-    return steps * (upper > 0), below.astype(int)

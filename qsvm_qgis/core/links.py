@@ -50,9 +50,17 @@ class ValueLink:
             return np.zeros(len(spectra))
         return np.clip(self.ocx.log_chlorophyll(spectra), *self.limits)
 
-    def levels(self, decisions: np.ndarray, spectra: np.ndarray) -> np.ndarray:
-        """The sum before it is clamped."""
-        return np.asarray(decisions * self.scale + self.offset + self.baseline(spectra))
+    def levels(
+        self, decisions: np.ndarray, spectra: np.ndarray, oddness: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """The sum before it is clamped.
+
+        What was learnt of OCx's error says nothing of an odd spectrum, so there it fades away.
+        """
+        learnt = decisions * self.scale + self.offset
+        if self.ocx is None:
+            return learnt
+        return np.asarray(learnt / np.maximum(oddness, 1) ** 2 + self.baseline(spectra))
 
     def values(self, levels: np.ndarray, shift: float = 0.0) -> np.ndarray:
         clamped = np.clip(levels, *self.limits) + shift

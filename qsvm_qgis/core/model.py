@@ -44,5 +44,6 @@ class Model:
     def levels(self, spectra: np.ndarray) -> np.ndarray:
         """A regressor's `ValueLink.levels` in float64."""
         assert isinstance(self.link, ValueLink)
-        points = self.kernel_points(self.features.points(spectra))
-        return self.link.levels(self.expansion.decide(points)[0], spectra)
+        points = self.features.points(spectra)
+        decisions = self.expansion.decide(self.kernel_points(points))[0]
+        return self.link.levels(decisions, spectra, self.domain.oddness(points))

@@ -18,7 +18,7 @@ from qsvm_qgis.core import choices, limits
 from qsvm_qgis.core.bands import Band
 from qsvm_qgis.core.chlorophyll import Ocx
 from qsvm_qgis.core.classes import LARGEST_CODE, MapClass
-from qsvm_qgis.core.domain import Domain
+from qsvm_qgis.core.domain import MOST_AXES, Domain
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.expansion import Expansion
 from qsvm_qgis.core.features import KINDS, Features
@@ -43,12 +43,13 @@ def save_model(model: Model, path: Path | str) -> None:
         "kernel": asdict(expansion.kernel),
         "vectors": len(expansion.sides),
         "prototypes": len(domain.prototypes),
+        "axes": len(domain.axes),
         "radius": domain.radius,
         "classifier" if model.is_classifier else "regressor": asdict(model.link),
         "about": model.about,
     }
     arrays = (
-        *(features.mean, features.gain, domain.low, domain.high, domain.prototypes),
+        *(features.mean, features.gain, domain.low, domain.high, domain.prototypes, domain.axes),
         *(expansion.support_vectors, expansion.sides, expansion.weights, expansion.biases),
     )
     line = f"{json.dumps(header, allow_nan=False)}\n".encode()
@@ -105,12 +106,13 @@ def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
     shapes = [
         *[(width,)] * 4,
         (_whole(header["prototypes"], 1, _MOST_PROTOTYPES), width),
+        (_whole(header["axes"], 0, MOST_AXES), width),
         *((vectors, width), (vectors,), (vectors, sides), (sides * (sides - 1) // 2,)),
     ]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     _require(ends[-1] == len(numbers), "length of the arrays")
     _require(numbers.min() > -_LARGEST and numbers.max() < _LARGEST, "values of the arrays")
-    mean, gain, low, high, prototypes, support, owners, weights, biases = (
+    mean, gain, low, high, prototypes, axes, support, owners, weights, biases = (
         part.reshape(shape)
         for part, shape in zip(np.split(numbers, ends[:-1]), shapes, strict=True)
     )
@@ -126,7 +128,7 @@ def _model(header: dict[str, Any], numbers: np.ndarray) -> Model:
             weights,
             biases,
         ),
-        Domain(prototypes, _real(header["radius"], 0), low, high),
+        Domain(prototypes, _real(header["radius"], 0), low, high, axes),
         link,
         bands,
         source_bands,

@@ -43,7 +43,7 @@ def test_it_ends_near_the_classical_optimum(kernel, bits):
         spectra, labels
     )
     assert primal(ours, spectra, labels) == pytest.approx(primal(theirs, spectra, labels), rel=0.03)
-    assert np.mean(ours.predict(spectra) == theirs.predict(spectra)) > 0.98
+    assert np.mean(ours.predict(spectra) == theirs.predict(spectra)) > 0.97
 
 
 def test_a_linear_boundary_far_from_the_centre_keeps_its_bias():

@@ -82,7 +82,13 @@ def test_half_of_seabam_matches_scikit_learn_and_covers_the_other_half(seabam):
     target = (np.log(measured) - link.baseline(spectra) - link.offset) / link.scale
     points = model.kernel_points(model.features.points(spectra))
     peer = SVR(C=ours.C_, gamma=ours.gamma_, epsilon=0.05).fit(points[train], target[train])
-    theirs = link.values(link.levels(peer.predict(points[test]), spectra[test]))
+    theirs = link.values(
+        link.levels(
+            peer.predict(points[test]),
+            spectra[test],
+            model.domain.oddness(model.features.points(spectra[test])),
+        )
+    )
     rmse = [
         np.sqrt(np.mean((v - measured[test]) ** 2)) for v in (ours.predict(spectra[test]), theirs)
     ]

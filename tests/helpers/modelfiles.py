@@ -31,6 +31,7 @@ def hollow_classifier(classes, bands, vectors, kernel):
         "kernel": {"name": kernel, "gamma": 1.0},
         "vectors": vectors,
         "prototypes": 1,
+        "axes": 0,
         "radius": 1e6,
         "classifier": {"classes": entries, "numeric": True, "sharpness": 1.0},
         "about": {},
