@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import Qgis
 
-from qsvm_qgis.algorithms.common import options, parameters
+from qsvm_qgis.algorithms.common import options
+from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -30,39 +31,35 @@ class AssessAccuracy(Algorithm):
         "OVERALL_ACCURACY": "Overall accuracy, area-adjusted where the sample allows",
         "ACCURACY_MARGIN": "Half the 95% interval of the area-adjusted accuracy",
         "KAPPA": "Kappa",
-        "MAE": "Mean absolute error",
-        "BIAS": "Bias",
-        "RMSE": "Root mean square error",
-        "MAE_FACTOR": "Typical error, as a factor",
-        "BIAS_FACTOR": "Bias, as a factor",
+        **options.ERROR_FIGURES,
     }
 
-    def define(self) -> Iterator[parameters.Parameter]:
-        yield parameters.raster("INPUT", "Map", "A map of classes or of a continuous quantity.")
-        yield parameters.features(
+    def define(self) -> Iterator[p.Parameter]:
+        yield p.raster("INPUT", "Map", "A map of classes or of a continuous quantity.")
+        yield p.features(
             "SAMPLES", "Reference data", "Points or polygons whose true class or value is known."
         )
-        yield parameters.field(
+        yield p.field(
             "FIELD",
             "Reference field",
             "The map's class names or codes, or the measured values.",
             defaultValue="reference",
         )
-        yield parameters.flag(
+        yield p.flag(
             "RANDOM_SAMPLE",
             "The points are a random sample (RANDOM_SAMPLE)",
             "Tick it for points that another tool drew at random or on a grid, over the whole map "
             "or within each of its classes. Points from Create validation points do not need it.",
         )
-        yield from parameters.advanced(
-            parameters.choice(
+        yield from p.advanced(
+            p.choice(
                 "KIND",
                 "Kind of map",
                 "auto takes a map as continuous if it has no legend, and it or the reference "
                 "holds fractions.",
                 ("auto", "classes", "continuous"),
             ),
-            parameters.text(
+            p.text(
                 "IGNORE_VALUES",
                 "Labels that mean unlabelled",
                 "With commas between them, such as: 0, unknown. Unless they are mapped classes, "
@@ -70,14 +67,14 @@ class AssessAccuracy(Algorithm):
             ),
             *options.mask(),
         )
-        yield parameters.report_output("The accuracy, the areas and the matrix.", optional=False)
-        yield parameters.features_output(
+        yield p.report_output("The accuracy, the areas and the matrix.", optional=False)
+        yield p.features_output(
             "OUTPUT_AREAS",
             "Areas",
             "A row for each class: mapped and estimated hectares, the 95% interval, and "
             "producer's and user's accuracy. Empty where the sample cannot bear estimates.",
             type=Qgis.ProcessingSourceType.Vector,
-            **parameters.ON_REQUEST,
+            **p.ON_REQUEST,
         )
 
     def read_layers(self, run: "Run") -> None:

@@ -1,12 +1,12 @@
 """Check setup: what is installed, and installing the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from qgis.core import Qgis, QgsApplication
 
-from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -25,25 +25,25 @@ class CheckSetup(Algorithm):
         "QGIS's own packages stay as they are, and no restart is needed. Without it, nothing is "
         "changed and nothing goes online."
     )
-    FIGURES: ClassVar = {"MISSING": "Chosen packages that cannot be used yet"}
+    FIGURES: ClassVar[dict[str, str]] = {"MISSING": "Chosen packages that cannot be used yet"}
 
-    def define(self) -> Iterable[parameters.Parameter]:
-        yield parameters.flag(
+    def define(self) -> Iterator[p.Parameter]:
+        yield p.flag(
             "INSTALL",
             "Install the missing packages",
             "Downloads them with pip: about 100 MB if all are missing.",
         )
-        yield from parameters.advanced(
-            parameters.flag(
+        yield from p.advanced(
+            p.flag(
                 "OCEAN",
                 "Include D-Wave's Ocean",
                 "For the neal, dwave and dwave-emulated solvers. The default solver needs none "
                 "of it: untick this if it cannot be installed.",
                 default=True,
             ),
-            parameters.flag("DASK", "Include Dask", "For sharing work with a Dask cluster."),
+            p.flag("DASK", "Include Dask", "For sharing work with a Dask cluster."),
         )
-        yield parameters.report_output("The packages, D-Wave's configuration and the versions.")
+        yield p.report_output("The packages, D-Wave's configuration and the versions.")
 
     def execute(self, run: "Run") -> dict[str, Any]:
         from qsvm_qgis.dependencies import catalogue, installer, status, summary

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
-from qsvm_qgis.algorithms.common import options
+from qsvm_qgis.algorithms.common import methodoptions, options
 from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 from qsvm_qgis.core import choices
@@ -61,10 +61,10 @@ class CompareMethods(Algorithm):
             options.band_columns(),
             *options.sampling(),
             *options.match_ups(),
-            options.balance(),
-            *options.hyperparameters(),
-            *options.regression(),
-            *options.annealing(),
+            methodoptions.balance(),
+            *methodoptions.hyperparameters(),
+            *methodoptions.regression(),
+            *methodoptions.annealing(),
         )
         yield p.report_output("The comparison, with intervals.")
         yield p.features_output(

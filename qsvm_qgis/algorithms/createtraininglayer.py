@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import (
     Qgis,
     QgsEditorWidgetSetup,
-    QgsField,
-    QgsFields,
     QgsProcessingParameterVectorLayer,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -38,15 +36,15 @@ class CreateTrainingLayer(Algorithm):
         "under <i>Add the classes to this layer instead</i>. Its polygons and colours stay."
     )
 
-    def define(self) -> Iterator[parameters.Parameter]:
-        yield parameters.raster("INPUT", "Raster", "The scene that you will draw over.")
-        yield parameters.text(
+    def define(self) -> Iterator[p.Parameter]:
+        yield p.raster("INPUT", "Raster", "The scene that you will draw over.")
+        yield p.text(
             "CLASSES",
             "Classes, with commas between them",
             "For example: water, forest, crops, urban.",
             optional=False,
         )
-        yield parameters.declare(
+        yield p.declare(
             QgsProcessingParameterVectorLayer,
             "SAMPLES",
             "Add the classes to this layer instead",
@@ -54,7 +52,7 @@ class CreateTrainingLayer(Algorithm):
             types=[Qgis.ProcessingSourceType.VectorPolygon],
             optional=True,
         )
-        yield parameters.features_output(
+        yield p.features_output(
             "OUTPUT",
             "Training polygons",
             "The class of each polygon goes in the text field class.",
@@ -90,11 +88,11 @@ class CreateTrainingLayer(Algorithm):
 
     def execute(self, run: "Run") -> dict[str, Any]:
         from qsvm_qgis.algorithms.common.classlayers import style_output
+        from qsvm_qgis.algorithms.common.layers import fields_of
 
         if self._extended:
             return {"OUTPUT": self._extended}
-        fields = QgsFields()
-        fields.append(QgsField(FIELD, QMetaType.Type.QString))
+        fields = fields_of({FIELD: QMetaType.Type.QString})
         destination = run.write_features("OUTPUT", fields, [], Qgis.WkbType.Polygon, self._crs)
         classes = self._classes
         style_output(run, "OUTPUT", destination, lambda layer: _style(layer, classes))

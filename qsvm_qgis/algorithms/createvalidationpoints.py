@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
-from qsvm_qgis.algorithms.common import options, parameters
+from qsvm_qgis.algorithms.common import options
+from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -26,9 +27,9 @@ class CreateValidationPoints(Algorithm):
         "Then run <b>Assess accuracy</b>, which estimates the map's accuracy and each class's area."
     )
 
-    def define(self) -> Iterator[parameters.Parameter]:
-        yield parameters.raster("INPUT", "Map", "A map of classes, from this or another program.")
-        yield parameters.integer(
+    def define(self) -> Iterator[p.Parameter]:
+        yield p.raster("INPUT", "Map", "A map of classes, from this or another program.")
+        yield p.integer(
             "COUNT",
             "Number of points",
             "500 points give the overall accuracy to about ±3%; halving that takes four times "
@@ -36,19 +37,17 @@ class CreateValidationPoints(Algorithm):
             default=500,
             minValue=2,
         )
-        yield from parameters.advanced(
-            parameters.integer(
+        yield from p.advanced(
+            p.integer(
                 "MIN_PER_CLASS",
                 "Minimum points per class",
                 "If empty, 50, or fewer where that would take over half of the points.",
                 minValue=2,
             ),
-            parameters.integer(
-                "SEED", "Random seed", "The same seed gives the same points.", 0, minValue=0
-            ),
+            p.integer("SEED", "Random seed", "The same seed gives the same points.", 0, minValue=0),
             *options.mask(),
         )
-        yield parameters.features_output(
+        yield p.features_output(
             "OUTPUT",
             "Validation points",
             "Label the field reference. The hidden fields record how the points were drawn.",
@@ -59,7 +58,7 @@ class CreateValidationPoints(Algorithm):
         from qsvm_qgis.algorithms.common.classlayers import protect_labels, shown_classes
         from qsvm_qgis.algorithms.common.layers import read_scene
         from qsvm_qgis.algorithms.common.masking import read_mask
-        from qsvm_qgis.algorithms.common.validation import REFERENCE
+        from qsvm_qgis.algorithms.common.validationpoints import REFERENCE
 
         self._scene = read_scene(run, "INPUT")
         self._shown = shown_classes(run, "INPUT")
@@ -67,7 +66,7 @@ class CreateValidationPoints(Algorithm):
         protect_labels(run, "OUTPUT", REFERENCE)
 
     def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.common.validation import write_points
+        from qsvm_qgis.algorithms.common.validationpoints import write_points
         from qsvm_qgis.core import limits
         from qsvm_qgis.core.errors import listing
         from qsvm_qgis.core.survey import allocate

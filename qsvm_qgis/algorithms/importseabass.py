@@ -1,6 +1,6 @@
 """A SeaBASS file of field measurements as points."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +43,7 @@ class ImportSeaBass(Algorithm):
         "<i>date_time</i> holds each row's time in UTC, for match-ups with a scene.</p>"
     )
 
-    def define(self) -> Iterable[p.Parameter]:
+    def define(self) -> Iterator[p.Parameter]:
         yield p.declare(
             QgsProcessingParameterFile,
             "INPUT",

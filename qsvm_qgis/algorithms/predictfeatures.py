@@ -27,7 +27,7 @@ class PredictFeatures(Algorithm):
     )
 
     def define(self) -> Iterator[p.Parameter]:
-        yield p.features("INPUT", "Table or layer", "With a column for each band.", True)
+        yield p.features("INPUT", "Table or layer", "With a column for each band.", tables_too=True)
         yield options.model("Train classifier or Train regressor")
         yield from p.advanced(options.band_columns("INPUT"), *options.band_matching())
         yield p.features_output(

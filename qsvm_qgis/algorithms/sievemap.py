@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from qsvm_qgis.algorithms.common import parameters
+from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
 if TYPE_CHECKING:
@@ -22,23 +22,23 @@ class SieveMap(Algorithm):
         "nothing else stays."
     )
 
-    def define(self) -> Iterator[parameters.Parameter]:
-        yield parameters.raster("INPUT", "Map", "A map of classes, from this or another program.")
-        yield parameters.integer(
+    def define(self) -> Iterator[p.Parameter]:
+        yield p.raster("INPUT", "Map", "A map of classes, from this or another program.")
+        yield p.integer(
             "MIN_PIXELS",
             "Smallest patch to keep, in pixels",
             "With pixels of 10 m, 10 pixels are 0.1 ha.",
             default=10,
             minValue=1,
         )
-        yield from parameters.advanced(
-            parameters.flag(
+        yield from p.advanced(
+            p.flag(
                 "EIGHT_CONNECTEDNESS",
                 "Pixels that touch at a corner are one patch",
                 "This keeps more of thin, slanting features such as roads and rivers.",
             )
         )
-        yield parameters.raster_output("OUTPUT", "Sieved map", "A GeoTIFF with the same legend.")
+        yield p.raster_output("OUTPUT", "Sieved map", "A GeoTIFF with the same legend.")
 
     def read_layers(self, run: "Run") -> None:
         from qsvm_qgis.algorithms.common.classlayers import shown_classes

@@ -1,6 +1,6 @@
 """Band files, a Sentinel-2 or Landsat download, or NetCDF, as one raster with named bands."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -35,7 +35,7 @@ class StackBands(Algorithm):
         "on a grid and masked by their flags.</p>"
     )
 
-    def define(self) -> Iterable[p.Parameter]:
+    def define(self) -> Iterator[p.Parameter]:
         yield p.declare(
             QgsProcessingParameterMultipleLayers,
             "INPUTS",

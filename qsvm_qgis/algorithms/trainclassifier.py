@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qsvm_qgis.algorithms.common import options
+from qsvm_qgis.algorithms.common import methodoptions, options
 from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 
@@ -38,11 +38,11 @@ class TrainClassifier(Algorithm):
         yield from p.advanced(
             options.band_columns(),
             *options.sampling(),
-            options.balance(),
+            methodoptions.balance(),
             options.range_override(),
-            *options.method(),
-            *options.hyperparameters(),
-            *options.annealing(),
+            *methodoptions.method(),
+            *methodoptions.hyperparameters(),
+            *methodoptions.annealing(),
         )
         yield from options.training_outputs("Classified map")
         yield p.features_output(

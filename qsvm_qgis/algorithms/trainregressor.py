@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from qsvm_qgis.algorithms.common import options
+from qsvm_qgis.algorithms.common import methodoptions, options
 from qsvm_qgis.algorithms.common import parameters as p
 from qsvm_qgis.algorithms.common.base import Algorithm
 from qsvm_qgis.core import choices
@@ -28,11 +28,8 @@ class TrainRegressor(Algorithm):
         "map.</p>"
     )
     FIGURES: ClassVar[dict[str, str]] = {
+        **options.ERROR_FIGURES,
         "MAE": "Mean absolute error on held-out samples",
-        "BIAS": "Bias",
-        "RMSE": "Root mean square error",
-        "MAE_FACTOR": "Typical error, as a factor",
-        "BIAS_FACTOR": "Bias, as a factor",
         **options.WORK_FIGURES,
     }
 
@@ -55,10 +52,10 @@ class TrainRegressor(Algorithm):
             *options.match_ups(),
             *options.sampling(),
             options.range_override(),
-            *options.method(),
-            *options.hyperparameters(),
-            *options.regression(),
-            *options.annealing(),
+            *methodoptions.method(),
+            *methodoptions.hyperparameters(),
+            *methodoptions.regression(),
+            *methodoptions.annealing(),
         )
         yield from options.training_outputs("Estimate")
 

@@ -33,7 +33,7 @@ from qsvm_qgis.core.cells import unquoted
 from qsvm_qgis.core.errors import InputError, QsvmError, listing
 from qsvm_qgis.geo.raster import Raster, RasterSource, gdal_errors
 
-_SKIP_CHECKS = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
+SKIP_GEOMETRY_CHECKS = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def field_index(source: QgsProcessingFeatureSource, name: str) -> int:
 
 def each_feature(run: Run, source: QgsProcessingFeatureSource) -> Iterator[QgsFeature]:
     """Every feature, those with invalid geometry too: a bow-tie polygon still covers pixels."""
-    for feature in source.getFeatures(QgsFeatureRequest(), _SKIP_CHECKS):
+    for feature in source.getFeatures(QgsFeatureRequest(), SKIP_GEOMETRY_CHECKS):
         run.progress.check()
         yield feature
 

@@ -42,15 +42,7 @@ def write_spectra(run: Run, inputs: Inputs) -> None:
     )
     if inputs.field.casefold() in map(str.casefold, (*columns, "fid")):
         raise InputError(f"The output needs the name {inputs.field!r} itself. Use another field.")
-    kind = {type(label) for label in labels}
-    label_type = (
-        QMetaType.Type.LongLong
-        if kind == {int}
-        else QMetaType.Type.Double
-        if kind == {float}
-        else QMetaType.Type.QString
-    )
-    fields = fields_of({inputs.field: label_type, **columns})
+    fields = fields_of({inputs.field: _label_type(labels), **columns})
     crs = inputs.target.scene.crs
     heads = [[label, feature] for label, feature in zip(labels, rows.ids, strict=True)]
     points = _points(run, records, fields, heads, METRES_A_DEGREE if crs.isGeographic() else 1)
@@ -65,6 +57,13 @@ def write_spectra(run: Run, inputs: Inputs) -> None:
             records, grouped, None, inputs.style, limits.ROWS, 0, progress
         )
         write_spectra_report(report, task, samples, run.notes, run.warnings)
+
+
+def _label_type(labels: list[Any]) -> QMetaType.Type:
+    kinds = set(map(type, labels))
+    if kinds == {int}:
+        return QMetaType.Type.LongLong
+    return QMetaType.Type.Double if kinds == {float} else QMetaType.Type.QString
 
 
 def _colour(run: Run, inputs: Inputs, destination: str, labels: list[Any]) -> None:

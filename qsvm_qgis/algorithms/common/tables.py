@@ -7,7 +7,7 @@ import numpy as np
 from osgeo import gdal
 from qgis.core import Qgis, QgsFeatureRequest, QgsProcessingFeatureSource
 
-from qsvm_qgis.algorithms.common.layers import field_index, plain
+from qsvm_qgis.algorithms.common.layers import SKIP_GEOMETRY_CHECKS, field_index, plain
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.bands import Band
@@ -101,8 +101,7 @@ def spectrum_blocks(
         return block
 
     ids, rows = [], []
-    unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-    for done, feature in enumerate(source.getFeatures(request, unchecked)):
+    for done, feature in enumerate(source.getFeatures(request, SKIP_GEOMETRY_CHECKS)):
         if done % 1024 == 0:
             progress.update(done / max(count, done + 1))
         if only is None or feature.id() in only:

@@ -1,0 +1,129 @@
+"""The parameters that say how a model is fitted: the method, its settings and the annealer."""
+
+from qsvm_qgis.algorithms.common import parameters as p
+from qsvm_qgis.core import choices
+
+
+def method() -> list[p.Parameter]:
+    return [
+        p.choice(
+            "METHOD",
+            "Method",
+            "joint anneals small QUBOs that each know the rest of the model, and is as accurate as "
+            "a classical SVM. ensemble is the published method: independent subsets, averaged. "
+            "classical is scikit-learn's SVM.",
+            choices.METHODS,
+        ),
+        p.choice(
+            "SOLVER",
+            "Annealer",
+            "local, neal and dwave-emulated are classical simulations on this computer. dwave "
+            "sends the same QUBOs to a D-Wave QPU, and needs an account.",
+            choices.SOLVERS,
+        ),
+    ]
+
+
+def hyperparameters() -> list[p.Parameter]:
+    return [
+        p.choice("KERNEL", "Kernel", "rbf suits nearly all spectra.", choices.KERNELS),
+        p.number("C", "Cost (C)", "How closely the model follows its samples. Empty means tuned."),
+        p.number(
+            "GAMMA",
+            "Gamma (γ)",
+            "The rbf kernel's narrowness on standardised bands. Empty means tuned.",
+        ),
+        p.integer(
+            "SEED", "Random seed", "The same seed gives the same model and map.", 0, minValue=0
+        ),
+    ]
+
+
+def balance() -> p.Parameter:
+    return p.flag(
+        "BALANCE",
+        "Balance the classes",
+        "Gives each class the same total weight. Rare classes are found more often, and falsely "
+        "more often too.",
+    )
+
+
+def regression() -> list[p.Parameter]:
+    return [
+        p.choice(
+            "OCX",
+            "Build on NASA's OCx",
+            "For chlorophyll. auto learns the residual from the OCx band ratio where the "
+            "wavelengths allow, unless validation is clearly better without it.",
+            choices.OCX_USES,
+        ),
+        p.number(
+            "EPSILON",
+            "Epsilon (ε)",
+            "Errors below this cost nothing, in standard deviations of the target. "
+            "Empty means 0.05.",
+        ),
+        p.number(
+            "BETA",
+            "Penalty β",
+            "ensemble: keeps one of a sample's two coefficients at 0. Empty means 20.",
+        ),
+        p.choice(
+            "COMBINATION",
+            "Combination of solutions",
+            "ensemble: the best solution by training error, their mean, or weights from the "
+            "inverse of a loss, plain or through a softmax.",
+            choices.COMBINATIONS,
+        ),
+    ]
+
+
+def annealing() -> list[p.Parameter]:
+    return [
+        p.number(
+            "BASE",
+            "Encoding base B",
+            "ensemble only. Empty means calibrated, or 2.5 for a regressor.",
+        ),
+        p.integer(
+            "BITS",
+            "Bits per coefficient K",
+            "From 1 to 6. Empty means 3, or calibrated for an ensemble classifier.",
+        ),
+        p.integer(
+            "EXPONENT",
+            "Encoding exponent P",
+            "ensemble only: bit k is worth B^(k−P). Empty means 0, or 2 for a regressor.",
+        ),
+        p.number(
+            "XI",
+            "Penalty ξ",
+            "The weight of the dual's equality constraint. Empty means 0.1 for joint; for ensemble "
+            "calibrated, or 1 for a regressor.",
+        ),
+        p.integer(
+            "SUBSET_SIZE",
+            "Samples per QUBO",
+            "Empty means 40, or 25 for an ensemble regressor, or fewer if the QPU holds fewer.",
+        ),
+        p.integer(
+            "SOLUTIONS", "Solutions kept", "ensemble only. Empty means 20, or 40 for a regressor."
+        ),
+        p.integer(
+            "READS", "Reads per QUBO", "Anneals of each QUBO. Empty means the annealer's default."
+        ),
+        p.number(
+            "CHAIN_STRENGTH",
+            "Chain strength",
+            "dwave and dwave-emulated. Empty means set from each QUBO.",
+        ),
+        p.number("ANNEALING_TIME", "Annealing time (µs)", "dwave. Empty means the QPU's default."),
+        p.number(
+            "QPU_BUDGET",
+            "QPU budget (s)",
+            "dwave. A run stops before it spends more. Its answers are kept, so running it again "
+            "goes on from there.",
+            choices.QPU_BUDGET_SECONDS,
+        ),
+        p.choice("TOPOLOGY", "Emulated QPU", "The graph of dwave-emulated.", choices.TOPOLOGIES),
+    ]
