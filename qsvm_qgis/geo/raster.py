@@ -19,7 +19,7 @@ TILE = 256
 _WINDOW_VALUES = 4_000_000
 _LARGEST_WINDOW_VALUES = 16_000_000
 # No measurement is this large: it is nodata that the file does not declare.
-_HUGE = 1e30
+HUGE = 1e30
 
 
 @contextmanager
@@ -161,7 +161,7 @@ class Raster:
                 if nodata is not None and number not in self.source.nodata_unused:
                     valid &= stored[row] != _as_stored(nodata, band.DataType)
                 if stored.dtype.kind == "f":
-                    valid &= np.abs(stored[row]) < _HUGE
+                    valid &= np.abs(stored[row]) < HUGE
                 if (scale, offset) != (1.0, 0.0):
                     values[row] = stored[row] * np.float64(scale) + offset
                 elif values is not stored:

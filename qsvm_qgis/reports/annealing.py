@@ -27,10 +27,7 @@ def annealing_section(log: AnnealingLog, settings: Settings) -> Html:
         ("Validation figures from", SOLVER_NAMES["local"]),
         ("QUBOs for the model", f"{log.qubos:,}"),
         ("Largest QUBO", f"{log.largest} binary variables"),
-        *(
-            (name, fact if isinstance(fact, str) else page.number(fact))
-            for name, fact in log.facts.items()
-        ),
+        *fact_rows(log.facts),
     ]
     if log.energies:
         lowest, middle, highest = map(page.number, np.percentile(log.energies, [0, 50, 100]))
@@ -43,6 +40,13 @@ def annealing_section(log: AnnealingLog, settings: Settings) -> Html:
         rows.append(("Convergence", outcome))
     picture = _picture(log) if log.energies else ""
     return page.section("What the annealer did", page.table([], rows, text_columns=2), picture)
+
+
+def fact_rows(facts: dict[str, float | str]) -> list[tuple[str, str]]:
+    """What a solver says of its work, as the rows of a table."""
+    return [
+        (name, fact if isinstance(fact, str) else page.number(fact)) for name, fact in facts.items()
+    ]
 
 
 def _picture(log: AnnealingLog) -> Html:

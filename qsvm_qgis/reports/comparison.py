@@ -8,7 +8,7 @@ import numpy as np
 from qsvm_qgis.core.comparison import BASELINE, Comparison, Contender
 from qsvm_qgis.core.validation import FOLDS
 from qsvm_qgis.reports import page
-from qsvm_qgis.reports.annealing import SOLVER_NAMES
+from qsvm_qgis.reports.annealing import SOLVER_NAMES, fact_rows
 from qsvm_qgis.reports.page import Html
 from qsvm_qgis.reports.training import Provenance, settings_section
 
@@ -96,6 +96,6 @@ def _solvers(contenders: list[Contender]) -> Html:
     facts = {contender.solver: contender.facts for contender in contenders if contender.solver}
     content = []
     for solver, found in facts.items():
-        rows = [(k, v if isinstance(v, str) else page.number(v)) for k, v in found.items()]
+        rows = fact_rows(found)
         content += [page.paragraph(SOLVER_NAMES[solver]), page.table([], rows, text_columns=2)]
     return page.section("Solvers", *content) if content else Html()

@@ -46,18 +46,19 @@ def _headline(training: Training, rivals: dict[str, np.ndarray]) -> Html:
         errors = np.abs(predicted - samples.target)
         low, high = mean_interval(errors, samples.groups)
         figure, what = page.number(errors.mean()), "mean absolute error on held-out samples"
-    beside = [
-        f" On the same stations {name} has × {regression_metrics(samples.target, values)['MAE_FACTOR']:.2f}."
-        for name, values in rivals.items()
-    ]
+    beside = []
+    for name, values in rivals.items():
+        factor = regression_metrics(samples.target, values)["MAE_FACTOR"]
+        beside.append(f" On the same stations {name} has × {factor:.2f}.")
+    groups = len(np.unique(samples.groups))
     return page.join(
         [
             page.headline(
                 figure, f"{what} (95% interval {page.number(low)} to {page.number(high)}).", *beside
             ),
             page.note(
-                f"In {FOLDS}-fold validation, each of the {len(np.unique(samples.groups)):,} places "
-                "or groups was predicted by a model that was scaled, tuned and fitted without it."
+                f"In {FOLDS}-fold validation, each of the {groups:,} places or groups "
+                "was predicted by a model that was scaled, tuned and fitted without it."
             ),
         ]
     )

@@ -18,9 +18,6 @@ class Workload:
 class Solver(ABC):
     """Use one as a context manager, so that it lets go of what it holds."""
 
-    # Whether several threads may call `solve` at once.
-    reentrant = False
-
     def capacity(self, progress: Progress) -> int | None:
         """The most variables that a fully connected QUBO may have; None if there is no limit."""
         return None

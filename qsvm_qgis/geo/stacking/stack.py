@@ -15,7 +15,7 @@ from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.dates import common_period, stated_period
 from qsvm_qgis.geo.geotiff import GeoTiff
 from qsvm_qgis.geo.grid import Grid, Window
-from qsvm_qgis.geo.raster import TILE, Raster
+from qsvm_qgis.geo.raster import HUGE, TILE, Raster
 from qsvm_qgis.geo.stacking.align import Resampler
 from qsvm_qgis.geo.stacking.bandfiles import StackBand
 from qsvm_qgis.geo.stacking.products import Scaling
@@ -23,7 +23,6 @@ from qsvm_qgis.geo.stacking.style import Stretch
 
 _WINDOW_VALUES = 2**22
 _LONGEST_STEP = 2048
-_HUGE = 1e30  # nodata that the file does not declare
 
 
 def with_overrides(
@@ -173,7 +172,7 @@ def _missing(raster: Raster, band: StackBand, box: Window, stored: np.ndarray) -
     if has_alpha or flags not in (gdal.GMF_ALL_VALID, gdal.GMF_NODATA):
         missing = ~raster.read(box, [band.number])[1].reshape(stored.shape)
     elif stored.dtype.kind == "f":
-        missing = ~(np.abs(stored) < _HUGE)
+        missing = ~(np.abs(stored) < HUGE)
     else:
         missing = np.zeros(stored.shape, bool)
     for value in band.nodata:
