@@ -60,7 +60,6 @@ class Profile:
             *("xvfb-run", "--auto-servernum", "qgis", "--nologo", "--noversioncheck"),
             *("--profiles-path", self.folder / self.name),
             *("--code", Path(__file__).with_name("desktop.py")),
-            *("--globalsettingsfile", Path(__file__).with_name("offline.ini")),
             QT_QPA_PLATFORM="xcb",  # QGIS 3.40's window crashes offscreen
         )
         reply = json.loads((self.folder / "desktop-result.json").read_text())
