@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from qgis.core import (
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
@@ -27,6 +26,7 @@ from tests.helpers.files import (
     write_raster,
 )
 from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, write_map
+from tests.helpers.refusals import refused
 
 NAMES = {entry.code: entry.name for entry in CLASSES}
 HECTARES = 0.01 / 0.9996**2  # of a pixel, on UTM's central meridian
@@ -98,7 +98,7 @@ def test_points_offer_the_classes_and_hide_the_maps_answer(draw, classmap):
 
 def test_labelled_points_are_not_written_over(draw, classmap):
     labelled(draw(classmap)).commitChanges()
-    with pytest.raises(QgsProcessingException, match="would be lost"):
+    with refused("would be lost"):
         draw(classmap)
 
 
@@ -197,7 +197,7 @@ def test_polygons_get_the_plain_matrix_and_the_reason(assess, tmp_path):
 
 def test_labels_that_match_no_class_are_refused(assess, classmap, tmp_path):
     samples = write_features(tmp_path / "p.gpkg", [point(0, 0)], reference=["eau"])
-    with pytest.raises(QgsProcessingException, match=r"eau.*0 = water"):
+    with refused(r"eau.*0 = water"):
         assess(classmap, samples)
 
 
@@ -279,5 +279,5 @@ def test_measurements_may_have_decimal_commas_unless_ambiguous(assess, tmp_path)
     samples = write_features(tmp_path / "p.gpkg", shapes, chl=["0,5", "2,5", "NA"])
     assert assess(path, samples, "chl")["MAE"] == 0.25
     samples = write_features(tmp_path / "q.gpkg", shapes, chl=["1,234", "2", "6"])
-    with pytest.raises(QgsProcessingException, match="decimals or thousands"):
+    with refused("decimals or thousands"):
         assess(path, samples, "chl")

@@ -14,6 +14,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.modelfile import save_model
 from tests.helpers.files import ROOT, read_raster, write_raster
+from tests.helpers.refusals import refused
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -80,7 +81,7 @@ def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(run, job, tmp_
 
         # GDAL's in-memory files belong to one process, so no worker can see this one.
         private = write_raster("/vsimem/private.tif", read_raster(scene), nodata=0)
-        with pytest.raises(QgsProcessingException, match="cannot see /vsimem/private"):
+        with refused("cannot see /vsimem/private"):
             run("classifyraster", INPUT=private, MODEL=classifier, OUTPUT=there, SCHEDULER=address)
 
         monkeypatch.chdir(tmp_path)  # a relative path means another file to the workers

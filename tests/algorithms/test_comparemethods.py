@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from qgis.core import QgsProcessingException
 
 from tests.helpers.files import read_features, write_features
+from tests.helpers.refusals import refused
 
 
 def table(path, target, spectra, **more):
@@ -62,7 +62,7 @@ def test_a_measured_field_is_compared_as_a_regression(qgis_process, tmp_path):
 
 def test_samples_that_cannot_be_held_out_are_refused(run, tmp_path):
     samples = table(tmp_path / "s.gpkg", list("aabb"), np.eye(4), sample_id=[1, 1, 2, 2])
-    with pytest.raises(QgsProcessingException, match="Nothing can be held out"):
+    with refused("Nothing can be held out"):
         run("comparemethods", SAMPLES=samples, FIELD="target", OUTPUT_REPORT=tmp_path / "r.html")
 
 

@@ -7,7 +7,6 @@ from qgis.core import (
     QgsFeature,
     QgsFillSymbol,
     QgsGeometry,
-    QgsProcessingException,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
@@ -16,6 +15,7 @@ from qgis.core import (
 )
 
 from tests.helpers.files import box, write_raster
+from tests.helpers.refusals import refused
 
 NAMES = ["water", "=1+1", "<b>x</b>", "007", "森 林"]
 TYPED = ", ".join(NAMES)
@@ -77,7 +77,7 @@ def test_spellings_of_one_class_are_offered_once(create):
 
 
 def test_no_class_is_an_error(create):
-    with pytest.raises(QgsProcessingException, match="Name the classes"):
+    with refused("Name the classes"):
         create(" , ")
 
 
@@ -100,7 +100,7 @@ def test_running_again_does_not_wipe_out_drawn_polygons(create, tmp_path):
     layer = QgsVectorLayer(create(OUTPUT=tmp_path / "training.gpkg")["OUTPUT"])
     draw(layer, "water")
     layer.commitChanges()
-    with pytest.raises(QgsProcessingException, match="would be lost"):
+    with refused("would be lost"):
         create(OUTPUT=tmp_path / "training.gpkg")
 
 

@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_info
 
 from tests.helpers.covers import QUICK, TRUTH, counts
 from tests.helpers.files import read_features, read_raster
+from tests.helpers.refusals import refused
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
 
@@ -134,7 +135,7 @@ def test_a_disk_that_fills_while_mapping_is_named_as_the_cause(study):
     study.train()
     scene, confidence = study.raster(counts(np.tile(TRUTH, (8, 5)))), study.folder / "sure.tif"
     cause = r"Writing sure\.tif failed: File too large"
-    with disk_that_holds(50_000), pytest.raises(QgsProcessingException, match=cause):
+    with disk_that_holds(50_000), refused(cause):
         study.apply(INPUT=scene, OUTPUT_CONFIDENCE=confidence)
     assert np.array_equal(read_raster(study.map), TRUTH)
 
@@ -162,7 +163,7 @@ def test_an_unreadable_tile_is_an_error_and_leaves_nothing_open(study, out):
         (study.apply, {}),
         (study.apply, {"SKIP_RANGE_CHECK": True}),
     ):
-        with pytest.raises(QgsProcessingException, match=scene.name):
+        with refused(scene.name):
             job(INPUT=scene, OUTPUT=out / "map.tif", **options)
         assert contents(out) == earlier
         assert threading.enumerate() == threads
@@ -175,7 +176,7 @@ def test_cancelling_in_any_phase_changes_nothing(study, out, percent):
     for path in outputs.values():
         path.write_text("earlier")
     earlier, threads = contents(out), threading.enumerate()
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
+    with refused("Cancelled"):
         study.train(feedback=CancelAt(percent), METHOD="joint", **outputs)
     assert contents(out) == earlier
     assert threading.enumerate() == threads

@@ -1,5 +1,7 @@
 import pytest
-from qgis.core import NULL, QgsProcessingException, QgsProcessingFeedback, QgsVectorLayer
+from qgis.core import NULL, QgsProcessingFeedback, QgsVectorLayer
+
+from tests.helpers.refusals import refused
 
 STATION = """/begin_header
 /north_latitude=43.5[DEG]
@@ -51,7 +53,7 @@ def test_a_row_without_a_position_is_kept(imported):
 
 
 def test_a_damaged_file_leaves_no_output(imported, tmp_path):
-    with pytest.raises(QgsProcessingException, match="line 15"):
+    with refused("line 15"):
         imported(STATION + "10")
     assert len(list(tmp_path.iterdir())) == 1
 
@@ -59,7 +61,7 @@ def test_a_damaged_file_leaves_no_output(imported, tmp_path):
 def test_cancelling_leaves_no_output(imported, tmp_path):
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda percent: percent >= 50 and feedback.cancel())
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
+    with refused("Cancelled"):
         imported(STATION, feedback=feedback)
     assert len(list(tmp_path.iterdir())) == 1
 

@@ -6,7 +6,6 @@ from osgeo import gdal, ogr
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
-    QgsProcessingException,
     QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
@@ -14,6 +13,7 @@ from qgis.core import (
 
 from tests.helpers.covers import COVERS, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
 from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster
+from tests.helpers.refusals import refused
 
 TOP = np.indices(TRUTH.shape)[0] < 12
 # Like Sentinel-2's scene classes: pixels twice as large, and cloud (9) in the top rows.
@@ -200,7 +200,7 @@ def test_masks_that_cannot_be_used_are_refused(study):
         ({"MASK": study.raster(TOP.astype(np.uint8), epsg=None)}, "mask has no CRS"),
         ({"MASK": study.raster(SCENE_CLASSES, epsg=32634), "MASK_VALUES": "9"}, "lies outside"),
     ):
-        with pytest.raises(QgsProcessingException, match=cause):
+        with refused(cause):
             study.apply(**mask)
 
 
@@ -213,7 +213,7 @@ def test_an_extent_maps_those_pixels_on_the_scenes_grid(study):
     masked = study.apply(EXTENT=extent, **coarse_mask(study))
     assert np.array_equal(masked, np.where(TOP, NODATA, TRUTH)[10:31, 15:])
     assert np.array_equal(study.apply(EXTENT="14,16,35,37 [EPSG:4326]"), TRUTH)
-    with pytest.raises(QgsProcessingException, match="EXTENT lies outside scene"):
+    with refused("EXTENT lies outside scene"):
         study.apply(EXTENT="0,1,0,1 [EPSG:32633]")
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from osgeo import gdal
 from qgis.core import (
-    QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProject,
     QgsRasterLayer,
@@ -17,6 +16,7 @@ from qsvm_qgis.geo.staging import Staging
 from tests.helpers.covers import SHAPES, TRUTH
 from tests.helpers.files import read_features, read_raster, write_features
 from tests.helpers.maps import legend_of
+from tests.helpers.refusals import refused
 
 
 def test_writing_over_a_result_leaves_nothing_stale(study):
@@ -68,7 +68,7 @@ def test_no_output_replaces_an_input(study):
         (study.regress, {"OUTPUT": study.scene}),
         (study.extract, {"SAMPLES": samples, "OUTPUT": samples}),
     ):
-        with pytest.raises(QgsProcessingException, match="is also an input"):
+        with refused("is also an input"):
             job(**parameters)
 
 
@@ -84,7 +84,7 @@ def test_outputs_that_cannot_be_written_are_refused_before_any_work(study):
         ({"OUTPUT": "/vsimem/map.tif"}, "ordinary file"),
         ({"OUTPUT_MODEL": study.map}, "Two outputs"),
     ):
-        with pytest.raises(QgsProcessingException, match=cause):
+        with refused(cause):
             study.train(SAMPLES=one_class, **outputs)
     assert not list(study.folder.glob(".*"))
 
@@ -121,7 +121,7 @@ def test_no_output_replaces_the_layer_whose_selection_is_the_input(study, into_i
     layer = QgsProject.instance().addMapLayer(QgsVectorLayer(str(samples), "polygons"))
     layer.selectByIds([1, 7])
     output = f"{samples}|layername={samples.stem}" if into_its_layer else samples
-    with pytest.raises(QgsProcessingException, match="is also an input"):
+    with refused("is also an input"):
         study.extract(SAMPLES=QgsProcessingFeatureSourceDefinition(layer.id(), True), OUTPUT=output)
 
 
@@ -129,7 +129,7 @@ def test_no_output_replaces_the_attributes_of_an_input_shapefile(study):
     samples = study.folder / "polygons.shp"
     with gdal.ExceptionMgr():
         gdal.VectorTranslate(str(samples), str(study.features())).Close()
-    with pytest.raises(QgsProcessingException, match="is also an input"):
+    with refused("is also an input"):
         study.extract(SAMPLES=samples, OUTPUT=samples.with_suffix(".dbf"))
 
 
@@ -137,7 +137,7 @@ def test_a_stack_does_not_replace_the_source_of_a_virtual_input(study):
     virtual = study.folder / "scene.vrt"
     with gdal.ExceptionMgr():
         gdal.BuildVRT(str(virtual), [str(study.scene)], bandList=[1]).Close()
-    with pytest.raises(QgsProcessingException, match="is also an input"):
+    with refused("is also an input"):
         study.run("stackbands", INPUTS=[str(virtual)], OUTPUT=study.scene)
 
 

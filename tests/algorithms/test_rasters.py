@@ -7,13 +7,13 @@ import pytest
 from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsProcessingException,
     QgsRasterLayer,
     QgsRasterRange,
 )
 
 from tests.helpers.covers import LABELS, NAMES, NODATA, SHAPES, TRUTH, UNCLASSIFIED, counts
 from tests.helpers.files import NORTH, WEST, read_raster
+from tests.helpers.refusals import refused
 
 # Two of its columns lie in the first polygon, which loses 8 pixels.
 HOLE = np.zeros(TRUTH.shape, bool)
@@ -119,9 +119,9 @@ def test_a_band_of_nodata_alone_is_named(study):
     scene = study.raster(values, names=NAMES, nodata=-1)
     study.train()
     for job in (study.extract, study.train, study.regress, study.apply):
-        with pytest.raises(QgsProcessingException, match=r"only nodata.* in B4\b"):
+        with refused(r"only nodata.* in B4\b"):
             job(INPUT=scene)
-    with pytest.raises(QgsProcessingException, match=r"only nodata.* in B4\b"):
+    with refused(r"only nodata.* in B4\b"):
         study.apply(INPUT=scene, MASK=study.features())
 
 
@@ -160,9 +160,9 @@ def test_unnamed_bands_go_by_position_or_by_band_order(study):
     assert "by position" in study.log
     backwards = study.raster(counts()[::-1])
     assert np.array_equal(study.apply(INPUT=backwards, BAND_ORDER="4,3,2,1"), TRUTH)
-    with pytest.raises(QgsProcessingException, match="order of its bands"):
+    with refused("order of its bands"):
         study.apply(INPUT=backwards)
-    with pytest.raises(QgsProcessingException, match="gives 3 bands, but the model has 4"):
+    with refused("gives 3 bands, but the model has 4"):
         study.apply(BAND_ORDER="1-3")
 
 
@@ -170,9 +170,9 @@ def test_another_number_of_bands(study):
     study.train()
     more = np.vstack([counts()[:1] * 0, counts()])
     assert np.array_equal(study.apply(INPUT=study.raster(more, names=("B1", *NAMES))), TRUTH)
-    with pytest.raises(QgsProcessingException, match="needs B8, which the input lacks"):
+    with refused("needs B8, which the input lacks"):
         study.apply(INPUT=study.raster(counts()[:3], names=NAMES[:3]))
-    with pytest.raises(QgsProcessingException, match="4 bands, but the input has 5"):
+    with refused("4 bands, but the input has 5"):
         study.apply(INPUT=study.raster(more))
 
 
@@ -191,7 +191,7 @@ def test_a_scene_in_other_units_stops_unless_overridden(study, wrong):
     for train, algorithm in ((study.regress, "estimateraster"), (study.train, "classifyraster")):
         train(OUTPUT=None)
         study.map.unlink(missing_ok=True)
-        with pytest.raises(QgsProcessingException, match=ranges):
+        with refused(ranges):
             study.apply(algorithm, INPUT=scene)
         assert not study.map.exists()
         study.apply(algorithm, INPUT=scene, SKIP_RANGE_CHECK=True)
@@ -246,7 +246,7 @@ def test_a_layer_with_open_options(study):
 def test_a_layers_credentials_stay_out_of_messages(study):
     layer = QgsRasterLayer(f"{study.scene}|credential:KEY=hidden", "scene")
     study.scene.unlink()
-    with pytest.raises(QgsProcessingException, match="Cannot open") as failure:
+    with refused("Cannot open") as failure:
         study.extract(INPUT=layer)
     assert "hidden" not in str(failure.value)
 
@@ -267,7 +267,7 @@ def test_a_netcdf_cube_is_mapped_and_separate_variables_ask_for_stacking(study):
         gdal.GetDriverByName("netCDF").CreateCopy(str(cube), scene).Close()
     study.train(INPUT=cube)
     assert np.array_equal(read_raster(study.map), TRUTH)
-    with pytest.raises(QgsProcessingException, match="Stack bands"):
+    with refused("Stack bands"):
         study.apply(INPUT=variables)
 
 
@@ -296,7 +296,7 @@ def test_200_bands(study):
 
 def test_a_web_map_says_what_to_do(study):
     tiles = f"type=xyz&url={study.folder.as_uri()}/%7Bz%7D/%7Bx%7D/%7By%7D.png"
-    with pytest.raises(QgsProcessingException, match="export the layer as a GeoTIFF"):
+    with refused("export the layer as a GeoTIFF"):
         study.train(INPUT=QgsRasterLayer(tiles, "Satellite", "wms"))
 
 
@@ -304,5 +304,5 @@ def test_a_swath_says_what_to_do(study):
     path = study.folder / "swath.tif"
     corners = [gdal.GCP(15 + x / 600, 36 - y / 480, 0, x, y) for x in (0, 60) for y in (0, 48)]
     gdal.Translate(str(path), str(study.scene), GCPs=corners, outputSRS="EPSG:4326").Close()
-    with pytest.raises(QgsProcessingException, match="swath without a grid"):
+    with refused("swath without a grid"):
         study.train(INPUT=path, SAMPLES=study.features(SHAPES, LABELS))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
-from qgis.core import QgsProcessingException
 
 from qsvm_qgis.algorithms.common import fitting
 from qsvm_qgis.core.chlorophyll import find_ocx
@@ -12,6 +11,7 @@ from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.training import validation_splits
 from tests.helpers.downloads import read_stack
 from tests.helpers.files import box, point, read_raster, write_features, write_raster
+from tests.helpers.refusals import refused
 from tests.helpers.tables import RRS, Tables, plots, rrs_of, stations
 
 # Chlorophyll rises from west to east.
@@ -50,10 +50,6 @@ def sea(run, tmp_path, monkeypatch):
 
     monkeypatch.setattr(fitting, "train", watched)
     return sea
-
-
-def refused(message):
-    return pytest.raises(QgsProcessingException, match=message)
 
 
 def spectrum_of(sea, station):

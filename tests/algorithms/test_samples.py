@@ -12,7 +12,6 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsFillSymbol,
     QgsGeometry,
-    QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProject,
     QgsRendererCategory,
@@ -23,6 +22,7 @@ from qsvm_qgis.core.modelfile import load_model
 from tests.helpers.covers import LABELS, NAMES, SHAPES, TRUTH, counts
 from tests.helpers.files import NORTH, PIXEL, WEST, box, point, read_features, read_raster
 from tests.helpers.maps import legend_of
+from tests.helpers.refusals import refused
 
 
 def on_grid(wkt):
@@ -59,10 +59,10 @@ def test_samples_in_another_crs_are_transformed(study):
 def test_the_side_without_a_crs_is_named(study):
     bare = translate(study.features(), study.folder / "polygons.shp")
     bare.with_suffix(".prj").unlink()
-    with pytest.raises(QgsProcessingException, match="polygons has no CRS"):
+    with refused("polygons has no CRS"):
         study.train(SAMPLES=bare)
     image = study.raster(counts(), "image.tif", epsg=None)
-    with pytest.raises(QgsProcessingException, match="image has no CRS"):
+    with refused("image has no CRS"):
         study.train(INPUT=image)
     assert len(study.extract(INPUT=image, SAMPLES=bare)[0]) == 9 * 16
 
@@ -210,7 +210,7 @@ def test_the_second_layer_of_a_geopackage(study):
     [(["crop"] * 9, "only one class, 'crop'"), (np.linspace(0, 1, 9), "continuous values")],
 )
 def test_a_field_that_holds_no_classes_is_refused(study, labels, cause):
-    with pytest.raises(QgsProcessingException, match=cause):
+    with refused(cause):
         study.train(SAMPLES=study.features(labels=labels))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingFeedback
 
 from qsvm_qgis.core.classes import MapClass
 from qsvm_qgis.core.progress import Progress
@@ -10,6 +10,7 @@ from qsvm_qgis.geo.raster import RasterSource, gdal_errors
 from qsvm_qgis.geo.sieve import sieve
 from tests.helpers.files import read_raster, write_raster
 from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, legend_of, write_map
+from tests.helpers.refusals import refused
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_classes_stored_as_floats_keep_their_nan(sieved, tmp_path):
 
 
 def test_a_continuous_map_is_refused(sieved, tmp_path):
-    with pytest.raises(QgsProcessingException, match="continuous values"):
+    with refused("continuous values"):
         sieved(write_raster(tmp_path / "map.tif", np.full((4, 4), 0.5, np.float32)))
 
 
@@ -92,7 +93,7 @@ def test_bands_of_rows_leave_no_seam(sieved, tmp_path):
 def test_cancelling_inside_gdal_writes_nothing(sieved, tmp_path):
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda percent: percent > 40 and feedback.cancel())
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
+    with refused("Cancelled"):
         sieved(write_map(tmp_path / "map.tif", speckled()), feedback=feedback)
     assert feedback.progress() < 60
     assert not list(tmp_path.glob("*sieved*"))

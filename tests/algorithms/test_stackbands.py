@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
@@ -25,18 +24,9 @@ from tests.helpers.downloads import (
     write_sentinel_2,
 )
 from tests.helpers.files import NORTH, WEST, read_raster, write_raster
+from tests.helpers.refusals import refused
 
 RAMP = np.arange(1, 145, dtype=np.uint16).reshape(12, 12)
-
-
-@pytest.fixture
-def stack(run, tmp_path):
-    def stack_files(*inputs, **parameters):
-        inputs = [item if isinstance(item, QgsRasterLayer) else str(item) for item in inputs]
-        outcome = run("stackbands", INPUTS=inputs, OUTPUT=tmp_path / "stack.tif", **parameters)
-        return (*read_stack(outcome["OUTPUT"]), outcome.log)
-
-    return stack_files
 
 
 @pytest.fixture
@@ -205,7 +195,7 @@ def test_another_scenes_mtd_is_not_applied(stack, band, tmp_path):
 def test_a_truncated_mtd_is_an_error(stack, tmp_path):
     mtd = write_sentinel_2(tmp_path) / "MTD_MSIL2A.xml"
     mtd.write_text(mtd.read_text().partition("<BOA_ADD")[0])
-    with pytest.raises(QgsProcessingException, match=r"MTD_MSIL2A\.xml is damaged"):
+    with refused(r"MTD_MSIL2A\.xml is damaged"):
         stack(mtd.parent)
 
 
@@ -276,7 +266,7 @@ def test_the_stack_opens_in_true_colour_without_an_earlier_results_sidecars(stac
     ],
 )
 def test_a_band_that_cannot_be_used_is_named(stack, band, tmp_path, second, message):
-    with pytest.raises(QgsProcessingException, match=message):
+    with refused(message):
         stack(band("B2"), band("B3", **second))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["B2.tif", "B3.tif"]
 
@@ -291,17 +281,17 @@ def test_processing_opens_the_stack_with_its_style(run, band):
 
 
 def test_missing_and_truncated_files_are_named(stack, band, tmp_path):
-    with pytest.raises(QgsProcessingException, match=r"absent\.tif"):
+    with refused(r"absent\.tif"):
         stack(tmp_path / "absent.tif")
     path = band("B2", np.ones((300, 300), np.uint16))
     path.write_bytes(path.read_bytes()[:90_000])
-    with pytest.raises(QgsProcessingException, match=r"B2\.tif"):
+    with refused(r"B2\.tif"):
         stack(path)
 
 
 def test_the_output_may_not_be_an_input_layer(stack, band):
     layer = QgsRasterLayer(str(band("stack")))
-    with pytest.raises(QgsProcessingException, match="also an input"):
+    with refused("also an input"):
         stack(layer, band("B2"))
 
 
@@ -309,7 +299,7 @@ def test_cancelling_leaves_the_earlier_stack(stack, band, tmp_path):
     earlier = band("stack").read_bytes()
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda percent: percent > 0 and feedback.cancel())
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
+    with refused("Cancelled"):
         stack(band("B2"), band("B3"), feedback=feedback)
     assert (tmp_path / "stack.tif").read_bytes() == earlier
     assert len(list(tmp_path.iterdir())) == 3

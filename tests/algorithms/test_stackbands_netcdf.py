@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from osgeo import osr
-from qgis.core import QgsProcessingException
 
 from tests.helpers.downloads import (
     packed_rrs,
@@ -12,22 +11,13 @@ from tests.helpers.downloads import (
     write_level_3,
 )
 from tests.helpers.files import reference_system
+from tests.helpers.refusals import refused
 
 RRS = np.arange(12).reshape(3, 4) * 0.001 - 0.001
 RRS[1, 1] = np.nan
 GRID = ["lat", "lon"]
 SWATH_RRS = np.arange(1200).reshape(40, 30) * 1e-5
 CLEAR = np.zeros((40, 30))
-
-
-@pytest.fixture
-def stack(run, tmp_path):
-    def stack_files(*inputs, **parameters):
-        inputs = [str(item) for item in inputs]
-        outcome = run("stackbands", INPUTS=inputs, OUTPUT=tmp_path / "stack.tif", **parameters)
-        return (*read_stack(outcome["OUTPUT"]), outcome.log)
-
-    return stack_files
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +79,7 @@ def test_variables_are_chosen_by_name_or_as_layers(stack, tmp_path):
     path = write_level_3(tmp_path / "day.nc", Rrs_443=rrs, chlor_a=rrs)
     assert list(stack(path, VARIABLES="CHLOR_A")[0]) == ["chlor_a"]
     assert list(stack(f'NETCDF:"{path}":chlor_a')[0]) == ["chlor_a"]
-    with pytest.raises(QgsProcessingException, match=r"no variable sst\. It has Rrs_443, chlor_a"):
+    with refused(r"no variable sst\. It has Rrs_443, chlor_a"):
         stack(path, VARIABLES="Rrs_443,sst")
 
 
@@ -160,14 +150,14 @@ def test_an_unusable_swath_is_explained(stack, tmp_path, flags, copies, paramete
         write_level_2(tmp_path / f"{copy}.nc", *swath_positions(), CLEAR + flags, Rrs_443=SWATH_RRS)
         for copy in range(copies)
     ]
-    with pytest.raises(QgsProcessingException, match=message):
+    with refused(message):
         stack(*paths, **parameters)
     assert sorted(tmp_path.iterdir()) == paths
 
 
 def test_a_broken_download_is_named(stack, tmp_path):
     (tmp_path / "L2.nc").write_text("<html>Please log in</html>")
-    with pytest.raises(QgsProcessingException, match=r"Cannot open the NetCDF file .*L2\.nc"):
+    with refused(r"Cannot open the NetCDF file .*L2\.nc"):
         stack(tmp_path / "L2.nc")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
-from qgis.core import QgsProcessingException, QgsVectorLayer
+from qgis.core import QgsVectorLayer
 
 from qsvm_qgis.algorithms.common import tables as reading
 from qsvm_qgis.core import limits
@@ -12,6 +12,7 @@ from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.raster import gdal_errors
 from tests.helpers.covers import COVERS, NAMES, SPECTRA, TRUTH, counts
 from tests.helpers.files import read_raster
+from tests.helpers.refusals import refused
 from tests.helpers.tables import QUICK, RRS, Tables, as_text, plots, stations
 
 STATIONS, PLOTS = stations(), plots()
@@ -29,10 +30,6 @@ SAVED_AS = {
 @pytest.fixture
 def tables(run, tmp_path):
     return Tables(run, tmp_path)
-
-
-def refused(message):
-    return pytest.raises(QgsProcessingException, match=message)
 
 
 def changed(rows, row, column, value):

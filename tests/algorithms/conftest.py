@@ -1,0 +1,14 @@
+import pytest
+from qgis.core import QgsRasterLayer
+
+from tests.helpers.downloads import read_stack
+
+
+@pytest.fixture
+def stack(run, tmp_path):
+    def stack_files(*inputs, **parameters):
+        inputs = [item if isinstance(item, QgsRasterLayer) else str(item) for item in inputs]
+        outcome = run("stackbands", INPUTS=inputs, OUTPUT=tmp_path / "stack.tif", **parameters)
+        return (*read_stack(outcome["OUTPUT"]), outcome.log)
+
+    return stack_files
