@@ -3,7 +3,7 @@ RUN := tools/in-env
 PLUGINS := build/qgis/profiles/default/python/plugins
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test lint bench run package installcheck screenshots plugin env
+.PHONY: demo test lint bench run package installcheck reference screenshots plugin env
 
 demo: plugin
 	@$(RUN) python -m examples.demo \
@@ -24,6 +24,9 @@ bench: plugin
 run: plugin
 	@$(RUN) python tools/offline_profile.py build/qgis
 	QT_QPA_PLATFORM=$(if $(filter Darwin,$(shell uname)),cocoa,xcb) $(RUN) qgis --profiles-path build/qgis
+
+reference: env
+	$(RUN) python -m tools.reference
 
 screenshots: env
 	$(RUN) python -m tools.screenshots

@@ -62,6 +62,8 @@ def label_key(value: object) -> LabelKey | None:
         return text.casefold()
     if math.isnan(number):
         return None
+    if text.isdecimal():  # a long id would lose digits as a float
+        return int(text)
     return int(number) if number.is_integer() else number
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from qsvm_qgis.core.annealing import Annealing
 from qsvm_qgis.core.dual import DualProblems
-from qsvm_qgis.core.kernels import lifted
+from qsvm_qgis.core.kernels import LOWEST_EXPONENT, lifted
 from qsvm_qgis.core.machines import Machine, Trained
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.subproblems import choose_subset, levels_around
@@ -25,7 +25,6 @@ _COARSE, _SHORT = 0.55, 0.75
 _BATCH_CELLS = 20_000_000
 _BATCH_MACHINES = 1000
 _CACHE_CELLS = 100_000
-_LOWEST_EXPONENT = -60.0  # float32 denormals are slow
 
 
 def train_joint(
@@ -202,7 +201,7 @@ class _Batch:
 
     def _kernel(self, products: np.ndarray) -> np.ndarray:
         if self.is_rbf:
-            np.exp(np.maximum(products, _LOWEST_EXPONENT, out=products), out=products)
+            np.exp(np.maximum(products, LOWEST_EXPONENT, out=products), out=products)
         return products
 
     def _update_gradient(self, operand: np.ndarray, signed_change: np.ndarray) -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LOWEST_EXPONENT = -60.0  # float32 denormals are slow
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -7,6 +7,7 @@ import numpy as np
 from qsvm_qgis.core.chlorophyll import Ocx
 from qsvm_qgis.core.classes import MapClass
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.kernels import LOWEST_EXPONENT
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class ClassLink:
         """(classes, n), from side scores of that shape."""
         odds = scores - scores.max(axis=0)
         odds *= self.sharpness
-        np.exp(np.maximum(odds, -60, out=odds), out=odds)
+        np.exp(np.maximum(odds, LOWEST_EXPONENT, out=odds), out=odds)
         odds /= odds.sum(axis=0)
         return np.asarray(odds)
 
@@ -55,12 +56,12 @@ class ValueLink:
     ) -> np.ndarray:
         """The sum before it is clamped.
 
-        What was learnt of OCx's error says nothing of an odd spectrum, so there it fades away.
+        How OCx errs with a spectrum's shape was not learnt for odd shapes. There the decision
+        fades, which leaves OCx and its mean error.
         """
-        learnt = decisions * self.scale + self.offset
-        if self.ocx is None:
-            return learnt
-        return np.asarray(learnt / np.maximum(oddness, 1) ** 2 + self.baseline(spectra))
+        if self.ocx:
+            decisions = decisions / np.maximum(oddness, 1) ** 2
+        return np.asarray(decisions * self.scale + self.offset + self.baseline(spectra))
 
     def values(self, levels: np.ndarray, shift: float = 0.0) -> np.ndarray:
         clamped = np.clip(levels, *self.limits) + shift

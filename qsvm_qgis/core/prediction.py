@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.evaluation import LANE, KernelSum
 from qsvm_qgis.core.kernels import lifted
+from qsvm_qgis.core.kernelsum import LANE, KernelSum
 from qsvm_qgis.core.labelling import Labeller
 from qsvm_qgis.core.links import ClassLink, ValueLink
 from qsvm_qgis.core.model import Model

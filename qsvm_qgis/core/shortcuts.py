@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.evaluation import KernelSum
 from qsvm_qgis.core.expansion import Expansion, side_scores
 from qsvm_qgis.core.kernels import lifted, squared_distances
+from qsvm_qgis.core.kernelsum import KernelSum
 from qsvm_qgis.core.model import Model
 
 _SIZES = (32, 64, 128, 256, 512)

@@ -106,16 +106,16 @@ def test_applying_a_model_imports_neither_scikit_learn_nor_ocean():
     assert done.stdout.strip() == "set()"
 
 
-def test_over_corrected_blue_is_flagged_and_falls_back_on_ocx():
+def test_over_corrected_blue_is_flagged_and_falls_back_on_ocx_and_its_mean_error():
     rng, wavelengths = np.random.default_rng(0), [412, 443, 490, 510, 555]
-    greenness = rng.uniform(-0.3, 1.5, size=(200, 1))
-    spectra = 0.002 * np.exp(greenness * [1.3, 1.1, 0.8, 0.4, 0] + rng.normal(0, 0.03, (200, 5)))
+    greenness, noise = rng.uniform(-0.3, 1.5, size=(200, 1)), rng.normal(0, 0.03, (200, 5))
+    spectra = 0.002 * np.exp(greenness * [1.3, 1.1, 0.8, 0.4, 0] + noise)
     ocx = find_ocx(wavelengths)
-    options = {"wavelengths": wavelengths, "ocx": "on", "validate": False}
-    fitted = QSVR(variable="chlorophyll", **options).fit(
-        spectra, 0.5 * np.exp(ocx.log_chlorophyll(spectra))
-    )
+    measured = 0.5 * np.exp(ocx.log_chlorophyll(spectra) + 8 * noise[:, 0])
+    options = {"wavelengths": wavelengths, "ocx": "on", "C": 10, "validate": False}
+    fitted = QSVR(variable="chlorophyll", **options).fit(spectra, measured)
     hazy = spectra[greenness[:, 0] < 0.3] - [0.002, 0.0004, 0, 0, 0]
     assert fitted.in_domain(spectra).mean() > 0.97
     assert not fitted.in_domain(hazy).any()
-    np.testing.assert_allclose(fitted.predict(hazy), np.exp(ocx.log_chlorophyll(hazy)), rtol=0.1)
+    expected = 0.5 * np.exp(ocx.log_chlorophyll(hazy))
+    np.testing.assert_allclose(fitted.predict(hazy), expected, rtol=0.1)

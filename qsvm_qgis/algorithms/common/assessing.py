@@ -9,10 +9,10 @@ from qgis.PyQt.QtCore import QMetaType
 from qsvm_qgis.algorithms.common.layers import Scene, fields_of, read_rows
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import label_key
+from qsvm_qgis.core.design import DESIGN_FIELDS
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.metrics import regression_metrics
 from qsvm_qgis.core.numbers import is_number, numbers
-from qsvm_qgis.core.provenance import DESIGN_FIELDS
 from qsvm_qgis.core.records import class_labels, labelled, report_skipped
 from qsvm_qgis.geo import assessment
 from qsvm_qgis.geo.assessment import Assessment, Reference

@@ -19,7 +19,7 @@ from qsvm_qgis.algorithms.common.classlayers import offer_classes, style_output
 from qsvm_qgis.algorithms.common.layers import fields_of
 from qsvm_qgis.algorithms.common.run import Run
 from qsvm_qgis.core.classes import MapClass, label_key
-from qsvm_qgis.core.provenance import DESIGN_FIELDS
+from qsvm_qgis.core.design import DESIGN_FIELDS
 from qsvm_qgis.core.reference import labels_for
 from qsvm_qgis.geo.classmap import Census, ClassMap
 

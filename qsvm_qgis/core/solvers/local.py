@@ -24,8 +24,6 @@ _SHIFTS = np.array([1, -1])
 
 
 class LocalAnnealer(Solver):
-    reentrant = True
-
     def __init__(self, reads: int | None = None) -> None:
         self.reads = reads
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from qsvm_qgis.core.expansion import Expansion
-from qsvm_qgis.core.kernels import Kernel
+from qsvm_qgis.core.kernels import LOWEST_EXPONENT, Kernel
 
 # Tiles are a multiple of this wide, so that BLAS treats every column alike: a pixel's value must
 # not depend on where in a tile it falls.
@@ -14,7 +14,6 @@ _TILE_BYTES = 512 * 1024
 _ROW_BLOCK = 4  # BLAS does 16 rows faster than 15
 _TILE_CENTRES = 1024
 _DENSE_PAIRS = 66
-_LOWEST_EXPONENT = -60.0  # float32 denormals are slow
 
 
 def _exp2_is_faster() -> bool:
@@ -60,7 +59,7 @@ class KernelSum:
             self._weights = np.pad(weights, ((0, spare), (0, 0))).astype(self.dtype)
         # Points within this distance of the origin have no exponent below the lowest.
         radius = math.sqrt(np.sum(centres**2, axis=1).max())
-        self._reach = math.sqrt(-_LOWEST_EXPONENT / kernel.gamma) - radius
+        self._reach = math.sqrt(-LOWEST_EXPONENT / kernel.gamma) - radius
 
     @classmethod
     def whole(cls, expansion: Expansion, exact: bool = False) -> "KernelSum":
@@ -90,7 +89,7 @@ class KernelSum:
                 operand = self._operand[first : first + height]
                 values = np.matmul(operand, points, out=tile[: len(operand)])
                 if clip:
-                    np.maximum(values, _LOWEST_EXPONENT, out=values)
+                    np.maximum(values, LOWEST_EXPONENT, out=values)
                 self._exponential(values, out=values)
                 if self.by_class:
                     out[:] = self.by_class.combine(values)

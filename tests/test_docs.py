@@ -1,0 +1,127 @@
+"""The README and the docs say what the product does: their commands run, and their links lead."""
+
+import re
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from examples.ocean import simulate
+from tests.helpers import covers, downloads
+from tests.helpers.files import ROOT, write_features, write_raster
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# `make installcheck` runs the commands of this page, which need the network.
+INSTALLING = ROOT / "docs" / "install.md"
+
+
+def blocks(page, language=""):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [code for kind, code in found if kind == language]
+
+
+def commands(page):
+    lines = "".join(blocks(page)).replace("\\\n", " ").splitlines()
+    return [shlex.split(line) for line in lines if line.startswith("qgis_process")]
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """A folder with a small file under each name that the pages use."""
+    folder = tmp_path_factory.mktemp("examples")
+    values = covers.counts()
+    for name in ("scene.tif", "next_scene.tif"):
+        write_raster(folder / name, values, names=covers.NAMES)
+    for name, band in zip(
+        (*covers.NAMES, "B04", "B08", "B11"), [*values, *values[:3]], strict=True
+    ):
+        write_raster(folder / f"{name}.tif", band)
+    write_raster(folder / "map.tif", covers.TRUTH.astype(np.uint8))
+    write_features(folder / "polygons.gpkg", covers.SHAPES, **{"class": covers.LABELS})
+    simulate(folder)
+    (product := folder / "download").mkdir()
+    downloads.write_sentinel_2(product)
+    shutil.make_archive(
+        folder / "sentinel2_download", "zip", product, next(product.glob("*.SAFE")).name
+    )
+    longitude, latitude = downloads.swath_positions()
+    clear = np.zeros(longitude.shape)
+    downloads.write_level_2(
+        folder / "AQUA_MODIS.L2.OC.nc", longitude, latitude, clear, Rrs_443=clear + 0.004
+    )
+    (folder / "cruise.sb").write_text(
+        "/begin_header\n/missing=-999\n/delimiter=space\n/fields=lat,lon,chl\n/end_header\n43 -66 1.5\n"
+    )
+    return folder
+
+
+def label(points):
+    """Stands in for the analyst, by the scene's known stripes."""
+    from qgis.core import QgsVectorLayer
+
+    from tests.helpers.files import PIXEL, WEST
+
+    layer = QgsVectorLayer(str(points))
+    field = layer.fields().lookupField("reference")
+    truth = {
+        point.id(): {field: str(1 + int((point.geometry().asPoint().x() - WEST) / PIXEL) // 20)}
+        for point in layer.getFeatures()
+    }
+    assert layer.dataProvider().changeAttributeValues(truth)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if commands(page) and page != INSTALLING],
+    ids=lambda page: page.stem,
+)
+def test_the_commands_run(page, examples, plugin_environment, qgis_app, tmp_path):
+    shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
+    for command in commands(page):
+        if "qsvm:assessaccuracy" in command:
+            label(tmp_path / "points.gpkg")
+        done = subprocess.run(
+            command, env=plugin_environment, cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        named = [value for word in command if "." in (value := word.partition("=")[2])]
+        assert all((tmp_path / name).exists() for name in named)
+
+
+def test_the_python_examples_run(examples, monkeypatch, capsys):
+    monkeypatch.chdir(examples)
+    for code in (code for page in PAGES for code in blocks(page, "python")):
+        exec(code, {})
+    printed = capsys.readouterr().out
+    assert "OVERALL_ACCURACY" in printed and "MAE_FACTOR" in printed
+
+
+def test_every_make_target_exists():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    named = set(re.findall(r"(?:^|`)make ([a-z]+)", text, re.M))
+    assert (
+        {"demo", "test"}
+        <= named
+        <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M))
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
+    for path, anchor in re.findall(
+        r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_the_reference_is_up_to_date(qgis_app):
+    from tools.reference import PAGE, reference
+
+    assert PAGE.read_text(encoding="utf-8") == reference(), "run `make reference`"
