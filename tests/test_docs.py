@@ -52,7 +52,8 @@ def examples(tmp_path_factory):
         folder / "AQUA_MODIS.L2.OC.nc", longitude, latitude, clear, Rrs_443=clear + 0.004
     )
     (folder / "cruise.sb").write_text(
-        "/begin_header\n/missing=-999\n/delimiter=space\n/fields=lat,lon,chl\n/end_header\n43 -66 1.5\n"
+        "/begin_header\n/missing=-999\n/delimiter=space\n/fields=lat,lon,chl\n"
+        "/end_header\n43 -66 1.5\n"
     )
     return folder
 
