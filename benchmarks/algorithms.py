@@ -43,7 +43,7 @@ def main() -> None:
         algorithm.run(given, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)
 
     def rows() -> Iterator[list[str]]:
-        for small, large in zip(_jobs("small", 400, 50), _jobs("large", 4000, 5000), strict=True):
+        for small, large in zip(_jobs("small", 400, 50), _jobs("large", 4000, 500), strict=True):
             times = []
             for _, name, parameters in (small, large):
                 times += [qsvm(name, **parameters).seconds]

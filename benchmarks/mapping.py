@@ -16,7 +16,7 @@ from qsvm_qgis.core.modelfile import load_model
 
 SOURCE, SIZE, GAIN = "north_carolina/stack.tif", (4000, 4000), 64
 # These give both programs about 1,000 support vectors.
-C, GAMMA = 0.4, 0.17
+C, GAMMA = 0.15, 0.17
 CHECKED = 1_000_000
 
 

@@ -98,6 +98,9 @@ class StackBands(Algorithm):
 
         picked = run.parameters.get("INPUTS")
         self._sources = []
+        if isinstance(picked, str) and not Path(picked).exists():
+            parts = run.items("INPUTS")  # typed with commas or semicolons between them
+            picked = parts if all(Path(part).exists() for part in parts) else picked
         for item in picked if isinstance(picked, list) else [picked]:
             if isinstance(item, str):
                 layer = QgsProcessingUtils.mapLayerFromString(item, run.context, False)

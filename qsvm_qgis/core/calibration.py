@@ -16,7 +16,7 @@ from qsvm_qgis.core.dual import Encoding
 from qsvm_qgis.core.ensemble import paper_problems
 from qsvm_qgis.core.expansion import pairs
 from qsvm_qgis.core.kernels import Kernel
-from qsvm_qgis.core.machines import Fit, Hyperparameters, pair_machine
+from qsvm_qgis.core.machines import Fit, Hyperparameters, bias_of, pair_machine
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.local import LocalAnnealer
@@ -26,6 +26,7 @@ from qsvm_qgis.core.tuning import Surface, Tuned, tune
 _BASES, _BITS, _XIS = (2, 3, 5, 10), (2, 3), (0, 1, 5)
 _GAMMAS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 _PAPER_BANDS = 7
+_VETO = 0.02
 _DRAWS, _DRAW_SIZE, _SCORED = 10, 30, 500
 
 
@@ -56,12 +57,14 @@ def calibrate(prepared: Prepared, settings: Settings, progress: Progress) -> Tun
         return Tuned(_candidate(settings, paper, first_given(settings.xi, 1.0), gamma))
 
     annealing = Annealing(LocalAnnealer(reads=1), settings.seed)
-    areas = []
+    merits = []
     for bits in _or_grid(settings.bits, _BITS):
         alike = [hyper for hyper in candidates if hyper.encoding.bits == bits]
-        areas += _areas(fit, alike, draws, annealing, progress.quiet())
-    scores = np.reshape(areas, (len(rows), len(gammas)))
-    best = int(scores.argmax())
+        merits.append(_merits(fit, alike, draws, annealing, progress.quiet()))
+    areas, accuracies = np.hstack(merits)
+    scores = areas.reshape(len(rows), len(gammas))
+    # The area is blind to the bias, which ξ = 0 can leave far out, so accuracy has a veto.
+    best = int(np.where(accuracies >= accuracies.max() - _VETO, areas, -1).argmax())
     names = [f"B={base:g} K={bits:g} ξ={xi:g}" for bits, base, xi in rows]
     area = "Area under the precision-recall curve"
     surface = Surface("Encoding", names, gammas, scores, area, True, divmod(best, len(gammas)))
@@ -111,30 +114,33 @@ def _draws(prepared: Prepared, rng: np.random.Generator) -> list[tuple[np.ndarra
     return draws
 
 
-def _areas(
+def _merits(
     fit: Fit,
     candidates: list[Hyperparameters],
     draws: list[tuple[np.ndarray, ...]],
     annealing: Annealing,
     progress: Progress,
-) -> list[float]:
-    """Each candidate's average precision, over the draws."""
+) -> np.ndarray:
+    """(2, candidates): each one's average precision and accuracy, over the draws."""
     fits = [replace(fit, hyper=hyper) for hyper in candidates]
-    areas = np.zeros(len(fits))
+    merits = np.zeros((2, len(fits)))
     for positive, negative, rest, truth in draws:
         machines = [pair_machine(each, 0, positive, negative) for each in fits]
         problems = paper_problems(machines)
         answers = annealing.solve(problems, 1, progress)
-        signed = problems.values(answers.codes)[:, 0] * machines[0].signs
-        kernels = {
-            kernel: kernel.matrix(fit.points[machines[0].rows], fit.points[rest])
+        values, own = problems.values(answers.codes)[:, 0], fit.points[machines[0].rows]
+        matrices = {
+            kernel: (kernel.matrix(own, own), kernel.matrix(own, fit.points[rest]))
             for kernel in {hyper.kernel for hyper in candidates}
         }
-        decisions = np.array(
-            [w @ kernels[h.kernel] for w, h in zip(signed, candidates, strict=True)]
-        )
-        areas += average_precisions(truth, decisions) / len(draws)
-    return list(areas)
+        decisions = np.empty((len(fits), len(rest)))
+        for row, machine in enumerate(machines):
+            among, across = matrices[machine.fit.hyper.kernel]
+            bias = bias_of(machine, among, values[row])
+            decisions[row] = (values[row] * machine.signs) @ across + bias
+        shares = fit.weights[rest] / fit.weights[rest].sum()
+        merits += average_precisions(truth, decisions), ((decisions > 0) == truth) @ shares
+    return merits / len(draws)
 
 
 def average_precisions(truth: np.ndarray, decisions: np.ndarray) -> np.ndarray:

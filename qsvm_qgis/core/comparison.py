@@ -13,7 +13,7 @@ from qsvm_qgis.core.annealing import Annealing
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.links import ValueLink
 from qsvm_qgis.core.methods import tuned_fit
-from qsvm_qgis.core.metrics import Confusion, mean_interval, regression_metrics
+from qsvm_qgis.core.metrics import Confusion, accuracy_interval, mean_interval, regression_metrics
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.settings import Settings
@@ -58,7 +58,10 @@ class Comparison:
 
     def score(self, contender: Contender) -> np.ndarray:
         """The `metric`, and the two ends of its 95% interval."""
-        return self._summary(self._by_sample(contender))
+        values = self._by_sample(contender)
+        if self.task.classes:
+            return np.array([values.mean(), *accuracy_interval(values, self.held_out.groups)])
+        return self._summary(values)
 
     def against_baseline(self, contender: Contender) -> np.ndarray:
         """Likewise for the difference from scikit-learn's SVM; for a factor, the ratio."""

@@ -20,6 +20,9 @@ GAP_TOLERANCE = 0.015
 # Where classes are far apart the objective is tiny, and the gap closes long after the KKT
 # conditions hold to this share of the margin.
 _KKT_TOLERANCE = 0.005
+# Likewise a regression with little noise: its gap is taken against at least this mean loss, in
+# standard deviations of the target.
+_LEAST_MEAN_LOSS = 0.1
 _STALLED_ROUNDS = 25
 _COARSE, _SHORT = 0.55, 0.75
 _BATCH_CELLS = 20_000_000
@@ -131,7 +134,8 @@ class _Batch:
         loss = np.einsum("mn,mn->m", self.upper, np.maximum(-self.gradient, 0))
         along = np.einsum("mn,mn->m", self.values, self.gradient)
         norm = along - np.einsum("mn,mn->m", self.values, self.linear)
-        return np.asarray((along + loss) / np.maximum(0.5 * norm + loss, 1e-12))
+        least = _LEAST_MEAN_LOSS * self.upper.sum(axis=1) / 2 if self.copies == 2 else 1e-12
+        return np.asarray((along + loss) / np.maximum(0.5 * norm + loss, least))
 
     def _pull(self) -> np.ndarray:
         """The part of each bias that the penalty carries: ξ·Σ signed coefficients."""

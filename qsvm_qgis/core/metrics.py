@@ -42,7 +42,7 @@ class Confusion:
     def kappa(self) -> float:
         shares = ratio(self.counts, self.counts.sum())
         chance = shares.sum(axis=0) @ shares.sum(axis=1)
-        return float(ratio(np.trace(shares) - chance, 1 - chance))
+        return float(np.minimum(ratio(np.trace(shares) - chance, 1 - chance), 1.0))
 
     @property
     def kappa_z(self) -> float:
@@ -53,7 +53,7 @@ class Confusion:
         # Kappa's derivative by each cell's share, times (1 − chance).
         slopes = np.eye(len(shares)) - (1 - self.kappa) * (columns[:, None] + rows[None, :])
         spread = np.sum(shares * slopes**2) - np.sum(shares * slopes) ** 2
-        error = np.sqrt(ratio(max(spread, 0.0), self.counts.sum() * (1 - chance) ** 2))
+        error = np.sqrt(ratio(spread * (spread > 1e-12), self.counts.sum() * (1 - chance) ** 2))
         return float(ratio(self.kappa, error))
 
 
@@ -70,6 +70,15 @@ def mean_interval(values: np.ndarray, groups: np.ndarray, seed: int = 0) -> tupl
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
     low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
     return float(low), float(high)
+
+
+def accuracy_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """`mean_interval`, which alone would claim certainty from a few groups without an error.
+
+    No failure among n groups leaves room for 1 − 0.05^(1/n) of them to fail, about 3/n.
+    """
+    low, high = mean_interval(right, groups)
+    return min(low, float(right.mean() * 0.05 ** (1 / len(np.unique(groups))))), high
 
 
 def regression_metrics(measured: np.ndarray, estimated: np.ndarray) -> dict[str, float]:

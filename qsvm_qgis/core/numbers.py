@@ -12,7 +12,8 @@ _MISSING_TEXT = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\- ]*")
-_HUGE = 1e30
+# No measurement is this large: it is nodata that a file does not declare.
+HUGE = 1e30
 
 
 def is_number(text: str) -> bool:
@@ -44,7 +45,7 @@ class NumberColumn:
         if values is None:
             parsed = {text: self._parse(text) for text in dict.fromkeys(texts)}
             values = np.array([parsed[c] if isinstance(c, str) else c for c in cells], float)
-        values[~(np.abs(values) < _HUGE)] = np.nan
+        values[~(np.abs(values) < HUGE)] = np.nan
         # In float32, as a fill value that has been through a raster is.
         values[np.isin(values.astype(np.float32), np.array(MISSING_NUMBERS, np.float32))] = np.nan
         return values

@@ -15,7 +15,7 @@ from qsvm_qgis.core.places import group_by_place
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.settings import Settings
-from qsvm_qgis.core.tasks import Task, regression_task
+from qsvm_qgis.core.tasks import Task, regression_task, without_wild_values
 
 # What R, spreadsheets and databases write in an empty cell. "None" can be a class.
 _NO_LABEL = ("NA", "N/A", "#N/A", "NULL")
@@ -143,6 +143,13 @@ def value_samples(
         raise InputError(f"MAX_SAMPLES is {limit}; a regressor needs {_LEAST_STATIONS} samples.")
     if np.ptp(target) == 0:
         raise InputError(f"Every sample has the value {target[0]:g}, so there is nothing to learn.")
+    levels = np.log(target) if task.logarithmic else target
+    if len(wild := target[without_wild_values(levels) != levels]):
+        named = listing(f"{value:g}" for value in wild)
+        progress.warn(
+            f"Values far beyond all the others are given little weight: {named}. "
+            "If they are fill values, add them to IGNORE_VALUES."
+        )
     if groups is None:
         grouping = group_by_place(
             records.places, records.polygon, records.spectra, settings.variable

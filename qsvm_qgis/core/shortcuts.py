@@ -18,6 +18,8 @@ from qsvm_qgis.core.model import Model
 
 _SIZES = (32, 64, 128, 256, 512)
 _FITTED, _TRIED = 6000, 24_000
+_MOST_PAIRS = 190  # 20 classes
+_ROWS_AN_EXP = 24  # rows of weights that cost as much as a kernel value
 _CANDIDATES = 2000
 _MOST_BANDS = 500  # the probes take over a megabyte a band
 _SAFETY, _SPARE_MARGIN = 1.3, 0.01
@@ -43,8 +45,10 @@ class Stage:
 def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     """Those that save more work on the probes than they cost, the shortest first."""
     expansion = model.expansion
-    sizes = [size for size in _SIZES if 2.5 * size <= whole.size]
-    if not sizes or whole.by_class or len(model.bands) > _MOST_BANDS:
+    # A short model's vectors weigh in every pair, and the whole one's in their own class's.
+    dearer = (_ROWS_AN_EXP + len(expansion.biases)) / (_ROWS_AN_EXP + expansion.side_count)
+    sizes = [size for size in _SIZES if 2 * dearer * size <= whole.size]
+    if not sizes or len(expansion.biases) > _MOST_PAIRS or len(model.bands) > _MOST_BANDS:
         return []
     rng = np.random.default_rng(0)
     centres = _pivots(expansion, whole, sizes[-1], rng)
@@ -70,7 +74,7 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
         )
         stage, passed_on = _calibrated(short, tried, truth)
         # Probes crowd the boundaries far more than a scene's pixels do, hence the square.
-        cost = size + _OVERHEAD + passed_on**2 * cost_after
+        cost = dearer * (size + _OVERHEAD) + passed_on**2 * cost_after
         if cost < cost_after:
             stages.insert(0, stage)
             cost_after = cost

@@ -21,6 +21,7 @@ from qsvm_qgis.core.settings import Settings
 
 # A regressor's values stay within the training range, widened by this share of it at each end.
 _HEADROOM = 0.1
+_WILD = 5.0  # times the range of the central 90%
 _OCX_RANGE = (math.log(0.01), math.log(50))  # mg/m³
 
 
@@ -84,9 +85,18 @@ def prepare(task: Task, samples: Samples, balance: bool) -> Prepared:
     return Prepared(task, samples, features, link, fit, np.empty(0, int))
 
 
+def without_wild_values(levels: np.ndarray) -> np.ndarray:
+    """Pulls in values far beyond the rest, one of which would set the scale of the whole fit."""
+    ranked, tail = np.sort(levels), max(len(levels) // 20, 1)
+    if len(levels) < 10 or not (reach := _WILD * (ranked[-1 - tail] - ranked[tail])):
+        return levels
+    return np.clip(levels, ranked[tail] - reach, ranked[-1 - tail] + reach)
+
+
 def _standardised(task: Task, samples: Samples) -> tuple[ValueLink, np.ndarray]:
     """The penalty pulls the bias toward zero, so the target is centred and scaled."""
     levels = np.log(samples.target) if task.logarithmic else samples.target.astype(float)
+    levels = without_wild_values(levels)
     headroom = _HEADROOM * np.ptp(levels)
     limits = (float(levels.min() - headroom), float(levels.max() + headroom))
     if task.ocx:  # which has evidence beyond these samples

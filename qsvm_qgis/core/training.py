@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.annealing import Annealing, AnnealingLog
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.methods import train_fits, tuned_fit
 from qsvm_qgis.core.model import Model
 from qsvm_qgis.core.progress import Progress
@@ -64,6 +64,15 @@ def train(
             f"{annealing.log.unconverged} of {len(expansion.biases)} decision functions "
             "stopped short of the optimum. More READS or a smaller C may help."
         )
+    if held_out and task.classes:
+        tested = set(held_out.samples.target.tolist())
+        if left := [
+            repr(entry.name) for place, entry in enumerate(task.classes) if place not in tested
+        ]:
+            progress.warn(
+                f"The accuracy leaves out {listing(left)}: a class with one polygon or group is "
+                "trained on, but cannot be validated."
+            )
     about = _about(settings, tuned, samples, held_out, annealing.log)
     return Training(
         replace(model, about=about), task, samples, settings, tuned, held_out, annealing.log

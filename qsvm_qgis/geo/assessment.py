@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from osgeo import ogr
 
-from qsvm_qgis.core import limits, provenance, survey
+from qsvm_qgis.core import limits, survey
 from qsvm_qgis.core.classes import MapClass, label_key
+from qsvm_qgis.core.design import Withheld, check_sizes, recorded_design
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.metrics import Confusion
 from qsvm_qgis.core.progress import Progress
@@ -104,14 +105,12 @@ def assess_classes(
     try:
         if reference.design:
             area = float(census.areas.sum())
-            design = provenance.recorded_design(reference.design, pixels.shape, area, vouched)
+            design = recorded_design(reference.design, pixels.shape, area, vouched)
         else:
             areas = classmap.pixel_areas.at(pixels.column, pixels.row)
             design = survey.Design(np.searchsorted(census.codes, codes), areas, census.areas)
-            provenance.check_sizes(
-                design, [classes[i].name for i in _indices(legend, census.codes)]
-            )
-    except provenance.Withheld as reason:
+            check_sizes(design, [classes[i].name for i in _indices(legend, census.codes)])
+    except Withheld as reason:
         return replace(plain, withheld=str(reason))
     return replace(
         plain,

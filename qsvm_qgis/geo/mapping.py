@@ -123,7 +123,7 @@ def _report(counts: Counter[str], region: Window, layers: MapLayers, progress: P
     if not counts["unfamiliar"]:
         return
     if not layers.model.is_classifier:
-        fate = "their values are clamped, and the applicability layer marks them"
+        fate = "their values are clamped, and OUTPUT_APPLICABILITY shows where"
     else:
         fate = "they were given a class all the same" if layers.force else "they are unclassified"
     share = counts["unfamiliar"] / mapped

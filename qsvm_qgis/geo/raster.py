@@ -12,14 +12,14 @@ from osgeo import gdal, gdal_array, ogr, osr
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.bands import Band
 from qsvm_qgis.core.errors import InputError, QsvmError
+from qsvm_qgis.core.numbers import HUGE, MISSING_NUMBERS
 from qsvm_qgis.geo.bandinfo import is_alpha, wavelength_of
 from qsvm_qgis.geo.grid import Grid, Window
 
 TILE = 256
+_BLANK_BANDS = 3
 _WINDOW_VALUES = 4_000_000
 _LARGEST_WINDOW_VALUES = 16_000_000
-# No measurement is this large: it is nodata that the file does not declare.
-HUGE = 1e30
 
 
 @contextmanager
@@ -102,6 +102,10 @@ class Raster:
         ]
 
     @cached_property
+    def _declares_no_nodata(self) -> bool:
+        return self.dataset.GetRasterBand(1).GetNoDataValue() is None
+
+    @cached_property
     def _block(self) -> tuple[int, int]:
         dataset = self.dataset
         # A VRT's own blocks say nothing of how its sources are stored.
@@ -153,6 +157,8 @@ class Raster:
         stored = self.read_stored(window, numbers).reshape(len(numbers), -1)
         values = stored if stored.dtype == np.float32 else np.empty(stored.shape, np.float32)
         valid = self._unmasked(window, numbers)
+        if len(numbers) >= _BLANK_BANDS and self._declares_no_nodata and not stored[0].all():
+            valid &= stored.any(axis=0)  # the border of a download, which no surface looks like
         for row, number in enumerate(numbers):
             band = self.dataset.GetRasterBand(number)
             nodata = band.GetNoDataValue()
@@ -160,6 +166,8 @@ class Raster:
             with np.errstate(over="ignore", invalid="ignore"):
                 if nodata is not None and number not in self.source.nodata_unused:
                     valid &= stored[row] != _as_stored(nodata, band.DataType)
+                if stored.dtype.kind != "u" and number not in self.source.nodata_unused:
+                    _strike_fill_values(stored[row], valid)
                 if stored.dtype.kind == "f":
                     valid &= np.abs(stored[row]) < HUGE
                 if (scale, offset) != (1.0, 0.0):
@@ -223,6 +231,13 @@ def _cut(windows: Iterable[Window], rows: int) -> list[Window]:
         for window in windows
         for top in range(0, window.height, rows)
     ]
+
+
+def _strike_fill_values(stored: np.ndarray, valid: np.ndarray) -> None:
+    """The fill values that tables have mean nodata in a raster too, declared or not."""
+    low = np.flatnonzero(stored <= max(MISSING_NUMBERS))
+    fills = np.array(MISSING_NUMBERS, np.float32)
+    valid[low[np.isin(stored[low].astype(np.float32), fills)]] = False
 
 
 def _as_stored(nodata: float, data_type: int) -> float:

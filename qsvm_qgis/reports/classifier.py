@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import metrics
 
 from qsvm_qgis.core.errors import listing
-from qsvm_qgis.core.metrics import mean_interval
+from qsvm_qgis.core.metrics import accuracy_interval
 from qsvm_qgis.core.samples import Samples
 from qsvm_qgis.core.training import Training
 from qsvm_qgis.core.validation import FOLDS, HeldOut
@@ -42,7 +42,7 @@ def sections(
 def _headline(held_out: HeldOut) -> Html:
     samples = held_out.samples
     right = held_out.predicted == samples.target
-    low, high = mean_interval(right, samples.groups)
+    low, high = accuracy_interval(right, samples.groups)
     groups, noun = len(np.unique(samples.groups)), unit(samples)
     return page.join(
         [
@@ -53,7 +53,8 @@ def _headline(held_out: HeldOut) -> Html:
             ),
             page.note(
                 f"In {FOLDS}-fold validation, each was predicted by a model that was scaled, tuned "
-                "and fitted without it. Samples picked by eye are purer than the scene, so the map "
+                "and fitted without it. Classes count as in the samples used, not as in the scene. "
+                "Samples picked by eye are purer than the scene, so the map "
                 "is usually less accurate than this: Create validation points and Assess accuracy "
                 "measure the map itself."
             ),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core.links import ValueLink
-from qsvm_qgis.core.metrics import mean_interval
+from qsvm_qgis.core.metrics import accuracy_interval
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training import Training
 from qsvm_qgis.reports import classifier, page, regressor
@@ -35,7 +35,7 @@ def summary(training: Training) -> str:
         return "The model could not be validated: no polygon or station could be held out."
     samples, figures = held_out.samples, held_out.figures()
     if training.task.classes:
-        low, high = mean_interval(held_out.predicted == samples.target, samples.groups)
+        low, high = accuracy_interval(held_out.predicted == samples.target, samples.groups)
         return (
             f"Accuracy on held-out {classifier.unit(samples)}: {figures['OVERALL_ACCURACY']:.1%} "
             f"(95% interval {low:.1%} to {high:.1%})."

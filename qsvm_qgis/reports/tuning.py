@@ -10,7 +10,7 @@ _BY_SVM = (
 )
 _BY_PAPER = (
     "As in the QSVM paper, each setting was scored on ten QUBOs of 30 samples, here with the local "
-    "annealer. The one in bold is the best."
+    "annealer. The one in bold was used: the best of those that were also accurate."
 )
 
 

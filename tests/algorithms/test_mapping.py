@@ -241,3 +241,27 @@ def test_an_estimate_is_assessed_outside_the_mask_alone(study):
     outcome = study.run("assessaccuracy", **given, **coarse_mask(study))
     assert outcome["BIAS"] == pytest.approx(-0.5, abs=0.1)
     assert "id 1." in report.read_text()
+
+
+@pytest.mark.parametrize("offset", [1000, -1000])
+def test_an_offset_that_turns_one_cover_into_another_is_stopped(study, offset):
+    spectra = np.array([[400, 700, 450, 3600], [1450, 1650, 1500, 4500], [700, 600, 350, 250]])
+    noise = (
+        np.random.default_rng(0).normal(0, [[60], [400], [60]], (4, 48, 3, 20)).reshape(4, 48, 60)
+    )
+    values = (np.moveaxis(spectra[TRUTH - 1], -1, 0) + noise).astype(np.int16)
+    study.train(INPUT=study.raster(values))
+    with refused("matches the training data only with 1000"):
+        study.apply(INPUT=study.raster(values + np.int16(offset)))
+    brightest = values[:, :, 20:40].copy()  # the bright cover alone is no offset
+    assert np.mean(study.apply(INPUT=study.raster(brightest)) == 2) > 0.8
+
+
+@pytest.mark.parametrize("fill", [0, -9999])
+def test_an_undeclared_border_is_neither_trained_on_nor_mapped(study, fill):
+    values = counts()
+    values[:, :6] = fill
+    outcome = study.train(INPUT=study.raster(values))
+    mapped = read_raster(study.map)
+    assert "Left out 24 pixels with nodata" in outcome.log
+    assert (mapped[:6] == NODATA).all() and np.array_equal(mapped[6:], TRUTH[6:])

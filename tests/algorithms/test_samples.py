@@ -157,7 +157,9 @@ def test_two_polygons_far_apart_on_a_huge_scene(study):
     huge = study.folder / "huge.vrt"
     with gdal.ExceptionMgr():
         bounds = (WEST, NORTH - 2e7, WEST + 2e7, NORTH)  # four million million pixels
-        gdal.BuildVRT(str(huge), [str(study.scene)], outputBounds=bounds).Close()
+        corner = (WEST + 1.999e7, 10, 0, NORTH - 1.999e7, 0, -10)
+        far = study.raster(counts(), transform=corner)
+        gdal.BuildVRT(str(huge), [str(study.scene), str(far)], outputBounds=bounds).Close()
     samples = study.features([SHAPES[0], box(1_999_000, 1_999_000, 3, 3)], ["a", "b"])
     assert sizes(study.extract(INPUT=huge, SAMPLES=samples)[0]) == {"a": 16, "b": 9}
 

@@ -310,3 +310,10 @@ def test_north_carolinas_band_files_stack_to_its_scene(stack, data):
     expected, _ = read_stack(data / "north_carolina" / "lsat7_2000_70.tif")
     assert len(layers) == 6
     assert_array_equal(layers["Band 70"], *expected.values())
+
+
+def test_files_may_be_listed_with_commas(qgis_process, tmp_path):
+    for name in ("B2", "B3"):
+        write_raster(tmp_path / f"{name}.tif", np.ones((2, 2), np.uint8))
+    qgis_process("stackbands", INPUTS="B3.tif,B2.tif", OUTPUT="stack.tif")
+    assert list(read_stack(tmp_path / "stack.tif")[0]) == ["B2", "B3"]

@@ -86,3 +86,11 @@ def test_a_regressor_averages_subsets_beyond_one_qubo():
         "exponent": 2,
     }
     assert fitted.score(spectra, np.sin(spectra[:, 0])) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calibration_minds_the_bias_of_lopsided_classes(seed):
+    labels = np.repeat([0, 1], [400, 12])
+    spectra = np.random.default_rng(seed).normal(size=(412, 4)) + 3 * labels[:, None]
+    fitted = QSVC(method="ensemble", kernel="linear", validate=False, random_state=seed)
+    assert fitted.fit(spectra, labels).score(spectra, labels) > 0.95

@@ -119,3 +119,9 @@ def test_over_corrected_blue_is_flagged_and_falls_back_on_ocx_and_its_mean_error
     assert not fitted.in_domain(hazy).any()
     expected = 0.5 * np.exp(ocx.log_chlorophyll(hazy))
     np.testing.assert_allclose(fitted.predict(hazy), expected, rtol=0.1)
+
+
+def test_one_wild_target_does_not_ruin_the_rest():
+    spectra, target = curved()
+    fitted = QSVR(validate=False).fit(spectra, np.r_[9999, target[1:]])
+    assert fitted.score(spectra[1:], target[1:]) > 0.95

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, f1_score
 
 from qsvm_qgis.core.folds import NEVER_HELD_OUT, assign_folds, splits
-from qsvm_qgis.core.metrics import Confusion, mean_interval
+from qsvm_qgis.core.metrics import Confusion, accuracy_interval, mean_interval
 from qsvm_qgis.core.separability import jeffries_matusita
 
 
@@ -50,3 +50,8 @@ def test_jeffries_matusita_of_two_unit_gaussians_has_its_closed_form():
     distances = jeffries_matusita(spectra, target, 3)
     assert distances[0, 1] == pytest.approx(2 * (1 - np.exp(-(2**2) / 8)), abs=0.02)
     assert np.isnan(distances[0, 2])
+
+
+def test_ten_polygons_without_an_error_do_not_prove_perfection():
+    low, high = accuracy_interval(np.ones(1000, bool), np.arange(1000) // 100)
+    assert (round(low, 2), high) == (0.74, 1)

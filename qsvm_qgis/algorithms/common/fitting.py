@@ -1,6 +1,7 @@
 """The run of a training algorithm: gather, train, and write the model, the report and the map."""
 
 import math
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,19 +49,25 @@ def read_settings(run: Run) -> Settings:
 
 def provenance(run: Run, inputs: Inputs, ids: list[int]) -> Provenance:
     """What a report needs to say where a model came from, and how to make it again."""
-    parameters = {"SAMPLES": inputs.source.sourceName()}
+    parameters = {"SAMPLES": _file_name(run, "SAMPLES") or inputs.source.sourceName()}
     if inputs.target:
-        parameters["INPUT"] = inputs.target.scene.name
+        parameters["INPUT"] = _file_name(run, "INPUT") or inputs.target.scene.name
     for definition in run.algorithm.parameterDefinitions():
         name, kind = definition.name(), definition.type()
         if kind == "layer" and run.given(name):
-            parameters[name] = "given"  # a database layer's source can hold a password
+            parameters[name] = _file_name(run, name) or "(a layer)"
         elif kind in ("enum", "field", "string", "number", "boolean"):
             value = run.parameters.get(name) if run.given(name) else definition.defaultValue()
             text = ",".join(map(str, value)) if isinstance(value, list) else run.text(name)
             if text and (kind != "number" or run.given(name) or value is not None):
                 parameters[name] = text
     return Provenance(inputs.field, parameters, ids, run.notes, run.warnings)
+
+
+def _file_name(run: Run, name: str) -> str:
+    """Only a file is named by its source: a database's or a service's can hold a password."""
+    value = run.parameters[name]
+    return Path(value).name if isinstance(value, str) and os.path.isfile(value) else ""  # noqa: PTH113
 
 
 def run_training(run: Run, inputs: Inputs, has_classes: bool) -> tuple[Training, list[int]]:

@@ -126,7 +126,12 @@ def labelled_rows(run: Run, inputs: Inputs, others: Sequence[str], has_classes: 
         known = np.isfinite(numbers(inputs.field, cells))
     if not known.any():
         raise InputError(f"No feature of {source.sourceName()} has a value in {inputs.field!r}.")
-    report_skipped(rows.ids, ~known, f"without a value in {inputs.field!r}", run.progress)
+    ignored = labelled(labels, []) & ~labelled(labels, run.items("IGNORE_VALUES"))
+    if ignored.any():
+        run.progress.info(f"IGNORE_VALUES leaves out {ignored.sum():,} of the features.")
+    report_skipped(
+        rows.ids, ~known & ~ignored, f"without a value in {inputs.field!r}", run.progress
+    )
     rows = rows.subset(known)
     if has_classes:  # refuses a wrong field before any work
         build_classes(rows.columns[inputs.field], Progress())

@@ -115,9 +115,14 @@ def annealing() -> list[p.Parameter]:
         p.number(
             "CHAIN_STRENGTH",
             "Chain strength",
-            "dwave and dwave-emulated. Empty means set from each QUBO.",
+            "dwave and dwave-emulated: a multiple of the QUBO's strongest coupling. Empty means "
+            "set for each chain.",
         ),
-        p.number("ANNEALING_TIME", "Annealing time (µs)", "dwave. Empty means the QPU's default."),
+        p.number(
+            "ANNEALING_TIME",
+            "Annealing time (µs)",
+            "dwave and dwave-emulated. Empty means the QPU's default.",
+        ),
         p.number(
             "QPU_BUDGET",
             "QPU budget (s)",
