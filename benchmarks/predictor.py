@@ -21,6 +21,7 @@ PEERS = WORK.parent / "peers"
 WITHOUT_AVX512 = {
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "OPENBLAS_CORETYPE": "Haswell",
+    "OPENBLAS_L2_SIZE": "512",  # its Haswell kernels can crash on a larger cache
 }
 
 

@@ -19,7 +19,7 @@ from qsvm_qgis.core.model import Model
 _SIZES = (32, 64, 128, 256, 512)
 _FITTED, _TRIED = 6000, 24_000
 _MOST_PAIRS = 190  # 20 classes
-_ROWS_AN_EXP = 24  # rows of weights that cost as much as a kernel value
+_ROWS_AN_EXP = 16  # rows of a matrix product that cost as much as an exponential
 _CANDIDATES = 2000
 _MOST_BANDS = 500  # the probes take over a megabyte a band
 _SAFETY, _SPARE_MARGIN = 1.3, 0.01
@@ -43,10 +43,11 @@ class Stage:
 
 
 def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
-    """Those that save more work on the probes than they cost, the shortest first."""
+    """Those that should save more work than they cost, the shortest first."""
     expansion = model.expansion
     # A short model's vectors weigh in every pair, and the whole one's in their own class's.
-    dearer = (_ROWS_AN_EXP + len(expansion.biases)) / (_ROWS_AN_EXP + expansion.side_count)
+    value = _ROWS_AN_EXP + len(model.bands)
+    dearer = (value + len(expansion.biases)) / (value + expansion.side_count)
     sizes = [size for size in _SIZES if 2 * dearer * size <= whole.size]
     if not sizes or len(expansion.biases) > _MOST_PAIRS or len(model.bands) > _MOST_BANDS:
         return []
@@ -61,6 +62,7 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     tried = tried.astype(np.float32)
     truth = side_scores(whole.decide(tried), expansion.side_count)
 
+    vectors = lifted(expansion.support_vectors[:: whole.size // _CANDIDATES + 1])
     stages: list[Stage] = []
     cost_after = float(whole.size)
     for size in sorted({min(size, len(centres)) for size in sizes}, reverse=True):
@@ -72,8 +74,11 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
         short = KernelSum(
             expansion.kernel, centres[:size], weights, np.append(expansion.biases, -1)
         )
-        stage, passed_on = _calibrated(short, tried, truth)
-        # Probes crowd the boundaries far more than a scene's pixels do, hence the square.
+        stage = _calibrated(short, tried, truth)
+        decisions = short.decide(vectors)
+        best = side_scores(decisions, expansion.side_count).max(axis=0)
+        # Support vectors crowd the boundaries far more than a scene's pixels do, hence the square.
+        passed_on = float(np.mean(best <= stage.margins(decisions)))
         cost = dearer * (size + _OVERHEAD) + passed_on**2 * cost_after
         if cost < cost_after:
             stages.insert(0, stage)
@@ -81,11 +86,8 @@ def short_stages(model: Model, whole: KernelSum) -> list[Stage]:
     return stages
 
 
-def _calibrated(short: KernelSum, probes: np.ndarray, truth: np.ndarray) -> tuple[Stage, float]:
-    """The stage, and the share of probes that it passes on.
-
-    Its margins exceed the score of every mislabelled probe, and nearly every overestimate.
-    """
+def _calibrated(short: KernelSum, probes: np.ndarray, truth: np.ndarray) -> Stage:
+    """Its margins exceed the score of every mislabelled probe, and nearly every overestimate."""
     decisions = short.decide(probes)
     scores = side_scores(decisions, len(truth))
     winner, columns = scores.argmax(axis=0), np.arange(scores.shape[1])
@@ -95,8 +97,7 @@ def _calibrated(short: KernelSum, probes: np.ndarray, truth: np.ndarray) -> tupl
     doubt += usual
     wrong = (claimed / doubt)[truth.argmax(axis=0) != winner].max(initial=0)
     slope = float(_SAFETY * max(wrong, np.quantile((claimed - real) / doubt, 0.999)))
-    stage = Stage(short, slope * usual + _SPARE_MARGIN, slope)
-    return stage, float(np.mean(claimed <= stage.margins(decisions)))
+    return Stage(short, slope * usual + _SPARE_MARGIN, slope)
 
 
 def _pivots(
@@ -116,9 +117,8 @@ def _pivots(
         merit = np.einsum("pn,pn->n", residuals, residuals) / (unexplained + 1e-6)
         pivot = int(np.argmax(np.where(unexplained > 1e-7, merit, -1)))
         known = factor[: len(chosen)]
-        row = (np.exp(operand[pivot] @ columns) - known[:, pivot] @ known) / unexplained[
-            pivot
-        ] ** 0.5
+        row = np.exp(operand[pivot] @ columns) - known[:, pivot] @ known
+        row /= np.sqrt(unexplained[pivot])
         residuals -= np.outer(residuals[:, pivot] / row[pivot], row)
         unexplained -= row**2
         factor[len(chosen)] = row
@@ -131,10 +131,10 @@ def _probes(model: Model, count: int, rng: np.random.Generator) -> np.ndarray:
     domain = model.domain
     anchors = model.expansion.support_vectors
     anchors = np.vstack([anchors, np.repeat(domain.prototypes, len(anchors) // 100 + 1, axis=0)])
-    start, first, second = anchors[rng.integers(len(anchors), size=(3, count))]
-    mixed = start + rng.random((count, 1)) ** 2 * (first - start)
-    mixed += 0.3 * rng.standard_normal((count, 1)) * (second - first)
+    start, first, second = anchors.astype(np.float32)[rng.integers(len(anchors), size=(3, count))]
+    mixed = start + rng.random((count, 1), np.float32) ** 2 * (first - start)
+    mixed += 0.3 * rng.standard_normal((count, 1), np.float32) * (second - first)
     noise = rng.standard_normal(mixed.shape, np.float32) * (model.features.gain != 0)
-    reach = domain.radius / np.sqrt(mixed.shape[1]) * _NOISE * rng.random((count, 1)) ** 2
+    reach = domain.radius / mixed.shape[1] ** 0.5 * _NOISE * rng.random((count, 1), np.float32) ** 2
     probes = mixed + reach * noise
     return probes[squared_distances(domain.prototypes, probes).min(axis=0) <= domain.radius**2]
