@@ -84,7 +84,7 @@ def test_a_package_that_does_not_load_is_not_kept(wheels, folder):
 
 def test_cancelling_leaves_nothing(wheels, folder):
     write_wheel(wheels, "qsvm_tiny", "1.0")
-    downloading = Progress(is_cancelled=lambda: any(folder.root.glob("*/pip-*")))
+    downloading = Progress(is_cancelled=lambda: any(folder.root.glob("*/new")))
     with pytest.raises(Cancelled):
         install([TINY], folder, System(), downloading)
     assert not folder.root.exists()

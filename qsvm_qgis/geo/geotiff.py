@@ -1,6 +1,5 @@
 """Writing compressed, tiled GeoTIFFs, window by window, in bounded memory."""
 
-from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -46,5 +45,8 @@ class GeoTiff:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with suppress(RuntimeError) if failure else nullcontext():
-            self.dataset.Close()
+        # If Close raises, the bindings of QGIS 3.40's GDAL free the dataset twice, and crash.
+        with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+            failed = self.dataset.Close()
+        if failed and not failure:
+            raise RuntimeError(gdal.GetLastErrorMsg())
