@@ -40,7 +40,11 @@ def single_threaded_blas() -> Iterator[None]:
             with suppress(ModuleNotFoundError):
                 from threadpoolctl import threadpool_limits
 
-                _blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
+                # threadpoolctl 3.8 lets only the thread that set a limit lift it.
+                owner = _blas_limit.enter_context(ThreadPoolExecutor(1, "qsvm-blas"))
+                limit = owner.submit(lambda: threadpool_limits(1, user_api="blas").__enter__())
+                lift = limit.result().__exit__
+                _blas_limit.callback(lambda: owner.submit(lift, None, None, None).result())
         _blas_users += 1
     try:
         yield
