@@ -17,6 +17,7 @@ from qsvm_qgis.core.ensemble import paper_problems
 from qsvm_qgis.core.expansion import pairs
 from qsvm_qgis.core.kernels import Kernel
 from qsvm_qgis.core.machines import Fit, Hyperparameters, bias_of, pair_machine
+from qsvm_qgis.core.metrics import Confusion
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.local import LocalAnnealer
@@ -26,7 +27,7 @@ from qsvm_qgis.core.tuning import Surface, Tuned, tune
 _BASES, _BITS, _XIS = (2, 3, 5, 10), (2, 3), (0, 1, 5)
 _GAMMAS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 _PAPER_BANDS = 7
-_VETO = 0.02
+_VETO = 0.04
 _DRAWS, _DRAW_SIZE, _SCORED = 10, 30, 500
 
 
@@ -61,10 +62,11 @@ def calibrate(prepared: Prepared, settings: Settings, progress: Progress) -> Tun
     for bits in _or_grid(settings.bits, _BITS):
         alike = [hyper for hyper in candidates if hyper.encoding.bits == bits]
         merits.append(_merits(fit, alike, draws, annealing, progress.quiet()))
-    areas, accuracies = np.hstack(merits)
+    areas, kappas = np.hstack(merits)
     scores = areas.reshape(len(rows), len(gammas))
-    # The area is blind to the bias, which ξ = 0 can leave far out, so accuracy has a veto.
-    best = int(np.where(accuracies >= accuracies.max() - _VETO, areas, -1).argmax())
+    # The area is blind to the bias, which ξ = 0 can leave far out, so kappa has a veto.
+    # Plain accuracy would favour a model that loses a rare class.
+    best = int(np.where(kappas >= kappas.max() - _VETO, areas, -1).argmax())
     names = [f"B={base:g} K={bits:g} ξ={xi:g}" for bits, base, xi in rows]
     area = "Area under the precision-recall curve"
     surface = Surface("Encoding", names, gammas, scores, area, True, divmod(best, len(gammas)))
@@ -77,7 +79,11 @@ def _or_grid(given: float | None, grid: tuple[float, ...]) -> tuple[float, ...]:
 
 def _candidate(settings: Settings, encoding: Encoding, xi: float, gamma: float) -> Hyperparameters:
     return Hyperparameters(
-        Kernel(settings.kernel, gamma), settings.c or encoding.upper, xi, encoding
+        Kernel(settings.kernel, gamma),
+        settings.c or encoding.upper,
+        xi,
+        encoding,
+        c_is_highest=True,
     )
 
 
@@ -121,7 +127,7 @@ def _merits(
     annealing: Annealing,
     progress: Progress,
 ) -> np.ndarray:
-    """(2, candidates): each one's average precision and accuracy, over the draws."""
+    """(2, candidates): each one's average precision and kappa, over the draws."""
     fits = [replace(fit, hyper=hyper) for hyper in candidates]
     merits = np.zeros((2, len(fits)))
     for positive, negative, rest, truth in draws:
@@ -138,8 +144,8 @@ def _merits(
             among, across = matrices[machine.fit.hyper.kernel]
             bias = bias_of(machine, among, values[row])
             decisions[row] = (values[row] * machine.signs) @ across + bias
-        shares = fit.weights[rest] / fit.weights[rest].sum()
-        merits += average_precisions(truth, decisions), ((decisions > 0) == truth) @ shares
+        kappas = [Confusion.of(1 * truth, 1 * (row > 0), 2).kappa for row in decisions]
+        merits += average_precisions(truth, decisions), np.nan_to_num(kappas)
     return merits / len(draws)
 
 

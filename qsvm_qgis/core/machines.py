@@ -12,7 +12,11 @@ from qsvm_qgis.core.kernels import Kernel
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """`xi` is the penalty as the QSVM paper's Eq. 9 has it: ½·ξ·(Σ signed coefficients)²."""
+    """`xi` is the penalty as the QSVM paper's Eq. 9 has it: ½·ξ·(Σ signed coefficients)².
+
+    With `c_is_highest`, a machine's weights only lower C. The papers' levels are fixed, and raised
+    for a rare class they would be too coarse for it to use any.
+    """
 
     kernel: Kernel
     c: float
@@ -20,6 +24,7 @@ class Hyperparameters:
     encoding: Encoding = field(default_factory=Encoding)
     epsilon: float = 0.1
     beta: float = 0.0
+    c_is_highest: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,8 @@ class Machine:
 
     @property
     def upper(self) -> np.ndarray:
-        return np.asarray(self.fit.hyper.c * self.fit.weights[self.rows])
+        hyper, weights = self.fit.hyper, self.fit.weights[self.rows]
+        return np.asarray(hyper.c * weights / (weights.max() if hyper.c_is_highest else 1))
 
     def kernel_matrix(self) -> np.ndarray:
         points = self.fit.points[self.rows]

@@ -94,3 +94,13 @@ def test_calibration_minds_the_bias_of_lopsided_classes(seed):
     spectra = np.random.default_rng(seed).normal(size=(412, 4)) + 3 * labels[:, None]
     fitted = QSVC(method="ensemble", kernel="linear", validate=False, random_state=seed)
     assert fitted.fit(spectra, labels).score(spectra, labels) > 0.95
+
+
+@pytest.mark.parametrize("balance", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_is_found_with_or_without_balancing(seed, balance):
+    labels = np.repeat([0, 1], [400, 12])
+    spectra = np.random.default_rng(seed).normal(size=(412, 4)) + 3 * labels[:, None]
+    fitted = QSVC(method="ensemble", balance=balance, validate=False, random_state=seed)
+    predicted = fitted.fit(spectra, labels).predict(spectra)
+    assert predicted[400:].sum() >= 11 and predicted[:400].sum() <= 4
