@@ -13,7 +13,7 @@ from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.plan import Day, Series, with_bands
 from qsvm_qgis.geo.series.storage import Storage, scaled
 from qsvm_qgis.geo.stacking.gridreader import GridReader
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _COPIES = 4  # of a day being read: GDAL's blocks, their validity, and the values on two grids
 _SAMPLE_STEP = 61  # a prime, so that the sample does not follow a column
@@ -69,7 +69,7 @@ class DayReader:
                 clear |= seen
         return values, clear
 
-    def floats(self, scene: Scene, window: Window) -> np.ndarray:
+    def floats(self, scene: Acquisition, window: Window) -> np.ndarray:
         with gdal_errors():
             return self._reader().read(scene, window)
 
@@ -79,7 +79,7 @@ class DayReader:
     def _reader(self) -> GridReader:
         return self._readers.setdefault(threading.get_ident(), GridReader(self._series.grid))
 
-    def _tile(self, scene: Scene, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def _tile(self, scene: Acquisition, window: Window) -> tuple[np.ndarray, np.ndarray]:
         reader = self._reader()
         with gdal_errors():
             stored, valid = reader.read_stored(scene, window)
@@ -94,7 +94,7 @@ class DayReader:
             self._check_unit(scene, stored[0].ravel()[sampled][clear.ravel()[sampled]])
         return self._storage.taken(stored, scene), clear
 
-    def _check_unit(self, scene: Scene, sample: np.ndarray) -> None:
+    def _check_unit(self, scene: Acquisition, sample: np.ndarray) -> None:
         """Refuses digital numbers beside reflectance, as when one download lacks its metadata."""
         first = scene.members[0]
         level = np.abs(scaled(sample, first.scaling)).mean() if len(sample) else math.nan
@@ -112,5 +112,5 @@ class DayReader:
             )
 
 
-def _files(scene: Scene) -> set[RasterSource]:
+def _files(scene: Acquisition) -> set[RasterSource]:
     return {member.source for member in scene.members} | {layer.source for layer in scene.layers}

@@ -12,7 +12,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.crs import are_linked
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
 from qsvm_qgis.geo.stacking.align import PIXELS, with_pixel_size
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _EDGE_DIGITS = 3  # a tile whose edge is within 0.001 pixels of the lattice gains no row by it
 
@@ -26,7 +26,7 @@ class Frame:
     extent_crs: str = ""
 
 
-def mosaic_grid(scenes: Sequence[Scene], frame: Frame) -> tuple[Grid, list[Window | None]]:
+def mosaic_grid(scenes: Sequence[Acquisition], frame: Frame) -> tuple[Grid, list[Window | None]]:
     """The commonest of the finest grids, extended over all scenes, and each scene's place on it."""
     grids = [scene.grid for scene in scenes]
     for scene, grid in zip(scenes, grids, strict=True):

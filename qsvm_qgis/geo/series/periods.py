@@ -20,17 +20,17 @@ _STARTS = {
 
 
 @dataclass(frozen=True)
-class Period:
+class Step:
     """`name` has no year in it, so that the series of two years have the same bands."""
 
     start: date
     name: str
 
 
-def periods_between(kind: str, first: date, last: date) -> list[Period]:
+def periods_between(kind: str, first: date, last: date) -> list[Step]:
     """From the period that holds `first` to the one that holds `last`."""
     if kind == "all":
-        return [Period(first, "")]
+        return [Step(first, "")]
     if kind not in _STARTS:
         raise InputError(f"PERIOD is one of {', '.join(_STARTS)} or all, not {kind!r}.")
     names = _STARTS[kind]
@@ -40,5 +40,5 @@ def periods_between(kind: str, first: date, last: date) -> list[Period]:
     for place, start in enumerate(start for start in starts if opening <= start <= last):
         year = place // len(names) + 1
         name = names[start.month, start.day]
-        periods.append(Period(start, name if year == 1 else f"{name} year {year}"))
+        periods.append(Step(start, name if year == 1 else f"{name} year {year}"))
     return periods

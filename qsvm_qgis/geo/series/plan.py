@@ -13,8 +13,8 @@ from qsvm_qgis.core.inputs.indices import INDEX_NAMES
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.series.mosaic import Frame, mosaic_grid
-from qsvm_qgis.geo.series.periods import Period, periods_between
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.series.periods import Step, periods_between
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 # Landsat 7's near infrared is 4% from Landsat 8's; Sentinel-2's red edges are 5% apart.
 _SAME_BAND = 0.045
@@ -26,7 +26,7 @@ class Day:
 
     date: date
     period: int
-    tiles: tuple[tuple[Scene, Window], ...]
+    tiles: tuple[tuple[Acquisition, Window], ...]
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Series:
     """`bands` are those of one period."""
 
     days: tuple[Day, ...]
-    periods: tuple[Period, ...]
+    periods: tuple[Step, ...]
     bands: tuple[Band, ...]
     grid: Grid
 
     @property
-    def scenes(self) -> list[Scene]:
+    def scenes(self) -> list[Acquisition]:
         return [scene for day in self.days for scene, _ in day.tiles]
 
     def days_in(self, window: Window) -> list[tuple[int, Day]]:
@@ -49,7 +49,7 @@ class Series:
 
 
 def plan_series(
-    scenes: Sequence[Scene],
+    scenes: Sequence[Acquisition],
     kind: str,
     span: tuple[date | None, date | None],
     frame: Frame,
@@ -69,19 +69,19 @@ def plan_series(
     return Series(tuple(days), tuple(periods), bands, grid)
 
 
-def with_bands(scene: Scene, places: Sequence[int]) -> Scene:
+def with_bands(scene: Acquisition, places: Sequence[int]) -> Acquisition:
     """The scene with only the bands at these places, in this order."""
     return replace(scene, members=tuple(scene.members[place] for place in places))
 
 
-def terrain_among(scenes: Sequence[Scene]) -> Scene | None:
+def terrain_among(scenes: Sequence[Acquisition]) -> Acquisition | None:
     """The inputs' terrain bands, once for each tile: every date's stack may have them."""
     members = (member for scene in scenes if scene.is_terrain for member in scene.members)
     distinct = {(member.band.key, member.grid): member for member in members}
-    return Scene(tuple(distinct.values())) if distinct else None
+    return Acquisition(tuple(distinct.values())) if distinct else None
 
 
-def _dated(scenes: Sequence[Scene]) -> list[tuple[date, Scene]]:
+def _dated(scenes: Sequence[Acquisition]) -> list[tuple[date, Acquisition]]:
     if undated := [scene.name for scene in scenes if not scene.period]:
         raise InputError(
             f"No date was found for {listing(undated, 6)}. Put it in the file's name or its "
@@ -98,8 +98,8 @@ def _dated(scenes: Sequence[Scene]) -> list[tuple[date, Scene]]:
 
 
 def _within(
-    dated: list[tuple[date, Scene]], start: date | None, end: date | None, progress: Progress
-) -> list[tuple[date, Scene]]:
+    dated: list[tuple[date, Acquisition]], start: date | None, end: date | None, progress: Progress
+) -> list[tuple[date, Acquisition]]:
     kept = [entry for entry in dated if (start or date.min) <= entry[0] <= (end or date.max)]
     if not kept:
         raise InputError(
@@ -111,8 +111,8 @@ def _within(
 
 
 def _with_shared_bands(
-    scenes: Sequence[Scene], progress: Progress
-) -> tuple[tuple[Band, ...], list[Scene]]:
+    scenes: Sequence[Acquisition], progress: Progress
+) -> tuple[tuple[Band, ...], list[Acquisition]]:
     """The bands that all scenes have, named as in most, and the scenes with only those."""
     kinds = [tuple(replace(band, date="") for band in scene.bands) for scene in scenes]
     if len(set(kinds)) > 1 and all(len(kind) == 1 and _is_obscure(kind[0]) for kind in kinds):

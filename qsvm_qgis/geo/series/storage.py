@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.geo.stacking.metadata import Scaling
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _INDEX_STEP = 1e-4  # as fine as Sentinel-2's reflectance, from which an index is made
 _INDEX_FLOOR = -2.0  # below every index, so that unsigned integers can hold it
@@ -23,7 +23,7 @@ class Storage:
     index: Scaling
 
     @classmethod
-    def of(cls, scenes: Sequence[Scene], has_terrain: bool) -> "Storage":
+    def of(cls, scenes: Sequence[Acquisition], has_terrain: bool) -> "Storage":
         dtype = np.result_type(*{member.dtype for scene in scenes for member in scene.members})
         codings = {tuple(_coding(member.scaling) for member in scene.members) for scene in scenes}
         if has_terrain or len(codings) > 1 or dtype.kind == "f" or dtype.itemsize > 2:
@@ -35,7 +35,7 @@ class Storage:
             return cls(dtype, np.iinfo(dtype).max, scalings, Scaling(_INDEX_STEP, _INDEX_FLOOR))
         return cls(np.dtype(np.int16), np.iinfo(np.int16).min, scalings, Scaling(_INDEX_STEP))
 
-    def taken(self, stored: np.ndarray, scene: Scene) -> np.ndarray:
+    def taken(self, stored: np.ndarray, scene: Acquisition) -> np.ndarray:
         """A scene's values (bands, ...) as the series has them. It may overwrite `stored`."""
         with np.errstate(over="ignore", invalid="ignore"):
             values = stored.astype(self.dtype, copy=False)

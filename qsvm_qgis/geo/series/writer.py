@@ -23,7 +23,7 @@ from qsvm_qgis.geo.series.screening import Haze
 from qsvm_qgis.geo.series.storage import Storage, scaled
 from qsvm_qgis.geo.series.walk import Walk
 from qsvm_qgis.geo.stacking.metadata import Scaling
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 from qsvm_qgis.geo.stacking.style import Stretch
 
 _CHUNK_VALUES = 2**17  # of one period, so that the arithmetic stays in the processor's cache
@@ -69,7 +69,7 @@ class SeriesWriter:
     storage: Storage
     reader: DayReader
     indices: Sequence[Index]
-    terrain: Scene | None
+    terrain: Acquisition | None
     haze: Haze | None
 
     def write(self, path: Path, bands: Sequence[Band], progress: Progress) -> Tally:
@@ -149,7 +149,7 @@ class SeriesWriter:
             self._add_terrain(self.terrain, window, values[periods * self._period_bands :])
         return values, tally
 
-    def _add_terrain(self, terrain: Scene, window: Window, values: np.ndarray) -> None:
+    def _add_terrain(self, terrain: Acquisition, window: Window, values: np.ndarray) -> None:
         """Bands of one name are tiles of one band."""
         keys = [band.key for band in terrain.bands]
         targets = dict(zip(dict.fromkeys(keys), values, strict=True))

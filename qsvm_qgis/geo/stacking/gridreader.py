@@ -12,7 +12,7 @@ from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS
 from qsvm_qgis.geo.stacking.align import Resampler
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import StackBand
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _OPEN_FILES = 100  # macOS lets a process open 256, and QGIS needs some
 
@@ -25,7 +25,7 @@ class GridReader:
         self._rasters: dict[RasterSource, Raster] = {}
         self._resamplers: dict[Grid, Resampler] = {}
 
-    def read(self, scene: Scene, window: Window) -> np.ndarray:
+    def read(self, scene: Acquisition, window: Window) -> np.ndarray:
         """Float32 (bands, rows, columns), scaled, with NaN for nodata, cloud and the outside."""
         stored, valid = self.read_stored(scene, window)
         values = np.empty(stored.shape, np.float32)
@@ -38,7 +38,7 @@ class GridReader:
         values[~valid] = np.nan
         return values
 
-    def read_stored(self, scene: Scene, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    def read_stored(self, scene: Acquisition, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """(bands, rows, columns) each: the values as stored, and where they are clear data."""
         shape = (len(scene.members), window.height, window.width)
         stored = np.zeros(shape, np.result_type(*(member.dtype for member in scene.members)))
@@ -54,7 +54,7 @@ class GridReader:
             valid &= ~hidden
         return stored, valid
 
-    def hidden(self, scenes: Sequence[Scene], window: Window) -> np.ndarray:
+    def hidden(self, scenes: Sequence[Acquisition], window: Window) -> np.ndarray:
         """(scenes, 2, rows, columns): where quality layers see cloud, and where no data."""
         found = np.zeros((len(scenes), 2, window.height, window.width), bool)
         files = defaultdict(list)
@@ -76,7 +76,7 @@ class GridReader:
                 missing |= resampler.anywhere(layer.rule.missing(values), box, window)
         return found
 
-    def border(self, scene: Scene, window: Window) -> np.ndarray:
+    def border(self, scene: Acquisition, window: Window) -> np.ndarray:
         """(rows, columns): where all the bands are 0. Most windows need only one band read."""
         members = [scene.members[place] for place in border_bands(scene)]
         blank = np.full((window.height, window.width), bool(members))
@@ -129,7 +129,7 @@ def by_file(members: Sequence[StackBand]) -> list[list[int]]:
     return list(places.values())
 
 
-def border_bands(scene: Scene) -> list[int]:
+def border_bands(scene: Acquisition) -> list[int]:
     """The bands that are all 0 on the scene's border, where no one file of them can tell."""
     places = [place for place, member in enumerate(scene.members) if member.is_spectral]
     if len(places) < LEAST_BLANK_BANDS:

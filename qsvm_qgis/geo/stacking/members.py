@@ -14,6 +14,7 @@ from qsvm_qgis.core.inputs.quality import (
 from qsvm_qgis.geo.raster.dates import Period
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import RasterSource
+from qsvm_qgis.geo.raster.validity import BandCoding
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.metadata import Scaling
 from qsvm_qgis.geo.stacking.products import (
@@ -58,6 +59,10 @@ class StackBand:
     @property
     def name(self) -> str:
         return self.band.name
+
+    @property
+    def coding(self) -> BandCoding:
+        return BandCoding(self.dtype, self.scaling.scale, self.scaling.offset, self.nodata)
 
     @property
     def file(self) -> str:

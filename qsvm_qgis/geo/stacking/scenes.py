@@ -40,7 +40,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Acquisition:
     members: tuple[StackBand, ...]
     layers: tuple[QualityLayer, ...] = ()
 
@@ -77,7 +77,7 @@ class Scene:
 
 def open_scenes(
     sources: Sequence[RasterSource], reading: Reading, scratch: Path, progress: Progress
-) -> list[Scene]:
+) -> list[Acquisition]:
     """A scene for each date and tile, by date, with only the bands that a model would use."""
     scenes = []
     for scene in gather(sources, reading, scratch, progress, series=True)[1]:
@@ -92,7 +92,7 @@ def gather(
     scratch: Path,
     progress: Progress,
     series: bool = False,
-) -> tuple[list[StackBand], list[Scene]]:
+) -> tuple[list[StackBand], list[Acquisition]]:
     """The bands in a stack's order, and the same bands by scene. Swaths are gridded in `scratch`.
 
     series: whether the scenes may lie side by side, and so need not be of one place
@@ -114,7 +114,7 @@ def gather(
     bands = in_order(list(scene_of), scene_of)
     _log_scaling(bands, progress)
     warn_of_offset(bands, progress)
-    scenes = [Scene(tuple(members)) for members in _grouped(bands, scene_of.get)]
+    scenes = [Acquisition(tuple(members)) for members in _grouped(bands, scene_of.get)]
     layers = [layer for layer in layers if masks_clouds or layer.rule.rank is None]
     scenes = _with_layers(scenes, layers)
     unmasked = [s.name for s in scenes if s.members[0].product and not _masks_clouds(s)]
@@ -123,7 +123,7 @@ def gather(
     return bands, scenes
 
 
-def _masks_clouds(scene: Scene) -> bool:
+def _masks_clouds(scene: Acquisition) -> bool:
     return any(layer.rule.rank is not None for layer in scene.layers)
 
 
@@ -195,7 +195,7 @@ def _by_place(bands: list[StackBand]) -> list[list[StackBand]]:
     return _grouped(bands, lambda band: band.origin.scene or tile(band))
 
 
-def _with_layers(scenes: list[Scene], layers: list[QualityLayer]) -> list[Scene]:
+def _with_layers(scenes: list[Acquisition], layers: list[QualityLayer]) -> list[Acquisition]:
     """Gives each scene its best quality layer, at the finest of its resolutions."""
     own: dict[int, list[QualityLayer]] = defaultdict(list)
     for layer in sorted(layers, key=lambda layer: abs(layer.grid.transform[1])):
@@ -213,7 +213,7 @@ def _with_layers(scenes: list[Scene], layers: list[QualityLayer]) -> list[Scene]
     return with_layers
 
 
-def _owners(layer: QualityLayer, scenes: list[Scene]) -> list[int]:
+def _owners(layer: QualityLayer, scenes: list[Acquisition]) -> list[int]:
     """The places of the scenes that a layer describes, by the surest sign that finds any."""
     ours = layer.origin
     origins = {

@@ -22,7 +22,7 @@ from qsvm_qgis.geo.stacking.gridreader import GridReader, border_bands, by_file
 from qsvm_qgis.geo.stacking.members import StackBand
 from qsvm_qgis.geo.stacking.metadata import Scaling
 from qsvm_qgis.geo.stacking.naming import told_apart
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 from qsvm_qgis.geo.stacking.style import Stretch
 
 _INDEX_WINDOW = (4096, TILE)  # 4 MB a band
@@ -33,7 +33,7 @@ Mask = tuple[RasterSource, int]  # a file in the scratch folder, and its band
 def write_stack(
     path: Path,
     bands: Sequence[StackBand],
-    scenes: Sequence[Scene],
+    scenes: Sequence[Acquisition],
     index_names: Sequence[str],
     grid: Grid,
     scratch: Path,
@@ -102,7 +102,7 @@ class _Output:
 
 
 def _indices(
-    bands: Sequence[StackBand], scenes: Sequence[Scene], names: Sequence[str]
+    bands: Sequence[StackBand], scenes: Sequence[Acquisition], names: Sequence[str]
 ) -> list[tuple[StackBand, Index]]:
     """Each scene's indices as bands, with their `places` among the stack's bands."""
     ground = [scene for scene in scenes if not scene.is_terrain] or scenes
@@ -117,7 +117,7 @@ def _indices(
 
 
 def _write_masks(
-    path: Path, scenes: list[Scene], reader: GridReader, progress: Progress
+    path: Path, scenes: list[Acquisition], reader: GridReader, progress: Progress
 ) -> dict[StackBand, Mask]:
     """Where scenes are hidden, on the stack's grid, for each of their files to look up."""
     leader = reader.raster(_leader(scenes[0]))
@@ -140,12 +140,12 @@ def _write_masks(
     }
 
 
-def _leader(scene: Scene) -> RasterSource:
+def _leader(scene: Acquisition) -> RasterSource:
     """The file whose blocks a scene's mask follows."""
     return (scene.layers or scene.members)[0].source
 
 
-def _report_clouds(scene: Scene, cloudy: int, seen: int, progress: Progress) -> None:
+def _report_clouds(scene: Acquisition, cloudy: int, seen: int, progress: Progress) -> None:
     names = (layer.rule.name for layer in scene.layers if layer.rule.rank is not None)
     if not (rules := listing(dict.fromkeys(names))):
         return

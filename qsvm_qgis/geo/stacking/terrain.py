@@ -20,7 +20,7 @@ from qsvm_qgis.geo.stacking.align import Resampler
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import Origin, StackBand
 from qsvm_qgis.geo.stacking.metadata import Scaling
-from qsvm_qgis.geo.stacking.scenes import Scene
+from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 TERRAIN_NAMES = ("elevation", "slope", "northness", "eastness")
 _WINDOW_SIDE = 1024  # 4 MB a plane
@@ -31,7 +31,7 @@ _DERIVED = re.compile("slope|aspect|hillshade|northness|eastness", re.IGNORECASE
 
 def terrain_sources(
     dem: RasterSource, names: Sequence[str], grid: Grid, scratch: Path, progress: Progress
-) -> Scene:
+) -> Acquisition:
     """The named bands under `grid`; with no names, elevation and slope.
 
     They are computed on the DEM's own pixels, since repeated ones would make terraces.
@@ -57,7 +57,7 @@ def terrain_sources(
     source, dtype = RasterSource(str(path)), np.dtype(np.float32)
     first = StackBand(source, Band(1), own, dtype, Scaling(), (math.nan,), Origin(TERRAIN))
     records = (Band(number, name, quantity=TERRAIN) for number, name in enumerate(names, 1))
-    return Scene(tuple(replace(first, band=record) for record in records))
+    return Acquisition(tuple(replace(first, band=record) for record in records))
 
 
 def _planes(raster: Raster, window: Window) -> dict[str, np.ndarray]:
@@ -119,7 +119,7 @@ def _steps(grid: Grid, window: Window) -> np.ndarray:
     return np.stack([east, north], axis=1)[..., None]
 
 
-def dem_among(scenes: Sequence[Scene]) -> RasterSource:
+def dem_among(scenes: Sequence[Acquisition]) -> RasterSource:
     """The one input that is named as a DEM."""
     found = {
         member.source
