@@ -1,7 +1,6 @@
 """The same ground in two scenes: small cells spread over one, and the other's pixels there."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -12,12 +11,12 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.crs import are_linked
 from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.sample import CELL, spread, thinned
+from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
 SAME_SIZE = 1.5  # pixels within this factor of each other see about the same ground
 _AVERAGED_SIDE = 4  # of much finer pixels, 4 × 4 give nearly the mean of them all
-_TRIES = 40  # for each cell that is wanted, so that a nearly empty mosaic costs little
+_TRIES = 40  # for each cell that is wanted, so that a nearly empty reference costs little
 _CELLS = 48  # to match two scenes by: most of a small scene, and a second's reading of a large one
 _COMPARED_VALUES = 400_000  # of each scene. The gains are then sure to a thousandth
 
@@ -48,7 +47,7 @@ def _paired(
 ) -> tuple[np.ndarray, np.ndarray]:
     share = min(CELL**2 * _CELLS, region.pixels)
     pairs = [np.empty((2, 0, other.bands), np.float32)]
-    for patch in cells(reader, region, _CELLS, progress):
+    for patch in islice(spread(reader, progress, region), _TRIES * _CELLS):
         theirs = other.on(reader.raster.grid.crop(patch.window))
         count = math.ceil(_COMPARED_VALUES / other.bands * patch.window.pixels / share)
         rows, columns = thinned(patch.valid & ~np.isnan(theirs[0]), count).T
@@ -61,20 +60,6 @@ def _paired(
             break
     own, others = np.concatenate(pairs, axis=1)
     return own, others
-
-
-def cells(reader: SceneReader, region: Window, count: int, progress: Progress) -> Iterator[Patch]:
-    """Cells that have data, evenly spread, for a caller who wants about `count` of them."""
-    for window in islice(region.scattered(CELL, CELL), _TRIES * count):
-        progress.check()
-        if not reader.raster.is_void(window) and (patch := reader.read(window)).valid.any():
-            yield patch
-
-
-def thinned(places: np.ndarray, count: int) -> np.ndarray:
-    """(n, 2): the row and column of up to `count` true places, always the same ones."""
-    found = np.argwhere(places)
-    return found[np.sort(np.random.default_rng(0).permutation(len(found))[:count])]
 
 
 class Resampled:

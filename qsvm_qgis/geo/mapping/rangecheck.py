@@ -15,12 +15,12 @@ from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.sample import sample
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-# Shares of the scene inside the training range. Above the first no more of it need be read; under
-# the second not even a cloudy scene is in the right units.
+# Shares of the scene inside the training range. An offset must give more than the first; under the
+# second not even a cloudy scene is in the right units.
 _CLEARLY_FINE, _LEAST_SHARE = 0.15, 0.03
-_WINDOWS, _PIXELS_EACH = 64, 4000  # the most that is read: a second or two
 _BANDS_A_STRAY = 20  # among hundreds of bands, noise alone puts a few out of range
 _SURROUNDINGS = 512  # pixels around an extent: enough to hold several covers
 # Sentinel-2's since 2022, in reflectance and in counts, and Landsat Collection 2's.
@@ -50,31 +50,21 @@ def check_range(
 def _complaint(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> str:
-    reader = SceneReader(scene)
-    seen, weight, inside = [], 0, 0.0
-    for window in reader.raster.scattered_windows(len(scene.numbers), region):
-        progress.check()
-        values = reader.read(window).spectra()
-        if not (count := values.shape[1]):
-            continue
-        seen.append(values[:, :: count // _PIXELS_EACH + 1].T.copy())
-        weight += count
-        inside += count * _share_inside(model, seen[-1])
-        if inside >= _CLEARLY_FINE * weight and not _offset(model, np.vstack(seen)):
-            return ""
-        if len(seen) == _WINDOWS:
-            break
-    if seen and (offset := _offset(model, np.vstack(seen))):
+    spectra = sample(SceneReader(scene), progress, region).T
+    if not len(spectra):
+        return ""
+    if offset := _offset(model, spectra):
         return (
             f"The scene matches the training data only with {abs(offset):g} "
             f"{'added to' if offset > 0 else 'taken from'} every band: "
-            f"{_ranges(model, np.vstack(seen))}. An offset was applied twice, or not at all; Stack "
+            f"{_ranges(model, spectra)}. An offset was applied twice, or not at all; Stack "
             f"bands can correct it. {_OVERRIDE}"
         )
-    if seen and inside < _LEAST_SHARE * weight:
+    inside = _share_inside(model, spectra)
+    if inside < _LEAST_SHARE:
         return (
-            f"Only {inside / weight:.1%} of the scene is within the range of the training data: "
-            f"{_ranges(model, np.vstack(seen))}. Check its units, its scale and offset, and the "
+            f"Only {inside:.1%} of the scene is within the range of the training data: "
+            f"{_ranges(model, spectra)}. Check its units, its scale and offset, and the "
             f"order of its bands. {_OVERRIDE}"
         )
     return ""

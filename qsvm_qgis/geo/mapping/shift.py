@@ -14,11 +14,12 @@ from qsvm_qgis.core.model.landmarks import Landmarks
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, fit_radiometry
-from qsvm_qgis.geo.mapping.overlap import CELL, SAME_SIZE, Resampled, cells, thinned
+from qsvm_qgis.geo.mapping.overlap import SAME_SIZE, Resampled
 from qsvm_qgis.geo.raster.crs import are_linked
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.sample import CELL, spread, thinned
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
 _CELLS = 12  # enough that some escape the cloud, and read in a blink
@@ -36,7 +37,7 @@ def with_landmarks(
     """The model, with pixels of its training scene: only those that the mask keeps."""
     reader = SceneReader(SceneBands(source, tuple(band.number for band in model.bands), mask))
     grid = reader.raster.grid
-    found = list(islice(cells(reader, grid.window, _CELLS, progress), _CELLS))
+    found = list(islice(spread(reader, progress), _CELLS))
     if not found:
         return model
     pixels, spectra = [], []

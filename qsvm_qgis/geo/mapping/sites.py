@@ -1,7 +1,7 @@
 """Where in a scene to draw the next samples. A large scene is judged by a sample of its parts."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.suggestions import Candidates, choose_sites
 from qsvm_qgis.geo.raster.area import PixelAreas
-from qsvm_qgis.geo.raster.grid import Grid, Window
+from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import gdal_errors
+from qsvm_qgis.geo.raster.sample import CELL, stored_windows
 from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
 
 # A site's side in pixels. Under a square metre (in hectares), three are too few to judge by eye.
 _SIDE, _FINE_SIDE, _FINE_PIXEL = 3, 9, 1e-4
 _GAP = 2  # pixels between a site and a sample: nearer ones would teach the same again
-_CELL = 128  # pixels a side: large beside the smoothing's halo, and quick to read
 # What is mapped: about a second's work. Wide spectra reach the number of values first.
 _PIXELS, _VALUES = 500_000, 25_000_000
 _MOST_CELLS = 128  # that hold any data, however little
-_CELLS_A_ROW = 6  # a file in strips decodes a whole row of cells to read one
+# A long strip is decoded from end to end, so several cells side by side are taken from it.
+_LONG_STRIP, _CELLS_A_ROW = 4096, 6
 _CANDIDATES_A_CELL = 4000  # several times the pool that is drawn from them
-_COARSE = 8  # a cell's side in the coarse view of a mask
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ def suggest_sites(
     side = _FINE_SIDE if 0 < PixelAreas(grid).at(*centre)[0] < _FINE_PIXEL else _SIDE
     samples = MaskReader(Mask(polygons=tuple(drawn)), grid, progress)
     wanted, seen, parts = min(_PIXELS, _VALUES // len(scene.numbers)), 0.0, list[Candidates]()
+    width = CELL * (_CELLS_A_ROW if reader.raster.window_size(1, 1)[0] > _LONG_STRIP else 1)
     with single_threaded_blas():
-        for cell in _cells(grid, scene.mask, rng):
+        for cell in stored_windows(reader.raster, grid.window, (width, CELL)):
             progress.update(max(seen / wanted, len(parts) / _MOST_CELLS))
             patch = reader.read(cell, smoother.halo)
             if not patch.valid.any():
@@ -78,23 +79,6 @@ def suggest_sites(
         Site(window, bytes(grid.outline(window).ExportToIsoWkb()), index if index >= 0 else None)
         for window, index in zip(windows, best.classes.tolist(), strict=True)
     ]
-
-
-def _cells(grid: Grid, mask: Mask | None, rng: np.random.Generator) -> Iterator[Window]:
-    """Every cell, in an order whose beginning spreads over the part that the mask keeps."""
-    down, across = -(-grid.height // _CELL), -(-grid.width // _CELL)
-    kept = np.ones((down, across), bool)
-    if mask and mask.polygons:  # a raster mask would have to be read whole
-        padded = replace(grid, width=across * _CELL, height=down * _CELL)
-        coarse = padded.coarser(_CELL // _COARSE)
-        inside = MaskReader(mask, coarse).keep(coarse.window)
-        kept = inside.reshape(down, _COARSE, across, _COARSE).any(axis=(1, 3))
-    turns = np.argsort(np.argsort(rng.random(kept.shape) - kept)) // _CELLS_A_ROW
-    rows = np.broadcast_to(rng.permutation(down)[:, None], kept.shape)
-    for place in np.lexsort((rows.ravel(), turns.ravel(), ~kept.ravel())).tolist():
-        row, column = divmod(place, across)
-        if cell := grid.window.overlap(Window(column * _CELL, row * _CELL, _CELL, _CELL)):
-            yield cell
 
 
 def _candidates(

@@ -10,6 +10,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.masks import Mask, file_name
 from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.sample import stored_windows
 
 _WINDOWS = 8  # a few million pixels, which show what kind of layer it is
 _TRUE = (1, 255)  # what a mask of yes and no holds beside 0
@@ -56,14 +57,16 @@ def _contents(raster: Raster, leaves_out: bool, progress: Progress) -> tuple[lis
     """
     values: list[float] = []
     number = raster.bands[0].number
-    for count, window in enumerate(raster.grid.window.scattered(*raster.window_size(1)), 1):
+    whole, read = raster.grid.window, 0
+    for count, window in enumerate(stored_windows(raster, whole, raster.window_size(1)), 1):
         progress.check()
         (stored,), (kept,) = raster.read_bands(window, [number])
         kept &= stored != 0
+        read += window.pixels
         leaves_out = leaves_out or not kept.all()
         if count <= _WINDOWS:
             found = np.union1d(np.array(values, stored.dtype), stored[kept])
             values = found[:_LISTED].tolist()
         if count >= _WINDOWS and (leaves_out or len(values) < 2):
-            break
-    return values, leaves_out
+            return values, leaves_out
+    return values, leaves_out or read < whole.pixels  # what is not stored is left out

@@ -130,8 +130,8 @@ class Raster:
         width, height, rows = self._lattice(band_count, _HALOS_A_WINDOW * halo)
         return _cut((region or self.grid.window).tiles(width, height), rows)
 
-    def window_size(self, band_count: int) -> tuple[int, int]:
-        width, height, rows = self._lattice(band_count)
+    def window_size(self, band_count: int, pixels: int = _WINDOW_PIXELS) -> tuple[int, int]:
+        width, height, rows = self._lattice(band_count, 0, pixels)
         return width, min(height, rows)
 
     def scattered_windows(self, band_count: int, region: Window | None = None) -> Iterator[Window]:
@@ -154,10 +154,12 @@ class Raster:
         """Whether one block fills several windows, as the single strip of some files does."""
         return self._lattice(band_count)[2] < self._block[1]
 
-    def _lattice(self, band_count: int, least_height: int = 0) -> tuple[int, int, int]:
+    def _lattice(
+        self, band_count: int, least_height: int = 0, pixels: int = _WINDOW_PIXELS
+    ) -> tuple[int, int, int]:
         """A window's width and height, and the most rows of it that may be read at once."""
         block_width, block_height = self._block
-        pixels = min(_WINDOW_VALUES // band_count, _HALO_PIXELS if least_height else _WINDOW_PIXELS)
+        pixels = min(_WINDOW_VALUES // band_count, _HALO_PIXELS if least_height else pixels)
         if block_width >= self.grid.width:
             width = self.grid.width
             height = 2 ** int(math.log2(max(pixels // width, 1)))

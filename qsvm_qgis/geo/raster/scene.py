@@ -76,7 +76,7 @@ class SceneReader:
     ) -> None:
         """`raster` is the scene's, if it is open already."""
         self.raster = raster or Raster(scene.source)
-        self._numbers, self._neighbourhood = scene.numbers, scene.neighbourhood
+        self.numbers, self._neighbourhood = scene.numbers, scene.neighbourhood
         self._check = (progress or Progress()).check
         self._water = scene.water
         self._turn = threading.RLock()
@@ -111,8 +111,8 @@ class SceneReader:
         with self._turn:
             kept = self.kept(window)
             if not kept.any():
-                return Patch(window, np.zeros((len(self._numbers), *shape), np.float32), kept, kept)
-            values, valid = self.raster.read(window, self._numbers)
+                return Patch(window, np.zeros((len(self.numbers), *shape), np.float32), kept, kept)
+            values, valid = self.raster.read(window, self.numbers)
             if self._water:
                 kept &= self._on_water(self._water, window, values, valid).reshape(shape)
         return Patch(window, values.reshape(-1, *shape), valid.reshape(shape) & kept, kept)
@@ -121,7 +121,7 @@ class SceneReader:
         self, test: WaterTest, window: Window, values: np.ndarray, valid: np.ndarray
     ) -> np.ndarray:
         """(pixels,). A pixel without data in one of the test's bands is not taken for land."""
-        bands = dict(zip(self._numbers, values, strict=True))
+        bands = dict(zip(self.numbers, values, strict=True))
         if others := [number for number in test.numbers if number not in bands]:
             more, known = self.raster.read(window, others)
             bands, valid = bands | dict(zip(others, more, strict=True)), valid & known

@@ -1,0 +1,82 @@
+"""What a scene looks like, from a few windows spread over it. They are always the same ones."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+
+CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
+_WINDOWS, _WINDOW_PIXELS = 16, 2**16
+_PIXELS_EACH = 4000  # of a window: a sample then gives a share to within a percent
+_MOST_TRIED = 2**16  # windows. Among more, empty parts are skipped a group at a time
+_GROUP_SIDE = 32  # in windows
+
+
+def sample(reader: SceneReader, progress: Progress, region: Window | None = None) -> np.ndarray:
+    """(bands, n): scaled values of valid pixels from all over. Empty only if there are none."""
+    bands = len(reader.numbers)
+    size = reader.raster.window_size(bands, _WINDOW_PIXELS)
+    parts = []
+    for patch in islice(spread(reader, progress, region, size), _WINDOWS):
+        found = np.flatnonzero(patch.valid)
+        count = min(len(found), _PIXELS_EACH)
+        picked = np.random.default_rng(0).choice(found, count, replace=False)
+        rows, columns = np.divmod(picked, patch.window.width)
+        parts.append((patch.values[:, rows, columns], len(found)))
+    if not parts:
+        return np.empty((bands, 0), np.float32)
+    # Every valid pixel has the same chance, so a window that is mostly empty gives fewer.
+    share = _PIXELS_EACH / max(valid for _, valid in parts)
+    return np.hstack([values[:, : math.ceil(valid * share)] for values, valid in parts])
+
+
+def sample_bands(raster: Raster, numbers: Sequence[int], progress: Progress) -> np.ndarray:
+    """`sample` of some of an open raster's bands, without a mask."""
+    reader = SceneReader(SceneBands(raster.source, tuple(numbers)), raster=raster)
+    return sample(reader, progress)
+
+
+def spread(
+    reader: SceneReader,
+    progress: Progress,
+    region: Window | None = None,
+    size: tuple[int, int] = (CELL, CELL),
+) -> Iterator[Patch]:
+    """The windows that have valid pixels. However few are taken, they are evenly spread."""
+    for window in stored_windows(reader.raster, region or reader.raster.grid.window, size):
+        progress.check()
+        patch = reader.read(window)
+        if patch.valid.any():
+            yield patch
+
+
+def stored_windows(raster: Raster, region: Window, size: tuple[int, int]) -> Iterator[Window]:
+    """The windows of `spread`, unread: all but those where the file stores nothing."""
+    width, height = size
+    if region.pixels <= _MOST_TRIED * width * height:
+        yield from (window for window in region.scattered(*size) if not raster.is_void(window))
+        return
+    groups = stored_windows(raster, region, (_GROUP_SIDE * width, _GROUP_SIDE * height))
+    begun: deque[Iterator[Window]] = deque()
+    for group in groups:  # one window of each group, and then another of each
+        begun.append(stored_windows(raster, group, size))
+        yield from islice(begun[-1], 1)
+    while begun:
+        for window in islice(begun[0], 1):
+            begun.append(begun[0])
+            yield window
+        begun.popleft()
+
+
+def thinned(chosen: np.ndarray, count: int) -> np.ndarray:
+    """(n, 2): the row and column of up to `count` true pixels, always the same ones."""
+    found = np.flatnonzero(chosen)
+    found = found[np.sort(np.random.default_rng(0).permutation(len(found))[:count])]
+    return np.column_stack(np.divmod(found, chosen.shape[1]))
