@@ -8,7 +8,7 @@ import numpy as np
 from osgeo import gdal
 
 from benchmarks import data, tile
-from benchmarks.densetruth import FIELD, Patch, Scene, calibration_error
+from benchmarks.densetruth import FIELD, Footprint, KnownScene, calibration_error
 from benchmarks.measure import WORK, qsvm, table
 
 SCENES = {
@@ -28,7 +28,7 @@ Run = Callable[..., dict]
 
 def main() -> None:
     run = runner()
-    found = {name: measured(run, Scene.of(path)) for name, path in SCENES.items()}
+    found = {name: measured(run, KnownScene.of(path)) for name, path in SCENES.items()}
     print_maps(found)
     table(["Indian Pines, accuracy %", "By pixel", "Default", "NEIGHBOURHOOD"], splits(run))
     header = ["Clumps of points", "Reported %", "Its lower end", "True", "Seeds that reach down"]
@@ -74,12 +74,14 @@ def mapped(
     return codes, confidence, results
 
 
-def trained(run: Run, scene: Scene, patches: list[Patch]) -> tuple[np.ndarray, np.ndarray, dict]:
+def trained(
+    run: Run, scene: KnownScene, patches: list[Footprint]
+) -> tuple[np.ndarray, np.ndarray, dict]:
     samples = scene.write_patches(FOLDER / "samples.gpkg", patches)
     return mapped(run, "trainclassifier", scene.path, SAMPLES=samples, FIELD=FIELD)
 
 
-def guided(run: Run, scene: Scene, seed: int) -> list[Patch]:
+def guided(run: Run, scene: KnownScene, seed: int) -> list[Footprint]:
     patches, mask = scene.drawn(FIRST, seed), scene.write_mask(FOLDER / "known.tif")
     given = {"INPUT": scene.path, "FIELD": FIELD, "COUNT": len(scene.codes), "MASK": mask}
     for _ in range(ROUNDS):
@@ -89,7 +91,7 @@ def guided(run: Run, scene: Scene, seed: int) -> list[Patch]:
     return patches
 
 
-def measured(run: Run, scene: Scene) -> dict[str, np.ndarray]:
+def measured(run: Run, scene: KnownScene) -> dict[str, np.ndarray]:
     """For each of `MAPS`, a row a seed: accuracy, mean F1 and, for ours, the calibration error."""
     rows = defaultdict(list)
     for seed in SEEDS:
@@ -140,9 +142,9 @@ def splits(run: Run) -> Iterator[list[str]]:
 
 def clumped(run: Run, name: str) -> list[str]:
     """Does the reported interval reach down to the map's accuracy, from samples in clumps?"""
-    scene, rows = Scene.of(SCENES[name]), []
+    scene, rows = KnownScene.of(SCENES[name]), []
     for seed in CLUMP_SEEDS:
-        rng, points = np.random.default_rng(seed), list[Patch]()
+        rng, points = np.random.default_rng(seed), list[Footprint]()
         for code in scene.codes:
             own = np.argwhere(scene.truth == code)
             for centre in rng.permutation(own)[:CLUMPS]:

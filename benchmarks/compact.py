@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks import data
 from benchmarks.accuracy import SCENES
-from benchmarks.densetruth import Scene
+from benchmarks.densetruth import KnownScene
 from benchmarks.measure import table
 from qsvm_qgis.core import QSVC
 
@@ -43,7 +43,7 @@ def main() -> None:
 
 def scene_split(name: str, patches: int, seed: int = 0, bands: int = 0, classes: int = 99) -> Split:
     """`patches` for each of the commonest `classes`; `bands` bins a hyperspectral scene."""
-    scene = Scene.of(SCENES[name])
+    scene = KnownScene.of(SCENES[name])
     values = scene.values[GROUND_BANDS] if name == "Slovenia" else scene.values
     if bands:
         values = np.array([part.mean(axis=0) for part in np.array_split(values, bands)])

@@ -17,11 +17,11 @@ _LEAST_PIXELS = 50  # of a class, so that something is left to score beside its 
 _GAP = 2  # pixels around a sample that are not scored
 _MAJORITY = 5  # the side of the usual majority filter
 
-Patch = tuple[np.ndarray, np.ndarray]  # rows and columns
+Footprint = tuple[np.ndarray, np.ndarray]  # rows and columns
 
 
 @dataclass(frozen=True)
-class Scene:
+class KnownScene:
     """`truth` is 0 where a pixel is not scored; `values` is (bands, rows, columns)."""
 
     path: Path
@@ -29,7 +29,7 @@ class Scene:
     truth: np.ndarray
 
     @classmethod
-    def of(cls, name: str) -> "Scene":
+    def of(cls, name: str) -> "KnownScene":
         raster = Raster(RasterSource(str(path := data.path(name))))
         truth = gdal.Open(str(path.with_name("truth.tif"))).ReadAsArray()
         numbers = [band.number for band in raster.bands if not band.bad]
@@ -42,19 +42,19 @@ class Scene:
     def codes(self) -> list[int]:
         return np.unique(self.truth[self.truth > 0]).tolist()
 
-    def patch(self, row: int, column: int) -> Patch:
+    def patch(self, row: int, column: int) -> Footprint:
         """The 3 × 3 square around a pixel, clipped to its class."""
         top, left = max(row - 1, 0), max(column - 1, 0)
         own = self.truth[top : row + 2, left : column + 2] == self.truth[row, column]
         rows, columns = np.nonzero(own)
         return rows + top, columns + left
 
-    def drawn(self, each: int, seed: int) -> list[Patch]:
+    def drawn(self, each: int, seed: int) -> list[Footprint]:
         rng = np.random.default_rng(seed)
         places = [rng.permutation(np.argwhere(self.truth == code))[:each] for code in self.codes]
         return [self.patch(*place) for place in np.vstack(places)]
 
-    def at_sites(self, path: Path) -> list[Patch]:
+    def at_sites(self, path: Path) -> list[Footprint]:
         """A patch at the centre of each polygon of a file."""
         inverse = gdal.InvGeoTransform(gdal.Open(str(self.path)).GetGeoTransform())
         with ogr.Open(str(path)) as source:
@@ -62,7 +62,7 @@ class Scene:
         places = (gdal.ApplyGeoTransform(inverse, *centre) for centre in centres)
         return [self.patch(int(row), int(column)) for column, row in places]
 
-    def write_patches(self, path: Path, patches: list[Patch]) -> Path:
+    def write_patches(self, path: Path, patches: list[Footprint]) -> Path:
         raster = gdal.Open(str(self.path))
         transform, corners = raster.GetGeoTransform(), ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))
         path.unlink(missing_ok=True)
@@ -89,13 +89,13 @@ class Scene:
             mask.WriteArray(self.truth)
         return path
 
-    def sampled(self, patches: list[Patch]) -> np.ndarray:
+    def sampled(self, patches: list[Footprint]) -> np.ndarray:
         marked = np.zeros(self.truth.shape, bool)
         for patch in patches:
             marked[patch] = True
         return marked
 
-    def scored(self, patches: list[Patch]) -> np.ndarray:
+    def scored(self, patches: list[Footprint]) -> np.ndarray:
         return (self.truth > 0) & ~ndimage.maximum_filter(self.sampled(patches), 2 * _GAP + 1)
 
     def score(self, codes: np.ndarray, scored: np.ndarray) -> tuple[float, float]:

@@ -28,7 +28,7 @@ POLYGONS, SIDE, EDITS = 50, 10, 8  # a polygon's side is in pixels
 canvas, random = iface.mapCanvas(), np.random.default_rng(0)
 
 
-class Scene:
+class Drawing:
     """The scene repeats Slovenia's, so its truth repeats too."""
 
     def __init__(self):
@@ -94,7 +94,7 @@ def until_on_screen(earlier):
 
 def start():
     global scene
-    scene = Scene()
+    scene = Drawing()
     canvas.setExtent(scene.layer.extent().buffered(-scene.layer.extent().width() * 0.49))
     canvas.refresh()
     pause(1)

@@ -80,7 +80,7 @@ class TrainingLayer:
         """Renames or recolours a class. If `new` is another class's, the two become one."""
         is_merge = new.key != old.key and self.classes().find(new.value) is not None
         kept = None if is_merge else new
-        place = self._place_of(old)
+        position = self._position_of(old)
         ids = [] if new.value == old.value else self._features_of(old)
         if not ids:
             self._restyle(old, kept)
@@ -90,8 +90,9 @@ class TrainingLayer:
                 if not self.layer.changeAttributeValue(feature_id, self.index, new.value):
                     raise InputError(f"The field {self.field} cannot be changed.")
             self.layer.undoStack().push(
-                _Step(
-                    lambda: self._restyle(old, kept), lambda: self._restyle(kept, old, place=place)
+                _StyleChange(
+                    lambda: self._restyle(old, kept),
+                    lambda: self._restyle(kept, old, position=position),
                 )
             )
 
@@ -153,10 +154,12 @@ class TrainingLayer:
         features = self.layer.getFeatures(request.setSubsetOfAttributes([index]))
         return [found.id() for found in features if label_key(plain(found[index])) == choice.key]
 
-    def _place_of(self, choice: Choice) -> int:
+    def _position_of(self, choice: Choice) -> int:
         return [known.key for known in self.classes().choices].index(choice.key)
 
-    def _restyle(self, old: Choice | None, *new: Choice | None, place: int | None = None) -> None:
+    def _restyle(
+        self, old: Choice | None, *new: Choice | None, position: int | None = None
+    ) -> None:
         """Puts the `new` classes in the place of the `old`, or last. Other symbols stay."""
         layer = self.layer
         if not styles.is_coloured_by(layer, self.field):
@@ -168,8 +171,8 @@ class TrainingLayer:
         categories = [category for at, category in enumerate(earlier) if at not in leaving]
         # The category without a value takes whatever the others leave, so it stays last.
         last = [at for at, category in enumerate(categories) if _keys(category) == {None}]
-        place = (*leaving, *last, len(categories))[0] if place is None else place
-        for at, choice in enumerate(coming, place):
+        position = (*leaving, *last, len(categories))[0] if position is None else position
+        for at, choice in enumerate(coming, position):
             if leaving and old and old.colour == choice.colour:
                 symbol = earlier[leaving[0]].symbol().clone()
             else:
@@ -193,11 +196,11 @@ def _keys(category: QgsRendererCategory) -> set[object]:
     return {label_key(plain(one)) for one in (values if isinstance(values, list) else [values])}
 
 
-class _Step(_UndoCommand):
+class _StyleChange(_UndoCommand):
     """A change of style that is undone and redone with the edit that it belongs to."""
 
     # The undo stack owns a step, but does not keep its Python half alive.
-    _alive: ClassVar[list["_Step"]] = []
+    _alive: ClassVar[list["_StyleChange"]] = []
 
     def __init__(self, redo: Callable[[], None], undo: Callable[[], None]) -> None:
         super().__init__()

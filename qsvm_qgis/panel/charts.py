@@ -82,16 +82,16 @@ class Signatures(_Chart):
         if not lines:
             return
         low, high = min(min(v) for _, v in lines), max(max(v) for _, v in lines)
-        whole, place = self._area(), Qt.AlignmentFlag
+        whole, align = self._area(), Qt.AlignmentFlag
         area = whole.adjusted(0, 0, 0, -self.fontMetrics().height())
         with self._painter() as painter:
             painter.drawText(
-                whole, place.AlignBottom | place.AlignHCenter, f"{low:.4g} to {high:.4g}"
+                whole, align.AlignBottom | align.AlignHCenter, f"{low:.4g} to {high:.4g}"
             )
             for name, side in zip(
-                self._end_bands(), (place.AlignLeft, place.AlignRight), strict=False
+                self._end_bands(), (align.AlignLeft, align.AlignRight), strict=False
             ):
-                painter.drawText(whole, place.AlignBottom | side, name)
+                painter.drawText(whole, align.AlignBottom | side, name)
             for pen, values in lines:
                 painter.setPen(pen)
                 # One band has no course to draw, so it is shown as a level.
@@ -109,7 +109,7 @@ def _line(values: Sequence[float], low: float, high: float, area: QRectF) -> QPo
     across, up = area.width() / (len(values) - 1), area.height() / (high - low or 1)
     return QPolygonF(
         [
-            QPointF(area.left() + place * across, area.bottom() - (value - low) * up)
-            for place, value in enumerate(values)
+            QPointF(area.left() + step * across, area.bottom() - (value - low) * up)
+            for step, value in enumerate(values)
         ]
     )

@@ -96,9 +96,9 @@ class ClassTable(QWidget):
         self.rows.blockSignals(True)
         while self.rows.topLevelItemCount() > len(choices):
             self.rows.takeTopLevelItem(len(choices))
-        for place, choice in enumerate(choices):
-            item = self.rows.topLevelItem(place) or self._new_row(place)
-            if choice not in earlier[place : place + 1]:
+        for index, choice in enumerate(choices):
+            item = self.rows.topLevelItem(index) or self._new_row(index)
+            if choice not in earlier[index : index + 1]:
                 item.setIcon(_KEY, _swatch(choice.colour))
             item.setText(_NAME, choice.name)
             item.setText(_POLYGONS, str(polygons.get(choice.key, 0)))
@@ -109,8 +109,8 @@ class ClassTable(QWidget):
         self.choose(keys.index(chosen.key) if kept else min(max(row, 0), len(keys) - 1))
         self._edit.setEnabled(bool(choices))
 
-    def _new_row(self, place: int) -> QTreeWidgetItem:
-        item = QTreeWidgetItem(self.rows, [DIGITS[place : place + 1]])
+    def _new_row(self, index: int) -> QTreeWidgetItem:
+        item = QTreeWidgetItem(self.rows, [DIGITS[index : index + 1]])
         item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
         for column in (_POLYGONS, _F1):
             item.setTextAlignment(column, Qt.AlignmentFlag.AlignCenter)

@@ -12,8 +12,8 @@ from qsvm_qgis.jobs.live.session import LiveSession
 from qsvm_qgis.layers.scenes import scene_of
 from qsvm_qgis.panel.canvas import point_on, view_of
 from qsvm_qgis.panel.dock import Dock
+from qsvm_qgis.panel.editing import Editing
 from qsvm_qgis.panel.findings import Findings
-from qsvm_qgis.panel.labelling import Labelling
 from qsvm_qgis.panel.livemap import LiveMap
 from qsvm_qgis.panel.sources import Sources
 from qsvm_qgis.panel.state import State
@@ -38,7 +38,7 @@ class Panel(QObject):
         self._status = Status(dock.status)
         self._sources = sources = Sources(iface, dock)
         self._findings = Findings(self._canvas, dock, sources)
-        self._labelling = Labelling(iface, dock, self.session, sources, self._status)
+        self._editing = Editing(iface, dock, self.session, sources, self._status)
         self._live_map = LiveMap(self._project, lambda: dock.live.setChecked(False))
         self._scene_problem = ""
         # One edit sends several signals, and some of them before the layer is done changing.
@@ -56,8 +56,8 @@ class Panel(QObject):
                 (dock.live.toggled, self._switch),
                 (dock.unsure.toggled, self._look),
                 (dock.map_scene.clicked, self._open_trainer),
-                (self._labelling.keys.peeking, self._live_map.peek),
-                (self._labelling.keys.unsure, dock.unsure.toggle),
+                (self._editing.keys.peeking, self._live_map.peek),
+                (self._editing.keys.unsure, dock.unsure.toggle),
                 (self._canvas.extentsChanged, self._look),
                 (self._canvas.destinationCrsChanged, self._look),
                 (self._canvas.xyCoordinates, self._probe),
@@ -83,8 +83,8 @@ class Panel(QObject):
             QObject.disconnect(link)
         self._relearn.stop()
         self.session.close()
-        self._labelling.keys.listen(False)
-        self._labelling.close()
+        self._editing.keys.listen(False)
+        self._editing.close()
         self._sources.close()
         self._live_map.close()
         self._iface.removeDockWidget(self.dock)
@@ -126,11 +126,11 @@ class Panel(QObject):
         return self._is_open and self.dock.live.isChecked()
 
     def _switch(self, *_: object) -> None:
-        self._labelling.keys.listen(self._is_open)
+        self._editing.keys.listen(self._is_open)
         if self._is_open:
             self._sources.pick_obvious()
         else:
-            self._labelling.stop()
+            self._editing.stop()
         if not self._is_live:
             self._live_map.remove()
         self._change_scene()
@@ -142,8 +142,8 @@ class Panel(QObject):
         except Exception as error:
             self._scene_problem = describe(error)
         if source is None:
-            self._labelling.stop()
-        self._labelling.places.forget()
+            self._editing.stop()
+        self._editing.places.forget()
         self.session.use_scene(source)
         self._start_afresh()
 
@@ -152,7 +152,7 @@ class Panel(QObject):
             self._change_scene()
 
     def _change_polygons(self) -> None:
-        self._labelling.stop()
+        self._editing.stop()
         self._findings.accuracies = []
         self.session.forget()
         self._start_afresh()

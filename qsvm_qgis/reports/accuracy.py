@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core.accuracy.metrics import Confusion, ratio, regression_metrics
+from qsvm_qgis.core.accuracy.metrics import Confusion, regression_metrics
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html, tag
@@ -36,7 +36,9 @@ def confusion_section(
     if len(classes) <= _TABLE_CLASSES:
         matrix = _matrix_table(counts, classes)
     else:
-        matrix = page.join([_matrix_picture(counts, classes), _worst_pairs(counts, classes, unit)])
+        matrix = page.join(
+            [_matrix_picture(counts, classes), _worst_pairs(confusion, classes, unit)]
+        )
     z_score = f" (z = {confusion.kappa_z:.1f})" if math.isfinite(confusion.kappa_z) else ""
     return page.section(
         "Confusion matrix",
@@ -88,7 +90,7 @@ def _decimal(value: float) -> str:
 
 def _shades(counts: np.ndarray) -> np.ndarray:
     """(classes, classes, RGB): blue for agreement and orange for errors, by share of the row."""
-    depth = 0.7 * np.sqrt(np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True))))
+    depth = 0.7 * np.sqrt(Confusion(counts).by_reference().counts)
     hues = np.where(np.eye(len(counts), dtype=bool)[..., None], _RIGHT, _WRONG)
     return np.asarray(np.round(255 - depth[..., None] * (255 - hues)), np.uint8)
 
@@ -98,7 +100,7 @@ def _matrix_table(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
     names = heads
     if len(classes) > _NAMED_COLUMNS:
         heads = range(1, len(classes) + 1)
-        names = [page.join([f"{place}\u00a0", name]) for place, name in enumerate(names, 1)]
+        names = [page.join([f"{number}\u00a0", name]) for number, name in enumerate(names, 1)]
     across = tag("th", "Predicted", colspan=len(classes), style="text-align: center")
     rows = [
         tag("tr", tag("th"), across, tag("th")),
@@ -136,13 +138,10 @@ def _matrix_picture(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
     return page.figure(draw, description, (7.5, 7.5))
 
 
-def _worst_pairs(counts: np.ndarray, classes: Sequence[MapClass], unit: str) -> Html:
-    errors = counts - np.diag(np.diag(counts))
-    worst = np.argsort(-errors, axis=None, kind="stable")[:_LISTED_CONFUSIONS]
+def _worst_pairs(confusion: Confusion, classes: Sequence[MapClass], unit: str) -> Html:
     rows = [
-        [classes[row].name, classes[column].name, f"{errors[row, column]:,}"]
-        for row, column in zip(*np.unravel_index(worst, errors.shape), strict=True)
-        if errors[row, column]
+        [classes[row].name, classes[column].name, f"{count:,}"]
+        for row, column, count in confusion.worst_errors(_LISTED_CONFUSIONS)
     ]
     header = ["Reference", "Most often mistaken for", unit.capitalize()]
     return page.table(header, rows, text_columns=2) if rows else Html()
@@ -184,8 +183,8 @@ def _scatter_picture(
     height = (side + 0.3) * down  # square panels leave no room for their titles otherwise
 
     def draw(figure: Any) -> None:
-        for place, (name, (measured, estimated)) in enumerate(pairs.items(), 1):
-            axes = figure.add_subplot(down, across, place)
+        for number, (name, (measured, estimated)) in enumerate(pairs.items(), 1):
+            axes = figure.add_subplot(down, across, number)
             step = math.ceil(len(measured) / _PLOTTED_POINTS)
             axes.plot(span, span, color=page.MUTED, linewidth=1)
             dots = {"color": page.ACCENT, "alpha": 0.5, "markeredgewidth": 0}

@@ -117,20 +117,20 @@ def _areas_section(result: Assessment, estimates: Estimates) -> Html:
 
 def _areas_picture(result: Assessment, estimates: Estimates) -> Html:
     values, margins = np.array(estimates.areas).T
-    places = np.arange(len(values))
+    bars = np.arange(len(values))
 
     def draw(figure: Any) -> None:
         axes = figure.subplots()
-        axes.barh(places, values, 0.7, color=[entry.colour for entry in result.classes])
+        axes.barh(bars, values, 0.7, color=[entry.colour for entry in result.classes])
         ink = {"color": page.INK, "linestyle": "none"}
-        axes.errorbar(values, places, xerr=margins, capsize=4, label="95% interval", **ink)
-        axes.plot(result.mapped_areas, places, "D", markerfacecolor="white", label="Mapped", **ink)
-        axes.set_yticks(places, [page.literal(entry.name[:30]) for entry in result.classes])
+        axes.errorbar(values, bars, xerr=margins, capsize=4, label="95% interval", **ink)
+        axes.plot(result.mapped_areas, bars, "D", markerfacecolor="white", label="Mapped", **ink)
+        axes.set_yticks(bars, [page.literal(entry.name[:30]) for entry in result.classes])
         axes.set(xlabel=f"Estimated area ({result.area_unit})", xlim=(0, None))
         axes.invert_yaxis()
         figure.legend(loc="outside upper right", ncols=2, frameon=False)
 
-    return page.figure(draw, "Estimated and mapped areas", (7.5, 1.1 + 0.35 * len(places)))
+    return page.figure(draw, "Estimated and mapped areas", (7.5, 1.1 + 0.35 * len(bars)))
 
 
 def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:

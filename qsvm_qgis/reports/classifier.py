@@ -70,20 +70,18 @@ def _headline(held_out: HeldOutClasses, folds: int) -> Html:
 
 
 def _confused(held_out: HeldOutClasses) -> Html:
-    counts, classes = held_out.confusion().counts, _legend(held_out)
-    shares = (counts - np.diag(np.diag(counts))) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    worst = np.argsort(-shares, axis=None, kind="stable")[:_LISTED]
+    classes = _legend(held_out)
     lines = [
         page.join(
             [
-                f"{shares[row, column]:.0%} of ",
+                f"{share:.0%} of ",
                 page.swatch(classes[row].name, classes[row].colour),
                 " is taken for ",
                 page.swatch(classes[column].name, classes[column].colour),
             ]
         )
-        for row, column in zip(*np.unravel_index(worst, shares.shape), strict=True)
-        if shares[row, column] >= _NOTABLE_CONFUSION
+        for row, column, share in held_out.confusion().by_reference().worst_errors(_LISTED)
+        if share >= _NOTABLE_CONFUSION
     ]
     none = page.paragraph(
         f"No class is taken for another more than {_NOTABLE_CONFUSION:.0%} of the time."

@@ -55,13 +55,13 @@ def _table(importance: Importance) -> Html:
     largest = max(np.nanmax(losses), np.finfo(float).tiny)
     number = page.number if metric == "MAE" else _one_decimal
     rows = []
-    for place in by_loss if importance.kind == BY_BAND else range(len(losses)):
-        loss, (low, high) = losses[place, 0], np.sort(losses[place, 1:])
+    for index in by_loss if importance.kind == BY_BAND else range(len(losses)):
+        loss, (low, high) = losses[index, 0], np.sort(losses[index, 1:])
         width = round(_BAR_PIXELS * max(loss, 0) / largest)
         colour = page.ACCENT if low > 0 else page.MUTED
         style = f"width: {width}px; height: 12px; background: {colour}"
         interval = f"{number(low)} to {number(high)}" if np.isfinite(low + high) else "–"
-        rows.append((importance.names[place], page.tag("div", style=style), number(loss), interval))
+        rows.append((importance.names[index], page.tag("div", style=style), number(loss), interval))
     header = [_TITLES[importance.kind], "", title, "95% interval"]
     why = page.paragraph(
         f"No {header[0].lower()} alone changes the accuracy much, so this table shows how much of "

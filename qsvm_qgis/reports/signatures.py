@@ -23,45 +23,45 @@ _PAGE_INCHES, _ALONE_INCHES, _ROW_INCHES = 8.8, 4.0, 2.4
 
 
 @dataclass(frozen=True)
-class Panel:
-    """`places` index the bands, in the order of `across`. `names` label those positions."""
+class Subplot:
+    """`indices` are of the bands, in the order of `across`. `names` label those positions."""
 
     title: str
-    places: list[int]
+    indices: list[int]
     across: Sequence[float]
     axis: str = ""
     names: Sequence[str] = ()
     is_curve: bool = True
 
 
-def panels(bands: Sequence[Band], levels: np.ndarray) -> list[Panel]:
+def subplots(bands: Sequence[Band], levels: np.ndarray) -> list[Subplot]:
     """`levels` gives the size of each band's values, which tells units apart where names do not."""
     copies = defaultdict(list)
-    for place, band in enumerate(bands):
+    for index, band in enumerate(bands):
         if band.time:
-            copies[band.wavelength or band.subject, band.measures].append(place)
-    series = [places for places in copies.values() if len(places) >= _LEAST_DATES]
-    in_series = {place for places in series for place in places}
+            copies[band.wavelength or band.subject, band.measures].append(index)
+    series = [indices for indices in copies.values() if len(indices) >= _LEAST_DATES]
+    in_series = {index for indices in series for index in indices}
     spectra, others = defaultdict(list), defaultdict(list)
-    for place, band in enumerate(bands):
-        if place in in_series:
+    for index, band in enumerate(bands):
+        if index in in_series:
             continue
         if band.wavelength and band.wavelength <= LONGEST_NM:
             # A wavelength that comes again is of another date or file, even if nothing says so.
-            turn = sum(b.wavelength == band.wavelength for b in bands[:place] if not b.time)
-            spectra[band.measures, _when(band), turn].append(place)
+            turn = sum(b.wavelength == band.wavelength for b in bands[:index] if not b.time)
+            spectra[band.measures, _when(band), turn].append(index)
         else:
-            others[band.measures].append(place)
-    found = [_in_time(bands, places) for places in series]
-    for (quantity, when, _), places in spectra.items():
-        places.sort(key=lambda place: bands[place].wavelength or 0)
-        across = [bands[place].wavelength or 0 for place in places]
-        found.append(Panel(f"{quantity} {when}".strip(), places, across, "Wavelength (nm)"))
+            others[band.measures].append(index)
+    found = [_in_time(bands, indices) for indices in series]
+    for (quantity, when, _), indices in spectra.items():
+        indices.sort(key=lambda index: bands[index].wavelength or 0)
+        across = [bands[index].wavelength or 0 for index in indices]
+        found.append(Subplot(f"{quantity} {when}".strip(), indices, across, "Wavelength (nm)"))
     for quantity, members in others.items():
-        for places in _by_level(members, levels):
-            names = [bands[place].label for place in places]
-            is_curve = not quantity and len(places) > 1
-            found.append(Panel(quantity, places, range(len(places)), "", names, is_curve))
+        for indices in _by_level(members, levels):
+            names = [bands[index].label for index in indices]
+            is_curve = not quantity and len(indices) > 1
+            found.append(Subplot(quantity, indices, range(len(indices)), "", names, is_curve))
     return found
 
 
@@ -69,18 +69,20 @@ def signature_figure(
     bands: Sequence[Band], classes: Sequence[MapClass], means: np.ndarray, spreads: np.ndarray
 ) -> Html:
     """`means` and `spreads` are (classes, bands)."""
-    found = panels(bands, np.max(np.abs(means) + spreads, axis=0))
+    found = subplots(bands, np.max(np.abs(means) + spreads, axis=0))
     shown = found[:_MOST_PANELS]
     columns = 2 if len(shown) == 4 else min(len(shown), _COLUMNS)
     rows = math.ceil(len(shown) / columns)
 
     def draw(figure: Any) -> None:
-        for number, panel in enumerate(shown, 1):
+        for number, subplot in enumerate(shown, 1):
             axes = figure.add_subplot(rows, columns, number)
             for turn, entry in enumerate(classes):
-                mean, spread = means[turn, panel.places], spreads[turn, panel.places]
-                _plot(axes, panel, mean, spread, entry.colour, (turn + 0.5) / len(classes), columns)
-            _label(axes, panel, columns)
+                mean, spread = means[turn, subplot.indices], spreads[turn, subplot.indices]
+                _plot(
+                    axes, subplot, mean, spread, entry.colour, (turn + 0.5) / len(classes), columns
+                )
+            _label(axes, subplot, columns)
 
     size = (_PAGE_INCHES, _ALONE_INCHES if len(shown) == 1 else _ROW_INCHES * rows + 0.5)
     left_out = page.note(f"The first {len(shown)} of {len(found):,} panels.")
@@ -95,21 +97,21 @@ def _when(band: Band) -> str:
     return time.day or band.name.removeprefix(split_time(band.name)[0]).strip(" _")
 
 
-def _in_time(bands: Sequence[Band], places: list[int]) -> Panel:
-    times = {place: time for place in places if (time := bands[place].time)}
+def _in_time(bands: Sequence[Band], indices: list[int]) -> Subplot:
+    times = {index: time for index in indices if (time := bands[index].time)}
     if all(time.has_year for time in times.values()):
-        places = sorted(places, key=times.__getitem__)
-        across = [times[place].start.toordinal() for place in places]
+        indices = sorted(indices, key=times.__getitem__)
+        across = [times[index].start.toordinal() for index in indices]
     else:  # regular periods, which may run over the new year
-        across = list(range(len(places)))
-    first = bands[places[0]]
+        across = list(range(len(indices)))
+    first = bands[indices[0]]
     title = split_time(first.name)[0] or (f"{first.wavelength:g} nm" if first.wavelength else "")
-    return Panel(title, places, across, "", [_when(bands[place]) for place in places])
+    return Subplot(title, indices, across, "", [_when(bands[index]) for index in indices])
 
 
-def _by_level(places: list[int], levels: np.ndarray) -> Iterator[list[int]]:
+def _by_level(indices: list[int], levels: np.ndarray) -> Iterator[list[int]]:
     """The bands in sets of one magnitude."""
-    ranked = np.array(sorted(places, key=levels.__getitem__))
+    ranked = np.array(sorted(indices, key=levels.__getitem__))
     lower, higher = levels[ranked[:-1]], levels[ranked[1:]]
     for members in np.split(
         ranked, np.flatnonzero((lower > 0) & (higher > _OTHER_UNIT * lower)) + 1
@@ -119,28 +121,30 @@ def _by_level(places: list[int], levels: np.ndarray) -> Iterator[list[int]]:
 
 def _plot(
     axes: Any,
-    panel: Panel,
+    subplot: Subplot,
     mean: np.ndarray,
     spread: np.ndarray,
     colour: str,
     share: float,
     columns: int,
 ) -> None:
-    if panel.is_curve and len(mean) > 1:
+    if subplot.is_curve and len(mean) > 1:
         marker = "o" if len(mean) <= _MARKED_BANDS / columns else ""
-        axes.plot(panel.across, mean, color=colour, marker=marker, markersize=4)
-        axes.fill_between(panel.across, mean - spread, mean + spread, color=colour, alpha=0.1, lw=0)
+        axes.plot(subplot.across, mean, color=colour, marker=marker, markersize=4)
+        axes.fill_between(
+            subplot.across, mean - spread, mean + spread, color=colour, alpha=0.1, lw=0
+        )
     else:
-        across = np.add(panel.across, _DODGE * (share - 0.5))
+        across = np.add(subplot.across, _DODGE * (share - 0.5))
         axes.errorbar(across, mean, spread, color=colour, fmt="o", markersize=4)
 
 
-def _label(axes: Any, panel: Panel, columns: int) -> None:
-    axes.set_title(page.literal(panel.title), fontsize=10)
-    axes.set_xlabel(panel.axis)
+def _label(axes: Any, subplot: Subplot, columns: int) -> None:
+    axes.set_title(page.literal(subplot.title), fontsize=10)
+    axes.set_xlabel(subplot.axis)
     axes.tick_params(labelsize=8)
-    if panel.names:
-        step = math.ceil(len(panel.names) / (_NAMED_BANDS / math.sqrt(columns)))
-        names = [page.literal(name) for name in panel.names[::step]]
+    if subplot.names:
+        step = math.ceil(len(subplot.names) / (_NAMED_BANDS / math.sqrt(columns)))
+        names = [page.literal(name) for name in subplot.names[::step]]
         slanted = {"rotation": 35, "ha": "right"} if len(names) > 1 else {}
-        axes.set_xticks(panel.across[::step], names, **slanted)
+        axes.set_xticks(subplot.across[::step], names, **slanted)

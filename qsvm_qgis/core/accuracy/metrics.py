@@ -19,10 +19,27 @@ class Confusion:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, reference: np.ndarray, predicted: np.ndarray, classes: int) -> "Confusion":
+    def of(
+        cls,
+        reference: np.ndarray,
+        predicted: np.ndarray,
+        classes: int,
+        weights: np.ndarray | None = None,
+    ) -> "Confusion":
         """Both arrays hold indices of classes."""
-        cells = np.bincount(reference * classes + predicted, minlength=classes**2)
+        cells = np.bincount(reference * classes + predicted, weights, classes**2)
         return cls(cells.reshape(classes, classes))
+
+    def by_reference(self) -> "Confusion":
+        """With each row as shares of its total."""
+        return Confusion(np.nan_to_num(ratio(self.counts, self.counts.sum(axis=1, keepdims=True))))
+
+    def worst_errors(self, most: int) -> list[tuple[int, int, float]]:
+        """(reference, prediction, count) of the largest cells off the diagonal."""
+        errors = self.counts - np.diag(np.diag(self.counts))
+        largest = np.argsort(-errors, axis=None, kind="stable")[:most].tolist()
+        cells = (divmod(cell, len(errors)) for cell in largest)
+        return [(row, column, errors[row, column]) for row, column in cells if errors[row, column]]
 
     @property
     def overall_accuracy(self) -> float:

@@ -49,8 +49,8 @@ def match_labels(
     names = [label_key(entry.name) for entry in classes]
     if shared := {key for key in keys.values() if isinstance(key, str) and names.count(key) > 1}:
         raise InputError(f"Several classes are named {listing(sorted(shared))}: label by code.")
-    index: dict[object, int] = {entry.code: place for place, entry in enumerate(classes)}
-    index |= {key: place for place, key in enumerate(names) if names.count(key) == 1}
+    index: dict[object, int] = {entry.code: position for position, entry in enumerate(classes)}
+    index |= {key: position for position, key in enumerate(names) if names.count(key) == 1}
 
     used = sorted({index[key] for key in keys.values() if key in index})
     if not used:
@@ -58,8 +58,8 @@ def match_labels(
             f"No reference label ({listing(keys)}) is a name or a code of the map's classes: "
             f"{listing(map(_described, classes))}."
         )
-    if by_code := [place for place in used if names[place] not in keys.values()]:
-        read = listing(_described(classes[place]) for place in by_code)
+    if by_code := [position for position in used if names[position] not in keys.values()]:
+        read = listing(_described(classes[position]) for position in by_code)
         progress.info(f"Reference numbers are read as the map's codes: {read}.")
 
     extended = list(classes)

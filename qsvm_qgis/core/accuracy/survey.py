@@ -109,9 +109,8 @@ def estimate(
         ceilings.append(max(design.ceiling(truly), areas[-1].value + areas[-1].margin))
         producers.append(design.share(right & truly, truly))
         users.append(design.share(right & shown, shown))
-    cells = np.bincount(reference * classes + mapped, design.weights, classes**2)
     overall = design.share(right, np.ones_like(right))
-    confusion = Confusion(cells.reshape(classes, classes))
+    confusion = Confusion.of(reference, mapped, classes, design.weights)
     return Estimates(confusion, overall, areas, ceilings, producers, users)
 
 

@@ -95,11 +95,11 @@ def assess_classes(
     truth, mapped = np.array(indices)[owner], _indices(legend, codes)
     # Where a polygon gave only some of its pixels, those stand for the rest.
     weights = (pixels.usable[shapes] / kept)[owner]
-    cells = np.bincount(truth * len(classes) + mapped, weights, len(classes) ** 2)
+    cells = Confusion.of(truth, mapped, len(classes), weights).counts
     plain = Assessment(
         classes,
         None if legend.unclassified is None else len(legend.classes),
-        Confusion(np.round(cells).astype(int).reshape(len(classes), -1)),
+        Confusion(np.round(cells).astype(int)),
         "points" if points else "pixels",
         withheld,
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from osgeo import gdal, gdal_array, ogr
+from osgeo import gdal, ogr
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.grid import Grid, Window
@@ -40,14 +40,13 @@ def grow_region(
     if not valid.reshape(shape)[row, column]:
         raise InputError("The raster has no data at that point.")
     alike = like_pixels(values.reshape(-1, *shape), valid.reshape(shape), row, column, tolerance)
-    centre = ogr.Geometry(ogr.wkbPoint)
-    centre.AddPoint_2D(*map(float, raster.grid.to_map(seed.x + 0.5, seed.y + 0.5)))
+    clicked = raster.grid.outline(seed)
     outlines = _outlines(alike, raster.grid.crop(window))
-    found = next(outline for outline in outlines if outline.Intersects(centre))
-    _, a, b, _, c, d = raster.grid.transform
+    found = next(outline for outline in outlines if outline.Intersects(clicked.Centroid()))
+    speck = _LARGEST_SPECK * clicked.Area()
     region = ogr.Geometry(ogr.wkbPolygon)
-    for place, ring in enumerate(found):
-        if not place or ring.Area() > _LARGEST_SPECK * abs(a * d - b * c):
+    for number, ring in enumerate(found):
+        if number == 0 or ring.Area() > speck:
             region.AddGeometry(ring)
     return bytes(region.ExportToWkb())
 
@@ -75,8 +74,7 @@ def like_pixels(
 
 def _outlines(mask: np.ndarray, grid: Grid) -> list[ogr.Geometry]:
     """A polygon for each patch of `mask` whose pixels share edges."""
-    image = gdal_array.OpenArray(mask.astype(np.uint8))
-    image.SetGeoTransform(grid.transform)
+    image = grid.dataset(mask.astype(np.uint8))
     store = memory_store()
     layer, band = store.CreateLayer("regions"), image.GetRasterBand(1)
     gdal.Polygonize(band, band, layer, -1)

@@ -13,6 +13,7 @@ from qsvm_qgis.core.inputs.classes import (
     label_key,
 )
 from qsvm_qgis.core.inputs.labels import class_labels, labelled
+from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.progress import Progress
 
 
@@ -84,3 +85,8 @@ class ClassList:
         if not self.holds_codes and 0 < self.longest < len(name.encode()):
             raise InputError(f"{name!r} is too long: the field holds {self.longest} characters.")
         return name
+
+
+def label_keys(link: ClassLink) -> list[LabelKey | None]:
+    """The label that each of a model's classes has in its training layer."""
+    return [label_key(entry.code if link.numeric else entry.name) for entry in link.classes]

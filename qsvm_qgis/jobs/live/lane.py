@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from qsvm_qgis.core.errors import Cancelled
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.raster.reader import gdal_errors
 
 Result = TypeVar("Result")
 # Has a function called later on the owner's thread, as an event loop does.
@@ -36,19 +37,11 @@ class Lane:
         done: Callable[[Result], None],
         after_seconds: float = 0.0,
         show: Callable[[float], None] | None = None,
+        keeps_earlier: bool = False,
     ) -> None:
-        """Cancels the lane's earlier work. `show` is told the job's progress."""
-        self.cancel()
-        self.append(job, done, after_seconds, show)
-
-    def append(
-        self,
-        job: Callable[[Progress], Result],
-        done: Callable[[Result], None],
-        after_seconds: float = 0.0,
-        show: Callable[[float], None] | None = None,
-    ) -> None:
-        """Runs `job` after the lane's earlier work."""
+        """Cancels the lane's earlier work, or else follows it. `show` is told the progress."""
+        if not keeps_earlier:
+            self.cancel()
         stale = self._stale
         self._waiting += 1
 
@@ -61,8 +54,6 @@ class Lane:
             self._post(arrive)
 
         def work() -> None:
-            from qsvm_qgis.geo.raster.reader import gdal_errors
-
             if stale.wait(after_seconds):
                 return
             progress = Progress(

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.classes import LabelKey, label_key
+from qsvm_qgis.core.inputs.classes import LabelKey
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.model.model import Model
@@ -27,6 +27,7 @@ from qsvm_qgis.core.training.tuning import default_gamma
 from qsvm_qgis.geo.mapping.sites import suggest_sites
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather
+from qsvm_qgis.jobs.live.classlist import label_keys
 from qsvm_qgis.jobs.live.scene import LiveScene
 from qsvm_qgis.jobs.train import TrainRequest, train_gathered
 
@@ -91,12 +92,12 @@ class Learnt:
 
     def sites(self, table: Table, passed: list[bytes], progress: Progress) -> list[Place]:
         """One round of suggestions, the best first, clear of `table`'s shapes and the `passed`."""
-        drawn, keys = table.rows([], progress, self.scene).shapes, _keys(self.model)
+        drawn, keys = table.rows([], progress, self.scene).shapes, label_keys(_link(self.model))
         found = suggest_sites(self.scene.bands, self.model, [*drawn, *passed], len(keys), progress)
         return [Place(s.outline, None if s.suggested is None else keys[s.suggested]) for s in found]
 
     def _judged(self, held_out: HeldOutClasses) -> Verdict:
-        keys, ids, counted = _keys(self.model), self.gathered.ids, held_out.counted
+        keys, ids, counted = label_keys(_link(self.model)), self.gathered.ids, held_out.counted
         accuracy, low, high = held_out.score().tolist()
         tested, f1 = np.unique(counted.samples.target).tolist(), counted.confusion().f1
         worst_first = sorted(held_out.contradicted(), key=lambda found: found[3])
@@ -104,7 +105,7 @@ class Learnt:
             accuracy,
             (low, high),
             held_out.summary(),
-            {keys[place]: float(np.nan_to_num(f1[place])) for place in tested},
+            {keys[index]: float(np.nan_to_num(f1[index])) for index in tested},
             [(ids[origin], keys[drawn], keys[taken]) for origin, drawn, taken, _ in worst_first],
         )
 
@@ -124,8 +125,8 @@ def sketch(
     if earlier and _link(earlier.model).classes == _link(model).classes:
         model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
     signatures = {
-        key: samples.spectra[samples.target == place].mean(axis=0).tolist()
-        for place, key in enumerate(_keys(model))
+        key: samples.spectra[samples.target == index].mean(axis=0).tolist()
+        for index, key in enumerate(label_keys(_link(model)))
     }
     return Learnt(scene, request, gathered, model, tuning, signatures, warning)
 
@@ -151,8 +152,3 @@ def _draft(
 
 def _link(model: Model) -> ClassLink:
     return cast(ClassLink, model.link)
-
-
-def _keys(model: Model) -> list[Key]:
-    link = _link(model)
-    return [label_key(entry.code if link.numeric else entry.name) for entry in link.classes]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
-from osgeo import gdal, gdal_array
+from osgeo import gdal
 
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
@@ -20,7 +20,7 @@ from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
-from qsvm_qgis.jobs.live.classlist import ClassList
+from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
 
 _SURE_ODDS = 2  # a class is sure when it is this many times as likely as the next
@@ -43,21 +43,16 @@ class Picture:
     def __init__(self, grid: Grid, codes: np.ndarray, link: ClassLink, unsure: int | None) -> None:
         self.path = f"/vsimem/qsvm-live-{uuid.uuid4().hex}.tif"
         self._link, self._unsure = link, unsure
-        kind = gdal_array.NumericTypeCodeToGDALTypeCode(codes.dtype)
-        with gdal.GetDriverByName("GTiff").Create(
-            self.path, grid.width, grid.height, 1, kind
-        ) as file:
-            file.SetGeoTransform(grid.transform)
-            file.SetProjection(grid.crs)
-            file.GetRasterBand(1).SetNoDataValue(code_type(self._link.classes)[1])
-            file.GetRasterBand(1).WriteArray(codes)
+        image = grid.dataset(codes)
+        image.GetRasterBand(1).SetNoDataValue(code_type(link.classes)[1])
+        gdal.GetDriverByName("GTiff").CreateCopy(self.path, image).Close()
         weakref.finalize(self, _delete, self.path).atexit = False
 
     def legend(self, classes: ClassList) -> list[MapClass]:
         """The codes, with the names and colours that `classes` has for them now."""
         link, entries = self._link, []
-        for entry in link.classes:
-            now = classes.find(entry.code if link.numeric else entry.name) or entry
+        for entry, key in zip(link.classes, label_keys(link), strict=True):
+            now = classes.find(key) or entry
             entries.append(MapClass(entry.code, now.name, now.colour))
         if self._unsure is not None:
             entries.append(MapClass(self._unsure, "Unsure", ALERT_COLOUR))
@@ -71,8 +66,7 @@ def step_for(grid: Grid, view: View) -> int:
     """
     if (window := grid.covering(view.bounds)) is None:
         return 1
-    _, a, b, _, c, d = grid.transform
-    ratio = view.pixel_size / math.sqrt(abs(a * d - b * c))
+    ratio = view.pixel_size / math.sqrt(grid.outline(Window(0, 0, 1, 1)).Area())
     fitting = math.ceil(math.log2(window.pixels / _MOST_PIXELS) / 2)
     coarsest = math.floor(math.log2(max(grid.width, grid.height) / _LEAST_SIDE))
     return int(2 ** max(min(round(math.log2(ratio)), coarsest), fitting, 0))
@@ -107,13 +101,13 @@ def draw(
     def paint(part: Window) -> None:
         patch = pixels.read(pixels.grid.around(part, painter.halo))
         painted = painter.paint(patch, part, progress.check).layers
-        place = codes[part.within(window)]
-        place[:] = painted[MAIN].reshape(place.shape)
+        shown = codes[part.within(window)]
+        shown[:] = painted[MAIN].reshape(shown.shape)
         if marks_unsure:
             chances = painted[PROBABILITIES]
             rivals = np.sum(chances * _SURE_ODDS > chances.max(axis=0), axis=0) - 1
-            doubted = rivals.reshape(place.shape) > 0
-            place[doubted & (place != nodata) & (place != unclassified)] = unsure
+            doubted = rivals.reshape(shown.shape) > 0
+            shown[doubted & (shown != nodata) & (shown != unclassified)] = unsure
 
     depth = len(scene.numbers) + marks_unsure * len(link.classes)
     count = max(thread_count(), math.ceil(window.pixels * depth / _PART_VALUES))

@@ -4,11 +4,8 @@ An edit gives a quick model and its map at once. When the user pauses, the model
 the one that Train classifier would make, and its held-out accuracy follows.
 """
 
-import gc
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Protocol
@@ -107,7 +104,7 @@ class LiveSession:
     def grow(self, x: float, y: float, tolerance: float, done: Callable[[bytes], None]) -> None:
         """Each click gets its region, however quickly the next one follows."""
         if scene := self._scene:
-            self._growing.append(lambda _: scene.region(x, y, tolerance), done)
+            self._growing.start(lambda _: scene.region(x, y, tolerance), done, keeps_earlier=True)
 
     def probe(self, x: float, y: float, done: Callable[[list[float]], None]) -> None:
         if scene := self._scene:
@@ -137,8 +134,7 @@ class LiveSession:
 
         def sketch(progress: Progress) -> "Learnt":
             # It loads scikit-learn. That takes a second, best spent before the first polygon.
-            with nullcontext() if "sklearn" in sys.modules else _without_collections():
-                from qsvm_qgis.jobs.live import learning
+            from qsvm_qgis.jobs.live import learning
 
             if len(set(map(label_key, counts))) < 2:
                 raise InputError("Draw examples of two classes or more, and the map appears.")
@@ -177,18 +173,3 @@ class LiveSession:
         self._listener.show_reading(1.0)
         if picture is not None:
             self._listener.show_picture(picture)
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """A large import sets off full garbage collections, which stop every thread for 0.1 s each."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This files the new objects as old ones without looking at them.
-        gc.freeze()
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()

@@ -53,6 +53,6 @@ def test_newer_work_stops_the_running_job_and_skips_the_waiting_ones(owner):
 
 def test_appended_work_all_arrives_in_order_with_its_failures(owner):
     for divisor in (1, 0, 2):
-        owner.lane.append(lambda _, divisor=divisor: 4 / divisor, owner.results.append)
+        owner.lane.start(lambda _, by=divisor: 4 / by, owner.results.append, keeps_earlier=True)
     first, failure, last = owner.finish()
     assert (first, type(failure), last) == (4, ZeroDivisionError, 2)

@@ -22,7 +22,7 @@ from qsvm_qgis.panel.status import Status
 _SLIDER_STEPS = 10  # to one unit of tolerance
 
 
-class Labelling:
+class Editing:
     """It changes only the layer. The rest of the panel learns of it as of any other edit."""
 
     def __init__(
