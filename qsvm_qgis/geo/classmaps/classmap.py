@@ -1,8 +1,7 @@
 """Reading a map of classes, ours or another program's, in bounded memory."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -175,21 +174,6 @@ class ClassMap:
                 f"{self.raster.source.path} holds continuous values, so it is no map of classes."
             )
         return stored.astype(np.int64)
-
-
-@contextmanager
-def gdal_progress(progress: Progress) -> Iterator[Callable[..., bool]]:
-    """A callback for one long call of GDAL's, which then stops on Cancel."""
-
-    def report(fraction: float, *_: object) -> bool:
-        progress.show(fraction)
-        return not progress.is_cancelled()
-
-    try:
-        yield report
-    except RuntimeError:
-        progress.check()
-        raise
 
 
 def bands_of_rows(

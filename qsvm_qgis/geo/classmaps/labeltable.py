@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from osgeo import gdal, gdal_array, ogr
+from osgeo import ogr
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, LabelKey, MapClass, label_key
+from qsvm_qgis.core.inputs.classes import LabelKey, MapClass, label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
-from qsvm_qgis.geo.tables.derived import moved
+from qsvm_qgis.geo.raster.sample import sample_bands
+from qsvm_qgis.geo.raster.tracing import trace
+from qsvm_qgis.geo.tables.derived import mover
 from qsvm_qgis.geo.tables.table import Feature, Located, Table, point
 
 FIELD = "label"
@@ -23,14 +25,7 @@ _MOST_PIXELS, _MOST_EDGES = 16_000_000, 400_000
 _SQUARE, _WHOLE_SIDE = 256, 2048
 _MOST_POINTS = 20_000  # of measured values: four times what a regressor keeps
 # What legends call the pixels that have no label.
-_BLANK = {
-    UNCLASSIFIED_NAME.casefold(),
-    "unlabelled",
-    "unlabeled",
-    "nodata",
-    "no data",
-    "background",
-}
+_BLANK = ("unclassified", "unlabelled", "unlabeled", "nodata", "no data", "background")
 _GOLDEN = 0.618034  # its multiples visit a list evenly
 
 
@@ -71,45 +66,34 @@ class LabelTable(Table):
         return [names.get(code, code) if shared else code for code in codes]
 
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
-        labels, geometries = self._content
-        shapes = [None] * len(labels) if crs is None else moved(geometries, self.crs, crs)
-        for number, (label, geometry, shape) in enumerate(
-            zip(labels, geometries, shapes, strict=True)
-        ):
+        move = mover(self.crs, crs)
+        for number, (label, shape) in enumerate(self._content, 1):
+            geometry = ogr.CreateGeometryFromWkb(shape)
             west, east, south, north = geometry.GetEnvelope()
-            yield (
-                Located(number + 1, "a region", (west + east) / 2, (south + north) / 2),
-                [label],
-                shape,
-            )
+            named = Located(number, "a region", (west + east) / 2, (south + north) / 2)
+            yield named, [label], move(geometry)
 
     @cached_property
-    def _content(self) -> tuple[list[float], list[ogr.Geometry]]:
-        labels = ClassMap(self.source)
-        are_classes = self.are_classes
+    def _content(self) -> Sequence[tuple[float, bytes]]:
+        labels, are_classes = ClassMap(self.source), self.are_classes
         if are_classes is None:
-            values = (self._values(labels, strip)[0] for strip in labels.strips(self.progress))
-            are_classes = all(np.array_equal(part, np.round(part)) for part in values)
-        found = list(self._regions(labels) if are_classes else self._points(labels))
-        if not found:
-            zero = ": it holds only nodata and 0, which means unlabelled" if are_classes else ""
-            raise InputError(f"{self.name} has no labelled pixel{zero}.")
-        return [label for label, _ in found], [geometry for _, geometry in found]
+            are_classes = not np.any(sample_bands(labels.raster, [1], self.progress) % 1)
+        return self._regions(labels) if are_classes else self._points(labels)
 
-    def _values(self, labels: ClassMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        values, valid = labels.raster.read(window, [1])
-        return values[0, valid], np.flatnonzero(valid)
-
-    def _points(self, labels: ClassMap) -> Iterator[tuple[float, ogr.Geometry]]:
-        count = sum(len(self._values(labels, strip)[0]) for strip in labels.strips(self.progress))
-        rng = np.random.default_rng(0)
+    def _points(self, labels: ClassMap) -> list[tuple[float, bytes]]:
+        count = sum(
+            labels.raster.read(strip, [1])[1].sum() for strip in labels.strips(self.progress)
+        )
+        if not count:
+            raise InputError(f"{self.name} has no labelled pixel.")
+        rng, points = np.random.default_rng(0), list[tuple[float, bytes]]()
         for strip in labels.strips(self.progress):
-            values, places = self._values(labels, strip)
-            kept = rng.random(len(values)) * count < _MOST_POINTS
-            rows, columns = np.divmod(places[kept], strip.width)
-            centres = zip(*labels.grid.to_map(columns + 0.5, rows + strip.y + 0.5), strict=True)
-            for value, centre in zip(values[kept].tolist(), centres, strict=True):
-                yield value, ogr.CreateGeometryFromWkb(point(*centre))
+            (values,), valid = labels.raster.read(strip, [1])
+            kept = np.flatnonzero(valid)[rng.random(valid.sum()) * count < _MOST_POINTS]
+            rows, columns = np.divmod(kept, strip.width)
+            centres = map(point, *labels.grid.to_map(columns + 0.5, rows + strip.y + 0.5))
+            points += zip(values[kept].tolist(), centres, strict=True)
+        return points
 
     def _labelled(self, labels: ClassMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and where they are labels. 0 is one only if the legend names it."""
@@ -118,23 +102,17 @@ class LabelTable(Table):
         blank |= {entry.code for entry in self.classes if entry.name.casefold() in _BLANK}
         return codes, valid & ~np.isin(codes, list(blank))
 
-    def _regions(self, labels: ClassMap) -> Iterator[tuple[float, ogr.Geometry]]:
+    def _regions(self, labels: ClassMap) -> list[tuple[int, bytes]]:
+        regions: list[tuple[int, bytes]] = []
         for window in self._windows(labels):
-            self.progress.check()
             codes, valid = self._labelled(labels, window)
-            image = gdal_array.OpenArray(np.where(valid, codes, 0).astype(np.int32))
-            image.SetGeoTransform(labels.grid.crop(window).transform)
-            mask = gdal_array.OpenArray(valid.view(np.uint8))
-            store = gdal.GetDriverByName("GPKG").Create(":memory:", 0, 0, 0, gdal.GDT_Unknown)
-            layer = store.CreateLayer("regions", options=["SPATIAL_INDEX=NO"])
-            layer.CreateField(ogr.FieldDefn(FIELD, ogr.OFTInteger))
-            store.StartTransaction()
-            gdal.Polygonize(
-                image.GetRasterBand(1), mask.GetRasterBand(1), layer, 0, ["8CONNECTED=8"]
+            regions += trace(codes, valid, labels.grid.crop(window), self.progress, 8)
+        if not regions:
+            raise InputError(
+                f"{self.name} has no labelled pixel: it holds only nodata and 0, which means "
+                "unlabelled."
             )
-            store.CommitTransaction()
-            for region in layer:
-                yield region.GetField(0), region.GetGeometryRef().Clone()
+        return regions
 
     def _windows(self, labels: ClassMap) -> list[Window]:
         """Those that hold labels; of too many, the first to show each class and then a spread."""

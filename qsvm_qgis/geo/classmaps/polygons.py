@@ -4,15 +4,14 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal, gdal_array, ogr
 
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.classmaps.classmap import ClassMap, Survey, bands_of_rows, gdal_progress
+from qsvm_qgis.geo.classmaps.classmap import ClassMap, Survey, bands_of_rows
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.shapes import memory_store
+from qsvm_qgis.geo.raster.masks import Mask, MaskReader
+from qsvm_qgis.geo.raster.tracing import trace
 
 MEMORY_BYTES = 500 * 2**20  # keeps QGIS under 1 GB
 _CORNER_BYTES = 900  # measured on speckle: what GDAL keeps for a corner, with its polygon
@@ -25,16 +24,10 @@ _WKB_COUNT = struct.Struct("<I")
 _WKB_POINT_BYTES = 16
 
 
-class Patch(NamedTuple):
-    code: int
-    area: float
-    shape: bytes  # WKB
-
-
-def patches(
+def polygons(
     classmap: ClassMap, survey: Survey, progress: Progress, memory_bytes: int = MEMORY_BYTES
-) -> Iterator[Patch]:
-    """A polygon for each patch of pixels that share sides, along the pixels' edges.
+) -> Iterator[tuple[int, float, bytes]]:
+    """The code, area and WKB of each patch of pixels that share sides, along the pixels' edges.
 
     A map too intricate for `memory_bytes` goes in bands of rows, and the tallest patches are cut
     where two bands meet.
@@ -43,30 +36,24 @@ def patches(
     table = _AreaTable(classmap, progress.part(0, 0.05))
     row_bytes = grid.width * (classmap.dtype.itemsize + 1) + _CORNER_BYTES * survey.corners
     bands = list(bands_of_rows(row_bytes, int(memory_bytes * (1 - _OVERLAP)), 1))
-    first, deferred, cut = 0, np.zeros((0, grid.width), bool), 0
+    first, deferred, cut = 0, list[bytes](), 0
     for top, bottom in bands:
         part = progress.part(0.05, 1).part(top / grid.height, bottom / grid.height)
         region = Window(0, first, grid.width, bottom - first)
-        store = _traced(classmap, region, deferred, part.part(0, 0.4))
-        layer, later = store.GetLayer(0), store.CreateLayer("later")
+        traced = _traced(classmap, region, top - first, deferred, part)
         share = np.cumsum(row_bytes[top:bottom][::-1]) <= memory_bytes * _OVERLAP
-        first = bottom - min(int(share.sum()), (bottom - top) // 2)
-        features, count = iter(layer), layer.GetFeatureCount()
-        for done in range(0, count, _BATCH):
-            part.part(0.4, 1).update(done / count)
-            batch = list(islice(features, _BATCH))
-            shapes = [bytes(f.GetGeometryRef().ExportToWkb(ogr.wkbNDR)) for f in batch]
-            for feature, shape, area, low, high in zip(
-                batch, shapes, *table.measure(shapes), strict=True
+        first, deferred = bottom - min(int(share.sum()), (bottom - top) // 2), []
+        while batch := list(islice(traced, _BATCH)):
+            codes, shapes = zip(*batch, strict=True)
+            for code, shape, area, low, high in zip(
+                codes, shapes, *table.measure(shapes), strict=True
             ):
                 goes_on = high == bottom < grid.height
                 if goes_on and low >= first:
-                    later.CreateFeature(feature)
+                    deferred.append(shape)
                 else:
                     cut += goes_on
-                    yield Patch(feature.GetFieldAsInteger64(0), area, shape)
-        deferred = _drawn(classmap, later, Window(0, first, grid.width, bottom - first))
-        del features, layer, later, store
+                    yield code, area, shape
     if cut:
         progress.warn(
             f"The map is too intricate to trace at once, so up to {cut:,} large patches are cut "
@@ -75,32 +62,17 @@ def patches(
 
 
 def _traced(
-    classmap: ClassMap, region: Window, deferred: np.ndarray, progress: Progress
-) -> gdal.Dataset:
-    """The polygons of a region. Of its first rows, only the pixels in `deferred` are left to do."""
+    classmap: ClassMap, region: Window, repeated: int, deferred: list[bytes], progress: Progress
+) -> Iterator[tuple[int, bytes]]:
+    """Of the region's `repeated` first rows, only the pixels of `deferred` are left to do."""
     codes = np.empty((region.height, region.width), classmap.dtype)
     mask = np.empty(codes.shape, bool)
-    for strip in classmap.strips(progress.part(0, 0.1), region):
+    for strip in classmap.strips(progress.part(0, 0.05), region):
         codes[strip.within(region)], mask[strip.within(region)] = classmap.read(strip)
-    mask[: len(deferred)] &= deferred
-    values, allowed = gdal_array.OpenArray(codes), gdal_array.OpenArray(mask.view(np.uint8))
-    values.SetGeoTransform(classmap.grid.crop(region).transform)
-    store = memory_store()
-    layer = store.CreateLayer("patches", geom_type=ogr.wkbPolygon)
-    layer.CreateField(ogr.FieldDefn("code", ogr.OFTInteger64))
-    with gdal_progress(progress.part(0.1, 1)) as report:
-        gdal.Polygonize(values.GetRasterBand(1), allowed.GetRasterBand(1), layer, 0, [], report)
-    return store
-
-
-def _drawn(classmap: ClassMap, layer: ogr.Layer, window: Window) -> np.ndarray:
-    mask = np.zeros((window.height, window.width), np.uint8)
-    if mask.size and layer.GetFeatureCount():
-        canvas = gdal_array.OpenArray(mask)
-        canvas.SetGeoTransform(classmap.grid.crop(window).transform)
-        with gdal.quiet_errors():  # it warns that neither has a CRS
-            gdal.RasterizeLayer(canvas, [1], layer, burn_values=[1])
-    return mask.view(bool)
+    if repeated:
+        left_to_do = MaskReader(Mask(polygons=tuple(deferred)), classmap.grid)
+        mask[:repeated] &= left_to_do.keep(region._replace(height=repeated)).reshape(repeated, -1)
+    return trace(codes, mask, classmap.grid.crop(region), progress.part(0.05, 1))
 
 
 class _AreaTable:
@@ -145,11 +117,11 @@ class _AreaTable:
         return np.asarray(above + (below - above) * lower)
 
 
-def _between(nodes: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The node before each place, and the share of the way to the next. All but the last node
+def _between(nodes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The node before each value, and the share of the way to the next. All but the last node
     are evenly spaced."""
-    index = np.minimum(places // nodes[1], len(nodes) - 2).astype(np.intp)
-    return index, (places - nodes[index]) / (nodes[index + 1] - nodes[index])
+    index = np.minimum(values // nodes[1], len(nodes) - 2).astype(np.intp)
+    return index, (values - nodes[index]) / (nodes[index + 1] - nodes[index])
 
 
 def _rings(shapes: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Tables that are made from something else, and moving their geometries to another CRS."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,14 +29,13 @@ class PointTable(Table):
 
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
         if crs is None:
-            return self.table.features(indices)
-        position = position_columns(self.table)
-        places = degrees(self.table.rows(position, Progress()), position).tolist()
-        points = (
-            None if np.isnan(x + y) else ogr.CreateGeometryFromWkb(point(x, y)) for x, y in places
-        )
-        pairs = zip(self.table.features(indices), moved(points, self.crs, crs), strict=True)
-        return ((number, values, shape) for (number, values, _), shape in pairs)
+            yield from self.table.features(indices)
+            return
+        position, move = position_columns(self.table), mover(self.crs, crs)
+        points = degrees(self.table.rows(position, Progress()), position).tolist()
+        for (number, values, _), (x, y) in zip(self.table.features(indices), points, strict=True):
+            geometry = None if np.isnan(x + y) else ogr.CreateGeometryFromWkb(point(x, y))
+            yield number, values, move(geometry)
 
     def plain(self, value: Any) -> Any:
         return self.table.plain(value)
@@ -51,18 +50,18 @@ def position_columns(table: Table) -> list[str]:
 def degrees(rows: Rows, position: Sequence[str]) -> np.ndarray:
     """(rows, 2) from the `position_columns`, with NaN for an empty cell."""
     try:
-        places = np.column_stack(
+        positions = np.column_stack(
             [numbers(name, _with_points(rows.columns[name])) for name in position]
         )
     except InputError as error:
         raise InputError(f"{error} Give positions in decimal degrees, or set GROUP.") from None
-    if len(wrong := np.flatnonzero((np.abs(places) > (360, 90)).any(axis=1))):
-        (east, north), row = places[wrong[0]], rows.ids[wrong[0]]
+    if len(wrong := np.flatnonzero((np.abs(positions) > (360, 90)).any(axis=1))):
+        (east, north), row = positions[wrong[0]], rows.ids[wrong[0]]
         raise InputError(
             f"The row with id {row} has {position[0]} {east:g} and {position[1]} {north:g}, which "
             "is no position in degrees."
         )
-    return places
+    return positions
 
 
 def _with_points(cells: Sequence[object]) -> list[object]:
@@ -70,16 +69,18 @@ def _with_points(cells: Sequence[object]) -> list[object]:
     return [cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells]
 
 
-def moved(
-    geometries: Iterable[ogr.Geometry | None], source: str, target: str
-) -> Iterator[bytes | None]:
-    """As WKB in the `target` CRS; None for one that is empty, or has no place there."""
-    move = transformation(source, target) if source and source != target else None
-    for geometry in geometries:
-        if geometry is None or geometry.IsEmpty():
-            yield None
-            continue
+def mover(source: str, target: str | None) -> Callable[[ogr.Geometry | None], bytes | None]:
+    """Gives a geometry as WKB in the `target` CRS. None if it is empty or does not exist there."""
+    change = transformation(source, target) if source and target and source != target else None
+
+    def move(geometry: ogr.Geometry | None) -> bytes | None:
+        if target is None or geometry is None or geometry.IsEmpty():
+            return None
         straight = geometry.GetLinearGeometry()
-        with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-            failed = move and straight.Transform(move)
-        yield None if failed else bytes(straight.ExportToIsoWkb())
+        if change:
+            with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+                if straight.Transform(change) != ogr.OGRERR_NONE:
+                    return None
+        return bytes(straight.ExportToIsoWkb())
+
+    return move

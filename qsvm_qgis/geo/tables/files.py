@@ -8,7 +8,7 @@ from osgeo import gdal, ogr
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.tables.derived import moved
+from qsvm_qgis.geo.tables.derived import mover
 from qsvm_qgis.geo.tables.table import Feature, Table
 
 
@@ -36,10 +36,8 @@ class FileTable(Table):
             )
 
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
+        move = mover(self.crs, crs)
         with gdal.OpenEx(self.path, gdal.OF_VECTOR) as file:
-            layer = file.GetLayer(self.name)
-            features = list(layer) if crs is not None else []
-            shapes = moved((feature.GetGeometryRef() for feature in features), self.crs, crs or "")
-            for feature in features or layer:
+            for feature in file.GetLayer(self.name):
                 values = [feature.GetField(index) for index in range(len(self.fields))]
-                yield feature.GetFID(), values, next(shapes) if features else None
+                yield feature.GetFID(), values, move(feature.GetGeometryRef())

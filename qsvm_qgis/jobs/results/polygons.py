@@ -7,7 +7,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
-from qsvm_qgis.geo.classmaps.polygons import patches
+from qsvm_qgis.geo.classmaps.polygons import polygons
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import NewTable
 from qsvm_qgis.jobs.files import Scene
@@ -43,7 +43,7 @@ def vectorize(
 
     def rows() -> Iterator[tuple[bytes, Sequence[object]]]:
         with gdal_errors():
-            for code, area, shape in patches(classmap, survey, progress.part(0.05, 1)):
+            for code, area, shape in polygons(classmap, survey, progress.part(0.05, 1)):
                 yield shape, [code, names[code], area * per_unit]
 
     fields = {"code": int, "name": str, "hectares": float}

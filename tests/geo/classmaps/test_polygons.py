@@ -16,7 +16,7 @@ CODES = np.random.default_rng(0).choice([0, 0, 0, 0, 0, 1, 5, NODATA], (120, 30)
 def traced(path, *memory):
     classmap, warnings = ClassMap(RasterSource(str(path))), []
     progress = Progress(warn=warnings.append)
-    found = list(polygons.patches(classmap, classmap.survey(progress), progress, *memory))
+    found = list(polygons.polygons(classmap, classmap.survey(progress), progress, *memory))
     return found, classmap.census(progress), warnings
 
 
@@ -28,7 +28,7 @@ def traced(path, *memory):
 def test_polygons_add_up_to_the_census(tmp_path, monkeypatch, epsg, transform, cells):
     monkeypatch.setattr(polygons, "_TABLE_CELLS", cells)
     found, census, _ = traced(write_map(tmp_path / "m.tif", CODES, transform=transform, epsg=epsg))
-    sums = [sum(patch.area for patch in found if patch.code == code) for code in census.codes]
+    sums = [sum(area for own, area, _ in found if own == code) for code in census.codes]
     assert sums == pytest.approx(census.areas, rel=1e-9 if cells > CODES.size else 0.01)
     assert sum(sums) == pytest.approx(census.areas.sum(), rel=1e-3)
     assert len(found) == sum(ndimage.label(code == CODES)[1] for code in (0, 1, 5))
@@ -41,9 +41,9 @@ def test_bands_of_rows_cut_only_the_tallest_patches(tmp_path):
     assert not quiet and "are cut" in warnings[0]
 
     def outlines(found):
-        small = (ogr.CreateGeometryFromWkb(patch.shape) for patch in found if patch.code)
+        small = (ogr.CreateGeometryFromWkb(shape) for code, _, shape in found if code)
         return sorted((shape.GetEnvelope(), shape.GetArea()) for shape in small)
 
     with gdal_errors():
         assert outlines(banded) == outlines(whole)
-    assert sum(patch.area for patch in banded) == pytest.approx(census.areas.sum())
+    assert sum(area for _, area, _ in banded) == pytest.approx(census.areas.sum())
