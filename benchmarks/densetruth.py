@@ -42,10 +42,12 @@ class KnownScene:
     def codes(self) -> list[int]:
         return np.unique(self.truth[self.truth > 0]).tolist()
 
-    def patch(self, row: int, column: int) -> Footprint:
-        """The 3 × 3 square around a pixel, clipped to its class."""
-        top, left = max(row - 1, 0), max(column - 1, 0)
-        own = self.truth[top : row + 2, left : column + 2] == self.truth[row, column]
+    def patch(self, row: int, column: int, reach: int = 1) -> Footprint:
+        """The square around a pixel, clipped to its class."""
+        top, left = max(row - reach, 0), max(column - reach, 0)
+        own = (
+            self.truth[top : row + reach + 1, left : column + reach + 1] == self.truth[row, column]
+        )
         rows, columns = np.nonzero(own)
         return rows + top, columns + left
 
@@ -79,6 +81,23 @@ class KnownScene:
                 feature = ogr.Feature(layer.GetLayerDefn())
                 feature.SetGeometry(ogr.ForceToMultiPolygon(squares.UnionCascaded()))
                 feature[FIELD] = int(self.truth[rows[0], columns[0]])
+                layer.CreateFeature(feature)
+            layer.CommitTransaction()
+        return path
+
+    def write_points(self, path: Path, pixels: np.ndarray, field: str) -> Path:
+        """A point with the true class in each of the pixels (n, 2), row first."""
+        raster = gdal.Open(str(self.path))
+        path.unlink(missing_ok=True)
+        with ogr.GetDriverByName("GPKG").CreateDataSource(str(path)) as package:
+            layer = package.CreateLayer("points", raster.GetSpatialRef(), ogr.wkbPoint)
+            layer.CreateField(ogr.FieldDefn(field, ogr.OFTInteger))
+            layer.StartTransaction()
+            for row, column in pixels.tolist():
+                x, y = gdal.ApplyGeoTransform(raster.GetGeoTransform(), column + 0.5, row + 0.5)
+                feature = ogr.Feature(layer.GetLayerDefn())
+                feature.SetGeometry(ogr.CreateGeometryFromWkt(f"POINT ({x} {y})"))
+                feature[field] = int(self.truth[row, column])
                 layer.CreateFeature(feature)
             layer.CommitTransaction()
         return path

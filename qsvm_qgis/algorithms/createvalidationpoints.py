@@ -56,7 +56,8 @@ class CreateValidationPoints(Algorithm):
     def read_layers(self, run: "Run") -> None:
         from qsvm_qgis.algorithms.framework.inputs import read_map
         from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels
-        from qsvm_qgis.jobs.validationpoints import REFERENCE, PointsRequest
+        from qsvm_qgis.core.accuracy.pointdesign import REFERENCE
+        from qsvm_qgis.jobs.validationpoints import PointsRequest
 
         scene, shown = read_map(run)
         floor, seed = run.optional_integer("MIN_PER_CLASS"), run.integer("SEED")
@@ -65,7 +66,8 @@ class CreateValidationPoints(Algorithm):
 
     def execute(self, run: "Run") -> dict[str, Any]:
         from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.validationpoints import REFERENCE, draw_points
+        from qsvm_qgis.core.accuracy.pointdesign import REFERENCE
+        from qsvm_qgis.jobs.validationpoints import draw_points
         from qsvm_qgis.layers.styles import offer_references
 
         points, classes = draw_points(self._request, run.progress.part(0, 0.95))

@@ -1,6 +1,5 @@
 """Assessing a map: from the reference layer to the report, the figures and the table of areas."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,17 +8,16 @@ import numpy as np
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.metrics import regression_metrics
 from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS
+from qsvm_qgis.core.accuracy.referencelabels import reference_labels
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, MapClass, label_key
-from qsvm_qgis.core.inputs.labels import class_labels, labelled, report_skipped
-from qsvm_qgis.core.inputs.numbers import is_number, numbers
+from qsvm_qgis.core.inputs.classes import MapClass
+from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.geo.classmaps import assessment
 from qsvm_qgis.geo.classmaps.assessment import Assessment, Reference
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
-from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.tables.derived import PointTable
 from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene, writing
@@ -56,7 +54,8 @@ def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float]
             ClassMap(scene.source, request.shown, scene.mask),
             f"Accuracy of {scene.name}",
         )
-        reference, kind = _read_reference(request, classmap, progress), request.kind
+        features, kind = _read_reference(request, classmap, progress), request.kind
+        reference = features.labelled()
         if kind == "auto" and assessment.holds_classes(classmap, reference, progress.quiet()):
             kind = "classes"
         trained = assessment.trained_share(classmap, reference, progress.quiet())
@@ -69,16 +68,18 @@ def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float]
                 )
             write_value_report(paths["report"], title, measured, mapped, log.warnings + log.notes)
             return regression_metrics(measured, mapped), _areas(None)
-        result = assessment.assess_classes(classmap, reference, request.random_sample, progress)
-        if result.estimates is None:  # a random sample may fall on training pixels, as the map does
+        result = assessment.assess_classes(classmap, features, request.random_sample, progress)
+        if result.accuracy is None:  # a random sample may fall on training pixels, as the map does
             title = _with_training(title, trained, progress)
         write_class_report(paths["report"], title, result, log.warnings + log.notes)
-    confusion = (result.estimates or result).confusion
+    confusion = (result.estimates or result.accuracy or result).confusion
     figures = {"OVERALL_ACCURACY": confusion.overall_accuracy, "KAPPA": confusion.kappa}
+    if accuracy := result.accuracy:
+        low, high = accuracy.interval()
+        figures |= {"OVERALL_ACCURACY": accuracy.value, "ACCURACY_MARGIN": (high - low) / 2}
+        progress.info(accuracy.described())
     if result.estimates is None:
-        progress.warn(f"No area-adjusted accuracy or areas are given. {result.withheld}")
-    else:
-        figures["OVERALL_ACCURACY"], figures["ACCURACY_MARGIN"] = result.estimates.overall_accuracy
+        progress.warn(result.why_withheld)
     return figures, _areas(result)
 
 
@@ -87,8 +88,8 @@ def _with_training(title: str, share: float, progress: Progress) -> str:
     if share > _MOST_TRAINED:
         progress.warn(
             "The reference data trained this map, so the figures are its agreement with the "
-            "training data, not its accuracy. Training's own report has a held-out figure, and "
-            "Create validation points measures the map itself."
+            "training data, not its accuracy. Check the map, in the live panel, and "
+            "Create validation points measure the map itself."
         )
         return title.replace("Accuracy of", "Agreement with the training data:", 1)
     if share > _SOME_TRAINED:
@@ -105,43 +106,18 @@ def _read_reference(request: AssessRequest, classmap: ClassMap, progress: Progre
     rows = table.rows([field, *design], progress, request.scene)
     if isinstance(table, LabelTable):
         rows.columns[field] = table.as_on_map(rows.columns[field], classmap.legend().classes)
-    labels = _labels(field, rows.columns[field], request.ignore_values, classmap.legend())
-    rows.columns[field] = labels
-    known = np.array([label is not None for label in labels], bool)
-    if not known.any():
-        raise InputError(f"No feature of {table.name} has a label in {field!r}.")
-    report_skipped(rows.ids, ~known, "without a label", progress)
-    rows = rows.subset(known)
-    return Reference(
-        rows.ids, rows.columns[field], rows.shapes, {name: rows.columns[name] for name in design}
+    legend = classmap.legend()
+    labels = reference_labels(
+        field, rows.columns[field], request.ignore_values, legend.classes, legend.unclassified
     )
-
-
-def _labels(
-    field: str, cells: Sequence[object], ignored: Sequence[str], legend: Legend
-) -> list[object]:
-    """Read as in training, with None for no label.
-
-    Fill values, NA and Unclassified say nothing of the ground, unless the map has such a class.
-    """
-    real = {key for entry in legend.classes for key in (entry.code, label_key(entry.name))}
-    real -= {None, *map(label_key, ignored)}
-    blank = [*ignored, UNCLASSIFIED_NAME, str(legend.unclassified or "")]
-    is_real = [label_key(cell) in real for cell in cells]
-    others = [
-        cell if said and not named else None
-        for cell, said, named in zip(cells, labelled(cells, blank), is_real, strict=True)
-    ]
-    meant = class_labels(others)
-    if all(is_number(label) for label in meant if isinstance(label, str)):
-        # Refuses 1,234, whose comma could mark decimals or thousands.
-        numbers(field, [cell for cell in others if isinstance(cell, str) and is_number(cell)])
-    return [
-        cell if named else label if said else None
-        for cell, label, said, named in zip(
-            cells, meant, labelled(meant, blank), is_real, strict=True
-        )
-    ]
+    reference = Reference(
+        rows.ids, labels, rows.shapes, {name: rows.columns[name] for name in design}
+    )
+    if not reference.are_labelled.any():
+        raise InputError(f"No feature of {table.name} has a label in {field!r}.")
+    if not design:  # the estimate accounts for those of a recorded sample
+        report_skipped(rows.ids, ~reference.are_labelled, "without a label", progress)
+    return reference
 
 
 def _areas(result: Assessment | None) -> NewTable:

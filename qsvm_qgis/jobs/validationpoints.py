@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core import limits
-from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS
+from qsvm_qgis.core.accuracy.pointdesign import POINT_FIELDS
 from qsvm_qgis.core.accuracy.survey import allocate
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs.classes import MapClass
@@ -14,8 +14,6 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap, draw_pixels
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import NewTable, point
 from qsvm_qgis.jobs.files import Scene
-
-REFERENCE = "reference"
 
 
 @dataclass(frozen=True)
@@ -54,5 +52,4 @@ def draw_points(
     )
     values = zip(*(column.tolist() for column in columns), strict=True)
     rows = ((point(x, y), [*design, None]) for x, y, *design in values)
-    fields = dict(zip((*DESIGN_FIELDS, REFERENCE), (int, int, float, float, str), strict=True))
-    return NewTable(fields, rows, "Point", request.scene.crs), legend.classes
+    return NewTable(POINT_FIELDS, rows, "Point", request.scene.crs), legend.classes

@@ -9,6 +9,7 @@ from qgis.core import (
     QgsEditorWidgetSetup,
     QgsFeatureRequest,
     QgsField,
+    QgsFillSymbol,
     QgsGeometry,
     QgsRendererCategory,
     QgsVectorLayer,
@@ -41,6 +42,15 @@ class Sample(NamedTuple):
     suggested: str = ""
 
 
+# Has something else follow a change of class, and returns what undoes that.
+Follow = Callable[[Choice, Choice], Callable[[], None]]
+
+
+def snapshot(layer: QgsVectorLayer) -> LayerTable:
+    """The features as they are now, unsaved edits included, for another thread to read."""
+    return LayerTable.of(layer, layer.transformContext(), QgsVectorLayerFeatureSource(layer))
+
+
 class TrainingLayer:
     def __init__(self, layer: QgsVectorLayer, field: str) -> None:
         self.layer, self.field = layer, field
@@ -63,9 +73,7 @@ class TrainingLayer:
         return ClassList(tuple(choices.values()), field.isNumeric(), max(field.length(), 0))
 
     def snapshot(self) -> LayerTable:
-        """The features as they are now, unsaved edits included, for another thread to read."""
-        source = QgsVectorLayerFeatureSource(self.layer)
-        return LayerTable.of(self.layer, self.layer.transformContext(), source)
+        return snapshot(self.layer)
 
     def adopt(self, labels: Iterable[object]) -> None:
         """Lists the classes that polygons have been given outside the panel."""
@@ -76,25 +84,32 @@ class TrainingLayer:
         """Adds classes to the style and to the field's drop-down."""
         self._restyle(None, *choices)
 
-    def change(self, old: Choice, new: Choice) -> None:
+    def change(self, old: Choice, new: Choice, follow: Follow | None = None) -> None:
         """Renames or recolours a class. If `new` is another class's, the two become one."""
         is_merge = new.key != old.key and self.classes().find(new.value) is not None
         kept = None if is_merge else new
         position = self._position_of(old)
         ids = [] if new.value == old.value else self._features_of(old)
-        if not ids:
+        undo_following = []
+
+        def redo() -> None:
             self._restyle(old, kept)
+            if follow:
+                undo_following.append(follow(old, new))
+
+        def undo() -> None:
+            self._restyle(kept, old, position=position)
+            if undo_following:
+                undo_following.pop()()
+
+        if not ids:
+            redo()
             return
         with self._editing(f"Relabel {old.name} as {new.name}"):
             for feature_id in ids:
                 if not self.layer.changeAttributeValue(feature_id, self.index, new.value):
                     raise InputError(f"The field {self.field} cannot be changed.")
-            self.layer.undoStack().push(
-                _StyleChange(
-                    lambda: self._restyle(old, kept),
-                    lambda: self._restyle(kept, old, position=position),
-                )
-            )
+            self.layer.undoStack().push(_StyleChange(redo, undo))
 
     def remove(self, choice: Choice) -> None:
         if self._features_of(choice):
@@ -123,6 +138,14 @@ class TrainingLayer:
         form = self.layer.editFormConfig()
         form.setReuseLastValue(self.index, True)
         self.layer.setEditFormConfig(form)
+
+    def outline_selection(self) -> None:
+        """QGIS fills a selected polygon with yellow, which hides the image that it is judged by."""
+        selection = self.layer.selectionProperties()
+        if selection.selectionRenderingMode() == Qgis.SelectionRenderingMode.Default:
+            outline = {"style": "no", "outline_color": "yellow", "outline_width": "0.8"}
+            selection.setSelectionSymbol(QgsFillSymbol.createSimple(outline))
+            selection.setSelectionRenderingMode(Qgis.SelectionRenderingMode.CustomSymbol)
 
     def save_classes(self) -> None:
         """In the file too, for other projects. A file of the user's own keeps its style."""

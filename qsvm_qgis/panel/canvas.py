@@ -1,8 +1,10 @@
 """Between the map canvas's coordinates and a layer's."""
 
 import math
+from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateTransform,
     QgsGeometry,
     QgsMapLayer,
@@ -10,7 +12,8 @@ from qgis.core import (
     QgsProject,
     QgsRectangle,
 )
-from qgis.gui import QgsMapCanvas
+from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.PyQt.QtGui import QColor
 
 from qsvm_qgis.jobs.live.preview import View
 
@@ -47,3 +50,13 @@ def go_to(canvas: QgsMapCanvas, layer: QgsMapLayer, box: QgsRectangle, context: 
     extent.scale(context)
     canvas.setExtent(extent)
     canvas.refresh()
+
+
+def outline_band(canvas: QgsMapCanvas, kind: Qgis.GeometryType, width: int) -> Any:
+    """White in black, which shows on any image."""
+    band = QgsRubberBand(canvas, kind)
+    band.setFillColor(QColor(0, 0, 0, 0))
+    band.setStrokeColor(QColor("white"))
+    band.setSecondaryStrokeColor(QColor("black"))
+    band.setWidth(width)
+    return band

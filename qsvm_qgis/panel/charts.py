@@ -10,7 +10,7 @@ from qgis.PyQt.QtWidgets import QLabel
 from qsvm_qgis.algorithms.framework.base import tr
 
 _MARGIN = 4  # pixels, so that no line is cut by the edge
-_LEAST_SPAN = 0.05  # of accuracy: a change of a tenth of a point should not look like a cliff
+_LEAST_SPAN = 0.2  # of accuracy: a change that chance explains should not look like a cliff
 
 
 class _Chart(QLabel):
@@ -29,17 +29,18 @@ class _Chart(QLabel):
         return QRectF(self.rect()).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
 
 
-class Trend(_Chart):
+class TrendChart(_Chart):
     """How the accuracy has moved, with a dot on the latest."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.setMinimumSize(70, 28)
+        self.setFixedWidth(60)
         self._values: Sequence[float] = ()
 
     def show_values(self, values: Sequence[float]) -> None:
         self._values = values
-        self.setToolTip(", ".join(f"{value:.1%}" for value in values))
+        self.setVisible(len(values) > 1)
+        self.setToolTip(", ".join(f"{value:.0%}" for value in values))
         self.update()
 
     def paintEvent(self, _: Any) -> None:

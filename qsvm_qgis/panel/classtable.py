@@ -1,7 +1,6 @@
 """The list of classes, with the buttons that edit it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from qgis.gui import QgsColorDialog
 from qgis.PyQt.QtCore import Qt, pyqtSignal
@@ -38,9 +37,14 @@ class ClassTable(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.choices: Sequence[Choice] = ()
+        self._f1: Mapping[str, float] = {}
+        self._is_f1_stale = False
         self.rows = rows = QTreeWidget(objectName="qsvmClasses", rootIsDecorated=False)
         rows.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("F1")])
-        rows.headerItem().setToolTip(_F1, tr("From 0 to 1, on held-out polygons"))
+        rows.headerItem().setToolTip(
+            _F1, tr("From 0 to 1, at the check points, for a class that has enough")
+        )
+        rows.setColumnHidden(_F1, True)
         rows.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
         rows.setMinimumHeight(90)
         rows.header().setStretchLastSection(False)
@@ -87,10 +91,8 @@ class ClassTable(QWidget):
             self.rows.setCurrentItem(self.rows.topLevelItem(row))
         return exists
 
-    def show_classes(
-        self, choices: Sequence[Choice], polygons: Mapping[object, int], f1: Mapping[Any, float]
-    ) -> None:
-        """`polygons` and `f1` go by each class's key. Rows stay, so that typing in one goes on."""
+    def show_classes(self, choices: Sequence[Choice], polygons: Mapping[object, int]) -> None:
+        """`polygons` goes by each class's key. Rows stay, so that typing in one goes on."""
         chosen, row, earlier = self.current, self.rows.currentIndex().row(), self.choices
         self.choices = choices
         self.rows.blockSignals(True)
@@ -102,12 +104,31 @@ class ClassTable(QWidget):
                 item.setIcon(_KEY, _swatch(choice.colour))
             item.setText(_NAME, choice.name)
             item.setText(_POLYGONS, str(polygons.get(choice.key, 0)))
-            item.setText(_F1, f"{f1[choice.key]:.2f}" if choice.key in f1 else "–")
         self.rows.blockSignals(False)
+        self._fill_f1()
         keys = [choice.key for choice in choices]
         kept = chosen is not None and chosen.key in keys
         self.choose(keys.index(chosen.key) if kept else min(max(row, 0), len(keys) - 1))
         self._edit.setEnabled(bool(choices))
+
+    def show_f1(self, f1: Mapping[str, float] | None) -> None:
+        """By each class's name. None hides the column."""
+        self._f1 = f1 or {}
+        self.rows.setColumnHidden(_F1, f1 is None)
+        self._fill_f1()
+
+    def grey_f1(self, is_stale: bool) -> None:
+        self._is_f1_stale = is_stale
+        self._fill_f1()
+
+    def _fill_f1(self) -> None:
+        grey = QColor("grey") if self._is_f1_stale else None
+        self.rows.blockSignals(True)
+        for row, choice in enumerate(self.choices):
+            item, f1 = self.rows.topLevelItem(row), self._f1.get(choice.name)
+            item.setText(_F1, "–" if f1 is None else f"{f1:.2f}")
+            item.setData(_F1, Qt.ItemDataRole.ForegroundRole, grey)
+        self.rows.blockSignals(False)
 
     def _new_row(self, index: int) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.rows, [DIGITS[index : index + 1]])

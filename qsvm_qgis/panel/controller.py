@@ -1,16 +1,24 @@
 """Connects the panel's widgets, the project and the canvas to a live session."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsPointXY, QgsProject
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication, QObject, Qt, QTimer, pyqtSignal
 
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
+from qsvm_qgis.jobs.live.checking import Trend
 from qsvm_qgis.jobs.live.preview import Picture
 from qsvm_qgis.jobs.live.session import LiveSession
+from qsvm_qgis.layers.curtain import Curtain
+from qsvm_qgis.layers.obvious import is_map
 from qsvm_qgis.layers.scenes import scene_of
+from qsvm_qgis.layers.traininglayer import snapshot
 from qsvm_qgis.panel.canvas import point_on, view_of
+from qsvm_qgis.panel.check.figure import Figure
+from qsvm_qgis.panel.check.points import Points
 from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.editing import Editing
 from qsvm_qgis.panel.findings import Findings
@@ -37,12 +45,16 @@ class Panel(QObject):
         self.session = LiveSession(self, self._posted.emit)
         self._status = Status(dock.status)
         self._sources = sources = Sources(iface, dock)
-        self._findings = Findings(self._canvas, dock, sources)
-        self._editing = Editing(iface, dock, self.session, sources, self._status)
+        self._findings = Findings(iface, dock, sources)
+        self._points = points = Points(self._canvas, dock, sources)
+        self._figure = Figure(dock)
+        self._editing = Editing(iface, dock, self.session, sources, points, self._status)
+        self._tour, self._peek_curtain = self._editing.tour, Curtain(self._project)
         self._live_map = LiveMap(self._project, lambda: dock.live.setChecked(False))
         self._scene_problem = ""
         # One edit sends several signals, and some of them before the layer is done changing.
         self._relearn = QTimer(self, singleShot=True, timeout=self._learn)
+        self._remeasure = QTimer(self, singleShot=True, timeout=self._measure)
         self._posted.connect(lambda arrive: arrive(), Qt.ConnectionType.QueuedConnection)
         self._links = [
             signal.connect(act)
@@ -52,11 +64,14 @@ class Panel(QObject):
                 (sources.polygons_chosen, self._change_polygons),
                 (sources.polygons_edited, self._note_edit),
                 (sources.style_changed, self._restyle),
+                (points.chosen, self._change_points),
+                (points.edited, self._remeasure.start),
+                (self._tour.switched, self._switch_check),
                 (dock.toggleViewAction().toggled, self._switch),
                 (dock.live.toggled, self._switch),
                 (dock.unsure.toggled, self._look),
                 (dock.map_scene.clicked, self._open_trainer),
-                (self._editing.keys.peeking, self._live_map.peek),
+                (self._editing.keys.peeking, self._peek),
                 (self._editing.keys.unsure, dock.unsure.toggle),
                 (self._canvas.extentsChanged, self._look),
                 (self._canvas.destinationCrsChanged, self._look),
@@ -72,7 +87,7 @@ class Panel(QObject):
     @property
     def is_busy(self) -> bool:
         """Whether any work is still to come from what the user has done."""
-        return self._relearn.isActive() or self.session.is_busy
+        return self._relearn.isActive() or self._remeasure.isActive() or self.session.is_busy
 
     def show(self) -> None:
         self.dock.setUserVisible(True)
@@ -82,9 +97,12 @@ class Panel(QObject):
         for link in self._links:
             QObject.disconnect(link)
         self._relearn.stop()
+        self._remeasure.stop()
+        self._peek_curtain.lift()
         self.session.close()
         self._editing.keys.listen(False)
         self._editing.close()
+        self._points.close()
         self._sources.close()
         self._live_map.close()
         self._iface.removeDockWidget(self.dock)
@@ -101,12 +119,24 @@ class Panel(QObject):
     def show_learnt(self, learnt: "Learnt | None") -> None:
         self._findings.show_learnt(learnt)
         if learnt:
-            self._status.show(state=learnt.warning or _HINT)
+            self._advise()
+        else:
+            self._remeasure.start()
+
+    def show_accuracy(self, accuracy: MapAccuracy) -> None:
+        self._figure.show(accuracy, self.session.learnt)
+        self._advise()
+
+    def show_unmeasured(self, error: Exception) -> None:
+        self._figure.withdraw(describe(error))
+        self._advise()
 
     def show_picture(self, picture: Picture | None) -> None:
         scene, polygons = self._sources.raster, self._sources.polygons
         if picture and polygons and scene is not None:
             self._live_map.show(picture, self._findings.classes, scene, polygons.layer)
+            if self._tour.is_on:
+                self._tour.curtain.hide([self._live_map.layer])
         else:
             self._live_map.clear()
 
@@ -144,6 +174,8 @@ class Panel(QObject):
         if source is None:
             self._editing.stop()
         self._editing.places.forget()
+        self._tour.forget()
+        self._points.pick_obvious()
         self.session.use_scene(source)
         self._start_afresh()
 
@@ -153,18 +185,18 @@ class Panel(QObject):
 
     def _change_polygons(self) -> None:
         self._editing.stop()
-        self._findings.accuracies = []
         self.session.forget()
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         self._live_map.clear()
-        self._findings.show_learnt(None)
+        self.show_learnt(None)
         self._status.show(note="", progress="", state="")
         self._note_edit()
 
     def _note_edit(self) -> None:
         self.session.interrupt()
+        self._figure.grey()
         self._relearn.start()
 
     def _learn(self) -> None:
@@ -185,7 +217,45 @@ class Panel(QObject):
                 self._live_map.arrange(scene, polygons.layer)
             self.session.learn(polygons.snapshot(), polygons.field)
 
+    def _advise(self) -> None:
+        if learnt := self.session.learnt:
+            advice = [self._figure.request, learnt.warning, _HINT]
+            self._status.show(state=next(filter(None, advice)))
+
+    def _change_points(self) -> None:
+        self._tour.forget()
+        self._figure.withdraw()
+        self._remeasure.start()
+
+    def _switch_check(self) -> None:
+        """No figure is shown during a check: it would tell what the map has at each point."""
+        self.dock.check.setChecked(self._tour.is_on)
+        self._peek_curtain.lift()
+        self._figure.withdraw()
+        self._measure()
+        self._look()
+
+    def _measure(self) -> None:
+        points, table = self._points.current, None
+        if not self._tour.is_on:
+            count = points.labelled_count() if points else 0
+            table = snapshot(points.layer) if count else None
+            self._figure.expect(count, has_map=self.session.learnt is not None)
+        self.session.measure_at(table, self._findings.classes)
+        self._advise()
+
+    def _peek(self, is_held: bool) -> None:
+        if is_held:
+            layers = self._project.mapLayers().values()
+            self._peek_curtain.hide(
+                one for one in layers if is_map(one) and one != self._sources.raster
+            )
+        else:
+            self._peek_curtain.lift()
+
     def _look(self, *_: object) -> None:
+        if self._tour.is_on:  # the map is hidden, and stays as it was for the view to come back to
+            return
         scene = self._sources.raster
         view = view_of(self._canvas, scene) if self._is_live and scene is not None else None
         self.session.look(view, self.dock.unsure.isChecked())
@@ -193,6 +263,7 @@ class Panel(QObject):
     def _restyle(self) -> None:
         self._findings.refresh()
         self._live_map.colour(self._findings.classes)
+        self._remeasure.start()
 
     def _probe(self, point: QgsPointXY) -> None:
         if self.dock.signatures.isVisible() and (scene := self._sources.raster) is not None:
@@ -208,16 +279,23 @@ class Panel(QObject):
             values = {"INPUT": self._sources.raster}
             if polygons:
                 values |= {"SAMPLES": polygons.layer, "FIELD": polygons.field}
+            if (points := self._points.current) and points.labelled_count():
+                values["CHECK_POINTS"] = points.layer
+            self._tour.stop()
             self._trainer = processing.createAlgorithmDialog("qsvm:trainclassifier", values)
             self._trainer.show()
 
     def _restore(self, *_: object) -> None:
         state, dock = State.of(self._project), self.dock
+        self._tour.forget()
+        self._tour.curtain.hidden = state.hidden
+        self._tour.curtain.lift()
         self._sources.restore(state)
+        self._points.choose(self._project.mapLayer(state.points))
         dock.tolerance.setValue(state.tolerance)
         dock.unsure.setChecked(state.unsure)
         dock.live.setChecked(state.live)
-        self._findings.accuracies = state.accuracies
+        self._figure.trend = Trend(**state.trend)
         self._switch()
         dock.classes.choose(state.chosen)
 
@@ -230,5 +308,7 @@ class Panel(QObject):
             dock.tolerance.value(),
             dock.live.isChecked(),
             dock.unsure.isChecked(),
-            self._findings.accuracies,
+            self._points.layer_id,
+            asdict(self._figure.trend),
+            self._tour.curtain.hidden,
         ).save(self._project)

@@ -23,7 +23,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from qsvm_qgis.algorithms.framework.base import tr
-from qsvm_qgis.panel.charts import Signatures, Trend
+from qsvm_qgis.panel.charts import Signatures, TrendChart
 from qsvm_qgis.panel.classtable import ClassTable
 
 # The slider's range, in tenths of the usual difference between neighbouring pixels.
@@ -72,25 +72,48 @@ class Dock(QgsDockWidget):
         self.status = _label("qsvmStatus")
         self.status.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.status.setMinimumHeight(_STATUS_LINES * self.fontMetrics().lineSpacing())
-        self.accuracy, self.trend = _label("qsvmAccuracy"), Trend()
+        self.accuracy, self.trend = _label("qsvmAccuracy"), TrendChart()
+        self.accuracy.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
+        self.remarks = _label("qsvmRemarks")
+        self.remarks.setTextFormat(Qt.TextFormat.RichText)
+        self.remarks.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.points = _layer_box("qsvmPoints", Qgis.LayerFilter.PointLayer)
+        self.points.setAllowEmptyLayer(True, tr("New points"))
+        self.points.setToolTip(tr("Those of Check the map, or of Create validation points"))
+        self.accuracy_tab = self._accuracy_tab()
         self.signatures = Signatures()
-        self.contradicted = QListWidget(objectName="qsvmContradicted", minimumHeight=1)
-        self.contradicted.setToolTip(
-            tr("Polygons taken for another class when held out. Click one to see it.")
+        self.doubtful = QListWidget(objectName="qsvmDoubtful", minimumHeight=1)
+        self.doubtful.setToolTip(
+            tr("Polygons whose spectra lie among those of another class. Click one to see it.")
         )
         self.tabs = QTabWidget()
         self.tabs.addTab(self.signatures, tr("Signatures"))
-        self.tabs.addTab(self.contradicted, tr("Contradicted"))
+        self.tabs.addTab(self.doubtful, tr("Doubtful"))
+        self.check = QPushButton(tr("Check the map"), objectName="qsvmCheckMap", checkable=True)
+        self.check.setToolTip(
+            tr("Label random places with the map hidden, to measure its accuracy")
+        )
         self.map_scene = QPushButton(tr("Map the whole scene…"), objectName="qsvmMapScene")
 
         self.body = QWidget()
         self._lay_out()
-        scroller = QgsScrollArea()
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setVerticalOnly(True)
-        scroller.setWidget(self.body)
-        self.setWidget(scroller)
+        self.setWidget(_scrolling(self.body))
+
+    def show_accuracy_tab(self, is_shown: bool) -> None:
+        index = self.tabs.indexOf(self.accuracy_tab)
+        if is_shown and index < 0:
+            self.tabs.insertTab(0, self.accuracy_tab, tr("Accuracy"))
+        elif not is_shown and index >= 0:
+            self.tabs.removeTab(index)
+
+    def _accuracy_tab(self) -> QWidget:
+        tab, source = QWidget(), _row(QLabel(tr("Points")), self.points)
+        source.setStretch(1, 1)
+        layout = QVBoxLayout(tab)
+        layout.setContentsMargins(4, 4, 4, 4)
+        layout.addWidget(self.remarks, 1)
+        layout.addLayout(source)
+        return _scrolling(tab)
 
     def _lay_out(self) -> None:
         sources = QGridLayout()
@@ -117,8 +140,17 @@ class Dock(QgsDockWidget):
         self.tabs.setMinimumHeight(
             self.tabs.tabBar().sizeHint().height() + self.signatures.minimumHeight()
         )
-        layout.addWidget(self.tabs, 2)
-        layout.addWidget(self.map_scene)
+        layout.addWidget(self.tabs, 3)
+        layout.addLayout(_row(self.check, self.map_scene))
+
+
+def _scrolling(widget: QWidget) -> QWidget:
+    scroller = QgsScrollArea()
+    scroller.setWidgetResizable(True)
+    scroller.setFrameShape(QFrame.Shape.NoFrame)
+    scroller.setVerticalOnly(True)
+    scroller.setWidget(widget)
+    return scroller
 
 
 def _layer_box(name: str, kind: Qgis.LayerFilter) -> QgsMapLayerComboBox:

@@ -1,4 +1,4 @@
-"""The panel's edits: polygons that are drawn, grown or suggested, and changes to the classes."""
+"""The panel's edits: polygons that are drawn, grown or suggested, check points, and the classes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +12,8 @@ from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.session import LiveSession
 from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
 from qsvm_qgis.panel.canvas import point_on, shape_for
+from qsvm_qgis.panel.check.points import Points
+from qsvm_qgis.panel.check.tour import Tour
 from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.drawing import Tools
 from qsvm_qgis.panel.keys import Keys
@@ -23,28 +25,38 @@ _SLIDER_STEPS = 10  # to one unit of tolerance
 
 
 class Editing:
-    """It changes only the layer. The rest of the panel learns of it as of any other edit."""
+    """It changes only the layers. The rest of the panel learns of it as of any other edit."""
 
     def __init__(
-        self, iface: Any, dock: Dock, session: LiveSession, sources: Sources, status: Status
+        self,
+        iface: Any,
+        dock: Dock,
+        session: LiveSession,
+        sources: Sources,
+        points: Points,
+        status: Status,
     ) -> None:
         self._iface, self._canvas, self._dock = iface, iface.mapCanvas(), dock
         self._session, self._sources, self._status = session, sources, status
         self.tools = Tools(iface, dock.draw, dock.grow)
         self.places = Places(self._canvas, session, sources, status)
-        table = dock.classes
+        self.tour = Tour(iface, dock, session, sources, points, status)
+        self._points, table = points, dock.classes
         self.keys = Keys(
             lambda: self.places.current is not None,
+            lambda: self.tour.is_on,
             self._canvas,
             dock,
             table.rows,
-            dock.contradicted,
+            dock.doubtful,
         )
         for signal, act in (
             (dock.new_layer.released, self._make_layer),
             (dock.draw.released, lambda: self._take_up(self.tools.polygon)),
             (dock.grow.released, lambda: self._take_up(self.tools.point)),
             (dock.next_place.released, self._next_place),
+            (dock.check.clicked, self._check),
+            (table.rows.itemClicked, lambda *_: self._label_point()),
             (self.tools.polygon.drawn, self._add_drawn),
             (self.tools.clicked, self._grow),
             (table.added, self._add_class),
@@ -53,11 +65,13 @@ class Editing:
                 table.recoloured,
                 lambda old, rgb: self._polygons().change(old, replace(old, colour=rgb)),
             ),
-            (table.merged, lambda old, into: self._polygons().change(old, into)),
+            (table.merged, lambda old, into: self._polygons().change(old, into, points.relabel)),
             (table.removed, lambda old: self._polygons().remove(old)),
             (sources.polygons_saved, lambda: self._polygons().save_classes()),
             (self.keys.chosen, self._choose),
-            (self.keys.next_place, self._next_place),
+            (self.keys.next_place, self._skip),
+            (self.keys.undone, self.tour.undo),
+            (self.keys.dismissed, self.tour.stop),
             (self.keys.accepted, self._accept_guess),
             (self.keys.dismissed, self.places.stop),
         ):
@@ -66,10 +80,12 @@ class Editing:
     def stop(self) -> None:
         self.tools.put_down()
         self.places.forget()
+        self.tour.stop()
 
     def close(self) -> None:
         self.tools.close()
         self.places.close()
+        self.tour.close()
 
     def _guarded(self, act: Callable[..., object]) -> Callable[..., None]:
         def guarded(*arguments: object) -> None:
@@ -101,10 +117,13 @@ class Editing:
         polygons.offer([polygons.classes().new(name)])
         table.choose(len(table.choices) - 1)
         table.name.clear()
+        self._label_point()
 
     def _rename(self, old: Choice, name: str) -> None:
         try:
-            self._polygons().change(old, self._polygons().classes().renamed(old, name))
+            self._polygons().change(
+                old, self._polygons().classes().renamed(old, name), self._points.relabel
+            )
         finally:
             self._sources.style_changed.emit()  # puts a refused name back
 
@@ -117,6 +136,7 @@ class Editing:
                 raise InputError(self._sources.why_incomplete())
             self._polygons().start_editing()
             self.places.stop()
+            self.tour.stop()
             self.tools.use(tool, self._polygons().layer)
 
     def _add_drawn(self, shape: QgsGeometry) -> None:
@@ -139,8 +159,28 @@ class Editing:
         self._iface.setActiveLayer(polygons.layer)  # Undo is the active layer's
 
     def _choose(self, row: int) -> None:
-        if self._dock.classes.choose(row) and self.places.current:
+        if self._dock.classes.choose(row):
+            self._label_point()
             self._label_place(self._class())
+
+    def _check(self, is_wanted: bool) -> None:
+        self._dock.check.setChecked(self.tour.is_on)  # it follows the tour, which may be refused
+        if is_wanted:
+            self.tools.put_down()
+            self.places.stop()
+            self.tour.start()
+        else:
+            self.tour.stop()
+
+    def _label_point(self) -> None:
+        if self.tour.is_on:
+            self.tour.label(self._class())
+
+    def _skip(self) -> None:
+        if self.tour.is_on:
+            self.tour.label(None)
+        else:
+            self._next_place()
 
     def _accept_guess(self) -> None:
         site = self.places.current
@@ -158,4 +198,5 @@ class Editing:
     def _next_place(self) -> None:
         if self._session.learnt is None:
             raise InputError("Places are suggested by the live map, which needs two classes drawn.")
+        self.tour.stop()
         self.places.advance()

@@ -1,6 +1,7 @@
-"""What the panel says of the model: its accuracy, the signatures and the contradicted polygons."""
+"""What the panel says of the polygons: their counts, their signatures and the doubtful ones."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from qgis.PyQt.QtCore import Qt
@@ -14,78 +15,56 @@ from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.sources import Sources
 
 if TYPE_CHECKING:
-    from qsvm_qgis.jobs.live.learning import Learnt, Verdict
+    from qsvm_qgis.jobs.live.learning import Learnt
 
-_HISTORY = 30  # accuracies: as many as the chart has room for
-_LISTED = 50  # contradicted polygons, the worst first: nobody mends more at a sitting
-_CONTEXT = 4  # a polygon is shown with its surroundings
+_LISTED = 50  # doubtful polygons: nobody mends more at a sitting
+_CONTEXT = 8  # a polygon is shown with its surroundings
 
 
 class Findings:
-    """The last verdict stays on show, greyed, while the next is worked out."""
-
-    def __init__(self, canvas: Any, dock: Dock, sources: Sources) -> None:
-        self._canvas, self._dock, self._sources = canvas, dock, sources
+    def __init__(self, iface: Any, dock: Dock, sources: Sources) -> None:
+        self._iface, self._dock, self._sources = iface, dock, sources
         self.classes = ClassList()
-        self.accuracies: list[float] = []
         self._counts: Counter[object] = Counter()
         self._learnt: Learnt | None = None
-        self._verdict: Verdict | None = None
-        dock.contradicted.itemClicked.connect(self._visit)
-        dock.contradicted.itemActivated.connect(self._visit)
+        self._doubtful: Sequence[tuple[int, object, object]] = ()
+        dock.doubtful.itemClicked.connect(self._visit)
+        dock.doubtful.itemActivated.connect(self._visit)
 
     def show_labels(self, counts: Counter[object]) -> None:
         self._counts = Counter()
         for label, count in counts.items():
             self._counts[label_key(label)] += count
-        self._show_table()
+        self._dock.classes.show_classes(self.classes.choices, self._counts)
 
     def show_learnt(self, learnt: "Learnt | None") -> None:
+        """The last doubts stay on show while the next are worked out."""
         self._learnt = learnt
         if learnt is None or learnt.is_settled:
-            self._verdict = verdict = learnt.verdict if learnt else None
-            if verdict and self.accuracies[-1:] != [verdict.accuracy]:
-                self.accuracies = [*self.accuracies, verdict.accuracy][-_HISTORY:]
+            self._doubtful = learnt.doubtful if learnt else ()
         self.refresh()
 
     def refresh(self) -> None:
         """Takes the names and colours anew from the layer."""
         polygons, learnt = self._sources.polygons, self._learnt
         self.classes = polygons.classes() if polygons else ClassList()
-        self._show_table()
-        self._show_accuracy()
-        self._show_contradicted()
+        self._dock.classes.show_classes(self.classes.choices, self._counts)
+        self._show_doubtful()
         signatures = learnt.signatures.items() if learnt else ()
         curves = [
             (found.colour, mean) for key, mean in signatures if (found := self.classes.find(key))
         ]
         self._dock.signatures.show_classes(learnt.band_names if learnt else (), curves)
 
-    def _show_table(self) -> None:
-        f1 = self._verdict.f1 if self._verdict else {}
-        self._dock.classes.show_classes(self.classes.choices, self._counts, f1)
-
-    def _show_accuracy(self) -> None:
-        label, verdict = self._dock.accuracy, self._verdict
-        is_settled = bool(self._learnt and self._learnt.is_settled)
-        text = tr("Held-out accuracy") + (f" {verdict.accuracy:.1%}" if verdict else " –")
-        if verdict and len(self.accuracies) > 1:
-            text += f" ({100 * (verdict.accuracy - self.accuracies[-2]):+.1f})".replace("-", "−")
-        interval = tr("95% interval {:.0%} to {:.0%}").format(*verdict.interval) if verdict else ""
-        label.setText(f"{text}\n{interval}")
-        label.setToolTip(
-            verdict.summary if verdict else tr("It needs a few polygons of each class, well apart.")
-        )
-        label.setEnabled(is_settled)
-        self._dock.trend.show_values(self.accuracies)
-
-    def _show_contradicted(self) -> None:
-        found, listed = self._verdict.contradicted if self._verdict else [], self._dock.contradicted
+    def _show_doubtful(self) -> None:
+        found, listed, tabs = self._doubtful, self._dock.doubtful, self._dock.tabs
         listed.clear()
-        for feature_id, drawn, taken in found[:_LISTED]:
-            text = tr("{} looks like {}").format(self._name(drawn), self._name(taken))
-            QListWidgetItem(text, listed).setData(Qt.ItemDataRole.UserRole, feature_id)
-        self._dock.tabs.setTabText(1, tr("Contradicted") + (f" ({len(found)})" if found else ""))
+        for feature_id, drawn, resembled in found[:_LISTED]:
+            names = self._name(drawn), self._name(resembled)
+            text = tr("id {}: {} looks like {}").format(int(feature_id), *names)
+            QListWidgetItem(text, listed).setData(Qt.ItemDataRole.UserRole, int(feature_id))
+        count = f" ({len(found)})" if found else ""
+        tabs.setTabText(tabs.indexOf(listed), tr("Doubtful") + count)
 
     def _name(self, key: object) -> str:
         return found.name if (found := self.classes.find(key)) else str(key)
@@ -96,5 +75,9 @@ class Findings:
             return
         feature = polygons.layer.getFeature(item.data(Qt.ItemDataRole.UserRole))
         if feature.hasGeometry():
+            polygons.outline_selection()
             polygons.layer.selectByIds([feature.id()])
-            go_to(self._canvas, polygons.layer, feature.geometry().boundingBox(), _CONTEXT)
+            self._iface.setActiveLayer(polygons.layer)
+            go_to(
+                self._iface.mapCanvas(), polygons.layer, feature.geometry().boundingBox(), _CONTEXT
+            )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from qgis.PyQt.QtCore import QEvent, QObject, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtWidgets import QApplication, QLineEdit, QWidget
 
 # QGIS's drawing tools use none of these letters.
@@ -23,11 +24,14 @@ class Keys(QObject):
     next_place = pyqtSignal()
     accepted = pyqtSignal()
     dismissed = pyqtSignal()
+    undone = pyqtSignal()
 
-    def __init__(self, has_place: Callable[[], bool], *widgets: QWidget) -> None:
-        """Enter and Esc are taken only while `has_place()`: QGIS's tools need them otherwise."""
+    def __init__(
+        self, has_place: Callable[[], bool], is_checking: Callable[[], bool], *widgets: QWidget
+    ) -> None:
+        """Enter, Esc and Undo are taken only when they apply: QGIS needs them otherwise."""
         super().__init__()
-        self._has_place, self._widgets = has_place, widgets
+        self._has_place, self._is_checking, self._widgets = has_place, is_checking, widgets
 
     def listen(self, on: bool) -> None:
         for widget in self._widgets:
@@ -38,6 +42,9 @@ class Keys(QObject):
         kind = event.type()
         if kind == QEvent.Type.FocusOut:  # the key's release will go elsewhere
             self.peeking.emit(False)
+        if kind == QEvent.Type.ShortcutOverride and self._is_undo(event):
+            event.accept()  # so it comes as a key, and does not go to QGIS's own Undo
+            return True
         if kind not in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
             return False
         act = self._action(event)
@@ -48,13 +55,20 @@ class Keys(QObject):
                 act()
         return act is not None
 
+    def _is_undo(self, event: Any) -> bool:
+        if not self._is_checking() or isinstance(QApplication.focusWidget(), QLineEdit):
+            return False
+        return event.matches(QKeySequence.StandardKey.Undo) or event.key() == Qt.Key.Key_Backspace
+
     def _action(self, event: Any) -> Callable[[], object] | None:
+        if self._is_undo(event):
+            return self.undone.emit
         if event.modifiers() & _COMMANDS or isinstance(QApplication.focusWidget(), QLineEdit):
             return None
         if event.text() and event.text() in DIGITS:
             return lambda: self.chosen.emit(DIGITS.index(event.text()))
         actions = {PEEK: bool, UNSURE: self.unsure.emit, NEXT: self.next_place.emit}
-        if self._has_place():
+        if self._has_place() or self._is_checking():
             actions |= dict.fromkeys((Qt.Key.Key_Return, Qt.Key.Key_Enter), self.accepted.emit)
             actions[Qt.Key.Key_Escape] = self.dismissed.emit
         return actions.get(event.key())

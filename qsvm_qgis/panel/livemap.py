@@ -31,7 +31,6 @@ class LiveMap:
     def __init__(self, project: Any, on_removed: Callable[[], None]) -> None:
         self._project, self._on_removed = project, on_removed
         self._pictures: deque[Picture] = deque(maxlen=_KEPT_PICTURES)
-        self._hidden_to_peek = False
         self._id = ""
         project.writeMapLayer.connect(self._save_blank)
         project.layerRemoved.connect(self._note_removal)
@@ -82,13 +81,6 @@ class LiveMap:
         keep_above(samples, scene)
         if layer := self.layer:
             move_beside(layer, samples, above=False)
-
-    def peek(self, on: bool) -> None:
-        if on != self._hidden_to_peek:
-            node = self._node()
-            if node and (node.itemVisibilityChecked() or not on):
-                node.setItemVisibilityChecked(not on)
-            self._hidden_to_peek = on and node is not None
 
     def clear(self) -> None:
         """Shows nothing, but keeps the layer's place and opacity."""

@@ -1,14 +1,13 @@
 """Next place: shows the suggested sites one by one, for the user to label or skip."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qgis.core import Qgis
-from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt import sip
-from qgis.PyQt.QtGui import QColor
 
 from qsvm_qgis.jobs.live.session import LiveSession
-from qsvm_qgis.panel.canvas import go_to, shape_for
+from qsvm_qgis.panel.canvas import go_to, outline_band, shape_for
 from qsvm_qgis.panel.sources import Sources
 from qsvm_qgis.panel.status import Status
 
@@ -28,12 +27,7 @@ class Places:
         self._waiting: list[Place] = []
         self._passed: list[bytes] = []
         self.current: Place | None = None
-        self._outline: Any = QgsRubberBand(canvas, Qgis.GeometryType.Polygon)
-        # White in black shows on any image.
-        self._outline.setFillColor(QColor(0, 0, 0, 0))
-        self._outline.setStrokeColor(QColor("white"))
-        self._outline.setSecondaryStrokeColor(QColor("black"))
-        self._outline.setWidth(3)
+        self._outline = outline_band(canvas, Qgis.GeometryType.Polygon, width=3)
 
     def advance(self) -> None:
         """Leaves the current site, labelled or not, for the next."""

@@ -15,7 +15,7 @@ from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.state import State
 
 _RASTER_SIGNALS = ("dataSourceChanged", "dataChanged", "crsChanged")
-_POLYGON_SIGNALS = (
+LAYER_EDITS = (
     *("layerModified", "afterRollBack", "afterCommitChanges", "subsetStringChanged"),
     *("dataSourceChanged", "dataChanged", "crsChanged", "updatedFields"),
 )
@@ -59,6 +59,12 @@ class Sources(QObject):
         return TrainingLayer(layer, field) if has_field else None
 
     @property
+    def folder(self) -> Path:
+        """For new layers."""
+        profile = Path(QgsApplication.qgisSettingsDirPath())
+        return Path(self._project.absolutePath() or profile / "qsvm-training")
+
+    @property
     def _pair(self) -> tuple[Any, str]:
         return self._project.mapLayer(self.chosen[1]), self.chosen[2]
 
@@ -88,9 +94,7 @@ class Sources(QObject):
         """A GeoPackage, because a scratch layer would lose its polygons when QGIS closes."""
         if (raster := self.raster) is None:
             raise InputError(self.why_incomplete())
-        profile = Path(QgsApplication.qgisSettingsDirPath())
-        folder = Path(self._project.absolutePath() or profile / "qsvm-training")
-        path = create_polygon_file(folder, raster.name(), raster.crs().toWkt())
+        path = create_polygon_file(self.folder, raster.name(), raster.crs().toWkt())
         layer = QgsVectorLayer(f"{path}|layername={LAYER}", "Training polygons", "ogr")
         layer.setCrs(raster.crs())
         layer.setCustomProperty(MADE_HERE, True)
@@ -117,7 +121,7 @@ class Sources(QObject):
         self._watch(
             [
                 *((raster, name, self.raster_changed) for name in _RASTER_SIGNALS),
-                *((layer, name, self.polygons_edited) for name in _POLYGON_SIGNALS),
+                *((layer, name, self.polygons_edited) for name in LAYER_EDITS),
                 (raster, "repaintRequested", self.raster_repainted),
                 (layer, "afterCommitChanges", self.polygons_saved),
                 # The box of fields empties when editing starts or ends.

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from qgis.core import QgsProject
 
@@ -10,9 +11,10 @@ _ENTRY = ("qsvm", "panel")
 
 @dataclass
 class State:
-    """`raster` and `samples` are layer ids; `chosen` is a row of the class list.
+    """`raster`, `samples` and `points` are layer ids; `chosen` is a row of the class list.
 
-    `tolerance` is in tenths of the usual difference between neighbouring pixels.
+    `tolerance` is in tenths of the usual difference between neighbouring pixels. `trend` has the
+    fields of a `Trend`, and `hidden` the ids of the layers that a check under way had hidden.
     """
 
     is_open: bool = False
@@ -23,7 +25,9 @@ class State:
     tolerance: int = 15
     live: bool = True
     unsure: bool = False
-    accuracies: list[float] = field(default_factory=list)
+    points: str = ""
+    trend: dict[str, Any] = field(default_factory=dict)
+    hidden: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, project: QgsProject) -> "State":

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.metrics import Confusion, regression_metrics
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.reports import page
@@ -33,12 +34,6 @@ def confusion_section(
 ) -> Html:
     """The matrix and each class's accuracy. `unit` is what was counted, in the plural."""
     counts = confusion.counts
-    if len(classes) <= _TABLE_CLASSES:
-        matrix = _matrix_table(counts, classes)
-    else:
-        matrix = page.join(
-            [_matrix_picture(counts, classes), _worst_pairs(confusion, classes, unit)]
-        )
     z_score = f" (z = {confusion.kappa_z:.1f})" if math.isfinite(confusion.kappa_z) else ""
     return page.section(
         "Confusion matrix",
@@ -47,7 +42,7 @@ def confusion_section(
             f"{page.percent(confusion.overall_accuracy)}. "
             f"Kappa is {_decimal(confusion.kappa)}{z_score}."
         ),
-        matrix,
+        confusion_matrix(confusion, classes, unit),
         _class_table(confusion, classes, unit),
         page.note(
             "Producer's accuracy is the share of a reference class that was found. User's accuracy "
@@ -56,6 +51,30 @@ def confusion_section(
             "agreement is better than chance."
         ),
     )
+
+
+def confusion_matrix(confusion: Confusion, classes: Sequence[MapClass], unit: str) -> Html:
+    if len(classes) <= _TABLE_CLASSES:
+        return _matrix_table(confusion.counts, classes)
+    picture = _matrix_picture(confusion.counts, classes)
+    return page.join([picture, _worst_pairs(confusion, classes, unit)])
+
+
+def map_accuracy_headline(accuracy: MapAccuracy) -> Html:
+    low, high = map(page.percent, accuracy.interval())
+    text = (
+        f"of the map is right, by {len(accuracy.right):,} random points. "
+        f"The 95% interval is {low} to {high}."
+    )
+    remarks = filter(None, [*accuracy.remarks(), accuracy.left_out()])
+    return page.join([page.headline(page.percent(accuracy.value), text), page.bullets(remarks)])
+
+
+def points_section(accuracy: MapAccuracy) -> Html:
+    """Plain counts. They give no accuracies, since the points need not weigh the same."""
+    classes = accuracy.classes
+    counts = Confusion.of(accuracy.reference, accuracy.mapped, len(classes))
+    return page.section("The points, by class", confusion_matrix(counts, classes, "points"))
 
 
 def scatter_section(

@@ -12,7 +12,12 @@ from qsvm_qgis.core.accuracy.survey import Estimate, Estimates
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.geo.classmaps.assessment import Assessment
 from qsvm_qgis.reports import page
-from qsvm_qgis.reports.accuracy import confusion_section, scatter_section
+from qsvm_qgis.reports.accuracy import (
+    confusion_section,
+    map_accuracy_headline,
+    points_section,
+    scatter_section,
+)
 from qsvm_qgis.reports.page import Html
 
 _ENOUGH_POINTS = 20
@@ -20,28 +25,20 @@ _MOST_BARS = 30
 
 
 def write_class_report(path: Path, title: str, result: Assessment, notes: Sequence[str]) -> None:
-    confusion, estimates = result.confusion, result.estimates
-    total = f"{confusion.counts.sum():,} reference {result.unit}"
-    if estimates is None:
-        parts = [
-            page.headline(
-                page.percent(confusion.overall_accuracy), f"of {total} agree with the map."
-            ),
-            page.warning("No area-adjusted accuracy or areas are given. ", result.withheld),
-            _unclassified(result),
-        ]
+    confusion, accuracy, estimates = result.confusion, result.accuracy, result.estimates
+    if accuracy is None:
+        total = f"{confusion.counts.sum():,} reference {result.unit}"
+        top = page.headline(
+            page.percent(confusion.overall_accuracy), f"of {total} agree with the map."
+        )
+        matrix = confusion_section(confusion, result.classes, result.unit)
     else:
-        parts = [
-            page.headline(
-                _percent(estimates.overall_accuracy),
-                f"of the map's area is right, estimated from {total}. Each ± is a 95% interval.",
-            ),
-            _unclassified(result),
-            _areas_section(result, estimates),
-            _accuracy_section(result, estimates),
-        ]
-    matrix = confusion_section(confusion, result.classes, result.unit)
-    page.write_page(path, title, *parts, matrix, _notes(notes))
+        top, matrix = map_accuracy_headline(accuracy), points_section(accuracy)
+    if estimates is None:
+        by_class = [page.warning(result.why_withheld)]
+    else:
+        by_class = [_areas_section(result, estimates), _accuracy_section(result, estimates)]
+    page.write_page(path, title, top, _unclassified(result), *by_class, matrix, _notes(notes))
 
 
 def write_value_report(
@@ -65,11 +62,11 @@ def _notes(notes: Sequence[str]) -> Html:
 def _unclassified(result: Assessment) -> Html:
     if result.unclassified is None:
         return Html()
-    cells = (result.estimates.confusion if result.estimates else result.confusion).counts
+    cells = (result.accuracy or result).confusion.counts
     left = cells[:, result.unclassified].sum()
     if not 0 < left < cells.sum():
         return Html()
-    whole = "its area" if result.estimates else f"these {result.unit}"
+    whole = "its area" if result.accuracy else f"these {result.unit}"
     return page.paragraph(
         f"The map leaves {page.percent(left / cells.sum())} of {whole} unclassified, which counts "
         f"as wrong. Of the rest, {page.percent(np.trace(cells) / (cells.sum() - left))} is right."
@@ -163,8 +160,9 @@ def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
         page.table(header, rows),
         caution if doubtful else "",
         page.paragraph(
-            f"Area-adjusted kappa is {page.number(estimates.confusion.kappa)}. The figures below "
-            "are plain counts of points, in which rare classes weigh more than their area."
+            "Producer's accuracy is the share of a class's true area that was found, and user's "
+            "accuracy the share of its mapped area that is right. Each ± is a 95% interval. "
+            f"Area-adjusted kappa is {page.number(estimates.confusion.kappa)}."
         ),
     )
 

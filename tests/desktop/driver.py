@@ -4,6 +4,7 @@ import faulthandler
 import importlib
 import json
 import os
+import signal
 import sys
 import time
 import traceback
@@ -62,6 +63,8 @@ def _run_steps(script, checkout):
                 traceback.print_exc(file=sys.__stderr__)  # a later step may hang because of it
                 iface.mainWindow().grab().save(f"failed-{step.__name__}.png")
         Path("seen.json").write_text(json.dumps(seen, default=str))
+        if getattr(module, "IS_KILLED", False):
+            os.kill(os.getpid(), signal.SIGKILL)
         if getattr(module, "QUITS", False):
             QgsProject.instance().setDirty(False)
             iface.actionExit().trigger()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -22,8 +23,8 @@ def run_in_desktop(script: str, folder: Path, patience: int = 60) -> dict:
     """Installs the zip and calls each of the module's STEPS, in `folder`.
 
     Returns what each step returned, by its name, or {"error": its traceback}. QGIS quits as it
-    does for a user if the module sets QUITS, and is otherwise ended at once. A step may take
-    `patience` seconds.
+    does for a user if the module sets QUITS, is killed if it sets IS_KILLED, and otherwise ends
+    at once. A step may take `patience` seconds.
     """
     build_zip(folder / "plugin.zip")
     keep_offline(folder / "qgis")
@@ -62,3 +63,19 @@ def run_in_desktop(script: str, folder: Path, patience: int = 60) -> dict:
         **json.loads((folder / "seen.json").read_text()),
         "exit": {"status": desktop.returncode},
     }
+
+
+def steps_seen(script: str, folder: Path):
+    """For tests: runs the steps, and returns what gives one's result by its name, or fails."""
+    import pytest
+
+    for program in ("xvfb-run", "xdotool"):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    steps = run_in_desktop(script, folder)
+
+    def step(name):
+        assert "error" not in steps[name], steps[name]["error"]
+        return steps[name]
+
+    return step

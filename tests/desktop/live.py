@@ -81,7 +81,13 @@ def empty_project():
     open_panel()
     sys.modules["qsvm_qgis.jobs.live.session"].IDLE_SECONDS = 0.2  # the steps wait for it often
     seen["in menu"] = widget("qsvmShowPanel") in iface.rasterMenu().actions()
-    for name in ("qsvmDrawPolygon", "qsvmGrowRegion", "qsvmNextPlace", "qsvmNewLayer"):
+    for name in (
+        "qsvmDrawPolygon",
+        "qsvmGrowRegion",
+        "qsvmNextPlace",
+        "qsvmNewLayer",
+        "qsvmCheckMap",
+    ):
         click(name)
     return {**seen, "status": status(), "drawing": widget("qsvmDrawPolygon").isChecked()}
 
@@ -136,19 +142,23 @@ def grow():
     return grown
 
 
-def contradict_and_undo():
+def doubt_and_undo():
     """A field of water is labelled as forest."""
     click("qsvmDrawPolygon")
     press("1")
     draw_square(*centres("water")[4])
     settle()
-    tabs, listed = panel().dock.tabs.tabBar(), widget("qsvmContradicted")
+    tabs, listed = panel().dock.tabs.tabBar(), widget("qsvmDoubtful")
     click(tabs, tabs.tabRect(1).center())
     seen = {"listed": [listed.item(row).text() for row in range(listed.count())]}
-    seen["fell"] = widget("qsvmAccuracy").text()
     whole = canvas.extent()
     hands.click_row(listed, 0)
     seen["selected"] = [feature["class"] for feature in polygons().selectedFeatures()]
+    seen["id"] = polygons().selectedFeatureIds()
+    hands.send("keydown", "h")
+    settle()
+    seen["inside"] = canvas.grab().toImage().pixelColor(canvas.rect().center()).getRgb()
+    hands.send("keyup", "h")
     seen["visited"] = canvas.center().distance(*at(*centres("water")[4])) / PIXEL
     press("ctrl+z")
     look_at(whole)
@@ -157,7 +167,6 @@ def contradict_and_undo():
     return {
         **seen,
         "left": listed.count(),
-        "rose": widget("qsvmAccuracy").text(),
         "rows": class_rows(),
     }
 
@@ -240,15 +249,11 @@ def whole_scene():
     wait_until(lambda: iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase))
     dialog = iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase)
     [finished] = press_run(dialog)
-    accuracy = dialog.results()["OVERALL_ACCURACY"]
     dialog.close()
     hands.focus(iface.mainWindow())
     settle()
     seen = {"alike": np.mean(codes_of(live_map(), finished) == codes_of(finished, finished))}
-    seen |= {
-        "accuracies": (f"{accuracy:.1%}", widget("qsvmAccuracy").text()),
-        "layers": layer_names(),
-    }
+    seen["layers"] = layer_names()
     project.removeMapLayer(finished)
     return seen
 
@@ -281,11 +286,7 @@ def save_and_reopen():
     hands.click_row(widget("qsvmClasses"), 2, 1)
     polygons().commitChanges()
     settle()
-    before = {
-        "rows": class_rows(),
-        "accuracy": widget("qsvmAccuracy").text(),
-        "layers": layer_names(),
-    }
+    before = {"rows": class_rows(), "layers": layer_names()}
     project.write(here("live.qgz"))
     polygons().layerModified.emit()  # the project closes in mid-run
     pause(0.01)
@@ -295,11 +296,7 @@ def save_and_reopen():
     panel().dock.close()
     iface.addProject(here("live.qgz"))
     settle()
-    after = {
-        "rows": class_rows(),
-        "accuracy": widget("qsvmAccuracy").text(),
-        "layers": layer_names(),
-    }
+    after = {"rows": class_rows(), "layers": layer_names()}
     chosen = widget("qsvmClasses").currentIndex().row()
     restored = (panel().dock.isVisible(), widget("qsvmTolerance").value(), chosen, shown())
     return {"before": before, "closed": closed, "after": after, "restored": restored}
@@ -386,7 +383,7 @@ STEPS = (
     add_classes,
     draw,
     grow,
-    contradict_and_undo,
+    doubt_and_undo,
     peek_and_probe,
     pan_and_zoom,
     edit_classes,

@@ -50,7 +50,7 @@ def codes_of(layer, like):
 def class_rows():
     rows = widget("qsvmClasses")
     return [
-        [rows.topLevelItem(row).text(n) for n in (1, 2, 3)]
+        [rows.topLevelItem(row).text(n) for n in (1, 2, 3) if not rows.isColumnHidden(n)]
         for row in range(rows.topLevelItemCount())
     ]
 

@@ -1,10 +1,8 @@
 """The live panel in the real desktop, by real mouse and key events. One launch plays `live`."""
 
-import shutil
-
 import pytest
 
-from tests.desktop.launch import run_in_desktop
+from tests.desktop.launch import steps_seen
 from tests.desktop.scenes import SPECTRA, write_fields
 
 CLASSES = ["forest", "soil", "water"]
@@ -13,17 +11,8 @@ LAYERS = ["Training polygons", "Live map", "fields"]
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    for program in ("xvfb-run", "xdotool"):
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
     write_fields(folder := tmp_path_factory.mktemp("live panel"))
-    steps = run_in_desktop("tests.desktop.live", folder)
-
-    def step(name):
-        assert "error" not in steps[name], steps[name]["error"]
-        return steps[name]
-
-    return step
+    return steps_seen("tests.desktop.live", folder)
 
 
 def test_no_step_raises_opens_a_box_or_goes_online(seen):
@@ -42,7 +31,7 @@ def test_an_empty_project_gets_a_plain_message(seen):
 def test_the_first_class_makes_a_layer_on_disk_for_the_obvious_raster(seen):
     found = seen("add_classes")
     assert found["raster"] == "fields" and "/fields_training.gpkg|" in found["file"]
-    assert found["rows"] == [[name, "0", "–"] for name in CLASSES]
+    assert found["rows"] == [[name, "0"] for name in CLASSES]
     assert "There is a class 'Water' already" in found["status"]
 
 
@@ -55,8 +44,11 @@ def test_unsaved_polygons_take_the_class_of_their_key_and_give_a_map(seen):
     found = seen("draw")
     assert (found["labels"], found["saved"]) == (sorted(CLASSES * 3), 0)
     assert (found["shown"], found["layers"], found["field"]) == (CLASSES, LAYERS, "class")
-    assert found["rows"] == [[name, "3", "1.00"] for name in CLASSES]
-    assert found["accuracy"].startswith("Held-out accuracy 100.0%\n95% interval")
+
+
+def test_polygons_alone_give_no_figure_but_an_invitation(seen):
+    assert seen("draw")["rows"] == [[name, "3"] for name in CLASSES]
+    assert "Check it" in seen("draw")["accuracy"] and "%" not in seen("draw")["accuracy"]
 
 
 def test_a_click_grows_to_its_field_and_no_further(seen):
@@ -65,10 +57,10 @@ def test_a_click_grows_to_its_field_and_no_further(seen):
 
 
 def test_a_wrong_polygon_is_a_click_away_and_undo_mends_it(seen):
-    found = seen("contradict_and_undo")
-    assert (found["listed"], found["selected"]) == (["forest looks like water"], ["forest"])
+    found = seen("doubt_and_undo")
+    assert found["listed"] == [f"id {found['id'][0]}: forest looks like water"]
+    assert found["selected"] == ["forest"] and max(found["inside"][:3]) < 100  # the dark water
     assert found["visited"] < 1 and found["left"] == 0
-    assert "(−" in found["fell"] and "100.0% (+" in found["rose"]
 
 
 def test_a_held_key_shows_the_image_and_another_marks_doubt(seen):
@@ -103,9 +95,9 @@ def test_one_key_skips_a_suggested_place_and_another_labels_it(seen):
     assert "outline" not in found["status"]
 
 
-def test_the_filled_in_dialog_gives_the_map_and_the_accuracy_of_the_preview(seen):
+def test_the_filled_in_dialog_gives_the_map_of_the_preview(seen):
     found = seen("whole_scene")
-    assert found["alike"] >= 0.99 and found["accuracies"][0] in found["accuracies"][1]
+    assert found["alike"] >= 0.99
     assert found["layers"][:3] == ["Training polygons", "Classified map", "Live map"]
 
 

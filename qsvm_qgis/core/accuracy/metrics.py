@@ -34,9 +34,14 @@ class Confusion:
         """With each row as shares of its total."""
         return Confusion(np.nan_to_num(ratio(self.counts, self.counts.sum(axis=1, keepdims=True))))
 
+    @property
+    def errors(self) -> np.ndarray:
+        """The counts, with zeros on the diagonal."""
+        return np.asarray(self.counts - np.diag(np.diag(self.counts)))
+
     def worst_errors(self, most: int) -> list[tuple[int, int, float]]:
         """(reference, prediction, count) of the largest cells off the diagonal."""
-        errors = self.counts - np.diag(np.diag(self.counts))
+        errors = self.errors
         largest = np.argsort(-errors, axis=None, kind="stable")[:most].tolist()
         cells = (divmod(cell, len(errors)) for cell in largest)
         return [(row, column, errors[row, column]) for row, column in cells if errors[row, column]]

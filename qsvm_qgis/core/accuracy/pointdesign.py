@@ -1,65 +1,138 @@
-"""Whether reference points are a sample that estimates of area can rest on."""
+"""How random points were drawn, and what part of a map the labelled ones stand for."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from qsvm_qgis.core.accuracy.survey import FEWEST_POINTS, Design
-from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import label_key
 
+REFERENCE = "reference"  # the field of a point's true class
 # How each point was drawn travels in its attributes, under names that fit a shapefile: its
 # number, its stratum, and the areas of that stratum and of its own pixel.
 DESIGN_FIELDS = ("point_id", "stratum", "stratum_sz", "pixel_sz")
-_MOST_SKIPPED = 0.1
-_AREA_TOLERANCE = 0.005
+POINT_FIELDS = dict(zip((*DESIGN_FIELDS, REFERENCE), (int, int, float, float, str), strict=True))
+AREA_TOLERANCE = 0.005
+_MOST_UNSEEN = 0.1
+_CHANCE_ERRORS = 3  # standard errors: chance alone gives more once in 370 times
 
 
-class Withheld(Exception):
+class Withheld(InputError):
     """Why the reference data cannot bear estimates, in words for the user."""
 
 
-def recorded_design(
-    columns: Mapping[str, Sequence[Any]], used: np.ndarray, map_area: float, vouched: bool
-) -> Design:
-    """The design of the rows `used`, from DESIGN_FIELDS. `vouched` excuses skipped points."""
-    numbers, strata, stratum_areas, pixel_areas = (
-        np.array([_number(columns[name][row]) for row in used]) for name in DESIGN_FIELDS
-    )
-    if added := np.count_nonzero(
-        ~(np.isfinite(numbers + strata + stratum_areas) & (pixel_areas > 0))
-    ):
-        raise Withheld(
-            f"{added:,} of the points were added after the sample was drawn. Delete them, or "
-            "draw a larger sample."
-        )
-    # The points are numbered in random order, so stopping early still leaves a random sample.
-    skipped = 1 - len(set(numbers)) / max(numbers.max(), 1)
-    if skipped > _MOST_SKIPPED and not vouched:
-        raise Withheld(
-            f"{skipped:.0%} of the points up to number {numbers.max():.0f} are unlabelled, deleted "
-            "or off the map, so the rest may not be typical. Label the points in order of "
-            "point_id. If they were left out by chance alone, tick RANDOM_SAMPLE."
-        )
-    keys, stratum = np.unique(np.column_stack([strata, stratum_areas]), axis=0, return_inverse=True)
-    design = Design(stratum.ravel(), pixel_areas, keys[:, 1])
-    check_sizes(design, [f"stratum {code:.0f}" for code in keys[:, 0]])
-    if abs(keys[:, 1].sum() - map_area) > _AREA_TOLERANCE * map_area:
-        raise Withheld(
-            f"The labelled points stand for {keys[:, 1].sum() / map_area:.1%} of this map's area: "
-            "a class has no labelled point yet, or they were drawn on a map of another area, or "
-            "with another MASK."
-        )
-    return design
+@dataclass(frozen=True)
+class Survey:
+    """What the labelled points of a draw stand for.
+
+    used: (points,), those that are labelled and on the map, which are the `design`'s
+    unsampled: the share of the map in strata that have no such point
+    unseen: that, and the share that skipped points stand for
+    skipped, off_map: how many points were, up to the last that is labelled
+    waiting: how many come after that one
+    most_area: the largest area of the map that the draw can have covered
+    """
+
+    used: np.ndarray
+    design: Design
+    unsampled: float
+    unseen: float
+    skipped: int
+    off_map: int
+    waiting: int
+    most_area: float
+
+    def check_covers(self, map_area: float) -> None:
+        if self.most_area < (1 - AREA_TOLERANCE) * map_area:
+            raise Withheld(
+                f"The points stand for {self.design.area / map_area:.1%} of this map's area: they "
+                "were drawn on a map of another area, or with another MASK. Draw new ones."
+            )
+
+    def check_complete(self) -> None:
+        """For estimates of area, whose intervals do not allow for an unseen part."""
+        if self.unsampled > AREA_TOLERANCE or self.design.too_small.any():
+            raise Withheld(
+                f"Every class in which points were drawn needs at least {FEWEST_POINTS} labelled "
+                "points. Label more."
+            )
+        if self.unseen > _MOST_UNSEEN:
+            raise Withheld(
+                f"{self.skipped:,} points up to the last labelled one are unlabelled or deleted, "
+                "so the rest may not be typical. Label the points in order of point_id. If they "
+                "were left out by chance alone, tick RANDOM_SAMPLE."
+            )
 
 
-def check_sizes(design: Design, names: Sequence[str]) -> None:
-    if lacking := [name for name, small in zip(names, design.too_small, strict=True) if small]:
-        raise Withheld(
-            f"Every mapped class needs at least {FEWEST_POINTS} labelled points, and there are "
-            f"fewer in {listing(lacking)}."
+@dataclass(frozen=True)
+class Draw:
+    """Random points, labelled or not. They are in random order, so one can stop at any number.
+
+    numbers: (points,), from 1. A number that is missing was deleted
+    """
+
+    numbers: np.ndarray
+    design: Design
+
+    @classmethod
+    def simple(cls, count: int) -> "Draw":
+        """A simple random sample, in the order of its rows."""
+        design = Design(np.zeros(count, int), np.ones(count), np.array([float(count)]))
+        return cls(np.arange(1, count + 1), design)
+
+    @classmethod
+    def recorded(cls, columns: Mapping[str, Sequence[Any]]) -> "Draw":
+        """From DESIGN_FIELDS."""
+        numbers, strata, stratum_areas, pixel_areas = (
+            np.array([_number(cell) for cell in columns[name]]) for name in DESIGN_FIELDS
         )
+        is_drawn = np.isfinite(numbers + strata + stratum_areas + pixel_areas) & (numbers >= 1)
+        if added := len(numbers) - len(set(numbers[is_drawn])):
+            raise Withheld(
+                f"{added:,} of the points were added after the sample was drawn. Delete them, or "
+                "draw a larger sample."
+            )
+        keys = np.column_stack([strata, stratum_areas])
+        keys, stratum = np.unique(keys, axis=0, return_inverse=True)
+        return cls(numbers.astype(int), Design(stratum.ravel(), pixel_areas, keys[:, 1]))
+
+    def reached(self, labelled: np.ndarray) -> np.ndarray:
+        """(points,): those up to the last that is `labelled`."""
+        return np.asarray(self.numbers <= self.numbers[labelled].max(initial=0))
+
+    def survey(self, labelled: np.ndarray, on_map: np.ndarray, by_chance: bool = False) -> Survey:
+        """Both are (points,). `by_chance`: the user says that skipped points are like the rest."""
+        reached, used = self.reached(labelled), labelled & on_map
+        if not used.any():
+            raise Withheld("No labelled point lies on a pixel of the map that has data.")
+        visited, last = self.design.of_points(reached), self.numbers[reached].max()
+        areas = visited.stratum_areas - visited.by_stratum(visited.weights * ~on_map[reached])
+        design = Design(self.design.stratum[used], self.design.pixel_areas[used], areas).compact()
+        deleted = int(last - reached.sum())
+        seen = design.area
+        if not by_chance:
+            seen = visited.weights @ used[reached] * (1 - deleted / last)
+        error = visited.standard_error(on_map[reached])
+        return Survey(
+            used,
+            design,
+            float(1 - design.area / areas.sum()),
+            max(float(1 - seen / areas.sum()), 0.0),
+            deleted + int(np.sum(reached & on_map & ~labelled)),
+            int(np.sum(reached & ~on_map)),
+            int(np.sum(~reached)),
+            min(float(areas.sum() + _CHANCE_ERRORS * error), visited.area),
+        )
+
+
+def is_proportional(design: Design) -> bool:
+    """Whether the strata hold as many points as a simple random sample might put there."""
+    shares, count = design.stratum_areas / design.area, len(design.stratum)
+    errors = np.sqrt(count * shares * (1 - shares))
+    return bool(np.all(np.abs(design.sizes - count * shares) <= _CHANCE_ERRORS * errors + 1))
 
 
 def _number(value: object) -> float:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.classes import MapClass, default_colour, label_key
+from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, MapClass, default_colour, label_key
+from qsvm_qgis.core.inputs.labels import class_labels, labelled
+from qsvm_qgis.core.inputs.numbers import is_number, numbers
 from qsvm_qgis.core.progress import Progress
 
 
@@ -27,6 +29,37 @@ def labels_for(classes: Sequence[MapClass]) -> list[str]:
     uses = Counter(label_key(entry.name) for entry in classes)
     return [
         entry.name if uses[label_key(entry.name)] == 1 else str(entry.code) for entry in classes
+    ]
+
+
+def reference_labels(
+    field: str,
+    cells: Sequence[object],
+    ignored: Sequence[str],
+    classes: Sequence[MapClass],
+    unclassified: int | None,
+) -> list[object]:
+    """Read as in training, with None for no label.
+
+    Fill values, NA and Unclassified say nothing of the ground, unless the map has such a class.
+    """
+    real = {key for entry in classes for key in (entry.code, label_key(entry.name))}
+    real -= {None, *map(label_key, ignored)}
+    blank = [*ignored, UNCLASSIFIED_NAME, str(unclassified or "")]
+    is_real = [label_key(cell) in real for cell in cells]
+    others = [
+        cell if said and not named else None
+        for cell, said, named in zip(cells, labelled(cells, blank), is_real, strict=True)
+    ]
+    meant = class_labels(others)
+    if all(is_number(label) for label in meant if isinstance(label, str)):
+        # Refuses 1,234, whose comma could mark decimals or thousands.
+        numbers(field, [cell for cell in others if isinstance(cell, str) and is_number(cell)])
+    return [
+        cell if named else label if said else None
+        for cell, label, said, named in zip(
+            cells, meant, labelled(meant, blank), is_real, strict=True
+        )
     ]
 
 

@@ -15,6 +15,7 @@ from qsvm_qgis.core.progress import Progress
 
 FEWEST_POINTS = 2  # a stratum's variance needs two
 _RARE_CLASS_POINTS = 50
+_ROUNDING = 1e-20  # a share's variance below this is rounding error
 
 
 class Estimate(NamedTuple):
@@ -37,28 +38,59 @@ class Design:
     stratum_areas: np.ndarray
 
     @property
+    def area(self) -> float:
+        return float(self.stratum_areas.sum())
+
+    @property
     def sizes(self) -> np.ndarray:
-        return self._by_stratum(np.ones(len(self.stratum)))
+        return self.by_stratum(np.ones(len(self.stratum)))
 
     @property
     def too_small(self) -> np.ndarray:
         """(strata,): those that cannot give a variance. A stratum of one pixel needs none."""
-        whole = np.isclose(self._by_stratum(self.pixel_areas), self.stratum_areas, 1e-3, 0)
+        whole = np.isclose(self.by_stratum(self.pixel_areas), self.stratum_areas, 1e-3, 0)
         return (self.sizes < FEWEST_POINTS) & ~whole
 
     @property
     def weights(self) -> np.ndarray:
         """(points,): the area that each point stands for."""
-        scale = ratio(self.stratum_areas, self._by_stratum(self.pixel_areas))
+        scale = ratio(self.stratum_areas, self.by_stratum(self.pixel_areas))
         return np.asarray(self.pixel_areas * scale[self.stratum])
 
     def total(self, values: np.ndarray) -> Estimate:
         """The sum over the map of a quantity per unit of area."""
         weights, sizes = self.weights, self.sizes
-        means = ratio(self._by_stratum(weights * values), self.stratum_areas)
-        squares = self._by_stratum((weights * (values - means[self.stratum])) ** 2)
+        means = np.nan_to_num(ratio(self.by_stratum(weights * values), self.stratum_areas))
+        squares = self.by_stratum((weights * (values - means[self.stratum])) ** 2)
         variance = squares @ (sizes / np.maximum(sizes - 1, 1))
         return Estimate(float(weights @ values), float(Z_95 * np.sqrt(variance)))
+
+    def standard_error(self, values: np.ndarray) -> float:
+        """That of `total`."""
+        return self.total(values).margin / Z_95
+
+    def effective_size(self, members: np.ndarray) -> float:
+        """How many simple random points would give the share of `members` as precisely.
+
+        It is that of Korn and Graubard (1998), so never more than there are. Where no stratum
+        shows any spread, it goes by the weights alone.
+        """
+        weights, count = self.weights / self.area, len(members)
+        share = weights @ members
+        # One point cannot show its stratum's spread, so that is taken to be the largest.
+        alone = weights[self.too_small[self.stratum]]
+        variance = (self.standard_error(members) / self.area) ** 2 + alone @ alone / 4
+        if members.all() or not members.any() or variance < _ROUNDING:
+            return float(1 / (weights @ weights))
+        return float(count * min(share * (1 - share) / (count - 1) / variance, 1))
+
+    def of_points(self, kept: np.ndarray) -> "Design":
+        return Design(self.stratum[kept], self.pixel_areas[kept], self.stratum_areas)
+
+    def compact(self) -> "Design":
+        """Without the strata that have no point."""
+        present, stratum = np.unique(self.stratum, return_inverse=True)
+        return Design(stratum, self.pixel_areas, self.stratum_areas[present])
 
     def share(self, part: np.ndarray, whole: np.ndarray) -> Estimate:
         """The ratio of two areas, each given as a mask of the points."""
@@ -75,12 +107,12 @@ class Design:
         A stratum in which no member was drawn adds nothing to a standard error, though it may
         hold much of a rare class.
         """
-        shares = np.clip(self._by_stratum(self.weights * members) / self.stratum_areas, 0, 1)
+        shares = np.clip(self.by_stratum(self.weights * members) / self.stratum_areas, 0, 1)
         limits = wilson_limits(shares, self.sizes)[1]
         unseen = np.linalg.norm(self.stratum_areas * (limits - shares))
         return float(self.stratum_areas @ shares + unseen)
 
-    def _by_stratum(self, values: np.ndarray) -> np.ndarray:
+    def by_stratum(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.stratum, values, len(self.stratum_areas))
 
 
@@ -89,7 +121,6 @@ class Estimates:
     """`confusion` holds areas. The lists have an item for each class."""
 
     confusion: Confusion
-    overall_accuracy: Estimate
     areas: list[Estimate]
     ceilings: list[float]
     producers_accuracy: list[Estimate]
@@ -109,9 +140,8 @@ def estimate(
         ceilings.append(max(design.ceiling(truly), areas[-1].value + areas[-1].margin))
         producers.append(design.share(right & truly, truly))
         users.append(design.share(right & shown, shown))
-    overall = design.share(right, np.ones_like(right))
     confusion = Confusion.of(reference, mapped, classes, design.weights)
-    return Estimates(confusion, overall, areas, ceilings, producers, users)
+    return Estimates(confusion, areas, ceilings, producers, users)
 
 
 def allocate(pixels: np.ndarray, count: int, floor: int | None = None) -> np.ndarray:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from osgeo import ogr
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.accuracy import survey
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.marks import TRAINED_AT, marked_share
 from qsvm_qgis.core.accuracy.metrics import Confusion
-from qsvm_qgis.core.accuracy.pointdesign import Withheld, check_sizes, recorded_design
+from qsvm_qgis.core.accuracy.pointdesign import Draw, Survey, Withheld, is_proportional
 from qsvm_qgis.core.accuracy.referencelabels import match_labels
 from qsvm_qgis.core.defaults import EXTRACTED_PER_CLASS
 from qsvm_qgis.core.errors import InputError
@@ -22,6 +23,7 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.output.legend import Legend, read_legend
 from qsvm_qgis.geo.sampling.extraction import metres_a_unit, report_left_out
 from qsvm_qgis.geo.sampling.pixels import Pixels, sample_pixels
+from qsvm_qgis.geo.sampling.points import is_point
 
 _MOST_PIXELS = 1_000_000  # past this a count changes no figure, and costs time
 _NOT_POINTS = (
@@ -38,26 +40,42 @@ _UNKNOWN_POINTS = (
 
 @dataclass(frozen=True)
 class Reference:
-    """Labelled features. `design` holds their DESIGN_FIELDS, or is empty."""
+    """A feature without a label has None. `design` holds their DESIGN_FIELDS, or is empty."""
 
     ids: Sequence[int]
     labels: Sequence[Any]
     shapes: Sequence[bytes | None]
     design: Mapping[str, Sequence[Any]]
 
+    @property
+    def are_labelled(self) -> np.ndarray:
+        return np.array([label is not None for label in self.labels], bool)
+
+    def labelled(self) -> "Reference":
+        """Only the features with a label, and without the design, which needs them all."""
+        kept = self.are_labelled
+        ids, shapes = list(compress(self.ids, kept)), list(compress(self.shapes, kept))
+        return Reference(ids, list(compress(self.labels, kept)), shapes, {})
+
 
 @dataclass(frozen=True)
 class Assessment:
-    """`confusion` counts `unit`. Without `estimates`, `withheld` says why."""
+    """`confusion` counts `unit`. Without `accuracy` or `estimates`, `withheld` says why."""
 
     classes: Sequence[MapClass]
     unclassified: int | None  # its index among the classes
     confusion: Confusion
     unit: str
     withheld: str = ""
+    accuracy: MapAccuracy | None = None
     estimates: survey.Estimates | None = None
     mapped_areas: Sequence[float] = ()
     area_unit: str = "ha"
+
+    @property
+    def why_withheld(self) -> str:
+        what = "areas" if self.accuracy else "area-adjusted accuracy or areas"
+        return f"No {what} are given. {self.withheld}"
 
 
 def holds_classes(classmap: ClassMap, reference: Reference, progress: Progress) -> bool:
@@ -74,15 +92,16 @@ def holds_classes(classmap: ClassMap, reference: Reference, progress: Progress) 
 
 
 def assess_classes(
-    classmap: ClassMap, reference: Reference, vouched: bool, progress: Progress
+    classmap: ClassMap, features: Reference, vouched: bool, progress: Progress
 ) -> Assessment:
     """`vouched`: the user says that the points are a random sample."""
-    points = all(map(_is_point, filter(None, reference.shapes)))
+    reference = features.labelled()
+    points = all(map(is_point, filter(None, reference.shapes)))
     pixels = _class_pixels(classmap, reference, points, progress.part(0, 0.3))
     codes = classmap.codes_at(pixels.column, pixels.row, progress)
     present = set(codes.tolist())
     classmap.check_count(len(present))
-    withheld = "" if reference.design or vouched else _UNKNOWN_POINTS
+    withheld = "" if features.design or vouched else _UNKNOWN_POINTS
     withheld = withheld if points else _NOT_POINTS
     census = None if withheld else classmap.census(progress.part(0.3, 0.9))
     present.update(census.codes.tolist() if census else ())
@@ -105,24 +124,52 @@ def assess_classes(
     )
     if census is None:
         return plain
+    class_of_code = _indices(legend, census.codes)
+    pixel_areas = classmap.pixel_areas.at(pixels.column, pixels.row)
+    by_class = survey.Design(np.searchsorted(census.codes, codes), pixel_areas, census.areas)
+    result = plain
     try:
-        if reference.design:
-            area = float(census.areas.sum())
-            design = recorded_design(reference.design, pixels.shape, area, vouched)
-        else:
-            areas = classmap.pixel_areas.at(pixels.column, pixels.row)
-            design = survey.Design(np.searchsorted(census.codes, codes), areas, census.areas)
-            check_sizes(design, [classes[i].name for i in _indices(legend, census.codes)])
+        sample = _survey(classmap, features, by_class, vouched, progress.quiet())
+        accuracy = MapAccuracy(sample, classes, len(legend.entries), truth, mapped)
+        result = replace(plain, accuracy=accuracy)
+        design = _for_areas(sample, by_class)
     except Withheld as reason:
-        return replace(plain, withheld=str(reason))
+        return replace(result, withheld=str(reason))
     return replace(
-        plain,
+        result,
         estimates=survey.estimate(design, truth, mapped, len(classes), progress),
-        mapped_areas=np.bincount(
-            _indices(legend, census.codes), census.areas, len(classes)
-        ).tolist(),
+        mapped_areas=np.bincount(class_of_code, census.areas, len(classes)).tolist(),
         area_unit=classmap.pixel_areas.unit,
     )
+
+
+def _survey(
+    classmap: ClassMap,
+    features: Reference,
+    by_class: survey.Design,
+    vouched: bool,
+    progress: Progress,
+) -> Survey:
+    """`by_class` has the labelled points on the map, with the map's classes as their strata."""
+    if not features.design and not is_proportional(by_class):  # so drawn within each class
+        every = np.ones(len(by_class.stratum), bool)
+        return Draw(np.arange(1, len(every) + 1), by_class).survey(every, every)
+    count = len(features.labels)
+    draw = Draw.recorded(features.design) if features.design else Draw.simple(count)
+    on_map = _under(classmap, features, None, 1, progress).usable > 0
+    found = draw.survey(features.are_labelled, on_map, vouched)
+    if features.design:
+        found.check_covers(by_class.area)
+    return found
+
+
+def _for_areas(sample: Survey, by_class: survey.Design) -> survey.Design:
+    """A simple random sample is stratified after the draw, which narrows its areas' intervals."""
+    sample.check_complete()
+    design = sample.design
+    if len(design.stratum_areas) == 1 and not by_class.too_small.any():
+        return by_class
+    return replace(design, stratum_areas=design.stratum_areas * by_class.area / design.area)
 
 
 def paired_values(
@@ -190,8 +237,3 @@ def _indices(legend: Legend, codes: np.ndarray) -> np.ndarray:
     known = np.array([entry.code for entry in legend.entries])
     order = np.argsort(known)
     return order[np.searchsorted(known[order], codes)]
-
-
-def _is_point(shape: bytes) -> bool:
-    geometry = ogr.CreateGeometryFromWkb(shape)
-    return bool(geometry.GetDimension() == 0 and geometry.GetGeometryCount() <= 1)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from osgeo import gdal, ogr
+from osgeo import ogr
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.shapes import memory_store
+from qsvm_qgis.geo.raster.tracing import trace
 
 # In pixels. Many small samples teach more than one large one, and a leak stays small.
 REACH = 25
@@ -41,7 +41,8 @@ def grow_region(
         raise InputError("The raster has no data at that point.")
     alike = like_pixels(values.reshape(-1, *shape), valid.reshape(shape), row, column, tolerance)
     clicked = raster.grid.outline(seed)
-    outlines = _outlines(alike, raster.grid.crop(window))
+    traced = trace(alike.view(np.uint8), alike, raster.grid.crop(window))
+    outlines = (ogr.CreateGeometryFromWkb(outline) for _, outline in traced)
     found = next(outline for outline in outlines if outline.Intersects(clicked.Centroid()))
     speck = _LARGEST_SPECK * clicked.Area()
     region = ogr.Geometry(ogr.wkbPolygon)
@@ -70,12 +71,3 @@ def like_pixels(
     # One pixel is noisy, so its like neighbours help to say what was meant.
     meant = near(scaled[:, row, column]) & (distance < 2)
     return (near(scaled[:, meant].mean(axis=1)) & (distance <= REACH)) | (distance == 0)
-
-
-def _outlines(mask: np.ndarray, grid: Grid) -> list[ogr.Geometry]:
-    """A polygon for each patch of `mask` whose pixels share edges."""
-    image = grid.dataset(mask.astype(np.uint8))
-    store = memory_store()
-    layer, band = store.CreateLayer("regions"), image.GetRasterBand(1)
-    gdal.Polygonize(band, band, layer, -1)
-    return [feature.GetGeometryRef().Clone() for feature in layer]

@@ -38,8 +38,12 @@ class Lane:
         after_seconds: float = 0.0,
         show: Callable[[float], None] | None = None,
         keeps_earlier: bool = False,
+        failed: Callable[[Exception], None] | None = None,
     ) -> None:
-        """Cancels the lane's earlier work, or else follows it. `show` is told the progress."""
+        """Cancels the lane's earlier work, or else follows it.
+
+        `show` is told the job's progress. `failed` is told of its failure, in place of the lane's.
+        """
         if not keeps_earlier:
             self.cancel()
         stale = self._stale
@@ -65,7 +69,7 @@ class Lane:
             except Cancelled:
                 return
             except Exception as error:
-                deliver(self._failed, error)
+                deliver(failed or self._failed, error)
             else:
                 deliver(done, result)
 

@@ -4,12 +4,15 @@ Both are solved on this computer, so the preview never spends QPU time.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.classes import LabelKey
+from qsvm_qgis.core.accuracy.doubtful import doubtful_polygons
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
+from qsvm_qgis.core.inputs.classes import LabelKey, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.model.model import Model
@@ -22,12 +25,13 @@ from qsvm_qgis.core.training.machines import Hyperparameters
 from qsvm_qgis.core.training.methods.joint import Joint
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Task
-from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tuning import default_gamma
+from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
+from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
 from qsvm_qgis.geo.mapping.sites import suggest_sites
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather
-from qsvm_qgis.jobs.live.classlist import label_keys
+from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.scene import LiveScene
 from qsvm_qgis.jobs.train import TrainRequest, train_gathered
 
@@ -36,20 +40,6 @@ _QUICK_CENTRES = 128  # with more, a screenful of pixels takes over a tenth of a
 _FIRST_C = 5.0  # what tuning takes unless another is clearly better
 
 Key = LabelKey | None
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """How the model does on polygons that it has not seen. Classes go by their labels' keys.
-
-    contradicted: (feature id, its class, the class that it was taken for), the worst first
-    """
-
-    accuracy: float
-    interval: tuple[float, float]
-    summary: str
-    f1: dict[Key, float]
-    contradicted: list[tuple[int, Key, Key]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +55,7 @@ class Learnt:
     """
     tuning: the last that a settled model had, for quick models to keep
     warning: the first thing that the user should know of the polygons
-    verdict: None until it is settled, and then too if no polygon could be held out
+    doubtful: once it is settled: (feature id, its class, the class that it resembles)
     """
 
     scene: LiveScene
@@ -76,7 +66,7 @@ class Learnt:
     signatures: dict[Key, list[float]]
     warning: str
     is_settled: bool = False
-    verdict: Verdict | None = None
+    doubtful: Sequence[tuple[int, Key, Key]] = ()
 
     @property
     def band_names(self) -> list[str]:
@@ -85,10 +75,8 @@ class Learnt:
     def settled(self, progress: Progress) -> "Learnt":
         """With the model that Train classifier makes by default from the same polygons."""
         training = train_gathered(TrainRequest(self.request), self.gathered, None, progress)
-        held_out = training.held_out
-        verdict = self._judged(held_out) if isinstance(held_out, HeldOutClasses) else None
-        tuning = training.tuned.hyper
-        return replace(self, model=training.model, tuning=tuning, is_settled=True, verdict=verdict)
+        model, tuning = training.model, training.tuned.hyper
+        return replace(self, model=model, tuning=tuning, is_settled=True, doubtful=self._doubtful())
 
     def sites(self, table: Table, passed: list[bytes], progress: Progress) -> list[Place]:
         """One round of suggestions, the best first, clear of `table`'s shapes and the `passed`."""
@@ -96,18 +84,34 @@ class Learnt:
         found = suggest_sites(self.scene.bands, self.model, [*drawn, *passed], len(keys), progress)
         return [Place(s.outline, None if s.suggested is None else keys[s.suggested]) for s in found]
 
-    def _judged(self, held_out: HeldOutClasses) -> Verdict:
-        keys, ids, counted = label_keys(_link(self.model)), self.gathered.ids, held_out.counted
-        accuracy, low, high = held_out.score().tolist()
-        tested, f1 = np.unique(counted.samples.target).tolist(), counted.confusion().f1
-        worst_first = sorted(held_out.contradicted(), key=lambda found: found[3])
-        return Verdict(
-            accuracy,
-            (low, high),
-            held_out.summary(),
-            {keys[index]: float(np.nan_to_num(f1[index])) for index in tested},
-            [(ids[origin], keys[drawn], keys[taken]) for origin, drawn, taken, _ in worst_first],
+    def accuracy(self, table: Table, classes: ClassList, progress: Progress) -> MapAccuracy:
+        """Of the whole scene's map, at the check points. Its classes are named as `classes` are."""
+
+        def named(entry: MapClass, label: object) -> MapClass:
+            choice = classes.find(label)
+            return replace(entry, name=choice.name) if choice else entry
+
+        link, pixels = _link(self.model), self.gathered.samples.pixels
+        drawn = map(named, link.classes, label_keys(link))
+        found = accuracy_at(
+            CheckPoints.read(table, self.scene, progress),
+            self.scene.at_points,
+            MapLayers(self.model, (MAIN,)),
+            None if pixels is None else pixels[:, 1:],
+            progress,
+            {entry.code: entry.name for entry in drawn},
         )
+        undrawn = [named(entry, entry.name) for entry in found.classes[found.legend_size :]]
+        return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
+
+    def _doubtful(self) -> list[tuple[int, Key, Key]]:
+        keys, samples = label_keys(_link(self.model)), self.gathered.samples
+        return [
+            (self.gathered.ids[origin], keys[drawn], keys[resembled])
+            for origin, drawn, resembled in doubtful_polygons(
+                samples.spectra, samples.target, samples.origin
+            )
+        ]
 
 
 def sketch(

@@ -1,4 +1,4 @@
-"""A new GeoPackage for training polygons."""
+"""The files that the panel makes."""
 
 import re
 from itertools import count
@@ -13,11 +13,16 @@ LAYER, FIELD = "training", "class"
 _LONGEST_STEM = 80  # with a folder before it, a longer name can pass Windows's limit of 260
 
 
-def create_polygon_file(folder: Path, scene_name: str, crs: str) -> Path:
-    """Named for the scene, and never in the place of an earlier file. `crs` is WKT, or empty."""
+def free_path(folder: Path, scene_name: str, purpose: str) -> Path:
+    """Of a GeoPackage that is named for the scene, and replaces no earlier file."""
     stem = re.sub(r"[^\w-]+", "_", scene_name)[:_LONGEST_STEM]
-    paths = (folder / f"{stem}_training{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
-    path = next(path for path in paths if not path.exists())
+    paths = (folder / f"{stem}_{purpose}{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def create_polygon_file(folder: Path, scene_name: str, crs: str) -> Path:
+    """`crs` is WKT, or empty."""
+    path = free_path(folder, scene_name, "training")
     driver = ogr.GetDriverByName("GPKG")
     with (
         gdal_errors(),

@@ -8,9 +8,10 @@ import numpy as np
 
 from qsvm_qgis.core.inputs.bands import choose_bands
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.mapping.checkpoints import PointReader
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
-from qsvm_qgis.geo.raster.scene import SceneBands
+from qsvm_qgis.geo.raster.scene import Patch, SceneBands
 from qsvm_qgis.geo.sampling.region import grow_region, pixel_at
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live.pixels import PixelCache
@@ -31,6 +32,10 @@ class LiveScene(Scene):
         """Those that a classifier reads by default."""
         chosen = choose_bands(Raster(self.source).bands, (), True, Progress())
         return SceneBands(self.source, tuple(band.number for band in chosen))
+
+    @cached_property
+    def at_points(self) -> PointReader:
+        return _CachedPointReader(self.bands)
 
     def region(self, x: float, y: float, tolerance: float) -> bytes:
         return grow_region(Raster(self.source), self.bands.numbers, x, y, tolerance)
@@ -54,3 +59,20 @@ class _CachedRaster(Raster):
     def read(self, window: Window, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         from_file = super().read
         return self._cache.get((window, *numbers), lambda: from_file(window, numbers))
+
+
+class _CachedPointReader(PointReader):
+    """Every new map is measured in the same windows."""
+
+    def __init__(self, scene: SceneBands) -> None:
+        super().__init__(scene)
+        self._cache = PixelCache()
+
+    def read(self, window: Window, halo: int) -> Patch:
+        wider, from_file = self.grid.around(window, halo), super().read
+
+        def arrays() -> tuple[np.ndarray, ...]:
+            patch = from_file(wider, 0)
+            return patch.values, patch.valid, patch.kept
+
+        return Patch(wider, *self._cache.get(wider, arrays))

@@ -1,7 +1,7 @@
 """What to compute after each edit, pan or click, and in what order.
 
 An edit gives a quick model and its map at once. When the user pauses, the model is replaced by
-the one that Train classifier would make, and its held-out accuracy follows.
+the one that Train classifier would make, and its accuracy at the check points follows.
 """
 
 from collections import Counter
@@ -10,14 +10,18 @@ from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Protocol
 
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import label_key
 from qsvm_qgis.core.inputs.labels import class_labels, labelled
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.mapping.checkpoints import CheckPoints
 from qsvm_qgis.geo.raster.reader import RasterSource
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live import preview
+from qsvm_qgis.jobs.live.checking import Batch, next_batch
+from qsvm_qgis.jobs.live.classlist import ClassList
 from qsvm_qgis.jobs.live.lane import Lane, Post
 from qsvm_qgis.jobs.live.scene import LiveScene
 
@@ -37,6 +41,10 @@ class Listener(Protocol):
 
     def show_picture(self, picture: preview.Picture | None) -> None: ...
 
+    def show_accuracy(self, accuracy: MapAccuracy) -> None: ...
+
+    def show_unmeasured(self, error: Exception) -> None: ...
+
     def show_reading(self, fraction: float) -> None: ...
 
     def show_failure(self, error: Exception, is_passing: bool = False) -> None:
@@ -55,11 +63,16 @@ class LiveSession:
         self._growing = Lane("grow", post, passing)
         self._suggesting = Lane("suggest", post, passing)
         self._probing = Lane("probe", post, passing)
-        self._learning = (self._sketching, self._settling, self._drawing)
-        self._lanes = (*self._learning, self._growing, self._suggesting, self._probing)
+        self._finding = Lane("find", post, passing)
+        self._measuring = Lane("measure", post, listener.show_unmeasured)
+        self._learning = (self._sketching, self._settling, self._drawing, self._measuring)
+        self._asked = (self._growing, self._suggesting, self._probing, self._finding)
+        self._lanes = (*self._learning, *self._asked)
         self._scene: LiveScene | None = None
         self._view: preview.View | None = None
         self._marks_unsure = False
+        self._points: tuple[Table, ClassList] | None = None
+        self._is_current = False  # whether `learnt` is of the polygons as they are now
         self.learnt: Learnt | None = None
 
     @property
@@ -83,6 +96,7 @@ class LiveSession:
 
     def interrupt(self) -> None:
         """Stops the work on polygons that have since changed."""
+        self._is_current = False
         for lane in self._learning:
             lane.cancel()
 
@@ -120,6 +134,31 @@ class LiveSession:
     def stop_suggesting(self) -> None:
         self._suggesting.cancel()
 
+    def measure_at(self, table: Table | None, classes: ClassList) -> None:
+        """Has this map, and each later one, measured at these check points."""
+        self._points = None if table is None else (table, classes)
+        self._measure()
+
+    def find_points(
+        self,
+        table: Table,
+        after: int | None,
+        done: Callable[[Batch], None],
+        failed: Callable[[Exception], None],
+    ) -> None:
+        """The next check points to label: see `next_batch`."""
+        if (scene := self._scene) is None:
+            return
+
+        def find(progress: Progress) -> Batch:
+            points = CheckPoints.read(table, scene, progress)
+            return next_batch(points, scene.at_points, after, progress)
+
+        self._finding.start(find, done, failed=failed)
+
+    def stop_finding_points(self) -> None:
+        self._finding.cancel()
+
     def close(self) -> None:
         self.use_scene(None)
         for lane in self._lanes:
@@ -143,11 +182,20 @@ class LiveSession:
         self._sketching.start(sketch, self._adopt)
 
     def _adopt(self, learnt: "Learnt") -> None:
-        self.learnt = learnt
+        self.learnt, self._is_current = learnt, True
         self._listener.show_learnt(learnt)
         self._draw()
-        if not learnt.is_settled:
+        if learnt.is_settled:
+            self._measure()
+        else:
             self._settling.start(learnt.settled, self._adopt, IDLE_SECONDS)
+
+    def _measure(self) -> None:
+        self._measuring.cancel()
+        learnt = self.learnt
+        if self._points and learnt and learnt.is_settled and self._is_current:
+            job = partial(learnt.accuracy, *self._points)
+            self._measuring.start(job, self._listener.show_accuracy)
 
     def _give_up(self, error: Exception) -> None:
         """The polygons give no model, so the map of the earlier ones would mislead."""

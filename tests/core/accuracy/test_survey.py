@@ -19,13 +19,13 @@ def test_the_worked_example_of_olofsson_2014():
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
     mapped, reference = np.divmod(np.repeat(np.arange(16), counts.ravel()), 4)
     hectares = np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09
-    result = estimate(
-        Design(mapped, np.full(640, 0.09), hectares), reference, mapped, 4, Progress()
-    )
+    design = Design(mapped, np.full(640, 0.09), hectares)
+    result = estimate(design, reference, mapped, 4, Progress())
+    overall = design.share(reference == mapped, np.ones(640, bool))
     assert result.areas[0] == pytest.approx((235_086 * 0.09, 68_418 * 0.09), abs=1)
     assert [round(user.value, 2) for user in result.users_accuracy] == [0.88, 0.73, 0.93, 0.96]
     assert result.producers_accuracy[0].value == pytest.approx(0.75, abs=0.005)
-    assert result.overall_accuracy.value == pytest.approx(0.9465, abs=1e-4)
+    assert overall.value == pytest.approx(0.9465, abs=1e-4)
 
     # The variances of the accuracies, by the closed forms for strata that are the map's classes.
     sizes = counts.sum(axis=1)
@@ -38,7 +38,7 @@ def test_the_worked_example_of_olofsson_2014():
         math.sqrt(terms[0, 0]) / hectares[0],
         math.sqrt(spread) / (hectares @ shares[:, 0]),
     ]
-    ours = [result.overall_accuracy, result.users_accuracy[0], result.producers_accuracy[0]]
+    ours = [overall, result.users_accuracy[0], result.producers_accuracy[0]]
     assert [share.margin / 1.96 for share in ours] == pytest.approx(errors, rel=1e-4)
 
 
@@ -62,7 +62,8 @@ def test_intervals_cover_the_truth_about_95_times_in_100(strata_are_classes):
         )
         design = Design(strata[rows], areas[rows], stratum_areas)
         result = estimate(design, truth[rows], mapped[rows], 4, Progress())
-        values, margins = np.array([*result.areas, result.overall_accuracy]).T
+        overall = design.share(truth[rows] == mapped[rows], np.ones(len(rows), bool))
+        values, margins = np.array([*result.areas, overall]).T
         covered.append(np.abs(values - wanted) <= margins)
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.03)
 

@@ -45,6 +45,7 @@ class User:
         self.scene = Scene.of(write_raster(folder / "scene.tif", values.astype(np.float32)))
         self.folder, self.posted = folder, queue.Queue()
         self.pictures, self.failures, self.counts = [], [], None
+        self.accuracies = []
         self.session = live.LiveSession(self, self.posted.put)
         self.session.use_scene(self.scene)
         self.session.look(view(0, 0, SIDE, SIDE))
@@ -66,6 +67,11 @@ class User:
 
     def show_failure(self, error, is_passing=False):
         self.failures.append(plain_message(error) or repr(error))
+
+    def show_accuracy(self, accuracy):
+        self.accuracies.append(accuracy)
+
+    show_unmeasured = show_failure
 
     def show_learnt(self, learnt):
         pass
@@ -90,10 +96,9 @@ def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(user, monke
     request = TrainRequest(
         SampleRequest(user.table, "cover", user.scene), maps={"main": user.folder / "m.tif"}
     )
-    figures = train_model(request, Progress()).figures
+    train_model(request, Progress())
     finished = read_raster(user.folder / "m.tif")[20:90, 50:110]
     assert np.array_equal(read_raster(user.pictures[-1].path), finished)
-    assert user.session.learnt.verdict.accuracy == figures["OVERALL_ACCURACY"]
 
 
 def test_of_quick_edits_only_the_last_is_ever_shown(user):

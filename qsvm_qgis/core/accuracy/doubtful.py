@@ -1,0 +1,63 @@
+"""Training polygons whose label is probably wrong, since they lie among another class's.
+
+A polygon that is merely unlike the rest of its class is not doubted: it teaches the most.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qsvm_qgis.core.model.features import Features
+
+_NEIGHBOURS = 10
+_FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that a class has two looks
+# Chosen on half of the scenes of `benchmarks.checking`, to doubt about 6% of the right polygons.
+_LEAST_STRENGTH = 18.0
+_SAME_SPECTRUM = 1e-6  # standard deviations
+
+
+class Doubt(NamedTuple):
+    """`drawn` and `resembled` are indices of classes."""
+
+    origin: int
+    drawn: int
+    resembled: int
+
+
+def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarray) -> list[Doubt]:
+    """The strongest doubt first. `spectra` is (samples, bands); a polygon's share an `origin`.
+
+    Polygons are compared by their mean spectra. A doubt's strength is the number of the polygon's
+    nearest neighbours that come before any of its own class, times how much farther its own class
+    is than the two nearest polygons of another.
+    """
+    origins, first, polygon = np.unique(origin, return_index=True, return_inverse=True)
+    points, classes = Features.fitted(spectra).points(spectra), target[first]
+    means = np.zeros((len(origins), points.shape[1]))
+    np.add.at(means, polygon, points)
+    means /= np.bincount(polygon)[:, None]
+    if len(means) < _FEWEST_OF_A_CLASS:
+        return []
+    distances, neighbours = _nearest(means, min(_NEIGHBOURS, len(means) - 1))
+    to_own_class = np.zeros(len(means))  # stays 0 in the smallest classes
+    for index in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS):
+        to_own_class[classes == index] = _nearest(means[classes == index], 1)[0][:, 0]
+
+    found = []
+    strangers = distances < to_own_class[:, None] - _SAME_SPECTRUM
+    for row in np.flatnonzero(strangers.sum(axis=1) > 1):
+        around, apart = classes[neighbours[row, strangers[row]]], distances[row, strangers[row]]
+        rivals = np.flatnonzero(np.bincount(around) > 1)
+        if len(rivals):
+            to_rival, rival = min((apart[around == one][:2].mean(), one) for one in rivals)
+            strength = len(around) * to_own_class[row] / max(to_rival, _SAME_SPECTRUM)
+            if strength >= _LEAST_STRENGTH:
+                found.append((strength, Doubt(int(origins[row]), int(classes[row]), int(rival))))
+    return [doubt for _, doubt in sorted(found, reverse=True)]
+
+
+def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(points, count) each: the distances to each point's nearest others, and their rows."""
+    from sklearn.neighbors import NearestNeighbors
+
+    return NearestNeighbors(n_neighbors=count).fit(points).kneighbors()

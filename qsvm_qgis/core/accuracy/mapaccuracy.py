@@ -1,0 +1,146 @@
+"""A map's accuracy from random points, and whether one map is better than another.
+
+The live panel, Train classifier and Assess accuracy all give this estimate.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qsvm_qgis.core.accuracy.metrics import Z_95, Confusion, wilson_limits
+from qsvm_qgis.core.accuracy.pointdesign import Survey
+from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.inputs.classes import MapClass
+
+
+@dataclass(frozen=True)
+class MapAccuracy:
+    """
+    classes: the `legend_size` entries of the map's legend, and then those that only points have
+    reference, mapped: (points,), indices of the classes, at the points that the survey used
+    drawn_over: how many count as skipped, because training polygons were drawn over them
+    """
+
+    survey: Survey
+    classes: Sequence[MapClass]
+    legend_size: int
+    reference: np.ndarray
+    mapped: np.ndarray
+    drawn_over: int = 0
+
+    @property
+    def right(self) -> np.ndarray:
+        return np.asarray(self.reference == self.mapped)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(points,): the share of the map that each stands for."""
+        weights = self.survey.design.weights
+        return np.asarray(weights / weights.sum())
+
+    @property
+    def value(self) -> float:
+        return float(np.average(self.right, weights=self.shares))
+
+    @property
+    def confusion(self) -> Confusion:
+        """In shares of the map."""
+        return Confusion.of(self.reference, self.mapped, len(self.classes), self.shares)
+
+    @property
+    def undrawn(self) -> list[tuple[MapClass, float]]:
+        """The classes that points have and the map lacks, with their shares, the largest first."""
+        shares = self.confusion.counts.sum(axis=1).tolist()
+        found = list(zip(self.classes, shares, strict=True))[self.legend_size :]
+        return sorted((pair for pair in found if pair[1]), key=lambda pair: -pair[1])
+
+    def interval(self, times_the_points: float = 1.0) -> tuple[float, float]:
+        """Wilson's 95% interval, widened as if the unseen part were all wrong, or all right."""
+        value, unseen = self.value, self.survey.unseen
+        count = self.survey.design.effective_size(self.right) * times_the_points
+        low, high = wilson_limits(np.array(value), count) * (1 - unseen)
+        return float(np.clip(low, 0, value)), float(np.clip(high + unseen, value, 1))
+
+    def figures(self) -> dict[str, float]:
+        low, high = self.interval()
+        return {"MAP_ACCURACY": self.value, "MAP_ACCURACY_LOW": low, "MAP_ACCURACY_HIGH": high}
+
+    def described(self) -> str:
+        """All that there is to say, for a log."""
+        low, high = self.interval()
+        figure = (
+            f"Map accuracy at {len(self.right):,} random points: {self.value:.1%} "
+            f"(95% interval {low:.1%} to {high:.1%})."
+        )
+        return " ".join([figure, *self.remarks(), self.left_out()]).strip()
+
+    def left_out(self) -> str:
+        """The points that play no part, other than the skipped ones; empty if there are none."""
+        survey = self.survey
+        counts = {"off the map or on nodata": survey.off_map, "still to label": survey.waiting}
+        parts = [f"{count:,} {why}" for why, count in counts.items() if count]
+        return f"Points left out: {', '.join(parts)}." if parts else ""
+
+    def remarks(self) -> list[str]:
+        """What would make the map better, and the figure firmer, in whole sentences."""
+        remarks = [self._on_undrawn(), self._on_errors(), self._on_more(), self._on_unseen()]
+        return [remark for remark in remarks if remark]
+
+    def _on_undrawn(self) -> str:
+        if not self.undrawn:
+            return ""
+        names = listing((entry.name for entry, _ in self.undrawn), 4)
+        share = sum(share for _, share in self.undrawn)
+        return f"The map lacks {names}: {_percent(share)} of the ground, all counted as wrong."
+
+    def _on_errors(self) -> str:
+        errors = self.confusion.errors[: self.legend_size]
+        if not errors.any():
+            return ""
+        worst = int(errors.sum(axis=1).argmax())
+        taken = self.classes[int(errors[worst].argmax())]
+        return (
+            f"Missed most: {self.classes[worst].name}, on {_percent(errors[worst].sum())} of the "
+            f"map, mainly as {taken.name}."
+        )
+
+    def _on_more(self) -> str:
+        now, then = (round(50 * np.ptp(self.interval(times))) for times in (1, 2))
+        if now == then:
+            return ""
+        return f"{len(self.right):,} more points would narrow the interval from ±{now} to ±{then}."
+
+    def _on_unseen(self) -> str:
+        unseen, skipped = self.survey.unseen, self.survey.skipped
+        if round(unseen, 6) == 0:
+            return ""
+        if self.drawn_over:
+            cause = f"{self.drawn_over:,} points were drawn over, and count as skipped. That leaves"
+        elif skipped:
+            cause = (
+                "1 skipped point leaves" if skipped == 1 else f"{skipped:,} skipped points leave"
+            )
+        else:
+            cause = "Classes without a labelled point leave"
+        return f"{cause} {_percent(unseen)} of the map open, which widens the interval."
+
+
+def clear_change(earlier: np.ndarray, later: np.ndarray, shares: np.ndarray) -> float:
+    """The gain in accuracy between two maps, or 0 where chance could explain it.
+
+    `earlier` and `later` say whether each map is right at the same points. This is McNemar's test
+    at 5% with the continuity correction, with each point weighted by its share of the map.
+    """
+    gains = shares * (later.astype(int) - earlier.astype(int))
+    if not gains.any():
+        return 0.0
+    variance = gains @ gains
+    one_point = variance / np.abs(gains).sum()
+    is_clear = abs(gains.sum()) - one_point > Z_95 * np.sqrt(variance)
+    return float(gains.sum()) if is_clear else 0.0
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"

@@ -1,0 +1,220 @@
+"""A classifier's map at check points, without mapping the rest of the scene."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+from osgeo import ogr
+
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
+from qsvm_qgis.core.accuracy.metrics import wilson_limits
+from qsvm_qgis.core.accuracy.pointdesign import (
+    AREA_TOLERANCE,
+    DESIGN_FIELDS,
+    REFERENCE,
+    Draw,
+    Withheld,
+)
+from qsvm_qgis.core.accuracy.referencelabels import match_labels, reference_labels
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.classes import label_key
+from qsvm_qgis.core.model.classlink import ClassLink
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.threads import thread_map
+from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
+from qsvm_qgis.geo.mapping.tiles import Painter
+from qsvm_qgis.geo.output.legend import Legend, code_type
+from qsvm_qgis.geo.raster.area import PixelAreas
+from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.reader import gdal_errors
+from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.sampling.points import is_point
+from qsvm_qgis.geo.sampling.surroundings import Cluster, clusters_of
+from qsvm_qgis.geo.tables.derived import PointTable
+from qsvm_qgis.geo.tables.table import Placed, Table
+
+_LATTICE = 20  # pixels a side: they give the share of a scene that has data to about 5%
+# Chance puts a few random points under training polygons, but not this many, and this many times
+# the polygons' share of the scene.
+_FEWEST_DRAWN_OVER, _TIMES_CHANCE = 5, 4
+
+
+@dataclass(frozen=True)
+class CheckPoints:
+    """
+    cells: each point's label as the layer has it
+    places: (points, 2), x and y in the scene's CRS; NaN for a point without a geometry
+    is_recorded: whether the layer says how it was drawn. If not, it is a simple random sample
+    """
+
+    cells: Sequence[object]
+    places: np.ndarray
+    draw: Draw
+    is_recorded: bool
+
+    @classmethod
+    def read(cls, table: Table, scene: Placed, progress: Progress) -> "CheckPoints":
+        table = PointTable.where_possible(table)
+        if not table.has_geometry:
+            raise InputError(f"{table.name} has no geometry, but check points need their places.")
+        is_recorded = all(map(table.find, DESIGN_FIELDS))
+        fields = [REFERENCE, *DESIGN_FIELDS] if is_recorded else [REFERENCE]
+        rows = table.rows(fields, progress, scene)
+        places = np.array([_place(table.name, shape) for shape in rows.shapes]).reshape(-1, 2)
+        draw = Draw.recorded(rows.columns) if is_recorded else Draw.simple(len(places))
+        return cls(rows.columns[REFERENCE], places, draw, is_recorded)
+
+    @property
+    def are_filled(self) -> np.ndarray:
+        """(points,): those whose label is not empty."""
+        return np.array([label_key(cell) is not None for cell in self.cells], bool)
+
+
+class PointReader:
+    """Reads a scene at scattered places. Threads may share it."""
+
+    def __init__(self, scene: SceneBands, region: Window | None = None) -> None:
+        """`region` is the part of the scene that is mapped, if not all."""
+        self._reader = SceneReader(scene)
+        self.grid = self._reader.raster.grid
+        self.region = region or self.grid.window
+        self._has_data: dict[Window, bool] = {}
+
+    def read(self, window: Window, halo: int) -> Patch:
+        with gdal_errors():
+            return self._reader.read(window, halo)
+
+    def pixel_at(self, x: float, y: float) -> Window | None:
+        """None outside the region."""
+        pixel = self.grid.showing((x, y, x, y))
+        return self.region.overlap(pixel._replace(width=1, height=1)) if pixel else None
+
+    def has_data(self, pixel: Window | None) -> bool:
+        if pixel is None:
+            return False
+        if pixel not in self._has_data:
+            with gdal_errors():
+                self._has_data[pixel] = bool(self._reader.read(pixel).valid.all())
+        return self._has_data[pixel]
+
+    @cached_property
+    def area(self) -> float:
+        """Of the region, with data or without, in the unit of `PixelAreas`."""
+        columns, rows = np.array([pixel[:2] for pixel in self._lattice()]).T
+        return float(PixelAreas(self.grid).at(columns, rows).mean() * self.region.pixels)
+
+    def least_data_share(self, progress: Progress) -> float:
+        """A lower limit of the share of the region that has data."""
+        pixels = self._lattice()
+        share = np.mean([self.has_data(pixel) for pixel in progress.each(pixels, len(pixels))])
+        # As if from fewer pixels: a lattice is no random sample, and this limit must seldom fail.
+        return float(wilson_limits(np.array(share), len(pixels) / 3)[0])
+
+    def _lattice(self) -> list[Window]:
+        region, shares = self.region, (np.arange(_LATTICE) + 0.5) / _LATTICE
+        return [
+            Window(
+                region.x + int(across * region.width), region.y + int(down * region.height), 1, 1
+            )
+            for down in shares
+            for across in shares
+        ]
+
+
+def accuracy_at(
+    points: CheckPoints,
+    reader: PointReader,
+    layers: MapLayers,
+    trained: np.ndarray | None,
+    progress: Progress,
+    names: Mapping[int, str] | None = None,
+) -> MapAccuracy:
+    """Of the map that `layers` would give. Raises `Withheld` if the points cannot measure it.
+
+    trained: (samples, 2), the row and column of the pixels that trained the model on this scene
+    names: by code, for classes that have other names now than in the model
+    """
+    classes = [
+        replace(entry, name=(names or {}).get(entry.code, entry.name))
+        for entry in cast(ClassLink, layers.model.link).classes
+    ]
+    legend = Legend(tuple(classes), code_type(classes)[2])
+    labels = reference_labels(REFERENCE, points.cells, (), classes, legend.unclassified)
+    labelled = np.array([label is not None for label in labels], bool)
+    pixels = np.zeros((len(labels), 2), int)
+    inside, on_map = np.zeros((2, len(labels)), bool)
+    reached = points.draw.reached(labelled)
+    for row in np.flatnonzero(reached):
+        progress.check()
+        if pixel := reader.pixel_at(*points.places[row]):
+            pixels[row], inside[row], on_map[row] = (pixel.y, pixel.x), True, reader.has_data(pixel)
+
+    drawn_over = _drawn_over(pixels, labelled & on_map, trained, reader, progress.quiet())
+    survey = points.draw.survey(labelled & ~drawn_over, on_map)
+    spans_region = points.draw.design.area >= (1 - AREA_TOLERANCE) * reader.area
+    if points.is_recorded and not (spans_region and inside[reached].all()):
+        survey.check_covers(reader.area * reader.least_data_share(progress.quiet()))
+    used = [labels[row] for row in np.flatnonzero(survey.used)]
+    reference, all_classes = match_labels(used, legend.entries, progress)
+    codes = _codes_at(reader, replace(layers, names=(MAIN,)), pixels[survey.used], progress)
+    mapped = np.array([layers.codes.index(code) for code in codes.tolist()])
+    return MapAccuracy(
+        survey, all_classes, len(legend.entries), np.array(reference), mapped, int(drawn_over.sum())
+    )
+
+
+def _codes_at(
+    reader: PointReader, layers: MapLayers, pixels: np.ndarray, progress: Progress
+) -> np.ndarray:
+    """A pixel's class depends only on its halo, so these are the whole map's very codes."""
+    painter, codes = Painter(layers), np.zeros(len(pixels), np.int64)
+
+    def paint(cluster: Cluster) -> None:
+        window = cluster.window
+        tile = painter.paint(reader.read(window, painter.halo), window, progress.check)
+        codes[cluster.rows] = tile.layers[MAIN][0, cluster.places_in(window)]
+
+    thread_map(paint, clusters_of(np.insert(pixels, 0, 0, axis=1)), progress)
+    return codes
+
+
+def _drawn_over(
+    pixels: np.ndarray,
+    usable: np.ndarray,
+    trained: np.ndarray | None,
+    reader: PointReader,
+    progress: Progress,
+) -> np.ndarray:
+    """(points,): those on training pixels, if there are far more than chance would put there.
+
+    The map was then taught their answers, and they no longer stand for the rest of it.
+    """
+    none, steps = np.zeros(len(pixels), bool), (reader.grid.width, 1)
+    if trained is None:
+        return none
+    under = usable & np.isin(pixels @ steps, trained @ steps)
+    if under.sum() < _FEWEST_DRAWN_OVER:
+        return none
+    with_data = max(reader.region.pixels * reader.least_data_share(progress), 1)
+    if under.sum() <= _TIMES_CHANCE * usable.sum() * len(trained) / with_data:
+        return none
+    if under.sum() > usable.sum() / 2:
+        raise Withheld(
+            "Most of the check points lie on pixels that trained the map, so they cannot measure "
+            "it. Draw new ones at random, and do not train on them."
+        )
+    return np.asarray(under)
+
+
+def _place(name: str, shape: bytes | None) -> tuple[float, float]:
+    if shape is None:
+        return np.nan, np.nan
+    if not is_point(shape):
+        raise InputError(
+            f"{name} holds polygons, lines or sets of points. Only single points that were drawn "
+            "at random can measure a map: use Check the map, or Create validation points."
+        )
+    x, _, y, _ = ogr.CreateGeometryFromWkb(shape).GetEnvelope()
+    return x, y

@@ -1,0 +1,1 @@
+"""Check the map: labelling random points, and the accuracy that they give."""

@@ -1,0 +1,113 @@
+"""The layer of check points that the panel works on, and news of its changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qgis.core import QgsProject
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+
+from qsvm_qgis.jobs.live.classlist import Choice
+from qsvm_qgis.jobs.live.polygonfile import free_path
+from qsvm_qgis.layers.pointslayer import PointsLayer, holds_random_points
+from qsvm_qgis.panel.dock import Dock
+from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
+
+
+class Points(QObject):
+    chosen = pyqtSignal()
+    edited = pyqtSignal()
+
+    def __init__(self, canvas: Any, dock: Dock, sources: Sources) -> None:
+        super().__init__()
+        self._canvas, self._dock, self._sources = canvas, dock, sources
+        self._project: Any = QgsProject.instance()
+        self.layer_id = ""
+        self._edits: list[Any] = []
+        # Later, because a layer's extent and place in the tree come after it is added.
+        self._picker = QTimer(self, singleShot=True, timeout=self.pick_obvious)
+        self._links = [
+            self._project.layersAdded.connect(self._on_added),
+            self._project.layersRemoved.connect(self._on_removed),
+        ]
+        dock.points.activated.connect(lambda: self.choose(dock.points.currentLayer()))
+
+    @property
+    def current(self) -> PointsLayer | None:
+        layer = self._project.mapLayer(self.layer_id)
+        return PointsLayer(layer) if holds_random_points(layer) else None
+
+    def choose(self, layer: Any) -> None:
+        earlier, self.layer_id = self.layer_id, "" if layer is None else layer.id()
+        self._show()
+        if self.layer_id != earlier:
+            self._watch(layer)
+            self.chosen.emit()
+
+    def pick_obvious(self) -> None:
+        """Keeps the chosen points if they lie on the raster, or else takes the first that do."""
+        layers = [*filter(holds_random_points, self._project.mapLayers().values())]
+        layers.sort(key=lambda layer: layer.id() != self.layer_id)
+        self.choose(next(filter(self._lies_on_raster, layers), None))
+
+    def on_disk(self) -> PointsLayer:
+        """The chosen layer, or else a new one. A temporary layer is first given a file."""
+        raster, chosen = self._sources.raster, self.current
+        points = chosen or PointsLayer.new("Check points", raster.crs())
+        if points.layer.providerType() == "memory":
+            points.move_to(free_path(self._sources.folder, raster.name(), "check"))
+        if chosen is None:
+            self._project.addMapLayer(points.layer, False)
+            node = self._project.layerTreeRoot().insertLayer(0, points.layer)
+            # Points on show would tempt the user to draw there, and so to flatter the map.
+            node.setItemVisibilityChecked(False)
+            node.setExpanded(False)
+            self.choose(points.layer)
+        return points
+
+    def relabel(self, old: Choice, new: Choice) -> Callable[[], None]:
+        """Follows a class that is renamed or merged. Returns what undoes it."""
+        points, layer_id = self.current, self.layer_id
+        undo = points.relabel(old, new) if points else None
+        self.edited.emit()
+
+        def undo_if_open() -> None:
+            if undo and self._project.mapLayer(layer_id) is not None:
+                undo()
+                self.edited.emit()
+
+        return undo_if_open
+
+    def close(self) -> None:
+        self._picker.stop()
+        self._watch(None)
+        for link in self._links:
+            QObject.disconnect(link)
+
+    def _lies_on_raster(self, layer: Any) -> bool:
+        raster, on_canvas = (
+            self._sources.raster,
+            self._canvas.mapSettings().layerExtentToOutputExtent,
+        )
+        if raster is None or not layer.featureCount():
+            return bool(layer.id() == self.layer_id)
+        return bool(on_canvas(layer, layer.extent()).intersects(on_canvas(raster, raster.extent())))
+
+    def _show(self) -> None:
+        layers, box = self._project.mapLayers().values(), self._dock.points
+        box.setExceptedLayerList([layer for layer in layers if not holds_random_points(layer)])
+        box.setLayer(self._project.mapLayer(self.layer_id))
+        self._dock.show_accuracy_tab(any(map(holds_random_points, layers)))
+
+    def _watch(self, layer: Any) -> None:
+        for link in self._edits:
+            QObject.disconnect(link)
+        names = () if layer is None else LAYER_EDITS
+        self._edits = [getattr(layer, name).connect(self.edited) for name in names]
+
+    def _on_added(self, layers: list[Any]) -> None:
+        self._show()
+        if any(map(holds_random_points, layers)):
+            self._picker.start()
+
+    def _on_removed(self, _: list[str]) -> None:
+        self.choose(self._project.mapLayer(self.layer_id))
