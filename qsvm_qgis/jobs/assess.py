@@ -51,7 +51,7 @@ class AssessRequest:
 def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
     """The figures that this kind of map has, and the table of areas."""
     scene, (progress, log) = request.scene, progress.logged()
-    with writing({"report": request.report}, [scene]) as paths:
+    with writing({"report": request.report}, request) as paths:
         classmap, title = (
             ClassMap(scene.source, request.shown, scene.mask),
             f"Accuracy of {scene.name}",

@@ -30,13 +30,13 @@ def compare_methods(request: CompareRequest, progress: Progress) -> NewTable:
     """Returns a row for each method and solver."""
     settings, (progress, log) = request.settings, progress.logged()
     methods, solvers = ([*dict.fromkeys(names)] for names in (request.methods, request.solvers))
-    with writing({"report": request.report}) as paths:
+    with writing({"report": request.report}, request) as paths:
         found = gather(request.samples, settings, progress.part(0, 0.05))
         comparison = compare(
             found.task, found.samples, settings, methods, solvers, progress.part(0.05, 0.95)
         )
         if request.report:
-            provenance = Provenance(found.field, dict(request.typed), found.ids, *log)
+            provenance = Provenance(found.field, request.typed, found.ids, *log)
             write_comparison_report(paths["report"], comparison, provenance)
     return _table(comparison)
 

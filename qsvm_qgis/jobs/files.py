@@ -1,16 +1,20 @@
 """The raster that a job reads, and the files that it writes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 
+from osgeo import gdal
+
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.output.staging import Staging, is_staged
+from qsvm_qgis.geo.output.staging import Staging
 from qsvm_qgis.geo.raster.files import files_behind
 from qsvm_qgis.geo.raster.maskcheck import checked
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
+from qsvm_qgis.geo.tables.files import FileTable
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,32 @@ class Scene:
 
 
 @contextmanager
-def writing(
-    outputs: Mapping[str, Path | str | None], scenes: Iterable[Scene | None] = ()
-) -> Iterator[dict[str, Path]]:
-    """Where to write each wanted output. They move into place only if the block succeeds."""
+def writing(outputs: Mapping[str, Path | str | None], request: object) -> Iterator[dict[str, Path]]:
+    """Where to write each wanted output. They move into place only if the block succeeds.
+
+    None may replace a file that the `request` reads.
+    """
     paths = {name: Path(path) for name, path in outputs.items() if path}
-    # An algorithm has staged its outputs already, together with those that QGIS writes.
-    if paths and all(map(is_staged, paths.values())):
-        yield paths
-        return
-    inputs = [Path(file) for scene in scenes if scene for file in files_behind(scene.source.path)]
-    with gdal_errors(), Staging(inputs) as staging:
-        yield {name: staging.stage(path) for name, path in paths.items()}
+    for name, path in paths.items():
+        # A model does not know which file it came from.
+        if name != "model" and path.suffix.lower() == ".qsvm":
+            raise InputError(f"The output {path} has a model's name. Choose another name.")
+    with gdal_errors():
+        inputs = _files_in(request) if any(map(Path.exists, paths.values())) else ()
+        with Staging(map(Path, inputs)) as staging:
+            yield {name: staging.stage(path) for name, path in paths.items()}
+
+
+def _files_in(part: object) -> Iterator[str]:
+    """The files behind every raster, mask and table in a request, however deep."""
+    if isinstance(part, RasterSource):
+        yield from (part.path, *files_behind(part.path))
+    elif isinstance(part, Scene):
+        yield from _files_in([part.source, part.mask])
+    elif isinstance(part, FileTable):
+        yield from gdal.OpenEx(part.path, gdal.OF_VECTOR).GetFileList() or ()
+    elif is_dataclass(part):
+        yield from _files_in([getattr(part, field.name) for field in fields(part)])
+    elif isinstance(part, list | tuple):
+        for item in part:
+            yield from _files_in(item)

@@ -50,7 +50,6 @@ class MapRequest:
     """
     maps: a path for `main`, and for any other layer of `maplayers` that is wanted
     trained_on: whether the model's bands and range are this very scene's
-    metadata: items for the maps, beside the scene's date
     """
 
     scene: Scene
@@ -58,7 +57,6 @@ class MapRequest:
     maps: Mapping[str, Path | str]
     options: MapOptions = field(default_factory=MapOptions)
     trained_on: bool = False
-    metadata: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         known = maplayers.CLASS_LAYERS if self.model.is_classifier else maplayers.VALUE_LAYERS
@@ -69,7 +67,7 @@ class MapRequest:
 
 def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
     model, options = request.model, request.options
-    with writing(request.maps, [request.scene]) as paths:
+    with writing(request.maps, request) as paths:
         raster, bands = Raster(request.scene.source), list(model.bands)
         if not request.trained_on:
             bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
@@ -98,7 +96,7 @@ def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
         layers = maplayers.MapLayers(
             model, tuple(paths), options.force_class, options.min_confidence, options.smoothing
         )
-        metadata = {**date_items(raster, scene.numbers), **request.metadata}
+        metadata = date_items(raster, scene.numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)
         scheduler = options.scheduler.strip()

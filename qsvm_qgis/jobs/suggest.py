@@ -1,12 +1,10 @@
 """Suggesting where to draw the next samples: train quickly, and look for the map's doubts."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 from qsvm_qgis.core import defaults, limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, MapClass
-from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -15,9 +13,9 @@ from qsvm_qgis.core.solvers.local import LocalDescent
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.methods.joint import Joint
 from qsvm_qgis.geo.mapping.sites import suggest_sites
-from qsvm_qgis.geo.raster.scene import SceneBands
+from qsvm_qgis.geo.tables.spectra import refuse_cut_table
 from qsvm_qgis.geo.tables.table import NewTable
-from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather
+from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
 
 RANK = "rank"
 _SAMPLES_A_CLASS = 300  # more hardly move the doubtful areas, and take longer to train on
@@ -35,20 +33,21 @@ def suggest_samples(
     request: SuggestRequest, progress: Progress
 ) -> tuple[NewTable, list[tuple[str, MapClass]]]:
     """The sites, and each class with the label that stands for it in the samples' field."""
-    given, scene = request.samples, request.samples.sampled_scene
-    if scene is None:
+    given = request.samples
+    if not given.drawn_on:
         raise InputError("Suggestions need an INPUT raster, and SAMPLES that are drawn on it.")
     limits.refuse_above(_MOST_SITES, request.count, "sites asked for", "Lower COUNT.")
-    field = given.table.field(given.field)
+    refuse_cut_table(given.table)
+    (scene, *others), field = given.drawn_on, given.table.field(given.field)
     if field.casefold() in (RANK, defaults.SUGGESTED_FIELD):
         raise InputError(f"The suggestions have a field {field!r} of their own. Rename FIELD.")
     settings = Settings(seed=request.seed)
     # The mask says where to look. Samples outside it still teach.
     everywhere = replace(scene, read_mask=lambda: None)
-    few = replace(given, scene=everywhere, max_samples=given.max_samples or _SAMPLES_A_CLASS)
-    gathered = gather(few, settings, progress.part(0, 0.2))
+    few = replace(given, max_samples=given.max_samples or _SAMPLES_A_CLASS)
+    gathered = gather_classes(few, [everywhere, *others], settings, progress.part(0, 0.2))
     model = _drafted(gathered, settings, progress.part(0.2, 0.6))
-    bands = SceneBands(scene.source, tuple(band.number for band in model.bands), scene.mask)
+    bands = replace(gathered.scenes[0], mask=scene.mask)
     drawn = given.located.rows([], progress, scene).shapes
     sites = suggest_sites(bands, model, drawn, request.count, progress.part(0.6, 1), request.seed)
     if not sites:
@@ -62,12 +61,12 @@ def suggest_samples(
             f"{odd:,} of the {len(sites):,} sites are unlike all the samples: a new class, another "
             "look of a class, or cloud. Leave cloud unlabelled."
         )
-    link = cast(ClassLink, model.link)
-    labels = [str(entry.code) if link.numeric else entry.name for entry in link.classes]
+    task = gathered.task
+    labels = [str(entry.code) if task.numeric else entry.name for entry in task.classes]
     named = dict([(None, UNCLASSIFIED_NAME), *enumerate(labels)])
     rows = [(site.outline, [n, None, named[site.suggested]]) for n, site in enumerate(sites, 1)]
-    fields = {RANK: int, field: int if link.numeric else str, defaults.SUGGESTED_FIELD: str}
-    choices = list(zip(labels, link.classes, strict=True))
+    fields = {RANK: int, field: int if task.numeric else str, defaults.SUGGESTED_FIELD: str}
+    choices = list(zip(labels, task.classes, strict=True))
     return NewTable(fields, rows, "Polygon", scene.crs), choices
 
 

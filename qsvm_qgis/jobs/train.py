@@ -4,13 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import numpy as np
-
-from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.modelfile import save_model
 from qsvm_qgis.core.progress import Progress
@@ -19,12 +15,18 @@ from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.train import QuboExport, Training, train
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.geo.mapping.shift import with_landmarks
-from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.raster.watermask import refuse_offset, water_test
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
 from qsvm_qgis.jobs.files import writing
-from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather
-from qsvm_qgis.jobs.judge import as_mapped, suggested_features, warn_of_lost_classes
+from qsvm_qgis.jobs.gather import (
+    Gathered,
+    SampleRequest,
+    gather_classes,
+    gather_values,
+    holds_classes,
+    scenes_to_sample,
+)
+from qsvm_qgis.jobs.judge import map_judge, warn_of_lost_classes
 from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
@@ -51,7 +53,7 @@ class TrainRequest:
 @dataclass(frozen=True)
 class TrainResult:
     training: Training
-    gathered: Gathered
+    gathered: Gathered[Any]
     pixels: MapCounts | None = None
 
     @property
@@ -65,94 +67,103 @@ class TrainResult:
 
 
 def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
-    if request.options.water_mask != defaults.WATER_MASKS[0]:  # it serves the match-ups too
-        match_ups = replace(request.samples.match_ups, water_mask=request.options.water_mask)
-        request = replace(request, samples=replace(request.samples, match_ups=match_ups))
-    if request.neighbourhood:
-        request = replace(request, samples=replace(request.samples, needs_pixels=True))
-    scene, (progress, log) = request.samples.scene, progress.logged()
-    if request.maps and scene is None:
+    samples, (progress, log) = request.samples, progress.logged()
+    if request.maps and samples.scene is None:
         raise InputError("OUTPUT is a map, which needs an INPUT raster.")
-    if request.neighbourhood and not request.samples.sampled_scene:
+    outputs = {"model": request.model, "report": request.report, "qubos": request.qubos}
+    with writing({**outputs, **request.maps}, request) as paths:
+        learn = _classifier if holds_classes(samples, progress) else _regressor
+        result = learn(request, paths, progress.part(0, 0.92))
+        if request.report:
+            gathered, names = result.gathered, [scene.name for scene in samples.drawn_on]
+            provenance = Provenance(gathered.field, request.typed, gathered.ids, *log, names)
+            last = progress.part(0.92, 1)
+            write_training_report(paths["report"], result.training, provenance, last)
+    return result
+
+
+def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progress) -> TrainResult:
+    samples = request.samples
+    scenes = samples.drawn_on if request.neighbourhood else scenes_to_sample(samples)
+    if request.neighbourhood and not scenes:
         raise InputError(
             "NEIGHBOURHOOD needs each pixel's neighbours, which a table of spectra does not have. "
             "Give an INPUT raster, with SAMPLES that are drawn on it."
         )
-    trained = 0.6 if request.maps else 0.9  # about the share of the time
-    outputs = {"model": request.model, "report": request.report, "qubos": request.qubos}
-    with writing({**outputs, **request.maps}, [scene, *request.samples.more_scenes]) as paths:
-        _refuse_offsets(request, progress)
-        gathered = gather(request.samples, request.settings, progress.part(0, 0.1))
-        training = train_gathered(
-            request, gathered, paths.get("qubos"), progress.part(0.1, trained)
-        )
-        model = replace(
-            training.model,
-            about={**training.model.about, "target": gathered.field, "trained_at": gathered.marks},
-        )
-        # A model of several scenes has seen more than one radiometry.
-        sampled = request.samples.sampled_scenes
-        if model.is_classifier and len(sampled) == 1:
-            model = with_landmarks(model, sampled[0].source, sampled[0].mask, progress)
+    gathering, fitting, mapping = _steps(request, progress)
+    gathered = gather_classes(samples, scenes, request.settings, gathering)
+    training = train_gathered(request, gathered, paths.get("qubos"), fitting)
+    if len(scenes) == 1:  # a model of several scenes has seen more than one radiometry
+        model = with_landmarks(training.model, scenes[0].source, scenes[0].mask, progress)
         training = replace(training, model=model)
-        if request.model:
-            save_model(model, paths["model"])
-        progress.info(summary(training))
-        pixels, own = None, request.samples.sampled_scene
-        if scene and request.maps:
-            maps = {name: paths[name] for name in request.maps}
-            mapping = MapRequest(scene, model, maps, request.options, trained_on=bool(own))
-            pixels = map_raster(mapping, progress.part(trained, 0.92))
-        shows_all = pixels and len(sampled) == 1 and not request.options.extent
-        warn_of_lost_classes(training, pixels.classes if pixels and shows_all else None, progress)
-        if request.report:
-            provenance = Provenance(
-                gathered.field,
-                dict(request.typed),
-                gathered.ids,
-                log.notes,
-                log.warnings,
-                [each.name for each in sampled],
-            )
-            write_training_report(paths["report"], training, provenance, progress.part(0.92, 1))
-    return TrainResult(training, gathered, pixels)
-
-
-def _refuse_offsets(request: TrainRequest, progress: Progress) -> None:
-    """Before the training, which a scene that cannot be mapped would waste."""
-    samples, settings = request.samples, request.settings
-    is_chlorophyll = settings.variable == "chlorophyll" and samples.task != "classification"
-    if is_chlorophyll and not request.options.skip_range_check:
-        mapped = [samples.scene] if samples.scene and request.maps else []
-        for scene in samples.sampled_scenes or mapped:
-            refuse_offset(water_test(scene.open(), progress), scene.name)
+    result, pixels = _delivered(request, gathered, training, paths, mapping), None
+    if result.pixels and len(scenes) == 1 and not request.options.extent:
+        pixels = result.pixels.classes
+    warn_of_lost_classes(training, gathered.task.classes, pixels, progress)
+    return result
 
 
 def train_gathered(
-    request: TrainRequest, gathered: Gathered, qubos: Path | None, progress: Progress
+    request: TrainRequest,
+    gathered: Gathered[Classification],
+    qubos: Path | None,
+    progress: Progress,
 ) -> Training:
-    task, samples = gathered.task, gathered.samples
-    export = QuboExport(qubos, gathered.ids) if qubos else None
-    if not isinstance(task, Classification):
-        return train(task, samples, request.settings, progress, export=export)
-    scenes = _scene_bands(request.samples, gathered)
+    """A classifier, judged by the map that it draws."""
     if request.neighbourhood:
-        task = replace(task, neighbourhood=Neighbourhood.fitted(samples.canonical().spectra))
-        scenes = [replace(scene, neighbourhood=task.neighbourhood) for scene in scenes]
-        spectra = spectra_at(scenes, cast(np.ndarray, samples.pixels), progress.part(0, 0.1))
-        samples = replace(samples, spectra=spectra)
-    training = train(task, samples, request.settings, progress.part(0.1, 0.85), export=export)
-    suggested = suggested_features(request.samples.table, gathered.ids, progress)
-    return as_mapped(training, suggested, scenes, request.options, progress.part(0.85, 1))
+        gathered = _with_neighbourhood(gathered, progress.part(0, 0.1))
+    settings, export = request.settings, QuboExport(qubos, gathered.ids) if qubos else None
+    judge = map_judge(gathered, request.options, settings.seed, progress.part(0.85, 1))
+    fitting = progress.part(0.1, 0.85)
+    return train(gathered.task, gathered.samples, settings, fitting, export=export, judge=judge)
 
 
-def _scene_bands(request: SampleRequest, gathered: Gathered) -> list[SceneBands]:
-    """The task's bands in each scene that was sampled."""
-    task, matching = gathered.task, Matching(tolerance=request.wavelength_tolerance)
-    scenes: list[SceneBands] = []
-    for scene in request.sampled_scenes:
-        bands = list(task.bands)
-        if scenes:
-            bands = matching.bands(bands, task.source_bands, scene.open().bands, Progress())
-        scenes.append(SceneBands(scene.source, tuple(band.number for band in bands), scene.mask))
-    return scenes
+def _with_neighbourhood(
+    gathered: Gathered[Classification], progress: Progress
+) -> Gathered[Classification]:
+    neighbourhood = Neighbourhood.fitted(gathered.samples.canonical().spectra)
+    scenes = [replace(scene, neighbourhood=neighbourhood) for scene in gathered.scenes]
+    samples = replace(gathered.samples, spectra=spectra_at(scenes, gathered.samples, progress))
+    task = replace(gathered.task, neighbourhood=neighbourhood)
+    return replace(gathered, task=task, samples=samples, scenes=scenes)
+
+
+def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress) -> TrainResult:
+    samples, settings, options = request.samples, request.settings, request.options
+    scenes = scenes_to_sample(samples)
+    # Before the training, which a scene that cannot be mapped would waste.
+    if settings.variable == "chlorophyll" and not options.skip_range_check:
+        mapped = [samples.scene] if samples.scene and request.maps else []
+        for scene in scenes or mapped:
+            refuse_offset(water_test(scene.open(), progress), scene.name)
+    gathering, fitting, mapping = _steps(request, progress)
+    gathered = gather_values(samples, scenes, settings, gathering, options.water_mask)
+    export = QuboExport(paths["qubos"], gathered.ids) if request.qubos else None
+    training = train(gathered.task, gathered.samples, settings, fitting, export=export)
+    return _delivered(request, gathered, training, paths, mapping)
+
+
+def _steps(request: TrainRequest, progress: Progress) -> tuple[Progress, Progress, Progress]:
+    """Gathering, fitting and mapping, each with about its share of the time."""
+    fitted = 0.65 if request.maps else 1
+    return progress.part(0, 0.1), progress.part(0.1, fitted), progress.part(fitted, 1)
+
+
+def _delivered(
+    request: TrainRequest,
+    gathered: Gathered[Any],
+    training: Training,
+    paths: dict[str, Path],
+    progress: Progress,
+) -> TrainResult:
+    """Notes in the model what it was trained on, saves it, and maps with it."""
+    about = {**training.model.about, "target": gathered.field, "trained_at": gathered.marks}
+    model, pixels = replace(training.model, about=about), None
+    if request.model:
+        save_model(model, paths["model"])
+    progress.info(summary(training))
+    if request.maps and (scene := request.samples.scene):
+        maps = {name: paths[name] for name in request.maps}
+        mapping = MapRequest(scene, model, maps, request.options, bool(gathered.scenes))
+        pixels = map_raster(mapping, progress)
+    return TrainResult(replace(training, model=model), gathered, pixels)

@@ -1,7 +1,7 @@
 """The report of a training run: what matters first, then the detail, then how to repeat it."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ class Provenance:
     """`ids` has the feature id of each sample's origin; `notes` and `warnings` are the log's."""
 
     field: str
-    parameters: dict[str, str]
+    parameters: Mapping[str, str]
     ids: Sequence[int]
     notes: Sequence[str]
     warnings: Sequence[str]

@@ -88,6 +88,12 @@ def separate_polygons(ids: np.ndarray, places: np.ndarray) -> np.ndarray:
     return _numbered(ids, pieces)
 
 
+def equal_rows(table: np.ndarray) -> list[np.ndarray]:
+    """The indices of each set of equal rows, with the sets in the order of their values."""
+    _, number, sizes = np.unique(table, return_inverse=True, return_counts=True, axis=0)
+    return np.split(np.argsort(number.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+
+
 def _clumps(places: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """Joins groups that are neighbours, the nearest first, while the result stays narrow."""
     # Numbered by place, so that the order of the rows does not count.

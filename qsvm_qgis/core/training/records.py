@@ -1,10 +1,13 @@
 """Spectra as they come from a raster or a table, before a task makes samples of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.training.groups import equal_rows, independent_groups
 from qsvm_qgis.core.training.samples import Samples
 
 
@@ -16,7 +19,9 @@ class Records:
     feature: (records,), indices into the lists that describe the features
     polygon: (records,), equal for the records of one polygon
     places: (records, 2), in metres or thereabouts; NaN where unknown
+    labels: by feature, its class or its value
     pixels: as in `Samples`
+    given_groups: by feature, if the user gave them
     """
 
     bands: tuple[Band, ...]
@@ -25,7 +30,9 @@ class Records:
     feature: np.ndarray
     polygon: np.ndarray
     places: np.ndarray
+    labels: Sequence[Any]
     pixels: np.ndarray | None = None
+    given_groups: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Records":
         return replace(
@@ -37,6 +44,12 @@ class Records:
             pixels=None if self.pixels is None else self.pixels[rows],
         )
 
+    def groups(self, classes: np.ndarray | None = None) -> np.ndarray:
+        """Equal for the records that stay in one fold. `classes` go by record."""
+        if self.given_groups is not None:
+            return np.asarray(self.given_groups[self.feature])
+        return independent_groups(self.places, self.polygon, self.spectra, classes)
+
     def samples(self, target: np.ndarray, groups: np.ndarray) -> Samples:
         return Samples(self.spectra, target, groups, self.feature, self.pixels).canonical()
 
@@ -46,10 +59,10 @@ class Records:
             return self
         scene = self.polygon if self.pixels is None else self.pixels[:, 0]
         keys = np.column_stack([self.polygon, values[self.feature], scene])
-        _, first, unit, sizes = np.unique(keys, True, True, True, axis=0)
-        members = np.split(np.argsort(unit.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+        members = equal_rows(keys)
         spectra, places = (
             np.array([np.median(table[rows], axis=0) for rows in members])
             for table in (self.spectra, self.places)
         )
-        return replace(self[first], spectra=spectra, places=places)
+        firsts = np.array([rows[0] for rows in members])
+        return replace(self[firsts], spectra=spectra, places=places)

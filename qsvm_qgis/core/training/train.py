@@ -1,11 +1,11 @@
 """From samples to a tuned, validated and calibrated model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.model import Model
@@ -24,6 +24,9 @@ from qsvm_qgis.core.training.validation import Fold, judge_folds, validation_spl
 
 if TYPE_CHECKING:
     from qsvm_qgis.core.solvers.archive import QuboArchive
+
+# From the held-out samples, the folds and the link, to the samples and link of the map as drawn.
+Judge = Callable[[Any, list[Fold], Any], tuple[HeldOut, Any]]
 
 
 class QuboExport(NamedTuple):
@@ -62,6 +65,7 @@ def train(
     progress: Progress,
     validate: bool = True,
     export: QuboExport | None = None,
+    judge: Judge | None = None,
 ) -> Training:
     """Tuning is always classical. `fitplan` says what solves the model and its folds."""
     task.check(samples, settings)
@@ -96,12 +100,15 @@ def train(
             own = Fold(final, model, held_out.samples)
             if poorer := plan.poorer_figures(held_out, own, annealing.log, progress):
                 held_out, folds = poorer, [own]
-            model = replace(model, link=held_out.calibrated(model.link))
     _tell(annealing.log, progress)
+    link = model.link
     if held_out:
         held_out.warn_of_gaps(progress)
+        link = held_out.calibrated(link)
+        if judge:
+            held_out, link = judge(held_out, folds, link)
     about = _about(settings, tuned, final.samples, held_out, annealing.log)
-    model = replace(model, about=about)
+    model = replace(model, link=link, about=about)
     return Training(
         model, task, final.samples, settings, tuned, held_out, annealing.log, final, folds
     )

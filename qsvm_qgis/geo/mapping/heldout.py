@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
-from qsvm_qgis.core.training.train import Training
+from qsvm_qgis.core.training.validation import Fold
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.surroundings import Cluster, clusters_of
@@ -23,13 +22,14 @@ _MOST_PIXELS, _PIXELS_A_WINDOW = 6_000_000, 15_000
 
 def smoothed_held_out(
     by_pixel: HeldOutClasses,
-    training: Training,
+    task: Classification,
+    folds: Sequence[Fold],
     scenes: Sequence[SceneBands],
     smoothing: str,
+    seed: int,
     progress: Progress,
 ) -> HeldOutClasses:
     """`scenes` are those that `Samples.pixels` refers to."""
-    task, folds = cast(Classification, training.task), training.folds
     fold_of = np.repeat(np.arange(len(folds)), [len(fold.unseen) for fold in folds])
     readers = [SceneReader(scene, progress) for scene in scenes]
     with single_threaded_blas():
@@ -52,13 +52,13 @@ def smoothed_held_out(
         for index, own in by_fold(cluster).items():
             patch = whole.part(reader.raster.grid.around(own.window, halo))
             votes, familiar = smoothers[index].votes(patch.values, patch.valid, progress.check)
-            places = own.places_in(patch.window)
-            found = vote_scores(votes[:, places])
+            indices = own.indices_in(patch.window)
+            found = vote_scores(votes[:, indices])
             scores[:, own.rows] = task.of_all_classes(folds[index].prepared, found)
-            unclassified[own.rows], skipped[own.rows] = ~familiar[places], False
+            unclassified[own.rows], skipped[own.rows] = ~familiar[indices], False
 
-    clusters = clusters_of(cast(np.ndarray, by_pixel.samples.pixels))
-    chosen = _affordable(clusters, work, training.settings.seed)
+    clusters = clusters_of(by_pixel.samples)
+    chosen = _affordable(clusters, work, seed)
     if len(chosen) < len(clusters):
         progress.info(
             f"The smoothed map is validated at {len(chosen):,} of the samples' {len(clusters):,} "

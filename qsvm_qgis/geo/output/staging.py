@@ -10,7 +10,6 @@ from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geopackage import add_layers
 
-_HIDDEN = ".qsvm-"
 _SPARE_BYTES = 8192  # more than the room that is left in a file's last block on a disk
 # What an earlier result may have left, which would describe the new one wrongly.
 _AFTER_NAME = (".aux.xml", ".ovr", ".msk", ".vat.dbf", ".vat.cpg", "-wal", "-shm", "-journal")
@@ -65,7 +64,7 @@ class Staging:
 
     def _hidden(self, target: Path) -> Path:
         # Not mkdtemp: on Windows, files made in its private folder stay private once moved.
-        folder = target.with_name(f"{_HIDDEN}{secrets.token_hex(4)}")
+        folder = target.with_name(f".qsvm-{secrets.token_hex(4)}")
         try:
             folder.mkdir(parents=True)
         except OSError as error:
@@ -91,11 +90,6 @@ class Staging:
                 kept.append(f"{target} is in use, so the new one is in {folder}.")
         if kept:
             raise QsvmError(" ".join(kept))
-
-
-def is_staged(path: Path) -> bool:
-    """Whether a `Staging` gave out this path, and so will move the file into place."""
-    return path.parent.name.startswith(_HIDDEN)
 
 
 def _ordinary(target: Path) -> Path:

@@ -9,7 +9,7 @@ from osgeo import osr
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import label_key
-from qsvm_qgis.core.inputs.labels import numbered, report_skipped
+from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.records import Records
@@ -17,9 +17,10 @@ from qsvm_qgis.geo.raster.crs import transformation
 from qsvm_qgis.geo.raster.dates import advice_on_gaps
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.sampling.pixels import Pixels, sample_pixels
 
-_METRES_A_DEGREE = 111_000.0
+METRES_A_DEGREE = 111_000.0
 # Seasons change a scene's brightness a few times over. Counts against reflectance are 255 or more.
 _OTHER_UNITS = 30
 
@@ -34,34 +35,31 @@ class Sampled:
     mask: Mask | None = None
     water: WaterTest | None = None
 
-
-@dataclass(frozen=True)
-class Extraction:
-    """
-    per_pixel: as in `Task`; a pixel then belongs to one class at most
-    limit: the pixels kept of a class, or else of a feature, in each scene
-    window, least_valid: a point's match-up square, and the share of it that must have data
-    """
-
-    per_pixel: bool
-    limit: int
-    window: int = 1
-    least_valid: float = 0.0
+    @property
+    def scene(self) -> SceneBands:
+        return SceneBands(self.raster.source, tuple(band.number for band in self.bands), self.mask)
 
 
 def extract(
     scenes: Sequence[Sampled],
     ids: Sequence[int],
     labels: Sequence[object],
-    how: Extraction,
+    limit: int,
     progress: Progress,
+    classes: np.ndarray | None = None,
+    window: int = 1,
+    least_valid: float = 0.0,
 ) -> Records:
-    """The records have the first scene's bands, and places in its CRS."""
-    classes, found = numbered(labels) if how.per_pixel else None, []
+    """The records have the first scene's bands, and places in its CRS.
+
+    limit, classes: as in `sample_pixels`, for each scene
+    window, least_valid: a point's match-up square, and the share of it that must have data
+    """
+    found = []
     for index, scene in enumerate(scenes):
-        numbers = [band.number for band in scene.bands]
         share = progress.part(index / len(scenes), (index + 1) / len(scenes))
-        options = (how.limit, share, scene.mask, how.window, scene.water)
+        options = (limit, share, scene.mask, window, scene.water)
+        numbers = [band.number for band in scene.bands]
         found.append(sample_pixels(scene.raster, numbers, scene.shapes, classes, *options))
     tally, first = np.sum([pixels.tally for pixels in found], axis=0), scenes[0]
     if not any(len(pixels.shape) for pixels in found):
@@ -75,11 +73,9 @@ def extract(
         _compare_scenes(scenes, found, progress)
 
     feature = np.concatenate([pixels.shape for pixels in found])
-    enough = np.concatenate([(p.usable >= how.least_valid * p.covered)[p.shape] for p in found])
+    enough = np.concatenate([(p.usable >= least_valid * p.covered)[p.shape] for p in found])
     sparse = np.isin(np.arange(len(ids)), np.setdiff1d(feature, feature[enough]))
-    report_skipped(ids, sparse, f"with under {how.least_valid:.0%} of valid pixels", progress)
-    if how.per_pixel:
-        report_lost_classes(labels, feature, progress)
+    report_skipped(ids, sparse, f"with under {least_valid:.0%} of valid pixels", progress)
     crs = first.raster.grid.crs
     places = [_centres(scene.raster, p, crs) for scene, p in zip(scenes, found, strict=True)]
     cells = [
@@ -92,13 +88,14 @@ def extract(
         feature,
         feature,
         np.concatenate(places) * metres_a_unit(crs),
+        labels,
         np.concatenate(cells),
     )[enough]
 
 
 def metres_a_unit(crs: str) -> float:
     """Near enough to tell neighbours: feet count as metres, and a degree as at the equator."""
-    return _METRES_A_DEGREE if crs and osr.SpatialReference(crs).IsGeographic() else 1.0
+    return METRES_A_DEGREE if crs and osr.SpatialReference(crs).IsGeographic() else 1.0
 
 
 def report_left_out(

@@ -52,6 +52,14 @@ class MatchUps:
         self, rows: Rows, column: str, rasters: Sequence[Raster], variable: str, progress: Progress
     ) -> np.ndarray:
         """(scenes, rows): whether each station is near enough in time to each scene."""
+        if not column:
+            if len(rasters) > 1 and not self.ignore_dates:
+                raise InputError(
+                    "With MORE_INPUTS, stations meet the scenes of their own dates. Give "
+                    "DATE_FIELD, or tick IGNORE_DATES to use each station in every scene that "
+                    "covers it."
+                )
+            return np.ones((len(rasters), len(rows.ids)), bool)
         hours = self.date_tolerance
         if hours is None:
             hours = _STRICT_HOURS if self.date_field else _LOOSE_HOURS[variable]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.training.groups import equal_rows
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
@@ -28,28 +30,26 @@ class Cluster:
     def __getitem__(self, kept: np.ndarray) -> "Cluster":
         return Cluster(self.scene, self.rows[kept], self.pixels[kept])
 
-    def places_in(self, window: Window) -> np.ndarray:
+    def indices_in(self, window: Window) -> np.ndarray:
         """Where the pixels are among those of `window`, row by row."""
         rows, columns = self.pixels.T
         return np.asarray((rows - window.y) * window.width + columns - window.x)
 
 
-def clusters_of(pixels: np.ndarray) -> list[Cluster]:
-    """In the order of the files, from `Samples.pixels`."""
-    _, cell, sizes = np.unique(
-        pixels // (1, _CELL, _CELL), return_inverse=True, return_counts=True, axis=0
-    )
-    members = np.split(np.argsort(cell.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+def clusters_of(samples: Samples) -> list[Cluster]:
+    """In the order of the files. The samples must come from scenes."""
+    pixels = np.asarray(samples.pixels)
+    members = equal_rows(pixels // (1, _CELL, _CELL))
     return [Cluster(int(pixels[rows[0], 0]), rows, pixels[rows, 1:]) for rows in members]
 
 
-def spectra_at(scenes: Sequence[SceneBands], pixels: np.ndarray, progress: Progress) -> np.ndarray:
-    """(n, bands): the values that a map of each scene would read at `Samples.pixels`."""
-    readers, clusters = [SceneReader(scene, progress) for scene in scenes], clusters_of(pixels)
-    spectra = np.empty((len(pixels), len(scenes[0].numbers)), np.float32)
+def spectra_at(scenes: Sequence[SceneBands], samples: Samples, progress: Progress) -> np.ndarray:
+    """(n, bands): the values that a map of each scene would read at the samples."""
+    readers, clusters = [SceneReader(scene, progress) for scene in scenes], clusters_of(samples)
+    spectra = np.empty(samples.spectra.shape, np.float32)
     for done, cluster in enumerate(clusters):
         progress.update(done / len(clusters))
         patch = readers[cluster.scene].read(cluster.window)
         values = patch.values.reshape(len(patch.values), -1)
-        spectra[cluster.rows] = values[:, cluster.places_in(patch.window)].T
+        spectra[cluster.rows] = values[:, cluster.indices_in(patch.window)].T
     return spectra

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
-from osgeo import ogr, osr
+from osgeo import ogr
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
@@ -16,7 +16,7 @@ from qsvm_qgis.core.inputs.matching import match_bands, pair_bands
 from qsvm_qgis.core.inputs.numbers import numbers as read_numbers
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.sampling.extraction import metres_a_unit
+from qsvm_qgis.geo.sampling.extraction import METRES_A_DEGREE, metres_a_unit
 from qsvm_qgis.geo.sampling.pixels import sample_pixels
 from qsvm_qgis.geo.tables.derived import degrees
 from qsvm_qgis.geo.tables.spectra import spectrum_blocks
@@ -101,11 +101,12 @@ def read_spectra(
 def places_of(table: Table, rows: Rows, position: Sequence[str]) -> np.ndarray:
     """(rows, 2) in metres or thereabouts, from the geometries or else the `position` columns."""
     if position and not any(rows.shapes):
-        return degrees(rows, position) * metres_a_unit(osr.SRS_WKT_WGS84_LAT_LONG)
+        return degrees(rows, position) * METRES_A_DEGREE
     places = np.full((len(rows.ids), 2), np.nan)
     for row, shape in enumerate(rows.shapes):
         if shape:
             west, east, south, north = ogr.CreateGeometryFromWkb(shape).GetEnvelope()
             places[row] = (west + east) / 2, (south + north) / 2
-    looks_like_degrees = osr.SRS_WKT_WGS84_LAT_LONG * (not (np.abs(places) > 360).any())
-    return places * metres_a_unit(table.crs or looks_like_degrees)
+    if table.crs or (np.abs(places) > 360).any():
+        return places * metres_a_unit(table.crs)
+    return places * METRES_A_DEGREE  # without a CRS, they look like degrees

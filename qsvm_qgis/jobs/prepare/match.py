@@ -34,7 +34,7 @@ class MatchRequest:
 
 def match_scene(request: MatchRequest, progress: Progress) -> Radiometry:
     """Writes the scene on its own grid, with the reference's bands and in the reference's units."""
-    with writing({"scene": request.output}, [request.scene, request.reference]) as paths:
+    with writing({"scene": request.output}, request) as paths:
         theirs, ours = _paired_bands(request, progress)
         scene, reference = (
             SceneBands(one.source, tuple(band.number for band in bands), one.mask)

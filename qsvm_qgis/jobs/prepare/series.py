@@ -48,7 +48,7 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
         for name, text in (("START", request.start), ("END", request.end))
     )
     with (
-        writing({"series": output}) as paths,
+        writing({"series": output}, request) as paths,
         # Beside the output, since the system's folder for temporary files is often small.
         TemporaryDirectory(dir=paths["series"].parent, ignore_cleanup_errors=True) as folder,
     ):

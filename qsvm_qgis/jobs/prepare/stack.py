@@ -35,7 +35,7 @@ class StackRequest:
 def stack(request: StackRequest, output: Path | str, progress: Progress) -> None:
     """Writes the stack as a GeoTIFF, with its style beside it."""
     refuse_overwriting([*request.sources, *filter(None, [request.dem])], Path(output))
-    with writing({"stack": output}) as paths:
+    with writing({"stack": output}, request) as paths:
         _write(request, paths["stack"], progress)
 
 

@@ -31,7 +31,7 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
     """Writes the map and the report. Returns the figures, and the table of areas."""
     scenes, (progress, log) = (request.before, request.after), progress.logged()
     require_crs(*scenes)
-    with writing({"map": request.output, "report": request.report}, scenes) as paths:
+    with writing({"map": request.output, "report": request.report}, request) as paths:
         before, after = (
             ClassMap(scene.source, shown, scene.mask)
             for scene, shown in zip(scenes, request.shown, strict=True)

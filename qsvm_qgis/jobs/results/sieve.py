@@ -24,7 +24,7 @@ class SieveRequest:
 
 def sieve_map(request: SieveRequest, progress: Progress) -> int:
     """Returns how many pixels changed class."""
-    with writing({"map": request.output}, [request.scene]) as paths:
+    with writing({"map": request.output}, request) as paths:
         classmap = ClassMap(request.scene.source, request.shown)
         minimum = Minimum.of_pixels(request.min_pixels)
         if request.min_hectares:

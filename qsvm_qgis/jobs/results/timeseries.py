@@ -61,7 +61,7 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
     dated = sorted((each for scene in request.maps for each in _dated(scene)), key=_order)
     if not dated:
         raise InputError("INPUTS has no map.")
-    with writing({"report": request.report}, request.maps) as paths:
+    with writing({"report": request.report}, request) as paths:
         ids, names = _zone_names(request.zones, request.field, progress)
         shapes: dict[str, list[bytes | None]] = {}
         series: list[list[ZoneSummary]] = [[] for _ in ids]

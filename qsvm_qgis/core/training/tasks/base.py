@@ -1,14 +1,12 @@
-"""What every task does: from labelled records to samples, from samples to a fit, and judging."""
+"""What every task does: from samples to a fit, and judging it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.classes import LabelKey
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
@@ -17,33 +15,8 @@ from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
-from qsvm_qgis.core.training.groups import independent_groups
 from qsvm_qgis.core.training.machines import Fit, Hyperparameters
-from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """What the features say of their records.
-
-    name: that of the field
-    labels, groups: by feature; `groups` is None unless the user gave them
-    style: the legend text and the colour that the layer shows for a label
-    limit: the most samples to keep
-    """
-
-    name: str
-    labels: Sequence[object]
-    limit: int
-    groups: np.ndarray | None = None
-    style: Mapping[LabelKey, tuple[str, str]] = field(default_factory=dict)
-
-    def groups_of(self, records: Records, classes: np.ndarray | None = None) -> np.ndarray:
-        """Equal for the records that stay in one fold. `classes` go by record."""
-        if self.groups is not None:
-            return np.asarray(self.groups[records.feature])
-        return independent_groups(records.places, records.polygon, records.spectra, classes)
 
 
 @dataclass(frozen=True)
@@ -90,21 +63,6 @@ class Task(ABC):
     source_bands: int
 
     MODEL_NAME: ClassVar[str]
-    DEFAULT_SAMPLES: ClassVar[int]
-    # Whether each pixel is a sample. If not, a feature is one, with the median of its pixels.
-    PER_PIXEL: ClassVar[bool]
-
-    @classmethod
-    @abstractmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        """The cells of the field `name` as labels, with None for those that say nothing."""
-
-    @classmethod
-    @abstractmethod
-    def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
-    ) -> tuple["Task", Samples]:
-        """A sample's `origin` is its feature."""
 
     @abstractmethod
     def check(self, samples: Samples, settings: Settings) -> None:

@@ -1,12 +1,12 @@
 """Learning classes, such as land cover."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core import defaults, limits
+from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import (
     UNCLASSIFIED_NAME,
@@ -15,7 +15,6 @@ from qsvm_qgis.core.inputs.classes import (
     build_classes,
     label_key,
 )
-from qsvm_qgis.core.inputs.labels import class_labels, labelled
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
@@ -28,10 +27,12 @@ from qsvm_qgis.core.training.folds import class_folds
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.base import Labelling, Prepared, Task
+from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.whitening import whitening
 
+# The legend text and the colour that the samples' layer shows for each label.
+Style = Mapping[LabelKey, tuple[str, str]]
 # The score of a class that a fold lacks: far below any that a model gives.
 _ABSENT_SCORE = -30.0
 # It costs an SVM less to give up a class of a few pixels than to draw a boundary around it. So a
@@ -51,36 +52,26 @@ class Classification(Task):
     neighbourhood: Neighbourhood | None = None
 
     MODEL_NAME = "Classifier"
-    DEFAULT_SAMPLES = defaults.SAMPLES_PER_CLASS
-    PER_PIXEL = True
-
-    @classmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        labels = class_labels(cells)
-        labels = [x if k else None for x, k in zip(labels, labelled(labels, ignored), strict=True)]
-        build_classes(labels, Progress())  # refuses a wrong field before any work
-        return labels
 
     @classmethod
     def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
+        cls, records: Records, style: Style, limit: int, seed: int, progress: Progress
     ) -> tuple["Classification", Samples]:
+        """Up to `limit` samples a class. A sample's `origin` is its feature."""
         used, feature = np.unique(records.feature, return_inverse=True)
-        present = [labelling.labels[row] for row in used.tolist()]
-        classes = build_classes(present, progress, labelling.style)
-        places: dict[LabelKey | None, int] = {key: place for place, key in enumerate(classes)}
-        place_of = {label: places[label_key(label)] for label in set(present)}
-        target = np.array([place_of[label] for label in present], int)[feature]
-        samples, limit = (
-            records.samples(target, labelling.groups_of(records, target)),
-            labelling.limit,
-        )
-        if labelling.groups is None and samples.group_count < (drawn := len(set(records.polygon))):
+        present = [records.labels[row] for row in used.tolist()]
+        classes = build_classes(present, progress, style)
+        keys: list[LabelKey | None] = list(classes)
+        index_of = {label: keys.index(label_key(label)) for label in set(present)}
+        target = np.array([index_of[label] for label in present], int)[feature]
+        samples = records.samples(target, records.groups(target))
+        drawn = len(set(records.polygon))
+        if records.given_groups is None and samples.group_count < drawn:
             progress.info(
                 f"Near neighbours of one class are validated together, so {drawn:,} features "
                 f"count as {samples.group_count:,}. GROUP overrides this."
             )
-        kept = samples.capped(samples.target, limit, settings.seed)
+        kept = samples.capped(samples.target, limit, seed)
         if len(kept) < len(samples):
             progress.info(
                 f"Using {len(kept):,} of {len(samples):,} samples: {limit:,} a class at most."
@@ -141,6 +132,3 @@ class _PreparedClasses(Prepared):
         task, domain = self.task, Domain.around(self.features.points(self.samples.spectra))
         parts = self.features, expansion, domain, self.link, task.bands, task.source_bands
         return Model(*parts, neighbourhood=task.neighbourhood)
-
-
-TASK = Classification

@@ -1,17 +1,14 @@
 """Learning a measured value, such as chlorophyll."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 
-from qsvm_qgis.core import defaults, limits
+from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.labels import labelled
-from qsvm_qgis.core.inputs.numbers import numbers
 from qsvm_qgis.core.model.chlorophyll import (
     Ocx,
     find_ocx,
@@ -31,7 +28,7 @@ from qsvm_qgis.core.training.folds import value_folds
 from qsvm_qgis.core.training.groups import regions
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.base import Labelling, Prepared, Task
+from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.pilot import shared_errors, steep_directions
 from qsvm_qgis.core.training.tasks.scaling import (
     PreparedValues,
@@ -69,8 +66,6 @@ class Regression(Task):
     skewed: bool = False
 
     MODEL_NAME = "Regressor"
-    DEFAULT_SAMPLES = defaults.REGRESSION_SAMPLES
-    PER_PIXEL = False
 
     @property
     def logarithmic(self) -> bool:
@@ -110,15 +105,11 @@ class Regression(Task):
         return cls(bands, source_bands, kind, reference, ocx, places, starts)
 
     @classmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        wanted = [x if k else None for x, k in zip(cells, labelled(cells, ignored), strict=True)]
-        return [None if math.isnan(value) else value for value in numbers(name, wanted).tolist()]
-
-    @classmethod
     def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
+        cls, records: Records, limit: int, settings: Settings, progress: Progress
     ) -> tuple["Regression", Samples]:
-        values, limit = np.array(labelling.labels, float), labelling.limit
+        """Up to `limit` samples, each the median of a feature, which is its `origin`."""
+        values = np.array(records.labels, float)
         records = records.medians(values)
         target = values[records.feature]
         if not len(target):
@@ -142,8 +133,8 @@ class Regression(Task):
                 f"Values far beyond all the others are given little weight: {named}. "
                 "If they are fill values, add them to IGNORE_VALUES."
             )
-        groups = labelling.groups_of(records)
-        if labelling.groups is None:
+        groups = records.groups()
+        if records.given_groups is None:
             groups = regions(records.places, groups)
         samples = records.samples(target, groups)
         if len(samples) > limit:
@@ -262,6 +253,3 @@ def _is_skewed(target: np.ndarray) -> bool:
 def _shift(target: np.ndarray) -> float:
     """What gives zeros a logarithm: the least value that was measured above them."""
     return 0.0 if target.min() > 0 or not target.any() else float(target[target > 0].min())
-
-
-TASK = Regression
