@@ -105,7 +105,8 @@ def annealing() -> list[declare.Parameter]:
         declare.integer(
             "SUBSET_SIZE",
             "Samples per QUBO",
-            "Empty means 40, or 25 for an ensemble regressor, or fewer if the QPU holds fewer. "
+            "Empty means 40; 24 for joint with over 30 classes; 25 for an ensemble regressor; or "
+            "fewer if the QPU holds fewer. "
             "With this and BITS empty, joint gives dwave, dwave-emulated and sqa smaller QUBOs, of "
             "8 variables.",
         ),

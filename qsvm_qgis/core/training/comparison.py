@@ -8,7 +8,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
@@ -21,7 +20,6 @@ from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.solvers.replay import replaying
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
 from qsvm_qgis.core.training.folds import Split
-from qsvm_qgis.core.training.machines import ClassFit, Fit, ValueFit
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import HeldOut, Task
@@ -30,10 +28,6 @@ from qsvm_qgis.core.training.validation import fit_folds, validation_splits
 BASELINE, FOREST = "classical", "random forest"
 # scikit-learn's default number, grown a few at a time so that a run can stop.
 _TREES, _TREES_AT_ONCE = 100, 5
-_FORESTS: dict[type[Fit], type] = {
-    ClassFit: RandomForestClassifier,
-    ValueFit: RandomForestRegressor,
-}
 _STAGES = 7  # points on the way to a model: enough for a curve, and each takes a replay
 
 
@@ -166,7 +160,7 @@ def _forest(
     def predict(fold: Split) -> np.ndarray:
         prepared = task.prepare(samples[fold[0]], settings)
         fit = prepared.fit
-        forest = _FORESTS[type(fit)](random_state=settings.seed, warm_start=True)
+        forest = fit.forest(random_state=settings.seed, warm_start=True)
         for trees in range(_TREES_AT_ONCE, _TREES + 1, _TREES_AT_ONCE):
             progress.check()
             forest.set_params(n_estimators=trees).fit(fit.points, fit.target, fit.weights)

@@ -19,6 +19,7 @@ from qsvm_qgis.core.solvers.annealing import Annealing, AnnealingLog
 from qsvm_qgis.core.solvers.base import Solver
 from qsvm_qgis.core.solvers.local import LocalAnnealer, LocalDescent
 from qsvm_qgis.core.training.folds import Split
+from qsvm_qgis.core.training.machines import Fit
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.tasks.base import HeldOut, Prepared
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
@@ -103,7 +104,12 @@ def plan_fits(
     method, folds = method_named(settings.method), range(1, len(prepared))
     if not folds or isinstance(solver, LocalAnnealer):
         return FitPlan(0, folds, folds_descend=bool(folds))
-    if method.is_affordable([each.fit for each in prepared], settings, solver, progress):
+
+    def is_affordable(fits: Sequence[Fit]) -> bool:
+        workload = method.workload(fits, settings, solver, progress)
+        return workload is None or solver.affords(workload, progress)
+
+    if is_affordable([each.fit for each in prepared]):
         return FitPlan(0, folds)
     # The model must keep every class, and be judged on as many of them as it can.
     target = prepared[0].samples.target
@@ -116,7 +122,7 @@ def plan_fits(
     if (
         unseen.group_count < _LEAST_LONE_FOLD_GROUPS
         or fit.side_count < prepared[0].fit.side_count
-        or not method.is_affordable([fit], settings, solver, progress)
+        or not is_affordable([fit])
     ):
         return FitPlan(0, folds)
     progress.warn(

@@ -1,4 +1,7 @@
-"""A fit as a set of two-sided machines: one for each pair of classes, or one for a regression."""
+"""A fit as a set of two-sided machines: one for each pair of classes, or one for a regression.
+
+`ClassFit` and `ValueFit` hold what differs between the two, so that the methods need not ask.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from qsvm_qgis.core.model.expansion import WholeExpansion, pairs, side_scores
+from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, pairs, side_scores
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.folds import class_folds, value_folds
@@ -16,6 +19,14 @@ from qsvm_qgis.core.training.samples import spread
 # A pilot misses the detail of the samples that it does not see, which costs up to a point of
 # accuracy. So it takes as many as libsvm fits within a second, and some of each rare class.
 _PILOT_ROWS, _PILOT_ROWS_A_CLASS = 5000, 60
+TUNING_ROWS = 900  # libsvm then fits the whole grid in well under a second
+_TUNING_CLASSES = 20  # libsvm's time grows with the square of their number
+_TUNING_ROWS_A_CLASS = 6  # two for each fold
+# Validation on a few polygons can miss a loss of a point or two. These floors prevent it: so many
+# centres a class, and fewer a class once there are enough for neighbouring classes to share.
+_CENTRES_A_CLASS, _ENOUGH_TO_SHARE, _SHARED_A_CLASS = 6, 48, 4
+# A regressor's rare high values need centres of their own, which its mean error does not show.
+_CENTRES_FOR_VALUES = 96
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,30 @@ class Hyperparameters:
     centres: int | None = None
 
 
+class Grid(NamedTuple):
+    """How C and γ are searched for.
+
+    cs: those to try, the default first
+    most_cs: how many of them a large set tries. C weighs a sum over samples, so the whole set needs
+        less than a subsample, and a regression's largest is by far the slowest to anneal
+    gamma: scales the default γ
+    tolerance: libsvm's, as loose as leaves the ranking of the settings alone
+    small_set_folds: of a few polygons a class, two thirds are too few to show which setting suits
+        them all. So a set of classes that is tuned on whole gets more folds
+    pools: whether a setting is judged with its neighbours. Counts of errors are coarse, and one of
+        twenty settings often leads by luck
+    """
+
+    cs: tuple[float, ...]
+    most_cs: int
+    gamma: float
+    tolerance: float
+    score_name: str
+    higher_is_better: bool = False
+    small_set_folds: int = 3
+    pools: bool = False
+
+
 @dataclass(frozen=True)
 class Fit(ABC):
     """Standardised samples, and the settings to fit them with.
@@ -52,12 +87,20 @@ class Fit(ABC):
     weights: np.ndarray
     hyper: Hyperparameters = field(default_factory=lambda: Hyperparameters(Kernel("rbf"), 1.0))
 
-    # The coefficients that a sample has in a machine.
-    COPIES: ClassVar[int]
+    GRID: ClassVar[Grid]
+    COEFFICIENTS_A_SAMPLE: ClassVar[int]
+    # A duality gap is taken against at least this mean loss. With little noise a regression's
+    # objective is tiny, and its gap would close long after the estimates have settled.
+    LEAST_MEAN_LOSS: ClassVar[float]
 
     @property
     @abstractmethod
     def side_count(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def least_centres(self) -> int:
+        """The fewest that a compact kernel may have."""
 
     @abstractmethod
     def machines(self) -> list["Machine"]: ...
@@ -69,6 +112,14 @@ class Fit(ABC):
     @abstractmethod
     def svm(self, hyper: Hyperparameters, **options: Any) -> Any:
         """scikit-learn's estimator for the same problem."""
+
+    @abstractmethod
+    def forest(self, **options: Any) -> Any:
+        """scikit-learn's random forest for the same target."""
+
+    @abstractmethod
+    def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        """The subsample that is tuned on. `priority` is a permutation of the rows."""
 
     @abstractmethod
     def guesses(self, decisions: np.ndarray) -> np.ndarray:
@@ -84,20 +135,23 @@ class Fit(ABC):
     @abstractmethod
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray: ...
 
-    def netted(self, terms: "Terms") -> "Terms":
-        """Without coefficients that cancel each other."""
-        return terms
-
 
 @dataclass(frozen=True)
 class ClassFit(Fit):
     """`target` holds class indices, from 0 and with none missing."""
 
-    COPIES = 1
+    GRID = Grid((5.0, 1.0, 25.0, 125.0), 4, 1.0, 0.02, "Accuracy", True, 5, pools=True)
+    COEFFICIENTS_A_SAMPLE = 1
+    LEAST_MEAN_LOSS = 0.0
 
     @property
     def side_count(self) -> int:
         return int(self.target.max()) + 1
+
+    @property
+    def least_centres(self) -> int:
+        sides = self.side_count
+        return min(_CENTRES_A_CLASS * sides, max(_ENOUGH_TO_SHARE, _SHARED_A_CLASS * sides))
 
     def machines(self) -> list["Machine"]:
         members = [np.flatnonzero(self.target == side) for side in range(self.side_count)]
@@ -113,6 +167,19 @@ class ClassFit(Fit):
         from sklearn.svm import SVC
 
         return SVC(C=hyper.c, **options)
+
+    def forest(self, **options: Any) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**options)
+
+    def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        if self.side_count > _TUNING_CLASSES:
+            commonest = np.argsort(-np.bincount(self.target), kind="stable")[:_TUNING_CLASSES]
+            rows = np.argsort(priority)
+            return np.sort(rows[np.isin(self.target[rows], commonest)][:TUNING_ROWS])
+        rare = spread(self.target, groups, priority, _TUNING_ROWS_A_CLASS)
+        return np.flatnonzero((priority < TUNING_ROWS) | rare)
 
     def guesses(self, decisions: np.ndarray) -> np.ndarray:
         return np.asarray(side_scores(decisions, self.side_count).argmax(axis=0))
@@ -140,11 +207,19 @@ class ValueFit(Fit):
     to_units: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda values, rows: values
     to_loss: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda values, rows: values
 
-    COPIES = 2
+    GRID = Grid(
+        (2.0, 0.4, 10.0, 50.0), 3, 0.25, 0.005, "Mean absolute error, in standard deviations"
+    )
+    COEFFICIENTS_A_SAMPLE = 2  # α and α̂
+    LEAST_MEAN_LOSS = 0.1  # in standard deviations of the target
 
     @property
     def side_count(self) -> int:
         return 2
+
+    @property
+    def least_centres(self) -> int:
+        return _CENTRES_FOR_VALUES
 
     def machines(self) -> list["Machine"]:
         return [regression_machine(self, np.arange(len(self.target)))]
@@ -158,6 +233,14 @@ class ValueFit(Fit):
 
         return SVR(C=hyper.c, epsilon=hyper.epsilon, **options)
 
+    def forest(self, **options: Any) -> Any:
+        from sklearn.ensemble import RandomForestRegressor
+
+        return RandomForestRegressor(**options)
+
+    def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(priority < TUNING_ROWS)
+
     def guesses(self, decisions: np.ndarray) -> np.ndarray:
         return np.asarray(decisions[0])
 
@@ -169,19 +252,6 @@ class ValueFit(Fit):
 
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
         return value_folds(self.target[rows], groups, count, seed)
-
-    def netted(self, terms: "Terms") -> "Terms":
-        net = np.bincount(terms.rows, np.where(terms.positive, terms.values, -terms.values))
-        return Terms(np.zeros(len(net), int), np.arange(len(net)), net > 0, np.abs(net))
-
-
-class Terms(NamedTuple):
-    """(coefficients,) each: their pair of sides, their sample, their sign and their size."""
-
-    pair: np.ndarray
-    rows: np.ndarray
-    positive: np.ndarray
-    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -243,24 +313,33 @@ def bias_of(machine: Machine, kernel_matrix: np.ndarray, coefficients: np.ndarra
     return float(np.mean([end for end in ends if np.isfinite(end)]))
 
 
+def assemble_each(fits: Sequence[Fit], trained: Sequence[Trained]) -> list[Expansion]:
+    """`trained` holds the machines of all the fits."""
+    return [assemble(fit, [part for part in trained if part.machine.fit is fit]) for fit in fits]
+
+
 def assemble(fit: Fit, trained: Sequence[Trained]) -> WholeExpansion:
-    """One expansion from a fit's machines. Those of one pair are averaged (QSVM Eq. 11)."""
-    side_count = fit.side_count
-    first, second = pairs(side_count)
+    """One expansion from a fit's machines.
+
+    The machines of one pair are averaged (QSVM Eq. 11), and a sample's α and α̂ are netted.
+    """
+    first, second = pairs(fit.side_count)
     pair = np.array([part.machine.pair for part in trained])
     members = np.bincount(pair, minlength=len(first))
     biases = np.bincount(pair, [part.bias for part in trained], len(first)) / members
 
     pair = np.repeat(pair, [len(part.coefficients) for part in trained])
     rows = np.concatenate([part.machine.rows for part in trained])
-    positive = np.concatenate([part.machine.signs for part in trained]) > 0
-    values = np.concatenate([part.coefficients for part in trained]) / members[pair]
-    pair, rows, positive, values = fit.netted(Terms(pair, rows, positive, values))
-    used = values > 0
-    own = np.where(positive, first[pair], second[pair])[used]
-    other = np.where(positive, second[pair], first[pair])[used]
-    keys, vector = np.unique(own * len(fit.points) + rows[used], return_inverse=True)
-    weights = np.zeros((len(keys), side_count))
-    np.add.at(weights, (vector, other), values[used])
-    sides, rows = np.divmod(keys, len(fit.points))
+    signed = np.concatenate([part.coefficients * part.machine.signs for part in trained])
+    used, count = signed != 0, len(fit.points)
+    terms, term = np.unique(pair[used] * count + rows[used], return_inverse=True)
+    net = np.bincount(term, signed[used] / members[pair[used]])
+    pair, rows = np.divmod(terms[net != 0], count)
+    net = net[net != 0]
+    own = np.where(net > 0, first[pair], second[pair])
+    other = np.where(net > 0, second[pair], first[pair])
+    keys, vector = np.unique(own * count + rows, return_inverse=True)
+    weights = np.zeros((len(keys), fit.side_count))
+    weights[vector, other] = np.abs(net)
+    sides, rows = np.divmod(keys, count)
     return WholeExpansion(fit.hyper.kernel, fit.points[rows], weights, biases, sides)

@@ -4,7 +4,6 @@
 With few polygons the scores are mostly noise, so a setting must beat the default clearly.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -17,16 +16,10 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import ClassFit, Fit, Hyperparameters, ValueFit
-from qsvm_qgis.core.training.samples import spread
+from qsvm_qgis.core.training.machines import TUNING_ROWS, Hyperparameters
 from qsvm_qgis.core.training.tasks.base import Prepared
 
-_SUBSAMPLE = 900  # libsvm then fits the whole grid in well under a second
-_MOST_CLASSES = 20  # libsvm's time grows with the square of their number
 _FOLDS = 3  # enough to rank the settings
-# Of a few polygons a class, two thirds are too few to show which setting suits them all. So a set
-# of classes that is tuned on whole gets more folds.
-_SMALL_SET_FOLDS = 5
 _LEAST_GROUPS = 2 * _FOLDS  # with fewer, one group decides a fold's score
 _EPSILON = 0.05  # in standard deviations of the target: under the noise of field measurements
 # The first of each is the default. The steps are as fine as validation can tell apart.
@@ -63,42 +56,19 @@ class Tuned:
     trial: Trial | None = None
 
 
-class _Grid(NamedTuple):
-    """
-    cs: those to try, the default first
-    most_cs: how many of them a large set tries. C weighs a sum over samples, so the whole set needs
-        less than a subsample, and a regression's largest is by far the slowest to anneal
-    gamma: scales the default γ
-    tolerance: libsvm's, as loose as leaves the ranking of the settings alone
-    pools: whether a setting is judged with its neighbours. Counts of errors are coarse, and one of
-        twenty settings often leads by luck
-    """
-
-    cs: tuple[float, ...]
-    most_cs: int
-    gamma: float
-    tolerance: float
-    subsample: Callable[[Fit, np.ndarray, np.ndarray], np.ndarray]
-    score_name: str
-    higher_is_better: bool
-    small_set_folds: int = _FOLDS
-    pools: bool = False
-
-
 def default_gamma(prepared: Prepared) -> float:
     """One over the features, times a factor that narrows the kernel as independent samples grow."""
     independent = len(np.unique(prepared.samples.groups))
     features = max(np.count_nonzero(prepared.features.gain), 1)
-    factor = (independent / 25) ** 0.25 * _GRIDS[type(prepared.fit)].gamma
+    factor = (independent / 25) ** 0.25 * prepared.fit.GRID.gamma
     return float(f"{factor / features:.2g}")
 
 
 def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     """Searches over whichever of C and γ the user left empty."""
-    fit, is_linear = prepared.fit, settings.kernel == "linear"
-    grid = _GRIDS[type(fit)]
+    fit, grid, is_linear = prepared.fit, prepared.fit.GRID, settings.kernel == "linear"
     cs = _C_LINEAR if is_linear else grid.cs
-    cs = cs[: grid.most_cs] if len(fit.target) > 2 * _SUBSAMPLE else cs
+    cs = cs[: grid.most_cs] if len(fit.target) > 2 * TUNING_ROWS else cs
     gammas = [float(f"{default_gamma(prepared) * factor:.2g}") for factor in _GAMMA_FACTORS]
     grid_c = [settings.c] if settings.c else list(cs)
     grid_gamma = [settings.gamma] if settings.gamma else gammas[: 1 if is_linear else None]
@@ -110,9 +80,9 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
         first_given(settings.epsilon, _EPSILON),
     )
     priority = np.random.default_rng(settings.seed).permutation(len(fit.target))
-    rows = grid.subsample(fit, prepared.samples.groups, priority)
+    rows = fit.tuning_rows(prepared.samples.groups, priority)
     groups = prepared.samples.groups[rows]
-    count = grid.small_set_folds if len(fit.target) <= _SUBSAMPLE else _FOLDS
+    count = grid.small_set_folds if len(fit.target) <= TUNING_ROWS else _FOLDS
     folds = fit.folds(rows, groups, count, settings.seed)
     held_out = folds != NEVER_HELD_OUT
     nothing_to_choose = len(grid_c) * len(grid_gamma) == 1 and prepared.features.kind == "bands"
@@ -165,43 +135,6 @@ def _log_steps(values: list[float]) -> np.ndarray:
     return np.abs(np.log(np.array(values) / values[0]))
 
 
-def _any_rows(fit: Fit, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(priority < _SUBSAMPLE)
-
-
-def _rows_of_each_class(fit: Fit, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
-    if fit.side_count > _MOST_CLASSES:
-        commonest = np.argsort(-np.bincount(fit.target), kind="stable")[:_MOST_CLASSES]
-        rows = np.argsort(priority)
-        return np.sort(rows[np.isin(fit.target[rows], commonest)][:_SUBSAMPLE])
-    rare = spread(fit.target, groups, priority, 2 * _FOLDS)
-    return np.flatnonzero((priority < _SUBSAMPLE) | rare)
-
-
-_GRIDS: dict[type[Fit], _Grid] = {
-    ClassFit: _Grid(
-        (5.0, 1.0, 25.0, 125.0),
-        4,
-        1.0,
-        0.02,
-        _rows_of_each_class,
-        "Accuracy",
-        True,
-        small_set_folds=_SMALL_SET_FOLDS,
-        pools=True,
-    ),
-    ValueFit: _Grid(
-        (2.0, 0.4, 10.0, 50.0),
-        3,
-        0.25,
-        0.005,
-        _any_rows,
-        "Mean absolute error, in standard deviations",
-        False,
-    ),
-}
-
-
 def _losses(
     prepared: Prepared,
     rows: np.ndarray,
@@ -216,7 +149,7 @@ def _losses(
     A class with one polygon cannot be held out. Its loss in training stands in, or a setting that
     gives up such classes would seem the best.
     """
-    fit = prepared.fit
+    fit, tolerance = prepared.fit, prepared.fit.GRID.tolerance
     points, target, weights = fit.points[rows], fit.target[rows], fit.weights[rows]
     losses = np.zeros((len(grid_c), len(grid_gamma), len(rows)))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
@@ -230,7 +163,6 @@ def _losses(
                 cross = kernel.matrix(points[test], points[train])
                 for row, c in enumerate(grid_c):
                     progress.check()
-                    tolerance = _GRIDS[type(fit)].tolerance
                     svm = fit.svm(replace(default, c=c), tol=tolerance, kernel="precomputed")
                     guess = svm.fit(own, target[train], weights[train]).predict(cross)
                     miss = fit.losses(guess, rows[test])

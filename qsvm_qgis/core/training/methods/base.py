@@ -9,9 +9,9 @@ from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
-from qsvm_qgis.core.solvers.base import Solver
+from qsvm_qgis.core.solvers.base import Solver, Workload
 from qsvm_qgis.core.threads import thread_map
-from qsvm_qgis.core.training.machines import Fit, Machine, Trained, assemble
+from qsvm_qgis.core.training.machines import Fit, Machine
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tuning import Tuned, clearly_worse, tune
@@ -22,7 +22,7 @@ _HANDICAP = 1.1
 
 
 class Method(ABC):
-    ANNEALS: ClassVar[bool] = False
+    ANNEALS: ClassVar[bool] = True
 
     def search(self, prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
         return tune(prepared, settings, progress)
@@ -39,11 +39,11 @@ class Method(ABC):
         """As `train`, for folds and previews, which may reach the same result by a quicker way."""
         return self.train(fits, settings, annealing, progress)
 
-    def is_affordable(
+    def workload(
         self, fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
-    ) -> bool:
-        """False where it is certain that `train` would pass the solver's budget."""
-        return True
+    ) -> Workload | None:
+        """What `train` will send to the solver, where that is certain beforehand."""
+        return None
 
     def facts(self, fit: Fit) -> list[tuple[str, str]]:
         """Settings of its own, by label, for a report."""
@@ -72,54 +72,19 @@ class Method(ABC):
         return prepared.with_hyper(tuned.hyper), tuned
 
 
-class AnnealedMethod(Method):
-    """Anneals all the machines of all the fits as one batch."""
+def subset_size(
+    usual: int, each: int, settings: Settings, solver: Solver, progress: Progress
+) -> int:
+    """SUBSET_SIZE, or as many of the `usual` members as fit the solver at `each` variables."""
+    if settings.subset_size:
+        return settings.subset_size
+    capacity = solver.capacity(progress)
+    return max(min(usual, capacity // each), 2) if capacity else usual
 
-    ANNEALS = True
 
-    @abstractmethod
-    def subset(self, fit: Fit) -> tuple[int, int]:
-        """The default SUBSET_SIZE, and the binary variables that each of its members takes."""
-
-    @abstractmethod
-    def anneal(
-        self,
-        machines: list[Machine],
-        size: int,
-        variables: int,
-        settings: Settings,
-        annealing: Annealing,
-        progress: Progress,
-    ) -> list[Trained]:
-        """With subsets of `size`, which make QUBOs of at most `variables`."""
-
-    def train(
-        self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
-    ) -> list[Expansion]:
-        trained: dict[int, list[Trained]] = {id(fit): [] for fit in fits}
-        groups = self.groups(fits, settings, annealing.solver, progress)
-        for index, group in enumerate(groups):
-            share = progress.part(index / len(groups), (index + 1) / len(groups))
-            for part in self.anneal(*group, settings, annealing, share):
-                trained[id(part.machine.fit)].append(part)
-        return [assemble(fit, trained[id(fit)]) for fit in fits]
-
-    def groups(
-        self, fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
-    ) -> list[tuple[list[Machine], int, int]]:
-        """The machines that share a number of bits, with `anneal`'s `size` and `variables`."""
-        groups = []
-        by_bits: dict[int, list[Machine]] = {}
-        for fit in fits:
-            progress.check()
-            by_bits.setdefault(fit.hyper.encoding.bits, []).extend(fit.machines())
-        for bits, machines in by_bits.items():
-            size, each = self.subset(machines[0].fit)
-            if not settings.subset_size and (capacity := solver.capacity(progress)):
-                size = max(min(size, capacity // each), 2)
-            size = settings.subset_size or size
-            variables = min(size * each, max(len(machine.rows) for machine in machines) * bits)
-            advice = "Lower SUBSET_SIZE."
-            limits.refuse_above(limits.QUBO_VARIABLES, variables, "variables a QUBO", advice)
-            groups.append((machines, size, variables))
-        return groups
+def largest_qubo(machines: Sequence[Machine], coefficients: int) -> int:
+    """The variables of a QUBO of so many of a machine's coefficients. It refuses too many."""
+    bits = machines[0].fit.hyper.encoding.bits
+    variables = min(coefficients, max(len(machine.rows) for machine in machines)) * bits
+    limits.refuse_above(limits.QUBO_VARIABLES, variables, "variables a QUBO", "Lower SUBSET_SIZE.")
+    return variables

@@ -8,15 +8,10 @@ from qsvm_qgis.core.accuracy.metrics import mean_interval
 from qsvm_qgis.core.model.expansion import WholeExpansion
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import Fit, ValueFit
+from qsvm_qgis.core.training.machines import Fit
 from qsvm_qgis.core.training.methods.nystrom import Basis, pilot_of
 
 _COUNTS = (16, 24, 32, 48, 64, 80, 96, 128, 192, 256)  # steps of a fifth to a half in speed
-# Validation on a few polygons can miss a loss of a point or two. These floors prevent it: so many
-# centres a class, and fewer a class once there are enough for neighbouring classes to share.
-_CENTRES_A_CLASS, _ENOUGH_TO_SHARE, _SHARED_A_CLASS = 6, 48, 4
-# A regressor's rare high values need centres of their own, which its mean error does not show.
-_LEAST_FOR_VALUES = 96
 _MOST_FEATURES = 24  # wider data need hundreds of centres, and still lose accuracy
 _MOST_SIDES = 30  # each centre weighs in every pair, so with more the whole kernel is as cheap
 _ROWS_AN_EXP = 16  # rows of a matrix product that cost as much as an exponential
@@ -56,11 +51,9 @@ def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -
     weights = fit.weights[rows] / fit.weights[rows].mean()
     losses = weights * fit.losses(whole, rows)
     allowed = _SHARE_OF_LOSS * losses.mean() + _SPARE_CHANGE
-    least = min(_CENTRES_A_CLASS * sides, max(_ENOUGH_TO_SHARE, _SHARED_A_CLASS * sides))
-    least = _LEAST_FOR_VALUES if isinstance(fit, ValueFit) else least
     against_whole, each = replace(fit, target=whole), np.arange(len(rows))
     for count in _COUNTS:
-        if least <= count < as_dear:
+        if fit.least_centres <= count < as_dear:
             guesses = np.concatenate([_copied(fit, t, count, seed, progress) for t in trials])
             change = np.mean(weights * against_whole.losses(guesses, each))
             excess = weights * fit.losses(guesses, rows) - losses

@@ -14,6 +14,8 @@ from qsvm_qgis.core.training.methods.base import Method
 
 
 class Classical(Method):
+    ANNEALS = False
+
     def train(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:

@@ -32,9 +32,6 @@ _SHORT_GAP = 3 * GAP_TOLERANCE  # a machine that stalls above this is reported
 # Where classes are far apart the objective is tiny, and the gap closes long after the KKT
 # conditions hold to this share of the margin.
 _KKT_TOLERANCE = 0.005
-# Likewise a regression with little noise: its gap is taken against at least this mean loss, in
-# standard deviations of the target.
-_LEAST_MEAN_LOSS = 0.1
 _STALLED_ROUNDS = 25  # enough halvings to take a step from C to float32's rounding
 # A last resort, ten times what the slowest problems take: so many, and so many a subset.
 _MOST_ROUNDS, _MOST_ROUNDS_A_SUBSET = 2000, 200
@@ -100,7 +97,7 @@ class _Kernels:
         self._is_rbf = fit.hyper.kernel.name == "rbf"
         self._gamma = np.array([each.fit.hyper.kernel.gamma for each in machines], np.float32)
         # A regression's α and α̂ lie on the same points, whose kernel values serve both.
-        self._copies = fit.COPIES
+        self._copies = fit.COEFFICIENTS_A_SAMPLE
         self._lengths = [len(machine.rows) for machine in machines]
         depth = max(each.fit.points.shape[1] for each in machines) + 2 * self._is_rbf
         self.points = np.zeros((len(machines), width, depth), np.float32)
@@ -227,9 +224,8 @@ class _Batch:
         loss = -scale * np.einsum("mn,mn->m", self.upper, np.minimum(self.gradient, 0))
         along = np.einsum("mn,mn->m", self.values, self.gradient)
         norm = along - np.einsum("mn,mn->m", self.values, self.linear)
-        is_regression = self.machines[0].fit.COPIES == 2
-        least = _LEAST_MEAN_LOSS * scale * self.upper.sum(axis=1) / 2 if is_regression else 1e-12
-        return np.asarray((along + loss) / np.maximum(0.5 * norm + loss, least))
+        least = self.machines[0].fit.LEAST_MEAN_LOSS * scale * self.upper.sum(axis=1) / 2
+        return np.asarray((along + loss) / np.maximum(0.5 * norm + loss, np.maximum(least, 1e-12)))
 
     def _move_anchor(self, settled: np.ndarray) -> np.ndarray:
         """The method of multipliers: where the penalty holds a bias back, start from that bias."""

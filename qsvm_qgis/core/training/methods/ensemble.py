@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -15,22 +15,22 @@ from qsvm_qgis.core.solvers.base import Solver, Workload
 from qsvm_qgis.core.training.machines import (
     ClassFit,
     Fit,
+    Hyperparameters,
     Machine,
     Trained,
     ValueFit,
+    assemble_each,
     bias_of,
     pair_machine,
     regression_machine,
 )
-from qsvm_qgis.core.training.methods.base import AnnealedMethod
+from qsvm_qgis.core.training.methods.base import Method, largest_qubo, subset_size
 from qsvm_qgis.core.training.methods.ensembleproblems import paper_problems
 from qsvm_qgis.core.training.methods.ensemblesearch import search_qsvm, search_qsvr
 from qsvm_qgis.core.training.tasks.base import Prepared
 from qsvm_qgis.core.training.tuning import Tuned
 
-_BATCH_CELLS = (
-    500_000  # kernel values in one call to the solver: 4 MB, and 300 of the papers' QUBOs
-)
+_BATCH_CELLS = 500_000  # kernel values in one call to the solver: 300 of the papers' QUBOs
 _THRESHOLD_C = 100  # hardly any shrinkage, yet a finite slope where two classes do not overlap
 
 
@@ -68,12 +68,12 @@ def _shuffled_sides(machine: Machine, rng: np.random.Generator) -> list[np.ndarr
 
 def train_subsets(
     machines: Sequence[Machine],
-    solutions: int,
-    combination: str,
+    paper: "_Paper",
+    settings: Settings,
     annealing: Annealing,
     progress: Progress,
 ) -> list[Trained]:
-    """Anneals each machine as one QUBO, and combines its best `solutions`."""
+    """Anneals each machine as one QUBO, and combines its best solutions."""
     batch = max(1, _BATCH_CELLS // max(len(machine.rows) for machine in machines) ** 2)
     trained = []
     for start in range(0, len(machines), batch):
@@ -82,11 +82,11 @@ def train_subsets(
         share = progress.part(start / len(machines), (start + len(part)) / len(machines))
         chosen = np.indices(problems.linear.shape)[1]
         subjects = Subjects(part, chosen, np.zeros(chosen.shape))
-        answers = annealing.solve(problems, solutions, share, subjects)
+        answers = annealing.solve(problems, settings.solutions or paper.solutions, share, subjects)
         values = problems.values(answers.codes)
         for machine, found, energies in zip(part, values, answers.energies, strict=True):
             found = found[np.isfinite(energies), : len(machine.rows)]
-            trained.append(_PAPERS[type(machine.fit)].combine(machine, found, combination))
+            trained.append(paper.combine(machine, found, settings.combination))
         share.update(1.0)
     return trained
 
@@ -104,6 +104,8 @@ def with_fitted_bias(whole: Machine, members: Sequence[Trained]) -> list[Trained
     that the papers' levels cannot put them there, and a rare class can end wholly on the wrong
     side. The members' direction is sound, so a logistic regression along it sets the bias.
     """
+    if whole.fit.hyper.kernel.name != "linear":
+        return list(members)
     points = whole.fit.points
     direction = np.mean(
         [(part.coefficients * part.machine.signs) @ points[part.machine.rows] for part in members],
@@ -148,85 +150,102 @@ def solution_shares(errors: np.ndarray, combination: str) -> np.ndarray:
 
 
 class _Paper(NamedTuple):
-    """`subset_size` and `solutions` are the paper's own; `penalties` writes them as it does."""
+    """All in which the two papers differ.
+
+    subset_size, solutions: the paper's own
+    finish: mends a whole machine's members, once they are annealed
+    penalties: writes them as the paper does
+    """
 
     subset_size: int
     solutions: int
     search: Callable[[Prepared, Settings, Progress], Tuned]
     split: Callable[[Machine, int, np.random.Generator], list[Machine]]
     combine: Callable[[Machine, np.ndarray, str], Trained]
-    penalties: Callable[[Any], str]
+    finish: Callable[[Machine, Sequence[Trained]], Sequence[Trained]]
+    penalties: Callable[[Hyperparameters], str]
 
 
-_PAPERS: dict[type[Fit], _Paper] = {
-    ClassFit: _Paper(40, 20, search_qsvm, split_pair, average_solutions, lambda h: f"ξ = {h.xi:g}"),
-    ValueFit: _Paper(
-        25,
-        40,
-        search_qsvr,
-        split_values,
-        weigh_solutions,
-        lambda h: f"ξ = {h.xi / 2:g}, β = {h.beta:g}",
-    ),
-}
+_QSVM = _Paper(
+    40,
+    20,
+    search_qsvm,
+    split_pair,
+    average_solutions,
+    with_fitted_bias,
+    penalties=lambda hyper: f"ξ = {hyper.xi:g}",
+)
+_QSVR = _Paper(
+    25,
+    40,
+    search_qsvr,
+    split_values,
+    weigh_solutions,
+    finish=lambda whole, members: members,
+    penalties=lambda hyper: f"ξ = {hyper.xi / 2:g}, β = {hyper.beta:g}",
+)
 
 
-class Ensemble(AnnealedMethod):
+def _paper_of(fit: Fit) -> _Paper:
+    return {ClassFit: _QSVM, ValueFit: _QSVR}[type(fit)]
+
+
+class _Group(NamedTuple):
+    """Machines that share a number of bits, the samples of a subset, and its QUBO's variables."""
+
+    machines: list[Machine]
+    size: int
+    variables: int
+
+
+class Ensemble(Method):
     def search(self, prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
-        return _PAPERS[type(prepared.fit)].search(prepared, settings, progress)
+        return _paper_of(prepared.fit).search(prepared, settings, progress)
 
-    def subset(self, fit: Fit) -> tuple[int, int]:
-        return _PAPERS[type(fit)].subset_size, fit.hyper.encoding.bits * fit.COPIES
+    def workload(
+        self, fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
+    ) -> Workload:
+        groups, split = _groups(fits, settings, solver, progress), _paper_of(fits[0]).split
+        rng = np.random.default_rng(0)  # the number of subsets does not depend on it
+        qubos = sum(len(split(whole, size, rng)) for wholes, size, _ in groups for whole in wholes)
+        return Workload(qubos, max(group.variables for group in groups))
 
     def train(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:
-        solver = annealing.solver
-        solver.announce(self._workload(fits, settings, solver, progress), progress)
-        return super().train(fits, settings, annealing, progress)
-
-    def is_affordable(
-        self, fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
-    ) -> bool:
-        return solver.affords(self._workload(fits, settings, solver, progress), progress)
-
-    def _workload(
-        self, fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
-    ) -> Workload:
-        groups, split = self.groups(fits, settings, solver, progress), _PAPERS[type(fits[0])].split
-        rng = np.random.default_rng(0)  # the number of subsets does not depend on it
-        qubos = sum(len(split(whole, size, rng)) for wholes, size, _ in groups for whole in wholes)
-        return Workload(qubos, max(variables for *_, variables in groups))
-
-    def anneal(
-        self,
-        machines: list[Machine],
-        size: int,
-        variables: int,
-        settings: Settings,
-        annealing: Annealing,
-        progress: Progress,
-    ) -> list[Trained]:
-        paper = _PAPERS[type(machines[0].fit)]
-        splits = [paper.split(whole, size, annealing.rng) for whole in machines]
-        subsets = [part for split in splits for part in split]
-        solutions = settings.solutions or paper.solutions
-        trained = train_subsets(subsets, solutions, settings.combination, annealing, progress)
-        if settings.kernel != "linear" or not isinstance(machines[0].fit, ClassFit):
-            return trained
-        members = iter(trained)
-        return [
-            part
-            for whole, split in zip(machines, splits, strict=True)
-            for part in with_fitted_bias(whole, [next(members) for _ in split])
-        ]
+        solver, paper = annealing.solver, _paper_of(fits[0])
+        solver.announce(self.workload(fits, settings, solver, progress), progress)
+        groups = _groups(fits, settings, solver, progress)
+        trained: list[Trained] = []
+        for index, (machines, size, _) in enumerate(groups):
+            share = progress.part(index / len(groups), (index + 1) / len(groups))
+            splits = [paper.split(whole, size, annealing.rng) for whole in machines]
+            subsets = [part for split in splits for part in split]
+            members = iter(train_subsets(subsets, paper, settings, annealing, share))
+            for whole, split in zip(machines, splits, strict=True):
+                trained += paper.finish(whole, [next(members) for _ in split])
+        return assemble_each(fits, trained)
 
     def facts(self, fit: Fit) -> list[tuple[str, str]]:
         encoding = fit.hyper.encoding
         return [
             ("Encoding", f"B = {encoding.base:g}, K = {encoding.bits}, P = {encoding.exponent}"),
-            ("Penalties", _PAPERS[type(fit)].penalties(fit.hyper)),
+            ("Penalties", _paper_of(fit).penalties(fit.hyper)),
         ]
 
 
 METHOD = Ensemble()
+
+
+def _groups(
+    fits: Sequence[Fit], settings: Settings, solver: Solver, progress: Progress
+) -> list[_Group]:
+    by_bits: dict[int, list[Machine]] = {}
+    for fit in fits:
+        progress.check()
+        by_bits.setdefault(fit.hyper.encoding.bits, []).extend(fit.machines())
+    groups, usual, each = [], _paper_of(fits[0]).subset_size, fits[0].COEFFICIENTS_A_SAMPLE
+    for bits, machines in by_bits.items():
+        size = subset_size(usual, each * bits, settings, solver, progress)
+        groups.append(_Group(machines, size, largest_qubo(machines, each * size)))
+    return groups

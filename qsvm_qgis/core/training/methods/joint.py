@@ -13,28 +13,28 @@ from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
+from qsvm_qgis.core.solvers.base import Workload
+from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.threads import thread_map
-from qsvm_qgis.core.training.machines import Fit, Machine, Trained
+from qsvm_qgis.core.training.machines import Fit, assemble_each
 from qsvm_qgis.core.training.methods import moves
-from qsvm_qgis.core.training.methods.base import AnnealedMethod
+from qsvm_qgis.core.training.methods.base import Method, largest_qubo, subset_size
 from qsvm_qgis.core.training.methods.centrecount import count_centres
 from qsvm_qgis.core.training.methods.descent import descend
-from qsvm_qgis.core.training.methods.forecast import announce_rounds
-from qsvm_qgis.core.training.methods.nystrom import Basis, basis_of
+from qsvm_qgis.core.training.methods.nystrom import basis_of
 from qsvm_qgis.core.training.methods.primal import solve_primal
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tuning import Tuned
 
 _SUBSET_SIZE = 40  # the QSVM paper's
+# A QUBO's cost grows with the square of its size. Most pairs of many classes lie far apart, and
+# have too few support vectors to fill a large one: this size halves their time.
+_MANY_CLASSES, _SUBSET_SIZE_FOR_MANY = 30, 24
 _CENTRES_SHARE = 0.1  # of the progress bar
 
 
-class Joint(AnnealedMethod):
-    def subset(self, fit: Fit) -> tuple[int, int]:
-        """It picks coefficients singly, not a sample's α and α̂ together."""
-        return _SUBSET_SIZE, fit.hyper.encoding.bits
-
+class Joint(Method):
     def tuned_fit(
         self, task: Task, samples: Samples, settings: Settings, progress: Progress
     ) -> tuple[Prepared, Tuned]:
@@ -61,9 +61,10 @@ class Joint(AnnealedMethod):
     def train(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:
-        bases = _bases(fits, settings, progress.part(0, _CENTRES_SHARE))
+        placing = progress.part(0, _CENTRES_SHARE)
+        bases = thread_map(lambda fit: basis_of(fit, settings.seed, placing), fits, placing)
         posed = [b.linear_fit(fit) if b else fit for b, fit in zip(bases, fits, strict=True)]
-        annealed = super().train(posed, settings, annealing, progress.part(_CENTRES_SHARE, 1))
+        annealed = _annealed(posed, settings, annealing, progress.part(_CENTRES_SHARE, 1))
         return [
             basis.expansion(made.combine(made.support_vectors), made.biases) if basis else made
             for basis, made in zip(bases, annealed, strict=True)
@@ -78,26 +79,8 @@ class Joint(AnnealedMethod):
             lambda fit: _solved(fit, settings, progress.quiet()), fits, progress.part(0, share)
         )
         whole = [fit for fit, made in zip(fits, solved, strict=True) if not made]
-        rest = iter(super().train(whole, settings, annealing, progress.part(share, 1)))
+        rest = iter(_annealed(whole, settings, annealing, progress.part(share, 1)))
         return [made or next(rest) for made in solved]
-
-    def anneal(
-        self,
-        machines: list[Machine],
-        size: int,
-        variables: int,
-        settings: Settings,
-        annealing: Annealing,
-        progress: Progress,
-    ) -> list[Trained]:
-        fit = partial(descend, machines, size)
-        if annealing.solver.needs_small_qubos and not (settings.subset_size or settings.bits):
-            # So few changes a round cannot steer momentum: it takes four times the rounds.
-            stepper = moves.MoveStepper
-            fit = partial(descend, machines, moves.SUBSET_SIZE, stepper=stepper, momentum=False)
-            variables = moves.MOVES
-        announce_rounds(fit, variables, annealing.solver, progress)
-        return fit(annealing, progress)
 
 
 METHOD = Joint()
@@ -108,8 +91,34 @@ def _with_centres(prepared: Prepared, tuned: Tuned, centres: int | None) -> tupl
     return prepared.with_hyper(hyper), replace(tuned, hyper=hyper)
 
 
-def _bases(fits: Sequence[Fit], settings: Settings, progress: Progress) -> list[Basis | None]:
-    return thread_map(lambda fit: basis_of(fit, settings.seed, progress), fits, progress)
+def _annealed(
+    fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
+) -> list[Expansion]:
+    """All the machines of all the fits, as one batch."""
+    if not fits:
+        return []
+    machines = [machine for fit in fits for machine in fit.machines()]
+    solver, bits = annealing.solver, fits[0].hyper.encoding.bits
+    if solver.needs_small_qubos and not (settings.subset_size or settings.bits):
+        # So few changes a round cannot steer momentum: it takes four times the rounds.
+        run = partial(
+            descend, machines, moves.SUBSET_SIZE, stepper=moves.MoveStepper, momentum=False
+        )
+        variables = moves.MOVES
+    else:
+        usual = _SUBSET_SIZE_FOR_MANY if fits[0].side_count > _MANY_CLASSES else _SUBSET_SIZE
+        size = subset_size(usual, bits, settings, solver, progress)
+        run, variables = partial(descend, machines, size), largest_qubo(machines, size)
+
+    # No formula would forecast the rounds, which vary a hundredfold with C and the classes'
+    # overlap. So the fit is rehearsed on this computer, and only its count of QUBOs is kept.
+    rounds: list[int] = []
+    if solver.is_metered:
+        rehearsal = Annealing(LocalAnnealer(), 0, lambda call: rounds.append(len(call.problems)))
+        run(rehearsal, progress.quiet())
+    solver.announce(Workload(sum(rounds), variables, tuple(rounds)), progress)
+    trained = run(annealing, progress)
+    return assemble_each(fits, trained)
 
 
 def _solved(fit: Fit, settings: Settings, progress: Progress) -> Expansion | None:

@@ -167,3 +167,17 @@ def test_balancing_finds_more_of_a_rare_class():
         for balance in (False, True)
     )
     assert balanced > plain + 0.3
+
+
+def test_many_classes_take_smaller_qubos_and_still_match_the_classical_model():
+    rng, labels = np.random.default_rng(0), np.arange(32).repeat(20)
+    centres = rng.normal(size=(32, 5))[labels]
+    points, fresh = centres + rng.normal(0, 0.4, (2, *centres.shape))
+    fit = ClassFit(points, labels, np.ones(len(labels)), Hyperparameters(Kernel("rbf", 0.3), 5.0))
+    annealing = Annealing(LocalAnnealer(), 0)
+    ours, classical = (
+        method.train([fit], Settings(), annealing, Progress())[0].scores(fresh).argmax(axis=0)
+        for method in (JOINT, CLASSICAL)
+    )
+    assert annealing.log.largest == 24 * 3
+    assert np.mean(ours == classical) > 0.97
