@@ -12,6 +12,7 @@ from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.accuracy.metrics import Confusion, regression_metrics
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model.chlorophyll import find_ocx
+from qsvm_qgis.core.model.transforms import KINDS, Bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.samples import Samples
@@ -57,9 +58,17 @@ def _splits() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield order[:25], order[25:693]
 
 
+class _Logs(Bands):
+    """The logarithm of each band, as in the QSVR paper."""
+
+    def raw(self, spectra: np.ndarray) -> np.ndarray:
+        return np.log(spectra, dtype=float)
+
+
 def _table_1() -> Iterator[list[str]]:
     """As in the paper: logarithms of the five bands, no OCx, and one C for both kinds of SVR."""
     spectra, measured = data.seabam()
+    KINDS["logs"] = _Logs
     task = Regression(tuple(Band(number) for number in range(1, 6)), 5, kind="logs")
     errors = []
     for number, (rows, test) in enumerate(_splits(), 1):

@@ -11,7 +11,7 @@ from benchmarks import stations
 from benchmarks.stations import Stations
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model import builtin
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.stored import to_plain
@@ -51,7 +51,7 @@ def with_haze(known: Stations) -> Stations:
     return replace(both, spectra=np.vstack([known.spectra, np.abs(hazy)]))
 
 
-def trained(name: str, known: Stations, validate: bool = True) -> Model:
+def trained(name: str, known: Stations, validate: bool = True) -> Regressor:
     bands = tuple(
         Band(number, f"Rrs{nm}", nm, quantity="Rrs")
         for number, nm in enumerate(known.wavelengths, 1)
@@ -69,12 +69,12 @@ def trained(name: str, known: Stations, validate: bool = True) -> Model:
     return replace(model, about=model.about | about)
 
 
-def write_forms(models: Sequence[Model], path: Path) -> None:
+def write_forms(models: Sequence[Regressor], path: Path) -> None:
     """One form a line."""
     lines = []
     for model in models:
         arrays: dict[str, np.ndarray] = {}
-        form = to_plain(model, Model, arrays)
+        form = to_plain(model, Regressor, arrays)
         text = json.dumps({name: array.tolist() for name, array in arrays.items()})
         form["arrays"] = json.loads(text, parse_float=lambda x: float(f"{float(x):.{DIGITS}g}"))
         lines.append(json.dumps(form, ensure_ascii=False, allow_nan=False))

@@ -10,13 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.threads import single_threaded_blas
-
 # Principal components past this many, or past this share of the variance, hold mostly noise.
 _GUIDE_AXES, _GUIDE_VARIANCE = 8, 0.99
-# BLAS rounds the first and last columns of a product differently. So every product has one width,
-# with spare columns on each side. A few dozen of them at a time stay in the cache.
-_LANE, _GUARD, _LANES = 240, 8, 64
 _USUAL_REACH = 4  # the usual step is taken over 9 × 9 pixels, of which a line is a small part
 # Steps under a thousandth of a standard deviation are rounding. It also keeps logarithms finite.
 _LEAST_STEP = 1e-6
@@ -34,25 +29,6 @@ def guide_axes(points: np.ndarray) -> np.ndarray:
     _, spreads, axes = np.linalg.svd(points, full_matrices=False)
     needed = np.searchsorted(np.cumsum(spreads**2), _GUIDE_VARIANCE * np.sum(spreads**2)) + 1
     return np.asarray(axes[: min(needed, _GUIDE_AXES)] / np.sqrt(varying))
-
-
-def combined(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`weights` (any, bands) times values (bands, …), rounded alike wherever a pixel lies."""
-    flat, weights = values.reshape(len(values), -1), weights.astype(values.dtype)
-    size = flat.shape[1]
-    sums = np.empty((len(weights), -(-size // _LANE), _LANE), values.dtype)
-    lanes = np.zeros((_LANES, len(flat), _LANE + 2 * _GUARD), values.dtype)
-    inner = lanes.transpose(1, 0, 2)[..., _GUARD:-_GUARD]
-    # Several BLAS threads would split a lane between them, and round its middle differently.
-    with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, sums.shape[1], _LANES):
-            part = flat[:, start * _LANE : (start + _LANES) * _LANE]
-            part = np.pad(part, ((0, 0), (0, -size % _LANE))) if part.shape[1] % _LANE else part
-            count = part.shape[1] // _LANE
-            inner[:, :count] = part.reshape(len(part), count, _LANE)
-            products = (weights @ lanes[:count])[..., _GUARD:-_GUARD]
-            sums[:, start : start + count] = products.transpose(1, 0, 2)
-    return sums.reshape(len(weights), -1)[:, :size].reshape(len(weights), *values.shape[1:])
 
 
 @dataclass(frozen=True)

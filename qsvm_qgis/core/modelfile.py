@@ -24,8 +24,8 @@ _LONGEST_FIRST_LINE = len(b"QSVM model 999999\r\n")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _MOST_AXES = 4  # more than any part has; it keeps the product of a shape quick
 _TYPES = {"float64": "<f8", "int64": "<i8"}
-# The header's key for each kind of link, by which other programs tell what a model is.
-_LINK_KEYS = {"ClassLink": "classifier", "ValueLink": "regressor"}
+# The header's key for the link of each kind of model, by which other programs tell what a model is.
+_LINK_KEYS = {"Classifier": "classifier", "Regressor": "regressor"}
 
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -34,8 +34,7 @@ Arrays = dict[str, np.ndarray]
 def save_model(model: Model, path: Path | str) -> None:
     arrays: Arrays = {}
     header = to_plain(model, Model, arrays)
-    link = header.pop("link")
-    header[_LINK_KEYS[link.pop(TAG)]] = link
+    header[_LINK_KEYS[header.pop(TAG)]] = header.pop("link")
     types = {name: "float64" if a.dtype.kind == "f" else "int64" for name, a in arrays.items()}
     header["arrays"] = [
         {"name": name, "type": types[name], "shape": array.shape} for name, array in arrays.items()
@@ -96,7 +95,7 @@ def _version_2(header: Header, body: memoryview) -> tuple[Header, Arrays]:
     require(start == len(body), "length of the arrays")
     for kind, key in _LINK_KEYS.items():
         if key in header:
-            header["link"] = header.pop(key) | {TAG: kind}
+            header[TAG], header["link"] = kind, header.pop(key)
     return header, arrays
 
 

@@ -8,11 +8,10 @@ from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.marks import TRAINED_AT
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.core.model.model import Model
-from qsvm_qgis.core.model.valuelink import ValueLink
+from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.mapping import maplayers
+from qsvm_qgis.geo.mapping.maplayers import ClassLayers, MapLayers, ValueLayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.rangecheck import check_range
 from qsvm_qgis.geo.mapping.shift import shift_remark
@@ -58,45 +57,36 @@ class MapRequest:
     options: MapOptions = field(default_factory=MapOptions)
     trained_on: bool = False
 
-    def __post_init__(self) -> None:
-        known = maplayers.CLASS_LAYERS if self.model.is_classifier else maplayers.VALUE_LAYERS
-        for name, path in self.maps.items():
-            if path:
-                check_choice("A layer of this model", name, known)
-
 
 def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
-    model, options = request.model, request.options
+    model, options, given = request.model, request.options, request.scene
     with writing(request.maps, request) as paths:
-        raster, bands = Raster(request.scene.source), list(model.bands)
+        raster, bands = Raster(given.source), list(model.bands)
         if not request.trained_on:
             bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
-        model = in_scene_units(model, request.scene, bands, not options.skip_range_check, progress)
-        name, mask = request.scene.name, request.scene.mask
-        water = water_mask(raster, name, options.water_mask, model.is_chlorophyll, progress)
+        layers: MapLayers
+        if isinstance(model, Classifier):
+            choices = options.force_class, options.min_confidence, options.smoothing
+            layers, needs_water = ClassLayers(model, tuple(paths), *choices), False
+        else:
+            model = in_scene_units(model, given, bands, not options.skip_range_check, progress)
+            layers, needs_water = ValueLayers(model, tuple(paths)), model.link.is_chlorophyll
+        water = water_mask(raster, given.name, options.water_mask, needs_water, progress)
         numbers = tuple(band.number for band in bands)
         # With its CRS stated, the scene opens in a tenth of the time for each check and thread.
-        scene = SceneBands(
-            replace(raster.source, crs=raster.grid.crs), numbers, mask, model.neighbourhood, water
-        )
+        source = replace(raster.source, crs=raster.grid.crs)
+        scene = SceneBands(source, numbers, given.mask, model.neighbourhood, water)
         region = raster.grid.showing(options.extent) if options.extent else None
         if options.extent and not region:
-            raise InputError(f"The EXTENT lies outside {request.scene.name}.")
-        if maplayers.MAIN not in paths:
-            raise InputError("OUTPUT needs a file name.")
-        if isinstance(model.link, ValueLink) and paths.keys() & {maplayers.LOWER, maplayers.UPPER}:
-            model.link.required_interval()
-        if clouds := [layer.rule.name for layer in own_clouds(raster, scene.numbers) if layer.rule]:
+            raise InputError(f"The EXTENT lies outside {given.name}.")
+        if clouds := [layer.rule.name for layer in own_clouds(raster, numbers) if layer.rule]:
             names = listing(dict.fromkeys(clouds))
             progress.info(f"Masking by the raster's own {names}. CLOUDS=keep turns this off.")
         if not (request.trained_on or options.skip_range_check):
             check_range(scene, model, progress, region)
             if remark := shift_remark(replace(scene, neighbourhood=None), model, progress):
                 progress.warn(remark)
-        layers = maplayers.MapLayers(
-            model, tuple(paths), options.force_class, options.min_confidence, options.smoothing
-        )
-        metadata = date_items(raster, scene.numbers)
+        metadata = date_items(raster, numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)
         scheduler = options.scheduler.strip()

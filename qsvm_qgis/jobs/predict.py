@@ -1,6 +1,7 @@
 """Applying a model to features, whose spectra are in their columns."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from qsvm_qgis.core.inputs.fieldspectra import model_averages
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier, Model
+from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.predict.predictor import Prediction, Predictor
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.tables.spectra import named_columns, refuse_cut_table, spectrum_blocks
@@ -38,11 +40,15 @@ def predict_features(
         columns = averages.central_columns
     else:
         columns = matching.columns(model.bands, model.source_bands, fields, named, progress)
-    model = in_column_units(model, table, columns, progress)
+    if isinstance(model, Classifier):
+        new_columns = partial(_class_columns, model.link)
+    else:
+        model = in_column_units(model, table, columns, progress)
+        new_columns = partial(_value_columns, model.link)
     predictor = Predictor(model, probabilities=True)
 
     def predicted(spectra: np.ndarray) -> dict[str, np.ndarray]:
-        return _new_columns(model, predictor.predict_rows(spectra, progress.quiet()))
+        return new_columns(predictor.predict_rows(spectra, progress.quiet()))
 
     ids: list[int] = []
     masks, parts = [np.empty(0, bool)], [predicted(np.empty((0, len(columns)), np.float32))]
@@ -68,19 +74,17 @@ def predict_features(
     return np.compress(usable, ids).tolist(), added
 
 
-def _new_columns(model: Model, prediction: Prediction) -> dict[str, np.ndarray]:
-    link, applicable = model.link, prediction.familiar.astype(int)
-    if isinstance(link, ClassLink):
-        labels = np.array(
-            [e.code for e in link.classes] if link.numeric else [e.name for e in link.classes],
-            int if link.numeric else object,
-        )
-        confidence = np.asarray(prediction.probabilities).max(axis=0).astype(float) * applicable
-        return {
-            "predicted": labels[prediction.value],
-            "applicable": applicable,
-            "confidence": confidence.round(4),
-        }
+def _class_columns(link: ClassLink, found: Prediction) -> dict[str, np.ndarray]:
+    labels = [entry.code if link.numeric else entry.name for entry in link.classes]
+    return {
+        "predicted": np.array(labels, int if link.numeric else object)[found.value],
+        "applicable": found.familiar.astype(int),
+        "confidence": found.confidence.astype(float).round(4),
+    }
+
+
+def _value_columns(link: ValueLink, found: Prediction) -> dict[str, np.ndarray]:
     ends = ("lower", "upper") if link.spread or link.interval else ()
-    bounds = {end: link.bound(prediction.value, prediction.oddness, end == "upper") for end in ends}
-    return {"predicted": link.values(prediction.value), "applicable": applicable, **bounds}
+    bounds = {end: link.bound(found.value, found.oddness, end == "upper") for end in ends}
+    applicable = found.familiar.astype(int)
+    return {"predicted": link.values(found.value), "applicable": applicable, **bounds}

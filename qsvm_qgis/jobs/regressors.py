@@ -11,7 +11,7 @@ from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.water import COUNTS, unit_of
 from qsvm_qgis.core.model.builtin import built_in
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier, Model, Regressor
 from qsvm_qgis.core.model.units import in_units_of
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.progress import Progress
@@ -23,12 +23,10 @@ from qsvm_qgis.jobs.files import Scene
 
 
 def in_scene_units(
-    model: Model, scene: Scene, bands: Sequence[Band], checked: bool, progress: Progress
-) -> Model:
+    model: Regressor, scene: Scene, bands: Sequence[Band], checked: bool, progress: Progress
+) -> Regressor:
     """A regressor for the scene's `bands`. If `checked`, an offset left in them stops the run."""
-    if model.is_classifier:
-        return model
-    test = water_test(scene.open(), progress) if model.is_chlorophyll else None
+    test = water_test(scene.open(), progress) if model.link.is_chlorophyll else None
     model = in_units_of(model, bands, COUNTS if test and test.unit == COUNTS else 1.0, progress)
     waters = model.domain.waters
     # A model whose stations all had the offset too is right for such a scene.
@@ -38,11 +36,9 @@ def in_scene_units(
 
 
 def in_column_units(
-    model: Model, table: Table, columns: Sequence[str], progress: Progress
-) -> Model:
+    model: Regressor, table: Table, columns: Sequence[str], progress: Progress
+) -> Regressor:
     """A regressor in the units of these columns, one for each of its bands."""
-    if model.is_classifier:
-        return model
     distinct = list(dict.fromkeys(columns))
     band_of = {column: band for band, column in bands_of(distinct)[0].items()}
     first = next((block for _, block in spectrum_blocks(table, distinct, progress.quiet())), None)
@@ -55,7 +51,7 @@ def model_for_scene(
 ) -> Model:
     """The regressor in MODEL's `file`, or the form of BUILT_IN that suits the scene."""
     model = _chosen(file, built_in_name, lambda: scene.open().bands, matching, progress)
-    if model.is_classifier:
+    if isinstance(model, Classifier):
         raise InputError("The model is a classifier. Map with it through Classify raster.")
     return model
 

@@ -8,10 +8,10 @@ from qsvm_qgis.core.training.importance import (
     BY_BAND,
     BY_DATE,
     BY_WAVELENGTH,
-    LEAD,
     Importance,
     permutation_importance,
 )
+from qsvm_qgis.core.training.tasks.heldoutclasses import LEAD
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html

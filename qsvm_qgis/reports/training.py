@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.acrossscenes import left_out_scenes
 from qsvm_qgis.core.training.methods import method_named
@@ -72,7 +73,7 @@ def write_training_report(
     for done, step in enumerate(steps):
         progress.update(done / len(steps))
         content.append(step())
-    kind = training.task.MODEL_NAME
+    kind = type(training.model).__name__
     page.write_page(path, f"{kind} for the field “{provenance.field}”", *content)
 
 
@@ -124,7 +125,7 @@ def _model_section(training: Training) -> Html:
         ("Kernel", f"rbf, γ = {hyper.kernel.gamma:g}" if hyper.kernel.name == "rbf" else "linear"),
         ("C", f"{hyper.c:g}"),
     ]
-    if not model.is_classifier:
+    if isinstance(model, Regressor):
         rows.append(("ε", f"{hyper.epsilon:g}"))
     rows += method_named(method).facts(training.prepared.fit)
     return page.section("The model", page.table([], rows, text_columns=2))

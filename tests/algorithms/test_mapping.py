@@ -1,5 +1,7 @@
 """What the mapping algorithms write, and which pixels their options choose."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from osgeo import gdal, ogr
@@ -12,10 +14,11 @@ from qgis.core import (
 )
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.modelfile import load_model
+from qsvm_qgis.core.modelfile import load_model, save_model
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.jobs.files import Scene
-from qsvm_qgis.jobs.map import MapOptions, MapRequest
+from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
 from tests.helpers.covers import COVERS, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
 from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster
 from tests.helpers.refusals import refused
@@ -333,10 +336,30 @@ def test_a_typo_in_a_request_from_python_is_refused(study):
             MapOptions(**options)
     for name in ("confidense", "lower"):
         with pytest.raises(InputError, match=f"main, confidence, .*not '{name}'"):
-            MapRequest(Scene.of(study.scene), load_model(study.model), {name: study.map})
+            request = MapRequest(Scene.of(study.scene), load_model(study.model), {name: study.map})
+            map_raster(request, Progress())
 
 
 def test_a_model_keeps_no_pixel_from_under_the_mask(study):
     study.train(**raster_mask(study))
     rows = load_model(study.model).landmarks.pixels[:, 1]
     assert (rows.min(), rows.max()) == (12, 47)
+
+
+def test_two_codes_with_one_name_are_counted_together(study):
+    study.train()
+    model = load_model(study.model)
+    crop, forest, water = model.link.classes
+    classes = (replace(crop, name="green"), replace(forest, name="green"), water)
+    save_model(replace(model, link=replace(model.link, classes=classes)), study.model)
+    outcome = study.run("classifyraster", INPUT=study.scene, MODEL=study.model, OUTPUT=study.map)
+    assert outcome["CLASS_PIXELS"] == {"green": 2 * 960, "water": 960}
+
+
+def test_the_log_says_that_unfamiliar_pixels_keep_their_estimates(study):
+    study.regress()
+    values = counts()
+    values[:, :4] = values[::-1, :4]
+    estimates = study.apply("estimateraster", INPUT=study.raster(values, names=NAMES))
+    assert "unlike the training data: their estimates are kept" in study.log
+    assert np.isfinite(estimates[:4]).all()

@@ -8,7 +8,7 @@ from qgis.core import QgsCoordinateReferenceSystem
 from qsvm_qgis.algorithms.framework.run import Run
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Model, Regressor
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.mapping import maplayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts
@@ -27,7 +27,7 @@ _LAYERS = {
 
 def read_classifier(run: Run) -> Model:
     model = load_model(run.get("File", "MODEL"))
-    if not model.is_classifier:
+    if isinstance(model, Regressor):
         raise InputError("The model is a regressor. Map with it through Estimate raster.")
     return model
 

@@ -7,7 +7,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import cast
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.water import is_reflectance, nearest_band
 from qsvm_qgis.core.model.chlorophyll import RedEdge
-from qsvm_qgis.core.model.model import Model
-from qsvm_qgis.core.model.valuelink import ValueLink
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.stored import check_parts, from_plain
 from qsvm_qgis.paths import RESOURCES
 
@@ -24,7 +22,7 @@ FOLDER = RESOURCES / "chlorophyll"
 _TOLERANCE_NM = 13.5  # from the models' green band, 560 nm, to MODIS's at 547
 
 
-def built_in(name: str, bands: Sequence[Band], paired: int = 0) -> Model:
+def built_in(name: str, bands: Sequence[Band], paired: int = 0) -> Regressor:
     """The best form of a built-in model for these bands, or for so many `paired` by hand."""
     if paired:
         for model in forms(name):
@@ -40,7 +38,7 @@ def built_in(name: str, bands: Sequence[Band], paired: int = 0) -> Model:
     return replace(model, bands=tuple(replace(a, wavelength=b.wavelength) for a, b in pairs))
 
 
-def as_start(name: str, bands: Sequence[Band]) -> Model | None:
+def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:
     """As `built_in`, but it reads spectra of all these bands, and picks its own out of them."""
     if not (found := _suited(name, bands)):
         return None
@@ -49,7 +47,7 @@ def as_start(name: str, bands: Sequence[Band]) -> Model | None:
     def moved(own: Sequence[int]) -> tuple[int, ...]:
         return tuple(places[place] for place in own)
 
-    features, link, waters = model.features, cast(ValueLink, model.link), model.domain.waters
+    features, link, waters = model.features, model.link, model.domain.waters
     features = replace(
         features, reference=places[features.reference], places=moved(features.places)
     )
@@ -74,17 +72,17 @@ def lacking(name: str, bands: Sequence[Band]) -> str:
 
 
 @cache
-def forms(name: str) -> tuple[Model, ...]:
+def forms(name: str) -> tuple[Regressor, ...]:
     """The best first."""
     models = []
     for form in json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8")):
         arrays = {path: np.array(values) for path, values in form.pop("arrays").items()}
-        models.append(from_plain(form, Model, arrays))
+        models.append(from_plain(form, Regressor, arrays))
         check_parts(models[-1], models[-1].sizes)
     return tuple(models)
 
 
-def _suited(name: str, bands: Sequence[Band]) -> tuple[Model, list[int]] | None:
+def _suited(name: str, bands: Sequence[Band]) -> tuple[Regressor, list[int]] | None:
     """A form, and the place among `bands` of each of its own."""
     wavelengths = [band.wavelength if is_reflectance(band) else None for band in bands]
     for model in forms(name):

@@ -79,8 +79,6 @@ class Features:
             return self
         if self.knees:
             return replace(self, knees=tuple((factors * self.knees).tolist()))
-        if self.kind == "logs":
-            return replace(self, mean=self.mean + np.log(factors))
         return replace(self, mean=self.mean * factors, gain=self.gain / factors)
 
 

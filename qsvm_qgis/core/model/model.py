@@ -1,7 +1,7 @@
 """A trained model: everything needed to apply it, and how it was made."""
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from qsvm_qgis.core.stored import Sizes, require
 
 
 @dataclass(frozen=True)
-class Model:
+class _Model:
     """
     bands: those that it reads, out of the `source_bands` that its training source had
     about: the settings, the validation figures and the target's name, as plain JSON values
@@ -45,23 +45,33 @@ class Model:
         numbers = {band.number for band in self.bands if 1 <= band.number <= limits.BANDS}
         require(len(numbers) == sizes.bands <= self.source_bands <= limits.BANDS, "band numbers")
         require(all((band.wavelength or 0) >= 0 for band in self.bands), "wavelengths")
-        require(self.features.kind == "bands" or not self.is_classifier, "kind of features")
-
-    @property
-    def is_classifier(self) -> bool:
-        return isinstance(self.link, ClassLink)
-
-    @property
-    def is_chlorophyll(self) -> bool:
-        return isinstance(self.link, ValueLink) and self.link.is_chlorophyll
 
     def scores(self, spectra: np.ndarray) -> np.ndarray:
-        """A classifier's scores (classes, n) in float64: what the predictor must agree with."""
-        return self.expansion.scores(
-            projected(self.features.points(spectra), self.features.projection)
-        )
+        """(sides, n) in float64: what a classifier's predictor must agree with."""
+        points = self.features.points(spectra)
+        return self.expansion.scores(projected(points, self.features.projection))
+
+
+@dataclass(frozen=True)
+class Classifier(_Model):
+    link: ClassLink
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(self.features.kind == "bands", "kind of features")
+
+
+@dataclass(frozen=True)
+class Regressor(_Model):
+    link: ValueLink
+
+    @property
+    def estimator(self) -> Estimator:
+        return Estimator(self.features, self.domain, self.link, self.expansion.decide)
 
     def levels(self, spectra: np.ndarray) -> np.ndarray:
-        """A regressor's `ValueLink.levels` in float64."""
-        link = cast(ValueLink, self.link)
-        return Estimator(self.features, self.domain, link, self.expansion.decide)(spectra).levels
+        """`ValueLink.levels` in float64."""
+        return self.estimator(spectra).levels
+
+
+Model = Classifier | Regressor

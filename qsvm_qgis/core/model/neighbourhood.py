@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.diffusion import Diffusion, combined, guide_axes
+from qsvm_qgis.core.diffusion import Diffusion, guide_axes
+from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.stored import Sizes, require
 

@@ -47,19 +47,6 @@ class Bands:
         return deviations
 
 
-class Logs(Bands):
-    """The logarithm of each band, as in the QSVR paper."""
-
-    def raw(self, spectra: np.ndarray) -> np.ndarray:
-        return np.log(spectra, dtype=float)
-
-    def plain(self, raw: np.ndarray) -> np.ndarray:
-        return np.exp(raw)
-
-    def usable(self, spectra: np.ndarray) -> np.ndarray:
-        return np.all(spectra > 0, axis=1)
-
-
 class SoftLogs(Bands):
     """Each band on a log scale that admits zero and negative values."""
 
@@ -129,4 +116,4 @@ class Shapes(Ratios):
         return deviations
 
 
-KINDS = {"bands": Bands, "logs": Logs, "softlogs": SoftLogs, "ratios": Ratios, "shapes": Shapes}
+KINDS = {"bands": Bands, "softlogs": SoftLogs, "ratios": Ratios, "shapes": Shapes}

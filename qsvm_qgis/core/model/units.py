@@ -8,14 +8,16 @@ import numpy as np
 
 from qsvm_qgis.core.inputs.bands import RRS, SURFACE_QUANTITIES, Band
 from qsvm_qgis.core.inputs.water import COUNTS, unit_of
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.progress import Progress
 
 # What each quantity is, for an Rrs of 1.
 _FOR_RRS = dict.fromkeys(SURFACE_QUANTITIES, math.pi) | {RRS: 1.0}
 
 
-def in_units_of(model: Model, offered: Sequence[Band], unit: float, progress: Progress) -> Model:
+def in_units_of(
+    model: Regressor, offered: Sequence[Band], unit: float, progress: Progress
+) -> Regressor:
     """The regressor for `offered` bands, one for each of its own, whose values have this `unit`."""
     ours, theirs = (
         np.array([_FOR_RRS.get(band.measures, np.nan) for band in side])

@@ -120,9 +120,9 @@ class ValueLink:
     def bound(self, levels: np.ndarray, oddness: np.ndarray | float, upper: bool) -> np.ndarray:
         """One end of the 90% interval, in the target's units."""
         levels = np.clip(levels, *self.limits)
-        return self._in_units(levels + self.required_interval().reach(levels, oddness, upper))
+        return self._in_units(levels + self._required_interval().reach(levels, oddness, upper))
 
-    def required_interval(self) -> Spread:
+    def _required_interval(self) -> Spread:
         if self.spread:
             return self.spread
         if self.interval is None:

@@ -1,18 +1,16 @@
 """A classifier's labels, scores and probabilities, from one pass over its kernel."""
 
 from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.diffusion import combined
-from qsvm_qgis.core.model.classlink import ClassLink
+from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.model.expansion import side_scores
 from qsvm_qgis.core.model.features import projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.predict.familiar import Familiarity
 from qsvm_qgis.core.predict.kernelsum import summed_within
-from qsvm_qgis.core.predict.prediction import Prediction
+from qsvm_qgis.core.predict.prediction import Prediction, winners
 
 _TOLERANCE = 2e-3  # of a sharpened score, which moves a probability by a thousandth at most
 _ERROR_FACTOR = 4.0  # a scene's worst rounding error, over the worst at a few hundred probes
@@ -23,22 +21,25 @@ _MEAN_ERROR = 1e-6  # in standard deviations: what rounding a band's mean to flo
 class ClassPredictor:
     """Works in float32, and settles the closest calls in float64: a label is the model's own."""
 
-    VALUE_TYPE = np.uint16
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._link = model, cast(ClassLink, model.link)
+    def __init__(self, model: Classifier, probabilities: bool, scores: bool) -> None:
+        self._model, self._link = model, model.link
+        self._wanted = probabilities, scores
         tolerance = _TOLERANCE / max(self._link.sharpness, 1)
         outposts = projected(model.domain.prototypes, model.features.projection)
         self.kernel_sum, error = summed_within(model.expansion, outposts, tolerance)
         self._margin = _ERROR_FACTOR * (error + _LEAST_ERROR)
         self._familiarity = Familiarity(model.domain)
-        sides = model.expansion.side_count
-        self._sides = np.arange(sides, dtype=np.min_scalar_type(sides))[:, None]
+        self._sides = model.expansion.side_count
         mean, gain = model.features.mean[:, None], model.features.gain[:, None]
         self._gain = gain.astype(self.kernel_sum.dtype)
         self._short_mean = mean.astype(self.kernel_sum.dtype)
         if np.abs((self._short_mean - mean) * gain).max() > _MEAN_ERROR:
             self._short_mean = mean
+
+    def blank(self, count: int, familiar: np.ndarray) -> Prediction:
+        shapes = [(self._sides, count if wanted else 0) for wanted in self._wanted]
+        planes = [np.empty(shape, np.float32) for shape in shapes]
+        return Prediction(np.empty(count, np.uint16), familiar, *planes)
 
     def fill(
         self, values: np.ndarray, out: Prediction, chunk: int, check: Callable[[], None]
@@ -50,20 +51,21 @@ class ClassPredictor:
             span = slice(start, start + chunk)
             part = out[span]
             points, count = self._lifted(values[:, span]), len(part.value)
-            scores = side_scores(self.kernel_sum.decide(self._projected(points)), len(self._sides))
+            scores = side_scores(self.kernel_sum.decide(self._projected(points)), self._sides)
             close[span][self._label(scores[:, :count], part.value)] = True
             self._keep(scores, part, slice(None), count)
             if part.familiar.size:
                 borderline[span][self._familiarity.mark(points, part.familiar)] = True
         # The few pixels that need float64 are gathered, since a call costs more than they do.
         model = self._model
-        for places in _in_chunks(close, chunk):
+        for indices in _in_chunks(close, chunk):
             check()
-            scores = model.scores(values[:, places].T)
-            out.value[places] = scores.argmax(axis=0)
-            self._keep(scores, out, places, len(places))
-        for places in _in_chunks(borderline, chunk):
-            out.familiar[places] = model.domain.contains(model.features.points(values[:, places].T))
+            scores = model.scores(values[:, indices].T)
+            out.value[indices] = scores.argmax(axis=0)
+            self._keep(scores, out, indices, len(indices))
+        for indices in _in_chunks(borderline, chunk):
+            points = model.features.points(values[:, indices].T)
+            out.familiar[indices] = model.domain.contains(points)
 
     def _lifted(self, values: np.ndarray) -> np.ndarray:
         """`kernels.lifted` of the standardised values, without copies."""
@@ -87,10 +89,9 @@ class ClassPredictor:
         return np.vstack([features, sum(np.square(features)), points[-1]])
 
     def _label(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Fills in the winners, and returns the places where rounding could change one."""
+        """Fills in the winners, and returns the indices where rounding could change one."""
         best = np.maximum.reduce(scores)
-        # argmax along the first axis is many times slower.
-        labels[:] = np.maximum.reduce((scores == best).view(np.uint8) * self._sides)
+        labels[:] = winners(scores, best)
         # A positive score is as far above zero as all the others are below. A cycle has none, but
         # may still have a clear winner. Overflow gives NaN, which has no winner at all.
         low = np.flatnonzero(~(best > self._margin))
@@ -98,15 +99,15 @@ class ClassPredictor:
         return np.asarray(low[leaders != 1])
 
     def _keep(
-        self, scores: np.ndarray, out: Prediction, places: slice | np.ndarray, count: int
+        self, scores: np.ndarray, out: Prediction, indices: slice | np.ndarray, count: int
     ) -> None:
         """Stores what is wanted of the first `count` columns."""
         if out.scores.size:
-            out.scores[:, places] = scores[:, :count]
+            out.scores[:, indices] = scores[:, :count]
         if out.probabilities.size:
-            out.probabilities[:, places] = self._link.probabilities(scores)[:, :count]
+            out.probabilities[:, indices] = self._link.probabilities(scores)[:, :count]
 
 
 def _in_chunks(marked: np.ndarray, chunk: int) -> list[np.ndarray]:
-    places = np.flatnonzero(marked)
-    return [places[start : start + chunk] for start in range(0, len(places), chunk)]
+    indices = np.flatnonzero(marked)
+    return [indices[start : start + chunk] for start in range(0, len(indices), chunk)]

@@ -1,19 +1,16 @@
 """A kernel expansion, tile by tile: matmul, exp in place, matmul, all in cache."""
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from qsvm_qgis.core.lanes import GUARD, LANE, by_lanes
 from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, pairs
 from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT, lifted
 
-# Every matrix product is one lane of pixels wide, so that BLAS treats all pixels alike: a value
-# must not depend on where in a tile it falls. This width suits OpenBLAS's small-matrix kernels,
-# which are twice as fast as its general ones.
-_LANE = 240
-_GUARD = 8  # spare pixels on each side of a lane: OpenBLAS for AVX2 rounds those differently
 _NARROW_LANE, _MANY_SIDES = 48, 100  # a usual lane of 500 classes' sums would take 256 MB
 _PROBES = 256  # support vectors at which float32's error is measured
 _TILE_BYTES = 512 * 1024  # half of a usual L2 cache
@@ -74,7 +71,7 @@ class KernelSum:
 
     def __init__(self, expansion: Expansion, exact: bool = False) -> None:
         self.dtype = np.float64 if exact else np.float32
-        self.lane = lane = _LANE if expansion.side_count < _MANY_SIDES else _NARROW_LANE
+        self.lane = lane = LANE if expansion.side_count < _MANY_SIDES else _NARROW_LANE
         kernel, centres = expansion.kernel, expansion.support_vectors
         self._biases = expansion.biases.astype(self.dtype)[:, None]
         self.size = 0 if kernel.name == "linear" else len(centres)
@@ -99,26 +96,16 @@ class KernelSum:
         first, second = pairs(self._groups)
         self._won, self._lost = first * self._depth + second, second * self._depth + first
         # An array, since NumPy takes the maximum with a number several times more slowly.
-        self._floor = np.full((height, lane + 2 * _GUARD), LOWEST_EXPONENT, self.dtype)
+        self._floor = np.full((height, lane + 2 * GUARD), LOWEST_EXPONENT, self.dtype)
         # Points within this distance of the origin have no exponent below the lowest.
         radius = math.sqrt(np.sum(centres**2, axis=1).max())
         self._reach = max(math.sqrt(-LOWEST_EXPONENT / kernel.gamma) - radius, 0)
 
     def decide(self, points: np.ndarray) -> np.ndarray:
         """Decisions (pairs, n or more) for lifted points (features + 2, n), in whole lanes."""
-        (depth, count), lane = points.shape, self.lane
-        width = max(count + -count % lane, lane)
-        padded = np.empty((depth, width + 2 * _GUARD), self.dtype)
-        padded[:, :_GUARD] = padded[:, _GUARD + count :] = 0
-        padded[:, _GUARD : _GUARD + count] = points
-        steps = (lane * padded.itemsize, *padded.strides)
-        lanes = np.ndarray((width // lane, depth, lane + 2 * _GUARD), self.dtype, padded, 0, steps)
-        decisions = np.empty((len(self._biases), width), self.dtype)
-        wanted = decisions.reshape(len(decisions), -1, lane).transpose(1, 0, 2)
-        for start in range(0, len(lanes), self._lanes_a_tile):
-            span = slice(start, start + self._lanes_a_tile)
-            sums = self._sums(lanes[span]) if self.size else self._directions @ lanes[span]
-            wanted[span] = sums[:, : len(decisions), _GUARD:-_GUARD]
+        sums = self._sums if self.size else partial(np.matmul, self._directions)
+        points = points.astype(self.dtype, copy=False)
+        decisions = by_lanes(sums, points, len(self._biases), self._lanes_a_tile, self.lane)
         decisions += self._biases
         return decisions
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.predict.classes import ClassPredictor
 from qsvm_qgis.core.predict.prediction import Prediction
 from qsvm_qgis.core.predict.values import ValuePredictor
@@ -26,6 +26,8 @@ class Predictor:
     `probabilities` and `scores` are a classifier's. Every spectrum gets a class, `familiar` or not.
     """
 
+    halo = 0  # each pixel stands alone
+
     def __init__(
         self,
         model: Model,
@@ -35,10 +37,12 @@ class Predictor:
         familiar: bool = True,
     ) -> None:
         self.model, self._familiar = model, familiar
-        self._probabilities = probabilities and model.is_classifier
-        self._scores = scores and model.is_classifier
+        self._filler: ClassPredictor | ValuePredictor
         with single_threaded_blas():
-            self._filler = ClassPredictor(model) if model.is_classifier else ValuePredictor(model)
+            if isinstance(model, Classifier):
+                self._filler = ClassPredictor(model, probabilities, scores)
+            else:
+                self._filler = ValuePredictor(model)
         _, features, sides = model.sizes
         cells = features + len(model.expansion.biases) + 2 * sides
         work = self._filler.kernel_sum.size * (1 + features // _FEATURES_AN_EXP) + 1
@@ -72,14 +76,7 @@ class Predictor:
         return prediction
 
     def _blank(self, count: int) -> Prediction:
-        sides = self.model.expansion.side_count
-        return Prediction(
-            np.empty(count, self._filler.VALUE_TYPE),
-            np.empty(count * self._familiar, bool),
-            np.empty((sides, count * self._probabilities), np.float32),
-            np.empty((sides, count * self._scores), np.float32),
-            np.zeros(count * (not self.model.is_classifier), np.float32),
-        )
+        return self._filler.blank(count, np.empty(count if self._familiar else 0, bool))
 
     def _fill(self, values: np.ndarray, out: Prediction, check: Callable[[], None]) -> None:
         # Threads in BLAS would split a lane, and round the pixels at the split differently.

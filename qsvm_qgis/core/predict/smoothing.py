@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
-from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.diffusion import Diffusion, combined, guide_axes, square_sums
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.diffusion import Diffusion, guide_axes, square_sums
+from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
-from qsvm_qgis.core.predict.prediction import Prediction
+from qsvm_qgis.core.predict.prediction import Prediction, winners
 from qsvm_qgis.core.predict.predictor import Predictor
 
 # Validation cannot choose these, since the insides of polygons always favour more. `normal` is
@@ -27,16 +26,16 @@ _GUIDE_POINTS = 256  # support vectors: plenty for a few principal axes
 
 
 class Smoother:
-    """Thread-safe, and picklable for Dask. `strength` is one of `STRENGTHS`."""
+    """Thread-safe, and picklable for Dask. `strength` is one of `STRENGTHS`.
 
-    def __init__(self, model: Model, strength: str, probabilities: bool = False) -> None:
-        if strength not in STRENGTHS:
-            raise InputError(f"SMOOTHING must be normal, off or strong, not {strength!r}.")
-        self._diffusion, self._probabilities = STRENGTHS[strength], probabilities
+    link: the classifier's, if probabilities are wanted
+    """
+
+    def __init__(self, model: Model, strength: str, link: ClassLink | None = None) -> None:
+        self._diffusion, self._link = STRENGTHS[strength], link and link.for_smoothed()
         if model.neighbourhood:  # its spectra have done part of the reach
             self._diffusion = replace(self._diffusion, levels=self._diffusion.levels - 1)
         self._predictor = Predictor(model, scores=True)
-        self._link = cast(ClassLink, model.link).for_smoothed()
         points, vectors = model.domain.prototypes, model.expansion.support_vectors
         if model.features.projection is None:  # or the vectors are not standardised bands
             points = np.vstack([points, vectors[:: len(vectors) // _GUIDE_POINTS + 1]])
@@ -46,16 +45,6 @@ class Smoother:
     def halo(self) -> int:
         """The pixels around a window that its map depends on. Specks look one pixel farther."""
         return self._diffusion.halo + 1
-
-    def classify(
-        self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
-    ) -> Prediction:
-        """For float32 values (bands, rows, columns): every pixel, row by row.
-
-        A pixel that is not `valid` (rows, columns) is not `familiar`, and the rest of its result
-        means nothing. A speck that took its surroundings' class is `familiar`.
-        """
-        return self.settle(self.evidence(values, valid, check), valid, check)
 
     def evidence(
         self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -75,11 +64,16 @@ class Smoother:
     def settle(
         self, evidence: np.ndarray, valid: np.ndarray, check: Callable[[], None]
     ) -> Prediction:
-        """The rest of `classify`. It overwrites the contiguous `evidence`."""
+        """Every pixel, row by row. It overwrites the contiguous `evidence`.
+
+        A pixel that is not `valid` (rows, columns) is not `familiar`, and the rest of its result
+        means nothing. A speck that took its surroundings' class is `familiar`.
+        """
         votes, familiar = self._mixed(evidence, valid, check)
-        nothing = votes[:, :0]
-        chances = self._link.probabilities(vote_scores(votes)) if self._probabilities else nothing
-        return Prediction(_winners(votes), familiar, chances, nothing)
+        classes = winners(votes, np.maximum.reduce(votes))
+        if self._link is None:
+            return Prediction(classes, familiar)
+        return Prediction(classes, familiar, self._link.probabilities(vote_scores(votes)))
 
     def votes(
         self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -90,7 +84,7 @@ class Smoother:
     def _mixed(
         self, evidence: np.ndarray, valid: np.ndarray, check: Callable[[], None]
     ) -> tuple[np.ndarray, np.ndarray]:
-        classes, familiar = len(self._link.classes), evidence[-1] > 0
+        classes, familiar = self._predictor.model.expansion.side_count, evidence[-1] > 0
         votes = evidence[:classes].reshape(classes, -1)
         self._diffusion.spread(votes, evidence[classes:-1], familiar, check)
         _fill_specks(votes, familiar, valid)
@@ -124,13 +118,6 @@ def vote_scores(votes: np.ndarray) -> np.ndarray:
     np.log(scores, out=scores)
     scores /= _VOTE_SHARPNESS
     return np.asarray(scores)
-
-
-def _winners(votes: np.ndarray) -> np.ndarray:
-    """`argmax`, which along the first axis is many times slower."""
-    classes = np.arange(len(votes), dtype=np.min_scalar_type(len(votes)))[:, None]
-    leading = (votes == np.maximum.reduce(votes)).view(np.uint8)
-    return np.asarray(np.maximum.reduce(leading * classes), np.uint16)
 
 
 def _fill_specks(votes: np.ndarray, familiar: np.ndarray, valid: np.ndarray) -> None:

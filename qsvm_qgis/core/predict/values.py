@@ -1,17 +1,15 @@
 """A regressor's levels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.model.estimates import Estimator
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import projected
 from qsvm_qgis.core.model.kernels import lifted
-from qsvm_qgis.core.model.model import Model
-from qsvm_qgis.core.model.valuelink import ValueLink
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.predict.familiar import Familiarity
 from qsvm_qgis.core.predict.kernelsum import KernelSum, summed_within
 from qsvm_qgis.core.predict.prediction import Prediction
@@ -21,30 +19,24 @@ _TOLERANCE = 3e-4
 
 
 class ValuePredictor:
-    VALUE_TYPE = np.float64
-
-    def __init__(self, model: Model) -> None:
-        link, features, outposts = (
-            cast(ValueLink, model.link),
-            model.features,
-            model.domain.prototypes,
-        )
+    def __init__(self, model: Regressor) -> None:
+        link, outposts = model.link, model.domain.prototypes
 
         def summed(expansion: Expansion, scale: float, projection: np.ndarray | None) -> KernelSum:
             tolerance = _TOLERANCE / (max(abs(scale), 1) if link.logarithmic else 1)
             return summed_within(expansion, projected(outposts, projection), tolerance)[0]
 
-        own, start = summed(model.expansion, link.scale, features.projection), link.start
+        own, start = summed(model.expansion, link.scale, model.features.projection), link.start
         base = summed(start.expansion, start.scale, start.projection) if start else None
         self.kernel_sum = base if base and base.size > own.size else own
-        self._estimator = Estimator(
-            features,
-            model.domain,
-            link,
-            partial(_decide, own),
-            partial(_decide, base) if base else None,
+        decide_start = partial(_decide, base) if base else None
+        self._estimator = replace(
+            model.estimator, decide=partial(_decide, own), decide_start=decide_start
         )
         self._familiarity = Familiarity(model.domain)
+
+    def blank(self, count: int, familiar: np.ndarray) -> Prediction:
+        return Prediction(np.empty(count), familiar, oddness=np.zeros(count, np.float32))
 
     def fill(
         self, values: np.ndarray, out: Prediction, chunk: int, check: Callable[[], None]
@@ -56,17 +48,17 @@ class ValuePredictor:
 
     def _fill_chunk(self, values: np.ndarray, out: Prediction) -> None:
         usable = self._estimator.features.usable(values.T)
-        places = slice(None) if usable.all() else usable
-        spectra = values[:, places].T
+        kept = slice(None) if usable.all() else usable
+        spectra = values[:, kept].T
         found = self._estimator(spectra)
         out.value[:] = np.nan
-        out.value[places], out.oddness[places] = found.levels, found.oddness
+        out.value[kept], out.oddness[kept] = found.levels, found.oddness
         if out.familiar.size:
             inside = np.empty(len(spectra), bool)
             borderline = self._familiarity.mark(lifted(found.points).astype(np.float32), inside)
             inside[borderline] = self._estimator.domain.contains(found.points[borderline])
             out.familiar[:] = False
-            out.familiar[places] = inside & self._estimator.is_plausible(spectra, found)
+            out.familiar[kept] = inside & self._estimator.is_plausible(spectra, found)
 
 
 def _decide(kernel_sum: KernelSum, points: np.ndarray) -> np.ndarray:

@@ -3,28 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.accuracy.metrics import mean_interval
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.training.tasks.base import HeldOut
-from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.validation import Fold
 
 BY_BAND, BY_DATE, BY_WAVELENGTH = "band", "date", "wavelength"
-LEAD = "LEAD"
 _MOST_SETS = 24  # two years of months. More rows would not be read, and each costs a prediction
 _MOST_BANDS = 40  # up to here bands are listed one by one: OLCI has 21, and MODIS 36
 _RANGES_NM = (10, 20, 25, 50, 100, 200, 500)  # round widths, of which the finest that fits is used
 _KERNEL_VALUES = 5_000_000  # about a tenth of a second
 # Below the first, a share of right answers is too coarse; the second gives it to a point or so.
 _FEWEST_ROWS, _MOST_ROWS = 400, 1200
-_LEAST_LOSS = 0.02  # smaller losses of accuracy are too few samples to rank the sets by
 
 Sets = dict[str, list[int]]  # places among the model's bands, by the name of the set
 
@@ -89,43 +84,15 @@ def permutation_importance(
             unusable = ~fold.model.features.usable(shuffled)
             shuffled[unusable] = spectra[unusable]
             outputs[-1].append(fold.outputs(shuffled, progress))
-    samples = replace(
-        parts[0],
-        **{
-            name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("spectra", "target", "groups", "origin")
-        },
-        pixels=None,
-    )
+    samples = Samples.joined(parts)
     whole, *others = (
         task.held_out(samples, np.hstack(same)) for same in zip(*outputs, strict=True)
     )
     shuffled_sets = iter(others)
     return [
-        _importance(kind, tuple(sets), whole, [next(shuffled_sets) for _ in sets])
+        Importance(kind, tuple(sets), *whole.losses([next(shuffled_sets) for _ in sets]))
         for kind, sets in ways.items()
     ]
-
-
-def _importance(
-    kind: str, names: tuple[str, ...], whole: HeldOut, shuffled: list[HeldOut]
-) -> Importance:
-    changes = np.array([other.against(whole) for other in shuffled])
-    # Where the classes lie far apart, no one set changes an answer, but it narrows the lead.
-    if isinstance(whole, HeldOutClasses) and -changes[:, 0].min() < _LEAST_LOSS:
-        lead = _lead(whole)
-        if lead.mean() > 0:
-            shares = [(_lead(cast(HeldOutClasses, one)) - lead) / lead.mean() for one in shuffled]
-            groups = whole.samples.groups
-            changes = np.array([(x.mean(), *mean_interval(x, groups)) for x in shares])
-            return Importance(kind, names, LEAD, changes)
-    return Importance(kind, names, whole.metric, changes)
-
-
-def _lead(held_out: HeldOutClasses) -> np.ndarray:
-    """How far each sample's own class is ahead, up to the SVM's margin of 1 either way."""
-    own = held_out.scores[held_out.samples.target, np.arange(len(held_out.samples))]
-    return np.asarray(np.clip(own, -1, 1))
 
 
 def _grouped(bands: Sequence[Band], key: Callable[[Band], Hashable]) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """Training samples, and choosing among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,6 +34,12 @@ class Samples:
             groups = independent_groups(nowhere, rows, spectra)
         groups = np.unique(groups, return_inverse=True)[1]
         return cls(spectra, target, groups, rows)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        """Without their `pixels`."""
+        columns = [(part.spectra, part.target, part.groups, part.origin) for part in parts]
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
     def __len__(self) -> int:
         return len(self.target)

@@ -101,7 +101,7 @@ def train(
             if poorer := plan.poorer_figures(held_out, own, annealing.log, progress):
                 held_out, folds = poorer, [own]
     _tell(annealing.log, progress)
-    link = model.link
+    link: Any = model.link
     if held_out:
         held_out.warn_of_gaps(progress)
         link = held_out.calibrated(link)

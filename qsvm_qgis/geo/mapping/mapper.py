@@ -1,5 +1,6 @@
 """Writing a scene's tiles to files, and saying what became of its pixels."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -8,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
 from qsvm_qgis.geo.mapping.tiles import Counts
 from qsvm_qgis.geo.mapping.tilestream import map_tiles
 from qsvm_qgis.geo.output.geotiff import GeoTiff
+from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
@@ -40,18 +41,14 @@ class MapCounts:
     classes: dict[str, int]
 
     @classmethod
-    def of(cls, counts: Counts, pixels: int, layers: MapLayers) -> "MapCounts":
-        link = layers.model.link
-        classes = link.classes if isinstance(link, ClassLink) else ()
-        return cls(
-            counts["mapped"],
-            pixels - counts["mapped"] - counts["masked"] - counts["unusable"],
-            counts["masked"],
-            counts["unusable"],
-            counts["unfamiliar"],
-            counts[layers.codes[-1]] if classes else 0,
-            {entry.name: counts[entry.code] for entry in classes},
-        )
+    def of(cls, counts: Counts, pixels: int, legend: Legend) -> "MapCounts":
+        classes = Counter[str]()
+        for entry in legend.classes:
+            classes[entry.name] += counts[entry.code]  # two codes may have one name
+        mapped, masked, unusable = counts["mapped"], counts["masked"], counts["unusable"]
+        nodata, unfamiliar = pixels - mapped - masked - unusable, counts["unfamiliar"]
+        unclassified = 0 if legend.unclassified is None else counts[legend.unclassified]
+        return cls(mapped, nodata, masked, unusable, unfamiliar, unclassified, dict(classes))
 
 
 def map_scene(
@@ -59,9 +56,9 @@ def map_scene(
     layers: MapLayers,
     paths: Mapping[str, Path],
     progress: Progress,
-    region: Window | None = None,
-    scheduler: str = "",
-    metadata: Mapping[str, str] | None = None,
+    region: Window | None,
+    scheduler: str,
+    metadata: Mapping[str, str],
 ) -> MapCounts:
     """Writes each layer, with `metadata`, to its path: for the scene or a `region` of it."""
     raster = Raster(scene.source)
@@ -76,9 +73,9 @@ def map_scene(
             for name in layers.names
         }
         for tile in stack.enter_context(closing(tiles)):
-            place = tile.window._replace(x=tile.window.x - region.x, y=tile.window.y - region.y)
+            within = tile.window._replace(x=tile.window.x - region.x, y=tile.window.y - region.y)
             for name, file in files.items():
-                file.write(place, tile.layers[name])
+                file.write(within, tile.layers[name])
             counts += tile.counts
             sample.append(tile.layers[MAIN][0, ::stride].copy())
         if not counts["mapped"]:
@@ -86,10 +83,10 @@ def map_scene(
         values = np.concatenate(sample)
         for name, file in files.items():
             layers.describe(name, file.dataset, paths[name], values[np.isfinite(values)])
-            for key, text in (metadata or {}).items():
+            for key, text in metadata.items():
                 file.dataset.SetMetadataItem(key, text)
-    result = MapCounts.of(counts, region.pixels, layers)
-    _report(result, region.pixels, layers, progress)
+    result = MapCounts.of(counts, region.pixels, layers.legend)
+    _report(result, region.pixels, layers.fate, progress)
     return result
 
 
@@ -105,13 +102,11 @@ def _refuse_empty_bands(
         raise InputError(f"There is only nodata in {names}, which the model needs.")
 
 
-def _report(counts: MapCounts, pixels: int, layers: MapLayers, progress: Progress) -> None:
+def _report(counts: MapCounts, pixels: int, fate: str, progress: Progress) -> None:
     mapped = counts.mapped
     say = progress.info if mapped else progress.warn
-    masked = f", and {counts.masked:,} ({counts.masked / pixels:.1%}) are masked" * bool(
-        counts.masked
-    )
-    say(f"Mapped {mapped:,} pixels; {counts.nodata:,} are nodata{masked}.")
+    masked = f", and {counts.masked:,} ({counts.masked / pixels:.1%}) are masked"
+    say(f"Mapped {mapped:,} pixels; {counts.nodata:,} are nodata{masked if counts.masked else ''}.")
     if mapped and counts.classes:
         shares = (f"{name} ({count:,})" for name, count in counts.classes.items())
         progress.info(f"Pixels by class: {listing(shares, _LISTED_CLASSES)}.")
@@ -122,16 +117,7 @@ def _report(counts: MapCounts, pixels: int, layers: MapLayers, progress: Progres
             f"{counts.unusable:,} pixels are unusable, and nodata in the map: their green band, "
             "or every other band, is zero or negative."
         )
-    if not counts.unfamiliar:
-        return
-    if not layers.model.is_classifier:
-        fate = "their values are clamped, and OUTPUT_APPLICABILITY shows where"
-    elif not layers.force:
-        fate = "they are unclassified"
-    elif layers.least_confidence:
-        fate = "their confidence is 0, so MIN_CONFIDENCE unclassifies them despite FORCE_CLASS"
-    else:
-        fate = "they were given a class all the same"
-    share = counts.unfamiliar / mapped
-    say = progress.warn if share > _NOTABLE_SHARE else progress.info
-    say(f"{counts.unfamiliar:,} pixels ({share:.1%}) are unlike the training data: {fate}.")
+    if counts.unfamiliar:
+        share = counts.unfamiliar / mapped
+        say = progress.warn if share > _NOTABLE_SHARE else progress.info
+        say(f"{counts.unfamiliar:,} pixels ({share:.1%}) are unlike the training data: {fate}.")

@@ -10,7 +10,6 @@ import numpy as np
 
 from qsvm_qgis.core.predict.prediction import Prediction
 from qsvm_qgis.core.predict.predictor import Predictor
-from qsvm_qgis.core.predict.smoothing import Smoother
 from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.scene import Patch, SceneBands
@@ -41,13 +40,8 @@ class Painter:
     """
 
     def __init__(self, layers: MapLayers) -> None:
-        self.layers, model, chances = layers, layers.model, layers.needs_probabilities
-        self._predictor: Predictor | Smoother
-        if layers.is_smoothed:
-            self._predictor = Smoother(model, layers.smoothing, chances)
-            self.halo = self._predictor.halo
-        else:
-            self._predictor, self.halo = Predictor(model, probabilities=chances), 0
+        self.layers, self._predictor = layers, layers.predictor()
+        self.halo = self._predictor.halo
 
     def paint(self, patch: Patch, window: Window, check: Callable[[], None]) -> Tile:
         """The map of `window`, from a patch that was read with `halo`. The patch is not changed."""
@@ -84,9 +78,12 @@ class Painter:
                         band[:] = row.reshape(band.shape)
                     else:
                         band[valid] = row
-            counts += self.layers.counts(prediction)
-        for code in self.layers.codes if MAIN in layers else ():
-            counts[code] = int(np.count_nonzero(layers[MAIN] == code))
+            unusable = int(np.count_nonzero(np.isnan(prediction.value)))
+            mapped = len(prediction.value) - unusable
+            unfamiliar = mapped - int(np.count_nonzero(prediction.familiar))
+            counts += Counts({"mapped": mapped, "unfamiliar": unfamiliar, "unusable": unusable})
+        for entry in self.layers.legend.entries:
+            counts[entry.code] = int(np.count_nonzero(layers[MAIN] == entry.code))
         flat = {name: layer.reshape(len(layer), -1) for name, layer in layers.items()}
         return Tile(window, flat, counts)
 

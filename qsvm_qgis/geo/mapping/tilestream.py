@@ -29,7 +29,7 @@ def map_tiles(
     raster = Raster(scene.source)
     job = MapJob(scene, Painter(layers))
     # Votes for classes and further layers take memory as bands do.
-    depth = max(len(scene.numbers), len(layers.codes) * layers.is_smoothed)
+    depth = max(len(scene.numbers), len(layers.legend.entries) if job.painter.halo else 0)
     depth += sum(layers.layout(name)[2] for name in layers.names[1:])
     region, halo = region or raster.grid.window, job.painter.halo
     area = raster.grid.around(region, halo)

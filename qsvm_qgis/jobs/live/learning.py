@@ -12,7 +12,7 @@ import numpy as np
 from qsvm_qgis.core.inputs.classes import LabelKey
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.kernels import Kernel
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
@@ -123,7 +123,7 @@ def sketch(
     tuning = earlier.tuning if earlier else None
     model = _draft(task, samples, tuning, progress)
     if earlier and _link(earlier.model).classes == _link(model).classes:
-        model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
+        model = replace(model, link=_link(earlier.model))  # its confidence may be calibrated
     signatures = {
         key: samples.spectra[samples.target == index].mean(axis=0).tolist()
         for index, key in enumerate(label_keys(_link(model)))
@@ -133,7 +133,7 @@ def sketch(
 
 def _draft(
     task: Task, samples: Samples, tuning: Hyperparameters | None, progress: Progress
-) -> Model:
+) -> Classifier:
     """Goes straight to the optimum that annealing would approach."""
     settings, counts = Settings(), np.bincount(samples.target)
     some = samples.capped(samples.target, math.ceil(_QUICK_SAMPLES / len(counts)), settings.seed)
@@ -147,7 +147,7 @@ def _draft(
         [expansion] = Joint().draft(
             [fit], settings, Annealing(LocalDescent(), settings.seed), progress
         )
-    return prepared.model(expansion)
+    return cast(Classifier, prepared.model(expansion))
 
 
 def _link(model: Model) -> ClassLink:

@@ -4,17 +4,16 @@ import math
 import uuid
 import weakref
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count, thread_map
-from qsvm_qgis.geo.mapping.maplayers import MAIN, PROBABILITIES, MapLayers
+from qsvm_qgis.geo.mapping.maplayers import MAIN, PROBABILITIES, ClassLayers
 from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
@@ -89,10 +88,10 @@ def draw(
     if (window := pixels.grid.covering(view.bounds)) is None:
         return None
     pixels.load(window, progress)
-    if model is None:
+    if not isinstance(model, Classifier):
         return None
-    link = cast(ClassLink, model.link)
-    layers = MapLayers(model, (MAIN, PROBABILITIES) if marks_unsure else (MAIN,))
+    link = model.link
+    layers = ClassLayers(model, (MAIN, PROBABILITIES) if marks_unsure else (MAIN,))
     painter = Painter(layers)
     dtype, nodata, unclassified = code_type(link.classes)
     codes = np.empty((window.height, window.width), np.int32 if marks_unsure else dtype)

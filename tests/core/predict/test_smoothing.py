@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from qsvm_qgis.core.diffusion import combined
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.core.predict.smoothing import STRENGTHS, Smoother
@@ -18,9 +17,14 @@ from tests.helpers.fields import CLOUD, MAIZE, RIVERS, SIDE, SOY, SPECTRA, TRUTH
 EVERYWHERE = np.ones(TRUTH.shape, bool)
 
 
+def settled(smoother, values, valid):
+    return smoother.settle(smoother.evidence(values, valid, bool), valid, bool)
+
+
 def classify(values, valid=EVERYWHERE, strength="normal", model=None):
     """Classes, where there is one, and probabilities, as images."""
-    found = Smoother(model or fields.model(), strength, True).classify(values, valid, bool)
+    model = model or fields.model()
+    found = settled(Smoother(model, strength, model.link), values, valid)
     images = found.value, found.familiar, found.probabilities
     return [image.reshape(*image.shape[:-1], *valid.shape) for image in images]
 
@@ -52,7 +56,7 @@ def test_probabilities_describe_the_class_and_do_not_change_it():
     classes, _, chances = classify(values := fields.scene(1))
     assert_allclose(chances.sum(axis=0), 1, atol=1e-5)
     assert_array_equal(np.take_along_axis(chances, classes[None], 0)[0], chances.max(axis=0))
-    plain = Smoother(fields.model(), "normal").classify(values, EVERYWHERE, bool)
+    plain = settled(Smoother(fields.model(), "normal"), values, EVERYWHERE)
     assert_array_equal(plain.value, classes.ravel())
 
 
@@ -112,16 +116,11 @@ def test_a_version_1_model_is_smoothed_and_a_lone_pixel_keeps_its_class():
     model = load_model(Path(__file__).parents[2] / "fixtures" / "classifier-1.qsvm")
     spectra = model.features.unscaled(model.domain.prototypes).astype(np.float32)
     values, valid = spectra.T[:, None].repeat(2, axis=2), np.tile([True, False], (1, len(spectra)))
-    smoother = pickle.loads(pickle.dumps(Smoother(model, "normal", True)))
-    found = smoother.classify(values, valid, bool)
+    smoother = pickle.loads(pickle.dumps(Smoother(model, "normal", model.link)))
+    found = settled(smoother, values, valid)
     assert_array_equal(found.value[::2], model.scores(spectra).argmax(axis=0))
     wanted = model.link.for_smoothed().probabilities(model.scores(spectra))
     assert_allclose(found.probabilities[:, ::2], wanted, atol=1e-3)
-
-
-def test_an_unknown_strength_is_refused():
-    with pytest.raises(InputError, match="SMOOTHING must be"):
-        Smoother(fields.model(), "gentle")
 
 
 @given(st.sampled_from([1, 3, 6, 13, 200]), st.integers(0, 700), st.integers(1, 700))

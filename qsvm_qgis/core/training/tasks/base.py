@@ -1,14 +1,14 @@
 """What every task does: from samples to a fit, and judging it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.model.model import Model
@@ -51,6 +51,10 @@ class HeldOut(ABC):
     def calibrated(self, link: Any) -> ClassLink | ValueLink:
         """The link with its confidence, or its interval, fitted to these samples."""
 
+    def losses(self, others: Sequence[Any]) -> tuple[str, np.ndarray]:
+        """A metric's name, and (others, 3) how each of them does `against` these predictions."""
+        return self.metric, np.array([other.against(self) for other in others])
+
     def warn_of_gaps(self, progress: Progress) -> None:  # noqa: B027
         """Says what the figures do not cover."""
 
@@ -61,8 +65,6 @@ class Task(ABC):
 
     bands: tuple[Band, ...]
     source_bands: int
-
-    MODEL_NAME: ClassVar[str]
 
     @abstractmethod
     def check(self, samples: Samples, settings: Settings) -> None:
@@ -77,14 +79,14 @@ class Task(ABC):
         """Each sample's validation fold."""
 
     @abstractmethod
-    def outputs(self, fold: "Prepared", model: Model, spectra: np.ndarray) -> np.ndarray:
+    def outputs(self, fold: Any, model: Any, spectra: np.ndarray) -> np.ndarray:
         """(any, n): what `held_out` needs from a fold's model."""
 
     @abstractmethod
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOut: ...
 
     @abstractmethod
-    def forest_outputs(self, fold: "Prepared", forest: Any, spectra: np.ndarray) -> np.ndarray:
+    def forest_outputs(self, fold: Any, forest: Any, spectra: np.ndarray) -> np.ndarray:
         """`outputs` of a random forest that was fitted to the fold's points."""
 
     def plainer(self, settings: Settings) -> "Task | None":
@@ -93,7 +95,7 @@ class Task(ABC):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Prepared(ABC):
     task: Task
     samples: Samples
     features: Features
@@ -103,7 +105,5 @@ class Prepared:
     def with_hyper(self, hyper: Hyperparameters) -> "Prepared":
         return replace(self, fit=replace(self.fit, hyper=hyper))
 
-    def model(self, expansion: Expansion) -> Model:
-        domain = Domain.around(self.fit.points)
-        task = self.task
-        return Model(self.features, expansion, domain, self.link, task.bands, task.source_bands)
+    @abstractmethod
+    def model(self, expansion: Expansion) -> Model: ...

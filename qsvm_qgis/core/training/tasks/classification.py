@@ -19,7 +19,7 @@ from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import Features, projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -50,8 +50,6 @@ class Classification(Task):
     classes: tuple[MapClass, ...]
     numeric: bool = False
     neighbourhood: Neighbourhood | None = None
-
-    MODEL_NAME = "Classifier"
 
     @classmethod
     def gathered(
@@ -107,7 +105,7 @@ class Classification(Task):
     def folds(self, samples: Samples, count: int, seed: int) -> np.ndarray:
         return class_folds(samples.target, samples.groups, count, seed)
 
-    def outputs(self, fold: Prepared, model: Model, spectra: np.ndarray) -> np.ndarray:
+    def outputs(self, fold: Prepared, model: Classifier, spectra: np.ndarray) -> np.ndarray:
         return self.of_all_classes(fold, model.scores(spectra))
 
     def forest_outputs(self, fold: Prepared, forest: Any, spectra: np.ndarray) -> np.ndarray:
@@ -126,9 +124,10 @@ class Classification(Task):
 @dataclass(frozen=True)
 class _PreparedClasses(Prepared):
     task: Classification
+    link: ClassLink
 
-    def model(self, expansion: Expansion) -> Model:
+    def model(self, expansion: Expansion) -> Classifier:
         """Its domain is that of the bands: a projection would hide what it leaves out."""
         task, domain = self.task, Domain.around(self.features.points(self.samples.spectra))
         parts = self.features, expansion, domain, self.link, task.bands, task.source_bands
-        return Model(*parts, neighbourhood=task.neighbourhood)
+        return Classifier(*parts, neighbourhood=task.neighbourhood)

@@ -1,5 +1,6 @@
 """What held-out samples say of a classifier: its accuracy, and how far to trust its confidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +12,13 @@ from qsvm_qgis.core.model.classlink import SMOOTHED_SHARPNESS, ClassLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.tasks.base import HeldOut
 
+LEAD = "LEAD"
 ENOUGH_GROUPS = 5  # of a class, on average. With fewer, the interval spans a third of the scale
 _LOG_SHARPNESS = (-3, 3)  # from all classes alike to all but certain
 # A sharpness fitted to a few dozen polygons is noisy, so it is pulled toward the usual one, as hard
 # as by this many more. The usual one grows with the logarithm of the number of classes.
 _PRIOR_GROUPS, _USUAL_SHARPNESS = 5, 0.65
+_LEAST_LOSS = 0.02  # smaller losses of accuracy are too few samples to rank anything by
 _LEAST_DOUBT = 1e-9  # keeps the logarithm finite
 
 
@@ -99,6 +102,19 @@ class HeldOutClasses(HeldOut):
         gains = self.right - other.right
         return np.array([gains.mean(), *mean_interval(gains, self.samples.groups)])
 
+    def losses(self, others: Sequence["HeldOutClasses"]) -> tuple[str, np.ndarray]:
+        """Where the classes lie far apart, hardly an answer changes, but the lead narrows."""
+        (metric, changes), lead = super().losses(others), self._lead()
+        if -changes[:, 0].min() >= _LEAST_LOSS or not lead.mean() > 0:
+            return metric, changes
+        shares = [(other._lead() - lead) / lead.mean() for other in others]
+        return LEAD, np.array([(x.mean(), *mean_interval(x, self.samples.groups)) for x in shares])
+
+    def _lead(self) -> np.ndarray:
+        """How far each sample's own class is ahead, up to the SVM's margin of 1 either way."""
+        own = self.scores[self.samples.target, np.arange(len(self.samples))]
+        return np.asarray(np.clip(own, -1, 1))
+
     def summary(self) -> str:
         sentence = "Accuracy on held-out {}: {:.1%} (95% interval {:.1%} to {:.1%})."
         parts = [sentence.format(self.unit, *self.score()), self.unsmoothed(), *self.doubts()]
@@ -162,7 +178,8 @@ class HeldOutClasses(HeldOut):
         # Platt's smoothing: a few groups without an error do not show that errors cannot happen.
         right = (self.predicted == self.samples.target) * (1 - 1 / (len(sizes) * 10 + 2))
         usual = _USUAL_SHARPNESS * np.log(len(self.classes) + 2)
-        usual *= 1 if self.by_pixel is None else SMOOTHED_SHARPNESS
+        if self.by_pixel is not None:
+            usual *= SMOOTHED_SHARPNESS
 
         def loss(log_sharpness: float) -> float:
             chances = replace(link, sharpness=np.exp(log_sharpness)).probabilities(self.scores)

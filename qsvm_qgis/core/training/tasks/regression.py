@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from qsvm_qgis.core.model.chlorophyll import (
     shows_red_edge,
 )
 from qsvm_qgis.core.model.domain import MOST_AXES, Domain, Waters
-from qsvm_qgis.core.model.estimates import Decide
+from qsvm_qgis.core.model.estimates import Estimator
 from qsvm_qgis.core.model.features import Features, projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.transforms import KINDS
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.progress import Progress
@@ -62,10 +62,8 @@ class Regression(Task):
     reference: int = 0
     ocx: Ocx | None = None
     places: tuple[int, ...] = ()
-    starts: tuple[Model, ...] = ()
+    starts: tuple[Regressor, ...] = ()
     skewed: bool = False
-
-    MODEL_NAME = "Regressor"
 
     @property
     def logarithmic(self) -> bool:
@@ -181,11 +179,12 @@ class Regression(Task):
         distances = np.round(np.abs(target - target.mean()) / (target.std() or 1), 6)
         return value_folds(distances, samples.groups, count, seed)
 
-    def outputs(self, fold: Prepared, model: Model, spectra: np.ndarray) -> np.ndarray:
-        return self._outputs(replace(fold, link=model.link), model.expansion.decide, spectra)
+    def outputs(self, fold: Prepared, model: Regressor, spectra: np.ndarray) -> np.ndarray:
+        return _outputs(fold, model.estimator, spectra)
 
-    def forest_outputs(self, fold: Prepared, forest: Any, spectra: np.ndarray) -> np.ndarray:
-        return self._outputs(fold, lambda points: forest.predict(points)[None], spectra)
+    def forest_outputs(self, fold: PreparedValues, forest: Any, spectra: np.ndarray) -> np.ndarray:
+        parts = fold.features, fold.domain, fold.link
+        return _outputs(fold, Estimator(*parts, lambda x: forest.predict(x)[None]), spectra)
 
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOutValues:
         estimates, oddness, constant = outputs
@@ -196,13 +195,6 @@ class Regression(Task):
     def usable(self, spectra: np.ndarray) -> np.ndarray:
         """(n,): whether each spectrum has the positive values that the features need."""
         return KINDS[self.kind](self.reference, self.places).usable(spectra)
-
-    def _outputs(self, fold: Prepared, decide: Decide, spectra: np.ndarray) -> np.ndarray:
-        """The rows are the fields of `HeldOutValues`: estimate, oddness and constant."""
-        estimator = cast(PreparedValues, fold).estimator(decide)
-        levels, oddness, _ = estimator(spectra)
-        constant = np.full(len(levels), np.median(fold.samples.target))
-        return np.stack([estimator.link.values(levels), oddness, constant])
 
     def _link(self, target: np.ndarray, logarithmic: bool) -> ValueLink:
         """Without the scaling."""
@@ -231,6 +223,13 @@ class Regression(Task):
         if count < (least := self._least_stations):
             advice = " BUILT_IN, in Estimate raster, needs none." if self.starts else ""
             raise InputError(f"Only {count} samples are usable; a regressor needs {least}.{advice}")
+
+
+def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.ndarray:
+    """The rows are the fields of `HeldOutValues`: estimate, oddness and constant."""
+    levels, oddness, _ = estimator(spectra)
+    constant = np.full(len(levels), np.median(fold.samples.target))
+    return np.stack([estimator.link.values(levels), oddness, constant])
 
 
 def _water_bands(wavelengths: Sequence[float | None]) -> tuple[int, ...]:

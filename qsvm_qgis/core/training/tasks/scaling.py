@@ -1,16 +1,13 @@
 """From a regressor's samples to the standardised problem that a method solves, and back."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
 from qsvm_qgis.core.model.domain import Domain
-from qsvm_qgis.core.model.estimates import Estimator
 from qsvm_qgis.core.model.expansion import Expansion
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.training.machines import ValueFit
 from qsvm_qgis.core.training.samples import Samples
@@ -28,14 +25,12 @@ _STEPS = 1024  # to a standard deviation of the target: far finer than any measu
 
 @dataclass(frozen=True)
 class PreparedValues(Prepared):
+    link: ValueLink
     domain: Domain
 
-    def model(self, expansion: Expansion) -> Model:
+    def model(self, expansion: Expansion) -> Regressor:
         bands, source_bands = self.task.bands, self.task.source_bands
-        return Model(self.features, expansion, self.domain, self.link, bands, source_bands)
-
-    def estimator(self, decide: Callable[[np.ndarray], np.ndarray]) -> Estimator:
-        return Estimator(self.features, self.domain, cast(ValueLink, self.link), decide)
+        return Regressor(self.features, expansion, self.domain, self.link, bands, source_bands)
 
 
 def standardised(link: ValueLink, samples: Samples) -> tuple[ValueLink, np.ndarray]:
@@ -55,9 +50,8 @@ def standardised(link: ValueLink, samples: Samples) -> tuple[ValueLink, np.ndarr
     target = (residuals - offset) / scale
     # Annealing is chaotic. A fixed sign and rounding make a·y + b the very same problem as y.
     sign = -1.0 if target[np.argmax(np.abs(target) > 0.1)] < 0 else 1.0
-    return replace(link, offset=offset, scale=sign * scale), np.round(
-        sign * target * _STEPS
-    ) / _STEPS
+    rounded = np.round(sign * target * _STEPS) / _STEPS
+    return replace(link, offset=offset, scale=sign * scale), rounded
 
 
 def value_fit(

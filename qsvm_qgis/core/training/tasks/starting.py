@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from qsvm_qgis.core.model.builtin import as_start, lacking
 from qsvm_qgis.core.model.chlorophyll import shows_red_edge
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.units import in_units_of
-from qsvm_qgis.core.model.valuelink import Start, ValueLink
+from qsvm_qgis.core.model.valuelink import Start
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.samples import Samples
@@ -39,9 +38,9 @@ class PreparedCorrection(PreparedValues):
 
     mean_error: float
 
-    def model(self, expansion: Expansion) -> Model:
+    def model(self, expansion: Expansion) -> Regressor:
         """Away from the n stations the correction is a constant. Only n / (n + 1) of it is kept."""
-        model, link = super().model(expansion), cast(ValueLink, self.link)
+        model, link = super().model(expansion), self.link
         constant = self.mean_error + float(expansion.biases[0]) * link.scale
         offset = link.offset - constant / (len(self.samples) + 1)
         return replace(model, link=replace(link, offset=offset))
@@ -49,7 +48,7 @@ class PreparedCorrection(PreparedValues):
 
 def possible_starts(
     bands: Sequence[Band], spectra: np.ndarray, settings: Settings
-) -> tuple[Model, ...]:
+) -> tuple[Regressor, ...]:
     """The built-in models that START_FROM and the bands allow, for spectra (stations, bands)."""
     name = settings.start_from
     names: Sequence[str] = ()
@@ -69,9 +68,11 @@ def possible_starts(
     return tuple(in_units_of(model, bands, unit_of(spectra), Progress()) for model in found)
 
 
-def prepare_correction(task: Task, starts: Sequence[Model], samples: Samples) -> PreparedCorrection:
+def prepare_correction(
+    task: Task, starts: Sequence[Regressor], samples: Samples
+) -> PreparedCorrection:
     base = _best(starts, samples)
-    link, points = cast(ValueLink, base.link), base.features.points(samples.spectra)
+    link, points = base.link, base.features.points(samples.spectra)
     levels = without_wild_values(link.levels_of(samples.target))
     waters = base.domain.waters and base.domain.waters.including(samples.spectra)
     domain = replace(base.domain.including(points), waters=waters)
@@ -95,7 +96,7 @@ def prepare_correction(task: Task, starts: Sequence[Model], samples: Samples) ->
     return PreparedCorrection(task, samples, features, link, fit, domain, mean)
 
 
-def _best(starts: Sequence[Model], samples: Samples) -> Model:
+def _best(starts: Sequence[Regressor], samples: Samples) -> Regressor:
     """The one that sees the red edge, in waters that show it. Else the one that errs least."""
     for model in starts:
         sees_edge = model.domain.waters and model.domain.waters.red_edge
