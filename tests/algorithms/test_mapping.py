@@ -19,7 +19,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
-from tests.helpers.covers import COVERS, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
+from tests.helpers.covers import COVERS, NAMES, NODATA, SPECTRA, TRUTH, UNCLASSIFIED, counts
 from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster
 from tests.helpers.refusals import refused
 
