@@ -32,7 +32,7 @@ MASK = [box(0.5, 0.5, 58, 30), box(3, 20, 55.5, 26)]
 @pytest.fixture
 def small_windows(monkeypatch):
     """So that a small scene is cut up as a large one is."""
-    monkeypatch.setattr(reader, "TILE", 16)
+    monkeypatch.setattr("qsvm_qgis.geo.raster.tiling.TILE", 16)
     monkeypatch.setattr(reader, "_WINDOW_VALUES", 1500)
     monkeypatch.setattr(reader, "_LARGEST_WINDOW_VALUES", 4000)
 

@@ -14,11 +14,12 @@ from qsvm_qgis.core.model.landmarks import Landmarks
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, fit_radiometry
-from qsvm_qgis.geo.mapping.overlap import SAME_SIZE, Resampled
+from qsvm_qgis.geo.mapping.overlap import thinned_for
 from qsvm_qgis.geo.raster.crs import are_linked
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.regrid import SAME_SIZE
 from qsvm_qgis.geo.raster.sample import CELL, spread, thinned
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
@@ -92,10 +93,10 @@ def _seen_again(scene: SceneBands, landmarks: Landmarks, progress: Progress) -> 
     ratio = trained.crop(windows[0]).magnification(grid)
     if ratio * SAME_SIZE < 1:  # coarser pixels have less contrast, which is no shift
         return spectra
-    resampled = Resampled(scene, ratio)
+    reader = thinned_for(scene, ratio)
     for window in windows:
         progress.check()
         inside = (corners == window[:2]).all(axis=1)
         columns, rows = (landmarks.pixels[inside] - window[:2]).T
-        spectra[inside] = resampled.on(trained.crop(window))[:, rows, columns].T
+        spectra[inside] = reader.on_grid(trained.crop(window))[:, rows, columns].T
     return spectra

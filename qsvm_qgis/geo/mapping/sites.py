@@ -58,7 +58,7 @@ def suggest_sites(
     side = _FINE_SIDE if 0 < PixelAreas(grid).at(*centre)[0] < _FINE_PIXEL else _SIDE
     samples = MaskReader(Mask(polygons=tuple(drawn)), grid, progress)
     wanted, seen, parts = min(_PIXELS, _VALUES // len(scene.numbers)), 0.0, list[Candidates]()
-    width = CELL * (_CELLS_A_ROW if reader.raster.window_size(1, 1)[0] > _LONG_STRIP else 1)
+    width = CELL * (_CELLS_A_ROW if reader.raster.block[0] > _LONG_STRIP else 1)
     with single_threaded_blas():
         for cell in stored_windows(reader.raster, grid.window, (width, CELL)):
             progress.update(max(seen / wanted, len(parts) / _MOST_CELLS))

@@ -40,13 +40,15 @@ def map_tiles(
         tiles = cluster_tiles(job, [step.tile for step in work if step.tile], scheduler, progress)
     else:
         # Each thread would decode a large block anew, and keep a copy of it.
-        shared = SceneReader(scene) if raster.has_large_blocks(len(scene.numbers)) else None
+        has_large_blocks = raster.tiling(len(scene.numbers)).window[1] < raster.block[1]
+        shared = SceneReader(scene) if has_large_blocks else None
         tiles = _local_tiles(job, work, progress, shared)
     done = 0
     with closing(tiles):
         for tile in tiles:
             yield tile
-            progress.update((done := done + tile.window.pixels) / region.pixels)
+            done += tile.window.pixels
+            progress.update(done / region.pixels)
 
 
 def _local_tiles(

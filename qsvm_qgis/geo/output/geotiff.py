@@ -1,6 +1,8 @@
 """Writing compressed, tiled GeoTIFFs, window by window, in bounded memory."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,7 +11,9 @@ from osgeo import gdal, gdal_array
 from qsvm_qgis.core.errors import QsvmError
 from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.reader import TILE
+from qsvm_qgis.geo.raster.tiling import TILE
+
+_Self = TypeVar("_Self")
 
 
 class GeoTiff:
@@ -38,54 +42,56 @@ class GeoTiff:
         self.dataset.SetGeoTransform(grid.transform)
         if grid.crs:
             self.dataset.SetProjection(grid.crs)
-        for number in range(1, bands + 1):
-            self.dataset.GetRasterBand(number).SetNoDataValue(nodata)
-        self._dtype, self._nodata = np.dtype(dtype), nodata
-        self._block_height = block_height
         self._bands = [self.dataset.GetRasterBand(number) for number in range(1, bands + 1)]
+        for band in self._bands:
+            band.SetNoDataValue(nodata)
+        self._dtype, self._nodata, self._block_height = np.dtype(dtype), nodata, block_height
         # The blocks of which only a part has come, each with the number of pixels that it lacks.
-        self._partial: dict[Window, tuple[np.ndarray, int]] = {}
+        self._partial: dict[tuple[Window, tuple[int, ...]], tuple[np.ndarray, int]] = {}
 
-    def write(self, window: Window, values: np.ndarray) -> None:
-        """`values` holds each band's pixels of the window, in any shape.
+    def write(self, window: Window, values: np.ndarray, positions: Sequence[int] = ()) -> None:
+        """`values` holds, in any shape, the window's pixels of all bands or those at `positions`.
 
         GDAL gets whole blocks alone, so that it compresses each once and need keep none.
         """
+        numbers = tuple(position + 1 for position in positions or range(len(self._bands)))
+        layers, height = values.reshape(-1, window.height, window.width), self._block_height
         try:
-            self._write(window, values)
+            for piece in window.tiles(TILE, height):
+                corner = Window(piece.x - piece.x % TILE, piece.y - piece.y % height, TILE, height)
+                block = self.grid.window.overlap(corner) or corner
+                self._add(layers[(..., *piece.within(window))], piece, block, numbers)
+            for number in numbers:
+                self._bands[number - 1].FlushCache()
         except RuntimeError as error:
             raise self._failure(error) from error
 
-    def _write(self, window: Window, values: np.ndarray) -> None:
-        layers = values.reshape(-1, window.height, window.width)
-        height = self._block_height
-        for piece in window.tiles(TILE, height):
-            corner = Window(piece.x - piece.x % TILE, piece.y - piece.y % height, TILE, height)
-            block = self.grid.window.overlap(corner) or corner
-            if piece == block:
-                self.dataset.WriteArray(layers[(..., *piece.within(window))], block.x, block.y)
-                continue
-            shape = (len(layers), block.height, block.width)
-            held, lacking = self._partial.pop(block, None) or (
-                np.full(shape, self._nodata, self._dtype),
+    def _add(
+        self, layers: np.ndarray, piece: Window, block: Window, numbers: tuple[int, ...]
+    ) -> None:
+        if piece != block:
+            held, lacking = self._partial.pop((block, numbers), None) or (
+                np.full((len(layers), block.height, block.width), self._nodata, self._dtype),
                 block.pixels,
             )
-            held[(..., *piece.within(block))] = layers[(..., *piece.within(window))]
+            held[(..., *piece.within(block))] = layers
+            layers = held
             if lacking > piece.pixels:
-                self._partial[block] = held, lacking - piece.pixels
-            else:
-                self.dataset.WriteArray(held, block.x, block.y)
-        for band in self._bands:
-            band.FlushCache()
+                self._partial[block, numbers] = held, lacking - piece.pixels
+                return
+        self.dataset.WriteArray(layers, block.x, block.y, band_list=list(numbers))
 
-    def __enter__(self) -> "GeoTiff":
+    def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         # If Close raises, the bindings of QGIS 3.40's GDAL free the dataset twice, and crash.
         with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
             rest = {} if failure else self._partial
-            failed = [self.dataset.WriteArray(held, *at[:2]) for at, (held, _) in rest.items()]
+            failed = [
+                self.dataset.WriteArray(held, block.x, block.y, band_list=list(numbers))
+                for (block, numbers), (held, _) in rest.items()
+            ]
             failed.append(self.dataset.Close())
         # A legend's sidecar that cannot be written gives only a warning.
         if not failure and (any(failed) or "Unable to save" in gdal.GetLastErrorMsg()):

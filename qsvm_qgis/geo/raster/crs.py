@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from osgeo import osr
 
+from qsvm_qgis.core.errors import InputError
+
 
 def reference(crs: str) -> osr.SpatialReference:
     with osr.ExceptionMgr():
@@ -31,6 +33,15 @@ def are_linked(first: str, second: str) -> bool:
         return first == second or bool(first and second and transformation(first, second))
     except (RuntimeError, TypeError):
         return False
+
+
+def refuse_unlinked(name: str, crs: str, other_name: str, other_crs: str) -> None:
+    if not are_linked(crs, other_crs):
+        lacking = other_name if crs else name
+        why = "no way leads between their CRSs" if crs and other_crs else f"{lacking} has no CRS"
+        raise InputError(
+            f"{name} cannot be lined up with {other_name}: {why}. Set it in the layer's properties."
+        )
 
 
 @lru_cache

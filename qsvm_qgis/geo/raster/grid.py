@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
 
-from qsvm_qgis.geo.raster.crs import are_linked, transformation, turns
+from qsvm_qgis.geo.raster.crs import are_linked, same_crs, transformation, turns
 
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
@@ -155,13 +155,26 @@ class Grid:
         x, y = self._points_in(crs, *(axis.ravel() for axis in np.meshgrid(shares, shares)))
         if not np.isfinite([x, y]).any():
             return (math.nan,) * 4
-        return np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
+        west, south, east, north = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
+        steps = np.abs([np.diff(x.reshape(len(shares), -1)), np.diff(x.reshape(len(shares), -1).T)])
+        is_torn = steps > (east - west) / 2
+        if is_torn.any():  # by the edge of that CRS's world, which lies between two of the points
+            step = steps[steps <= (east - west) / 2].max(initial=0)
+            west, east = west - step, east + step
+        if is_torn.any() and (turn := max(turns(crs))):  # in degrees, only around a pole
+            latitudes = np.array([-turn, turn]) / 4
+            poles = Grid(1, 1, (0, 1, 0, 0, 0, 1), crs)._points_in(self.crs, np.zeros(2), latitudes)
+            column, row = self.to_pixel(*poles)
+            held = (column >= 0) & (column <= self.width) & (row >= 0) & (row <= self.height)
+            west, east = -turn / 2, turn / 2
+            south, north = np.where(held, latitudes, [south, north])
+        return west, south, east, north
 
     def _points_in(
         self, crs: str, across: np.ndarray, down: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         x, y = self.to_map(across * self.width, down * self.height)
-        if crs == self.crs or not are_linked(self.crs, crs):
+        if same_crs(crs, self.crs) or not are_linked(self.crs, crs):
             return x, y
         move = transformation(self.crs, crs)
         with osr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
@@ -169,24 +182,31 @@ class Grid:
         x, y = np.where(np.isfinite(points), points, np.nan).T[:2]
         turn = max(turns(crs))
         # Degrees come back between ±180, which would tear a scene that lies across that line.
-        return (x % turn if turn and turn / 2 < np.ptp(x) and np.ptp(x % turn) < turn / 2 else x), y
+        if turn and np.ptp(x % turn) < turn / 2 < np.ptp(x):
+            x %= turn
+        return x, y
 
-    def showing(self, bounds: Bounds) -> Window | None:
+    def under(self, other: "Grid") -> Window | None:
+        """The pixels that cover another grid."""
+        return self.showing(other.bounds_in(self.crs))
+
+    def showing(self, bounds: Bounds, digits: int = 6) -> Window | None:
         """As `covering`, but 200° E is also 160° W."""
-        found = (self.turned(turn).covering(bounds) for turn in self.turns)
+        found = (self.turned(turn).covering(bounds, digits) for turn in self.turns)
         return Window.enclosing([window for window in found if window])
 
-    def covering(self, bounds: Bounds) -> Window | None:
+    def covering(self, bounds: Bounds, digits: int = 6) -> Window | None:
         """The pixels that cover `bounds`, at least one; None if they lie off the raster."""
+        is_known = all(map(math.isfinite, bounds))
+        return self.window.overlap(self.box(bounds, digits)) if is_known else None
+
+    def box(self, bounds: Bounds, digits: int) -> Window:
+        """As `covering`, past the edges too. Bounds on a pixel's edge, to `digits`, gain no row."""
         west, south, east, north = bounds
-        x, y = self.to_pixel(np.array([west, east] * 2), np.array([south] * 2 + [north] * 2))
-        # Rounding keeps bounds that lie on pixel edges from gaining a row.
-        x, y = np.round(x, 6).tolist(), np.round(y, 6).tolist()
-        if not all(map(math.isfinite, x + y)):
-            return None
+        corners = self.to_pixel(np.array([west, east] * 2), np.array([south] * 2 + [north] * 2))
+        x, y = np.round(corners, digits).tolist()
         left, top = math.floor(min(x)), math.floor(min(y))
-        width, height = math.ceil(max(x)) - left, math.ceil(max(y)) - top
-        return self.window.overlap(Window(left, top, max(width, 1), max(height, 1)))
+        return Window(left, top, max(math.ceil(max(x)) - left, 1), max(math.ceil(max(y)) - top, 1))
 
 
 def _apply(

@@ -26,7 +26,7 @@ def checked(mask: Mask, scene: Grid, progress: Progress) -> Mask:
     rule = next(filter(None, map(cloud_rule, [*(band.name for band in raster.bands), name])), None)
     if len(raster.bands) == 1:
         # A mask that ends inside the scene leaves out what lies beyond.
-        reach = scene.showing(raster.grid.bounds_in(scene.crs))
+        reach = scene.under(raster.grid)
         values, leaves_out = _contents(raster, bool(rule) or reach != scene.window, progress)
         is_yes_and_no = len(values) == 1 and values[0] in _TRUE
         # Such as scl_clear.tif: it is made from a quality layer, and is none itself.
@@ -58,7 +58,7 @@ def _contents(raster: Raster, leaves_out: bool, progress: Progress) -> tuple[lis
     values: list[float] = []
     number = raster.bands[0].number
     whole, read = raster.grid.window, 0
-    for count, window in enumerate(stored_windows(raster, whole, raster.window_size(1)), 1):
+    for count, window in enumerate(stored_windows(raster, whole, raster.tiling(1).window), 1):
         progress.check()
         (stored,), (kept,) = raster.read_bands(window, [number])
         kept &= stored != 0

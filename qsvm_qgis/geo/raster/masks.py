@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.bands import Band
@@ -13,9 +13,10 @@ from qsvm_qgis.core.inputs.quality import CloudRule, cloud_rule
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.regrid import Regridder
 from qsvm_qgis.geo.raster.shapes import Shapes
 
-_CACHED_PIXELS = 2**25  # a few rows of a large mask's blocks
+_CACHED_VALUES = 2**25  # a few rows of a large mask's blocks, which neighbouring windows share
 
 
 @dataclass(frozen=True)
@@ -120,65 +121,36 @@ class MaskReader:
         numbers: Sequence[int] = (),
     ) -> None:
         self._mask = mask
-        self._grid = grid
-        self._cached_pixels = 0
         self._raster = Raster(mask.raster) if mask.raster else None
+        own = self._raster.grid if self._raster else grid
+        self._regridder = Regridder(own, grid, nearest=True, exact=True)
+        if self._raster and own != grid:
+            self._raster.kept_values = _CACHED_VALUES
         self._layers = mask_layers(mask, self._raster, bands, numbers) if self._raster else []
         self._shapes = Shapes(mask.polygons, grid, progress or Progress())
 
     def keep(self, window: Window) -> np.ndarray:
         """(pixels,): whether each pixel of the window is to be used."""
         if not self._raster:
-            return self._by_shapes(window).ravel() != self._mask.invert
-        kept = np.ones(window.pixels, bool)
+            covered = np.zeros((window.height, window.width), bool)
+            for _, box, part in self._shapes.covered(window):
+                covered[box.within(window)] |= part
+            return covered.ravel() != self._mask.invert
+        # Beyond its edge, a raster keeps nothing, unless it is there to leave out some values.
+        beyond = np.bool_(bool(self._mask.values) != self._mask.invert)
+        return self._regridder.read(window, partial(self._kept, self._raster), 1, beyond).ravel()
+
+    def _kept(self, raster: Raster, box: Window) -> np.ndarray:
+        """(1, rows, columns) on the mask's own grid."""
+        kept = np.ones((1, box.height, box.width), bool)
         for layer in self._layers:
-            kept &= self._by_raster(self._raster, layer, window).ravel() != self._mask.invert
+            values, valid = raster.read_bands(box, layer.numbers)
+            if layer.rule:
+                passes = ~layer.rule.unusable(values) & ~np.isnan(values[0])
+            elif self._mask.values:
+                stored = np.float32 if values.dtype == np.float32 else np.float64
+                passes = ~np.isin(values[0], np.array(self._mask.values, stored))
+            else:
+                passes = valid[0] & (values[0] != 0)
+            kept &= passes != self._mask.invert
         return kept
-
-    def _by_shapes(self, window: Window) -> np.ndarray:
-        kept = np.zeros((window.height, window.width), bool)
-        for _, box, covered in self._shapes.covered(window):
-            kept[box.within(window)] |= covered
-        return kept
-
-    def _by_raster(self, raster: Raster, layer: MaskLayer, window: Window) -> np.ndarray:
-        coding = raster.coding(layer.numbers[0])
-        if raster.grid == self._grid:
-            values, (has_data, *_) = raster.read_bands(window, layer.numbers)
-        else:
-            values = self._warped(raster, layer.numbers, window)
-            coding.strike(values[0], has_data := np.ones(values.shape[1:], bool))
-        if layer.rule:  # beyond its edge, nothing says that the sky is clear
-            return np.asarray(~layer.rule.unusable(values) & ~np.isnan(values[0]))
-        if self._mask.values:
-            stored = np.float32 if coding.dtype == np.float32 else np.float64
-            return ~np.isin(values[0], np.array(self._mask.values, stored))
-        return np.asarray(has_data & (values[0] != 0))
-
-    def _warped(self, raster: Raster, numbers: Sequence[int], window: Window) -> np.ndarray:
-        """(bands, rows, columns): the mask's nearest values, NaN beyond its edge."""
-        dtype = np.result_type(np.float32, *(raster.coding(number).dtype for number in numbers))
-        values = np.full((len(numbers), window.height, window.width), np.nan, dtype)
-        grid = self._grid.crop(window)
-        is_same_crs = raster.grid.crs == grid.crs
-        # GDAL finds 200° E at 160° W only when it has to change the CRS.
-        for turned in map(grid.turned, grid.turns if raster.grid.turns[1:] else grid.turns[:1]):
-            if turned != grid and not raster.grid.covering(turned.bounds_in(turned.crs)):
-                continue
-            # A tight error bound, so that the result does not depend on where windows begin.
-            gdal.Warp(
-                turned.dataset(values),
-                raster.handle(window.pixels),
-                srcSRS=raster.grid.crs or None,
-                srcBands=list(numbers),
-                dstBands=list(range(1, len(numbers) + 1)),
-                srcNodata="None",
-                overviewLevel="NONE",
-                errorThreshold=None if is_same_crs else 0,
-            )
-        # Neighbouring windows share the mask's blocks, which may be slow to decode.
-        self._cached_pixels += window.pixels * raster.dataset.RasterCount // len(self._layers)
-        if self._cached_pixels > _CACHED_PIXELS:
-            raster.drop_cache()
-            self._cached_pixels = 0
-        return values

@@ -1,6 +1,5 @@
 """Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,9 +14,9 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.geo.raster.bandinfo import is_alpha, read_bands
 from qsvm_qgis.geo.raster.files import refuse_truncated
 from qsvm_qgis.geo.raster.grid import Grid, Window
+from qsvm_qgis.geo.raster.tiling import Size, Tiling
 from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS, BandCoding, blank, image_groups
 
-TILE = 256  # the side of the blocks that we write: GDAL's default
 _WINDOW_VALUES = 4_000_000  # 16 MB as floats, for each thread
 _WINDOW_PIXELS = 2**20  # with few bands, what is made from a window outweighs its values
 _HALO_PIXELS = 2**18  # smoothing makes thirty planes of a window, which should stay in the cache
@@ -61,10 +60,13 @@ class RasterSource:
 
 
 class Raster:
-    """An open raster. GDAL handles are not thread-safe, so each thread opens its own."""
+    """An open raster. GDAL handles are not thread-safe, so each thread opens its own.
+
+    kept_values: how many may stay decoded, for windows that do not follow this file's blocks
+    """
 
     def __init__(self, source: RasterSource) -> None:
-        self.source = source
+        self.source, self.kept_values = source, 0
         self.dataset = dataset = _opened(source)
         transform = dataset.GetGeoTransform(can_return_null=True)
         if not dataset.RasterCount:
@@ -88,7 +90,7 @@ class Raster:
         ).coarser(source.step)
         self._codings: dict[int, BandCoding] = {}
         self._cached_block: tuple[int, int] | None = None
-        self._cached_values = 0
+        self._cached_values = self._values_since_opening = 0
         self._handle = dataset
 
     @cached_property
@@ -109,7 +111,7 @@ class Raster:
         return image_groups(self.bands)
 
     @cached_property
-    def _block(self) -> tuple[int, int]:
+    def block(self) -> Size:
         dataset = self.dataset
         # A VRT's own blocks say nothing of how its sources are stored.
         if dataset.GetDriver().ShortName == "VRT" and len(dataset.GetFileList() or []) > 1:
@@ -122,57 +124,20 @@ class Raster:
         width = self.grid.width if width >= dataset.RasterXSize else -(-width // step)
         return width, -(-height // step)
 
+    def tiling(self, band_count: int, halo: int = 0, pixels: int = _WINDOW_PIXELS) -> Tiling:
+        """For work that needs a `halo` the windows are taller, so that it adds little to them."""
+        budget = window_budget(band_count, _HALO_PIXELS if halo else pixels)
+        return Tiling.of(self.grid, self.block, *budget, _HALOS_A_WINDOW * halo)
+
     def windows(self, band_count: int, region: Window | None = None, halo: int = 0) -> list[Window]:
-        """Windows of bounded size that follow the file's blocks, so that each is decoded once.
+        return self.tiling(band_count, halo).over(region)
 
-        For work that needs a `halo` they are taller, so that it adds little to them.
-        """
-        width, height, rows = self._lattice(band_count, _HALOS_A_WINDOW * halo)
-        return _cut((region or self.grid.window).tiles(width, height), rows)
-
-    def window_size(self, band_count: int, pixels: int = _WINDOW_PIXELS) -> tuple[int, int]:
-        width, height, rows = self._lattice(band_count, 0, pixels)
-        return width, min(height, rows)
-
-    def scattered_windows(self, band_count: int, region: Window | None = None) -> Iterator[Window]:
-        """Windows that hold something, for a caller who wants a few from all over the region."""
-        windows = (region or self.grid.window).scattered(*self.window_size(band_count))
+    def scattered_windows(self, band_count: int) -> Iterator[Window]:
+        windows = self.grid.window.scattered(*self.tiling(band_count).window)
         return (window for window in windows if not self.is_void(window))
 
     def windows_over(self, band_count: int, boxes: Iterable[Window]) -> list[Window]:
-        """Those of `windows` that the boxes touch, at a cost that does not grow with the scene."""
-        width, height, rows = self._lattice(band_count)
-        corners = {
-            (tile.y - tile.y % height, tile.x - tile.x % width)
-            for box in boxes
-            for tile in box.tiles(width, height)
-        }
-        tiles = (self.grid.window.overlap(Window(x, y, width, height)) for y, x in sorted(corners))
-        return _cut(filter(None, tiles), rows)
-
-    def has_large_blocks(self, band_count: int) -> bool:
-        """Whether one block fills several windows, as the single strip of some files does."""
-        return self._lattice(band_count)[2] < self._block[1]
-
-    def _lattice(
-        self, band_count: int, least_height: int = 0, pixels: int = _WINDOW_PIXELS
-    ) -> tuple[int, int, int]:
-        """A window's width and height, and the most rows of it that may be read at once."""
-        block_width, block_height = self._block
-        pixels = min(_WINDOW_VALUES // band_count, _HALO_PIXELS if least_height else pixels)
-        if block_width >= self.grid.width:
-            width = self.grid.width
-            height = 2 ** int(math.log2(max(pixels // width, 1)))
-            # For a halo's sake a strip may hold two windows' values, but no more.
-            roomy = 2 ** int(math.log2(max(2 * _WINDOW_VALUES // (band_count * width), 1)))
-            height = max(height, block_height, min(least_height, TILE, roomy))
-        else:
-            height = -(-block_height // TILE) * TILE
-            height *= 2 if height < least_height and pixels >= 4 * height**2 else 1
-            step = -(-block_width // TILE) * TILE
-            width = max(pixels // (height * step), 1) * step
-        rows = 2 ** int(math.log2(max(_LARGEST_WINDOW_VALUES // (band_count * width), 1)))
-        return width, height, rows
+        return self.tiling(band_count).touching(boxes)
 
     def coding(self, number: int) -> BandCoding:
         """A band's scale, offset and nodata, from the file and from the layer's properties."""
@@ -216,27 +181,24 @@ class Raster:
         dtype = np.result_type(*(self.coding(number).dtype for number in numbers))
         if dtype.kind == "c":
             raise InputError(f"{self.source.path} holds complex numbers. Convert it to amplitude.")
-        block = (window.x // self._block[0], window.y // self._block[1])
-        if block != self._cached_block:
+        block = (window.x // self.block[0], window.y // self.block[1])
+        if block != self._cached_block and self._cached_values > self.kept_values:
             self.drop_cache()
-            self._cached_block = block
+        self._cached_block = block
+        self._cached_values += self._in_file(window).pixels * self.dataset.RasterCount
         stored = np.empty((len(numbers), window.height, window.width), dtype)
-        self.handle(self._in_file(window).pixels).ReadAsArray(
-            *self._in_file(window), buf_obj=stored, band_list=list(numbers)
-        )
+        self._handle.ReadAsArray(*self._in_file(window), buf_obj=stored, band_list=list(numbers))
         return stored
-
-    def handle(self, pixels: int) -> gdal.Dataset:
-        """The dataset to read about so many pixels from. It lasts until `drop_cache`."""
-        self._cached_values += pixels * self.dataset.RasterCount
-        return self._handle
 
     def drop_cache(self) -> None:
         """GDAL's cache is the whole process's, so we drop our blocks instead of shrinking it."""
         self._handle.FlushCache()
+        self._values_since_opening += self._cached_values
+        self._cached_values = 0
         # A mosaic keeps the blocks of its sources until it is closed.
-        if self._cached_values > _CACHED_VALUES and self.dataset.GetDriver().ShortName == "VRT":
-            self._handle, self._cached_values = _opened(self.source), 0
+        is_mosaic = self.dataset.GetDriver().ShortName == "VRT"
+        if is_mosaic and self._values_since_opening > _CACHED_VALUES:
+            self._handle, self._values_since_opening = _opened(self.source), 0
 
     def is_void(self, window: Window) -> bool:
         """Whether the file stores nothing there, as between the scenes of a sparse mosaic."""
@@ -299,9 +261,6 @@ def _opened(source: RasterSource) -> gdal.Dataset:
         raise InputError(f"Cannot open the raster {source.path}: {error}") from error
 
 
-def _cut(windows: Iterable[Window], rows: int) -> list[Window]:
-    return [
-        Window(window.x, window.y + top, window.width, min(rows, window.height - top))
-        for window in windows
-        for top in range(0, window.height, rows)
-    ]
+def window_budget(depth: float, pixels: int = _WINDOW_PIXELS) -> tuple[float, float]:
+    """The pixels wanted in a window that holds `depth` values for each, and the most."""
+    return min(_WINDOW_VALUES / depth, pixels), _LARGEST_WINDOW_VALUES / depth

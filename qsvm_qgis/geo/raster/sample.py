@@ -22,7 +22,7 @@ _GROUP_SIDE = 32  # in windows
 def sample(reader: SceneReader, progress: Progress, region: Window | None = None) -> np.ndarray:
     """(bands, n): scaled values of valid pixels from all over. Empty only if there are none."""
     bands = len(reader.numbers)
-    size = reader.raster.window_size(bands, _WINDOW_PIXELS)
+    size = reader.raster.tiling(bands, pixels=_WINDOW_PIXELS).window
     parts = []
     for patch in islice(spread(reader, progress, region, size), _WINDOWS):
         found = np.flatnonzero(patch.valid)

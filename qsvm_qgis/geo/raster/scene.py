@@ -11,9 +11,10 @@ from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.dates import Period, common_period, parse_period, stated_period
-from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader, file_name, own_clouds
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.regrid import Regridder
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,16 @@ class SceneReader:
             values = self._neighbourhood.apply(wider.values, wider.valid, self._check)
             wider = Patch(wider.window, values, wider.valid, wider.kept)
         return wider.part(window)
+
+    def on_grid(self, grid: Grid) -> np.ndarray:
+        """(bands, rows, columns) on another, small grid, with NaN where no pixel is valid."""
+        nan = np.float32("nan")
+
+        def read_box(box: Window) -> np.ndarray:
+            patch = self.read(box)
+            return np.where(patch.valid, patch.values, nan)
+
+        return Regridder(self.raster.grid, grid).read(grid.window, read_box, len(self.numbers), nan)
 
     def kept(self, window: Window) -> np.ndarray:
         """(rows, columns): what the mask and the raster's own quality band leave in."""

@@ -1,8 +1,9 @@
 """Whether a stored value is data, and what it stands for. Every reader of pixels asks here."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,8 +33,12 @@ class BandCoding:
     ranges: tuple[tuple[float, float], ...] = ()
     has_fills: bool = True
 
+    @property
+    def is_scaled(self) -> bool:
+        return (self.scale, self.offset) != (1.0, 0.0)
+
     def scaled(self, stored: np.ndarray) -> np.ndarray:
-        if (self.scale, self.offset) == (1.0, 0.0):
+        if not self.is_scaled:
             return stored
         values = np.asarray(stored * np.float64(self.scale))
         values += self.offset
@@ -68,6 +73,46 @@ class BandCoding:
             return float(np.float32(value))
         is_whole = abs(value) < 2**53 and value == int(value)  # doubles hold no larger one exactly
         return int(value) if is_whole else value
+
+    # What follows is for the files that we write, which have one nodata value.
+
+    @property
+    def fill(self) -> np.generic:
+        return self.dtype.type(self.nodata[0])  # type: ignore[no-any-return]
+
+    def is_data(self, stored: np.ndarray) -> np.ndarray:
+        return np.asarray(~np.isnan(stored) if self.dtype.kind == "f" else stored != self.fill)
+
+    def stored_as(self, storage: "BandCoding") -> "BandCoding":
+        """This band's coding in a file of that type: floats are scaled, and integers are not."""
+        if storage.dtype.kind == "f":
+            return storage
+        return replace(storage, scale=self.scale, offset=self.offset)
+
+    def recode(
+        self, storage: "BandCoding", stored: np.ndarray, valid: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Writes (rows, columns) into `out`, as `stored_as` says. `out` may be `stored` itself."""
+        if storage.dtype.kind not in "ui":
+            self.scale_into(stored, out)
+        else:
+            out[:] = stored
+            if storage.fill == np.iinfo(out.dtype).max and out.max() == storage.fill:
+                out[out == storage.fill] -= 1  # a saturated pixel stays data
+        np.copyto(out, storage.fill, where=~valid)
+
+    def packed(self, values: np.ndarray) -> np.ndarray:
+        """The reverse of `scaled`."""
+        return np.rint((values - self.offset) / self.scale) if self.is_scaled else values
+
+
+FLOATS = BandCoding(np.dtype(np.float32), nodata=(math.nan,))
+
+
+def integer_type(codings: Iterable[BandCoding]) -> np.dtype | None:
+    """The type in which one file can keep these bands as they are stored; None if only floats."""
+    dtype = np.result_type(*{coding.dtype for coding in codings})
+    return dtype if dtype.kind in "ui" else None
 
 
 def image_groups(bands: Sequence[Band]) -> list[set[int]]:

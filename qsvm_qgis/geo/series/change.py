@@ -1,5 +1,6 @@
 """Comparing two maps of classes, pixel by pixel."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import Census, ClassMap
 from qsvm_qgis.geo.classmaps.transitions import Transitions
 from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.output.legend import Legend, write_legend
+from qsvm_qgis.geo.output.legend import write_legend
+from qsvm_qgis.geo.raster.crs import refuse_unlinked
 from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.stacking.align import Resampler, bounds_in
+from qsvm_qgis.geo.raster.regrid import Regridder
 
 _WINDOW_SIDE = 1024  # with its working arrays, a window then takes some tens of megabytes
 
@@ -36,7 +38,8 @@ class Change:
 
 def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress) -> Change:
     """Writes the map of change on the part of `before`'s grid that `after` covers."""
-    region = before.grid.covering(bounds_in(after.grid, after.grid.window, before.grid.crs))
+    refuse_unlinked("AFTER", after.grid.crs, "BEFORE", before.grid.crs)
+    region = before.grid.under(after.grid)
     if region is None:
         raise InputError("BEFORE and AFTER do not overlap. Check both maps' CRS.")
     legends = (
@@ -45,9 +48,8 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
     )
     transitions, grid = Transitions.between(*legends), before.grid.crop(region)
     dtype, nodata, unclassified = transitions.storage
-    earlier, later = (
-        _Numbered(*side, transitions, grid) for side in zip((before, after), legends, strict=True)
-    )
+    earlier = _numbered(before, transitions.numbers(legends[0]), grid)
+    later = _numbered(after, transitions.numbers(legends[1]), grid)
     if after.grid != before.grid:
         progress.info("AFTER is put on BEFORE's grid, by nearest neighbour.")
     census, one_sided = Census.empty(), 0
@@ -55,10 +57,9 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
     shown = np.where(transitions.is_known(known), known, unclassified).astype(dtype)
     shown[0] = nodata
     with GeoTiff(path, grid, dtype, nodata) as output:
-        windows = later.windows()
-        for done, window in enumerate(windows):
-            progress.part(0.3, 1).update(done / len(windows))
-            first, second = earlier.read(window), later.read(window)
+        for window in grid.window.tiles(_WINDOW_SIDE, _WINDOW_SIDE):
+            progress.part(0.3, 1).update(window.y / grid.height)
+            first, second = earlier(window), later(window)
             both = (first > 0) & (second > 0)
             one_sided += int(np.count_nonzero((first > 0) != (second > 0)))
             codes = (first.astype(np.intp) * transitions.base + second) * both
@@ -76,27 +77,17 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
     return Change(transitions, census, before.pixel_areas.unit)
 
 
-class _Numbered:
-    """A map on another grid, with the codes that `Transitions` gives its classes; 0 is nodata."""
+def _numbered(
+    classmap: ClassMap, numbers: Mapping[int, int], grid: Grid
+) -> Callable[[Window], np.ndarray]:
+    """Reads a map on another grid, with these `numbers` for its codes; 0 is nodata."""
+    regridder = Regridder(classmap.grid, grid, nearest=True)
 
-    def __init__(
-        self, classmap: ClassMap, legend: Legend, transitions: Transitions, grid: Grid
-    ) -> None:
-        self._map, self._grid = classmap, grid
-        self._numbers = transitions.numbers(legend)
-        self._resampler = Resampler(classmap.grid, grid, nearest=True)
+    def read_box(box: Window) -> np.ndarray:
+        codes, valid = classmap.read(box)
+        found, which = classmap.distinct(codes[valid])
+        numbered = np.zeros(codes.shape, np.uint16)
+        numbered[valid] = np.array([numbers[code] for code in found], np.uint16)[which]
+        return numbered[None]
 
-    def windows(self) -> list[Window]:
-        """Small enough that the pixels under each fit in memory, however fine this map is."""
-        side = max(int(_WINDOW_SIDE * min(self._resampler.magnification, 1)), 1)
-        return list(self._grid.window.tiles(side, side))
-
-    def read(self, window: Window) -> np.ndarray:
-        box = self._resampler.needed(window)
-        if box is None:
-            return np.zeros((window.height, window.width), np.uint16)
-        codes, valid = self._map.read(box)
-        found, places = self._map.distinct(codes[valid])
-        numbers = np.zeros(codes.shape, np.uint16)
-        numbers[valid] = np.array([self._numbers[code] for code in found], np.uint16)[places]
-        return self._resampler.apply(numbers, box, window, 0)
+    return lambda window: regridder.read(window, read_box, 1, np.uint16(0))[0]

@@ -1,6 +1,5 @@
 """The grid of a series, which covers every tile."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +8,9 @@ import numpy as np
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.geo.raster.crs import are_linked
+from qsvm_qgis.geo.raster.crs import refuse_unlinked
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
-from qsvm_qgis.geo.stacking.align import PIXELS, with_pixel_size
+from qsvm_qgis.geo.stacking.align import PIXELS, finest, with_pixel_size
 from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _EDGE_DIGITS = 3  # a tile whose edge is within 0.001 pixels of the lattice gains no row by it
@@ -27,45 +26,42 @@ class Frame:
 
 
 def mosaic_grid(scenes: Sequence[Acquisition], frame: Frame) -> tuple[Grid, list[Window | None]]:
-    """The commonest of the finest grids, extended over all scenes, and each scene's place on it."""
+    """The commonest of the finest grids, extended over all scenes, and the window of each."""
     grids = [scene.grid for scene in scenes]
     for scene, grid in zip(scenes, grids, strict=True):
-        if not are_linked(grid.crs, grids[0].crs):
-            raise InputError(
-                f"{scene.name} cannot be lined up with {scenes[0].name}: one has no CRS, or a "
-                "wrong one. Set it in the layer properties."
-            )
+        refuse_unlinked(scene.name, grid.crs, scenes[0].name, grids[0].crs)
     by_use = [grid for grid, _ in Counter(grids).most_common()]
-    # Rounded, so that the same pixel size in another CRS does not count as finer.
-    lattice = min(by_use, key=lambda grid: round(grid.magnification(by_use[0]), 1))
+    lattice = finest(by_use)
     if frame.resolution:
         lattice = with_pixel_size(lattice, frame.resolution)
-    places = {grid: _place(grid, lattice) for grid in by_use}
-    whole = Window.enclosing(list(places.values())) or lattice.window
+    bounds = {grid: grid.bounds_in(lattice.crs) for grid in by_use}
+    if not np.isfinite(list(bounds.values())).all():
+        raise InputError("The scenes lie too far apart for one grid. Check their CRS.")
+    around = _side_by_side(np.array(list(bounds.values())), max(lattice.turns))
+    boxes = [lattice.box(tuple(own), _EDGE_DIGITS) for own in around]
+    whole = lattice.crop(Window.enclosing(boxes) or lattice.window)
     if frame.extent:
         west, south, east, north = frame.extent
         transform = (west, east - west, 0, north, 0, south - north)
-        wanted = whole.overlap(
-            _place(Grid(1, 1, transform, frame.extent_crs or lattice.crs), lattice)
-        )
-        if wanted is None:
+        extent = Grid(1, 1, transform, frame.extent_crs or lattice.crs)
+        if not (wanted := whole.showing(extent.bounds_in(whole.crs), _EDGE_DIGITS)):
             raise InputError("EXTENT lies outside the scenes.")
-        whole = wanted
+        whole = whole.crop(wanted)
     advice = "Are they all of one area? If so, set EXTENT or raise RESOLUTION."
-    limits.refuse_above(PIXELS, whole.pixels, "pixels in a rectangle around the scenes", advice)
-    kept = (whole.overlap(places[grid]) for grid in grids)
-    return lattice.crop(whole), [w and w._replace(x=w.x - whole.x, y=w.y - whole.y) for w in kept]
+    what = "pixels in a rectangle around the scenes"
+    limits.refuse_above(PIXELS, whole.window.pixels, what, advice)
+    return whole, [whole.showing(bounds[grid], _EDGE_DIGITS) for grid in grids]
 
 
-def _place(grid: Grid, lattice: Grid) -> Window:
-    """The pixels of the lattice that a grid covers, which may lie beyond the lattice's edges."""
-    if grid == lattice:
-        return lattice.window
-    west, south, east, north = grid.bounds_in(lattice.crs)
-    if not math.isfinite(west):
-        raise InputError("The scenes, or EXTENT, lie too far apart for one grid. Check their CRS.")
-    turn = min(lattice.turns, key=lambda turn: abs(west + turn - lattice.transform[0]))
-    corners = lattice.to_pixel(np.array([west, east] * 2) + turn, np.repeat([south, north], 2))
-    x, y = np.round(corners, _EDGE_DIGITS).tolist()
-    left, top = math.floor(min(x)), math.floor(min(y))
-    return Window(left, top, math.ceil(max(x)) - left, math.ceil(max(y)) - top)
+def _side_by_side(bounds: np.ndarray, turn: float) -> np.ndarray:
+    """Bounds (n, 4), moved by whole turns of the globe so that together they are narrowest."""
+    if not turn:
+        return bounds
+
+    def east_of(start: float) -> np.ndarray:
+        moved = bounds - np.outer((bounds[:, 0] - start) // turn, [turn, 0, turn, 0])
+        moved[:, 2] = np.minimum(moved[:, 2], start + turn)
+        return np.asarray(moved)
+
+    choices = map(east_of, np.unique(bounds[:, 0]))
+    return min(choices, key=lambda moved: round(np.ptp(moved[:, [0, 2]]), 6))

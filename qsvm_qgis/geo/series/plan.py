@@ -42,11 +42,6 @@ class Series:
     def scenes(self) -> list[Acquisition]:
         return [scene for day in self.days for scene, _ in day.tiles]
 
-    def days_in(self, window: Window) -> list[tuple[int, Day]]:
-        """The days that have a tile there, each with its place among all."""
-        days = enumerate(self.days)
-        return [(n, day) for n, day in days if any(at.overlap(window) for _, at in day.tiles)]
-
 
 def plan_series(
     scenes: Sequence[Acquisition],

@@ -1,8 +1,11 @@
 """Writing a series, window by window: each period's median, the gaps filled, then indices."""
 
+import math
+import threading
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -12,41 +15,163 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import Index
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.bandinfo import describe
+from qsvm_qgis.core.threads import in_order, thread_count
+from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.reader import TILE
-from qsvm_qgis.geo.series.days import DayReader
+from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
+from qsvm_qgis.geo.raster.tiling import LEAST_ROWS, TILE, Tiling
+from qsvm_qgis.geo.raster.validity import FLOATS, BandCoding, integer_type
 from qsvm_qgis.geo.series.gaps import fill_gaps, median
-from qsvm_qgis.geo.series.plan import Series
-from qsvm_qgis.geo.series.screening import Haze
-from qsvm_qgis.geo.series.storage import Storage, scaled
-from qsvm_qgis.geo.series.walk import Walk
-from qsvm_qgis.geo.stacking.metadata import Scaling
+from qsvm_qgis.geo.series.plan import Day, Series
+from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader, by_file
 from qsvm_qgis.geo.stacking.scenes import Acquisition
-from qsvm_qgis.geo.stacking.style import Stretch
 
+MEMORY_BYTES = 500 * 2**20  # for the windows in hand, which keeps QGIS under 1 GB
+# A small window's arrays stay in the processor's cache. A large one repays opening its files.
+_PIXELS_IF_OPEN, _PIXELS_IF_REOPENED = 2**17, 2**20
+_COPIES = 4  # of a day being read: GDAL's blocks, their validity, and the values on two grids
 _CHUNK_VALUES = 2**17  # of one period, so that the arithmetic stays in the processor's cache
+_INDEX_STEP = 1e-4  # as fine as Sentinel-2's reflectance, from which an index is made
+_INDEX_FLOOR = -2.0  # below every index, so that unsigned integers can hold it
 
 
-@dataclass
-class Tally:
-    """Counts of pixels. `seen` is by period; `clear` and `hazy` are summed over the days."""
+class SeriesWriter:
+    """`bands` are the output's: each period's in turn, and then the terrain."""
 
-    seen: np.ndarray
-    ever: int = 0
-    clear: int = 0
-    hazy: int = 0
+    def __init__(self, series: Series, indices: Sequence[Index], terrain: Acquisition | None):
+        self._series, self._indices, self._terrain = series, indices, terrain
+        self.bands = _records(series, indices, terrain.bands if terrain else ())
+        self.storage = storage = FLOATS if terrain else _storage(series.scenes)
+        floor = _INDEX_FLOOR if storage.dtype.kind == "u" else 0.0
+        index = BandCoding(storage.dtype, _INDEX_STEP, floor)
+        own = [band.coding for band in series.scenes[0].members] + [index] * len(indices)
+        self._codings = [coding.stored_as(storage) for coding in own]  # of one period
+        self._uses = Counter(file for scene in series.scenes for file in _files(scene))
 
-    def add(self, other: "Tally") -> None:
-        self.seen += other.seen
-        self.ever += other.ever
-        self.clear += other.clear
-        self.hazy += other.hazy
+    def write(self, path: Path, progress: Progress) -> tuple[np.ndarray, int]:
+        """Returns the number of pixels that were seen in each period, and that in any."""
+        grid, periods, count = self._series.grid, len(self._series.periods), len(self._codings)
+        codings = self._codings * periods + [FLOATS] * (len(self.bands) - count * periods)
+        tiling, workers = self._plan()
+        windows = tiling.touching({box for day in self._series.days for _, box in day.tiles})
+        own, seen = threading.local(), np.zeros(periods + 1, np.int64)
+
+        @gdal_errors()
+        def compose(window: Window) -> tuple[np.ndarray, list[int]]:
+            if not hasattr(own, "reader"):
+                own.reader = StackReader(grid, OPEN_FILES // workers)
+            return self._compose(own.reader, window, progress)
+
+        shown = range(count * (periods // 2), count * (periods // 2 + 1))
+        # Deflating takes longer than all else together, and saves little on measurements.
+        rows = min(tiling.window[1], TILE)
+        output = StackWriter(path, grid, self.bands, codings, {}, shown, False, rows)
+        with output, ThreadPoolExecutor(workers, "qsvm") as pool:
+            results = in_order(
+                lambda at: pool.submit(compose, at), windows, _in_hand(workers), progress.check
+            )
+            for done, window in enumerate(windows):
+                progress.update(done / len(windows))
+                values, counts = next(results)
+                output.write(window, values)
+                seen += counts
+                del values  # before the next window takes as much again
+        return seen[:-1], int(seen[-1])
+
+    def _plan(self) -> tuple[Tiling, int]:
+        """Windows that follow the first scene's finest file, and how many threads have room."""
+        series, reader = self._series, StackReader(self._series.grid)
+        width, height = reader.block(min(series.scenes[0].members, key=reader.magnification))
+        height = 2 ** math.ceil(math.log2(max(height, LEAST_ROWS)))
+        fullest = max(Counter(day.period for day in series.days).values())
+        cached = sum(self._uses[b.source] > 1 for scene in series.scenes for b in scene.members)
+        size = self.storage.dtype.itemsize
+        work = ((fullest + _COPIES) * len(series.bands) + cached) * size + len(series.periods)
+        for workers in range(thread_count(), 0, -1):
+            most = MEMORY_BYTES / (workers * work + _in_hand(workers) * len(self.bands) * size)
+            stay_open = workers * len(self._uses) <= OPEN_FILES
+            wanted = min(_PIXELS_IF_OPEN if stay_open else _PIXELS_IF_REOPENED, most)
+            tiling = Tiling.of(series.grid, (width, height), wanted, most)
+            if not tiling.splits_cells:  # or a block would be decoded several times
+                break
+        return tiling, workers
+
+    def _compose(
+        self, reader: StackReader, window: Window, progress: Progress
+    ) -> tuple[np.ndarray, list[int]]:
+        """The output's values (bands, pixels), and the pixels seen in each period and in any."""
+        periods, count = len(self._series.periods), len(self._series.bands)
+        values = np.empty((len(self.bands), window.pixels), self.storage.dtype)
+        dated, terrain = np.split(values, [periods * len(self._codings)])
+        dated = dated.reshape(periods, len(self._codings), -1)
+        seen = np.zeros((periods, window.pixels), bool)
+        step = max(_CHUNK_VALUES // count, 1)
+        chunks = [slice(start, start + step) for start in range(0, window.pixels, step)]
+        for period, days in groupby(self._series.days, lambda day: day.period):
+            layers, masks = [], []
+            for day in days:
+                progress.check()
+                layer, clear = self._read_day(reader, day, window)
+                if clear.any():
+                    layers.append(layer.reshape(count, -1))
+                    masks.append(clear.ravel())
+                    seen[period] |= masks[-1]
+            for part in chunks if layers else ():
+                parts = [layer[:, part] for layer in layers], [mask[part] for mask in masks]
+                median(*parts, dated[period, :count, part])
+        dated[~seen.any(axis=1)] = 0
+        ever = seen.any(axis=0)
+        for part in chunks:
+            self._finish(dated[..., part], seen[:, part], ever[part])
+        if self._terrain:  # bands of one name are tiles of one band
+            keys = [band.key for band in self._terrain.bands]
+            targets = dict(zip(dict.fromkeys(keys), terrain, strict=True))
+            terrain[:] = np.nan
+            for key, plane in zip(keys, self._read(reader, self._terrain, window), strict=True):
+                np.copyto(targets[key], plane.ravel(), where=np.isnan(targets[key]))
+        return values, [int(np.count_nonzero(plane)) for plane in (*seen, ever)]
+
+    def _read_day(
+        self, reader: StackReader, day: Day, window: Window
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values (bands, rows, columns), and (rows, columns) where every band is clear."""
+        values, clear = np.empty(0), np.zeros((window.height, window.width), bool)
+        for scene in (scene for scene, box in day.tiles if box.overlap(window)):
+            wanted = ~(clear | np.logical_or(*reader.hidden(scene, window)))
+            if wanted.any():
+                more = self._read(reader, scene, window)
+                for plane in more:
+                    wanted &= self.storage.is_data(plane)
+                if clear.any():
+                    np.copyto(values, more, where=wanted)
+                else:
+                    values = more
+                clear |= wanted
+            for file in _files(scene):
+                if self._uses[file] == 1:  # of a file of many dates, GDAL may decode all at once
+                    reader.release(file)
+        return values, clear
+
+    def _read(self, reader: StackReader, scene: Acquisition, window: Window) -> np.ndarray:
+        files = by_file(scene.members)
+        if len(files) == 1:
+            return reader.read(scene.members, self.storage, window)
+        values = np.empty((len(scene.members), window.height, window.width), self.storage.dtype)
+        for own in files:
+            values[own] = reader.read([scene.members[n] for n in own], self.storage, window)
+        return values
+
+    def _finish(self, dated: np.ndarray, seen: np.ndarray, ever: np.ndarray) -> None:
+        count = len(self._series.bands)
+        fill_gaps(dated[:, :count], seen | ~ever)
+        for position, index in enumerate(self._indices, count):
+            used = (self._codings[band].scaled(dated[:, band]) for band in index.places)
+            dated[:, position] = self._codings[position].packed(index.of(*used))
+        if not ever.all():
+            np.copyto(dated, self.storage.fill, where=~ever)
 
 
-def records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) -> list[Band]:
-    """The output's bands: each period's in turn, and then the terrain."""
+def _records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) -> list[Band]:
     terrain = list({band.key: band for band in terrain}.values())
     dated = [
         replace(
@@ -63,105 +188,23 @@ def records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) -
     return [*dated, *terrain]
 
 
-@dataclass(frozen=True)
-class SeriesWriter:
-    series: Series
-    storage: Storage
-    reader: DayReader
-    indices: Sequence[Index]
-    terrain: Acquisition | None
-    haze: Haze | None
+def _storage(scenes: Sequence[Acquisition]) -> BandCoding:
+    """The scenes' own integers where they are all scaled alike, or else floats."""
+    codings = [[band.coding for band in scene.members] for scene in scenes]
+    scalings = {tuple((coding.scale, coding.offset) for coding in own) for own in codings}
+    dtype = integer_type([coding for own in codings for coding in own])
+    if dtype is None or dtype.itemsize > 2 or len(scalings) > 1:
+        return FLOATS
+    # Nodata is at the end of the range, where no mean of two values can fall on it.
+    if dtype == np.uint16:
+        return BandCoding(dtype, nodata=(np.iinfo(dtype).max,))
+    return BandCoding(np.dtype(np.int16), nodata=(np.iinfo(np.int16).min,))
 
-    def write(self, path: Path, bands: Sequence[Band], progress: Progress) -> Tally:
-        """Also writes a style, which shows the middle period."""
-        grid, storage, periods = self.series.grid, self.storage, len(self.series.periods)
-        scalings = [*storage.scalings, *[storage.index] * len(self.indices)] * periods
-        scalings += [Scaling()] * (len(bands) - len(scalings))
-        shown = range(self._period_bands * (periods // 2), self._period_bands * (periods // 2 + 1))
-        # Bands of other periods are given no names, so that the style cannot choose them.
-        stretch = Stretch([band if n in shown else Band(0) for n, band in enumerate(bands)], grid)
-        fullest = max(Counter(day.period for day in self.series.days).values())
-        held_bytes = fullest * len(self.series.bands) * storage.dtype.itemsize
-        work_bytes = self.reader.work_bytes + held_bytes + periods
-        walk = Walk.over(self.series, self.reader, work_bytes, len(bands) * storage.dtype.itemsize)
-        total = Tally(np.zeros(periods, np.int64))
 
-        def take(window: Window, composed: tuple[np.ndarray, Tally]) -> None:
-            values, tally = composed
-            file.write(window, values)
-            total.add(tally)
-            for index, plane in enumerate(values):
-                stretch.add(index, plane.reshape(window.height, -1), storage.nodata)
+def _files(scene: Acquisition) -> set[RasterSource]:
+    return {band.source for band in scene.members} | {layer.source for layer in scene.layers}
 
-        # Deflating takes longer than all else together, and saves little on measurements.
-        with GeoTiff(
-            path,
-            grid,
-            storage.dtype,
-            storage.nodata,
-            len(bands),
-            compressed=False,
-            block_height=min(walk.height, TILE),
-        ) as file:
-            for number, (band, scaling) in enumerate(zip(bands, scalings, strict=True), 1):
-                target = file.dataset.GetRasterBand(number)
-                describe(target, band)
-                if (scaling.scale, scaling.offset) != (1, 0):
-                    target.SetScale(scaling.scale)
-                    target.SetOffset(scaling.offset)
-            walk.run(lambda window: self._compose(window, len(bands), progress), take, progress)
-        stretch.save(path, scalings)
-        return total
 
-    @property
-    def _period_bands(self) -> int:
-        return len(self.series.bands) + len(self.indices)
-
-    def _compose(self, window: Window, bands: int, progress: Progress) -> tuple[np.ndarray, Tally]:
-        """The output's values (bands, pixels) in a window."""
-        periods, count = len(self.series.periods), len(self.series.bands)
-        values = np.empty((bands, window.pixels), self.storage.dtype)
-        dated = values[: periods * self._period_bands].reshape(periods, self._period_bands, -1)
-        seen, tally = np.zeros((periods, window.pixels), bool), Tally(np.zeros(periods, np.int64))
-        step = max(_CHUNK_VALUES // count, 1)
-        chunks = [slice(start, start + step) for start in range(0, window.pixels, step)]
-        for period, days in groupby(self.series.days_in(window), lambda entry: entry[1].period):
-            layers, masks = [], []
-            for number, day in days:
-                progress.check()
-                layer, clear = self.reader.read(day, window)
-                tally.hazy += self.haze.strike(number, window, clear) if self.haze else 0
-                if pixels := int(np.count_nonzero(clear)):
-                    tally.clear += pixels
-                    layers.append(layer.reshape(count, -1))
-                    masks.append(clear.ravel())
-                    seen[period] |= masks[-1]
-            for part in chunks if layers else ():
-                parts = [layer[:, part] for layer in layers], [mask[part] for mask in masks]
-                median(*parts, dated[period, :count, part])
-            tally.seen[period] = np.count_nonzero(seen[period])
-        dated[tally.seen == 0] = 0
-        ever = seen.any(axis=0)
-        tally.ever = int(np.count_nonzero(ever))
-        for part in chunks:
-            self._finish(dated[..., part], seen[:, part], ever[part])
-        if self.terrain:
-            self._add_terrain(self.terrain, window, values[periods * self._period_bands :])
-        return values, tally
-
-    def _add_terrain(self, terrain: Acquisition, window: Window, values: np.ndarray) -> None:
-        """Bands of one name are tiles of one band."""
-        keys = [band.key for band in terrain.bands]
-        targets = dict(zip(dict.fromkeys(keys), values, strict=True))
-        values[:] = np.nan
-        for key, plane in zip(keys, self.reader.floats(terrain, window), strict=True):
-            np.copyto(targets[key], plane.ravel(), where=np.isnan(targets[key]))
-
-    def _finish(self, dated: np.ndarray, seen: np.ndarray, ever: np.ndarray) -> None:
-        count, scalings = len(self.series.bands), self.storage.scalings
-        fill_gaps(dated[:, :count], seen | ~ever)
-        for place, index in enumerate(self.indices, count):
-            used = (scaled(dated[:, band], scalings[band]) for band in index.places)
-            dated[:, place] = self.storage.packed_index(index.of(*used))
-        if not ever.all():
-            np.copyto(dated, self.storage.nodata, casting="unsafe", where=~ever)
+def _in_hand(workers: int) -> int:
+    """A spare window keeps the threads busy during writing. A lone thread has no memory for it."""
+    return workers + 1 if workers > 1 else 1

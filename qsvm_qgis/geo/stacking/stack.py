@@ -1,4 +1,4 @@
-"""Writing bands from many files as one GeoTIFF: masks first, then file by file, then indices."""
+"""Writing bands from many files as one stack: a few files at a time, and then the indices."""
 
 import math
 from collections import defaultdict
@@ -13,21 +13,16 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.indices import Index, find_indices
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
-from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.bandinfo import describe
+from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.dates import common_period
-from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.reader import TILE, RasterSource
-from qsvm_qgis.geo.stacking.gridreader import GridReader, border_bands, by_file
+from qsvm_qgis.geo.raster.grid import Grid
+from qsvm_qgis.geo.raster.reader import window_budget
+from qsvm_qgis.geo.raster.tiling import TILE, Tiling
+from qsvm_qgis.geo.raster.validity import BandCoding, integer_type
 from qsvm_qgis.geo.stacking.members import StackBand
-from qsvm_qgis.geo.stacking.metadata import Scaling
 from qsvm_qgis.geo.stacking.naming import told_apart
+from qsvm_qgis.geo.stacking.reader import StackReader, by_file
 from qsvm_qgis.geo.stacking.scenes import Acquisition
-from qsvm_qgis.geo.stacking.style import Stretch
-
-_INDEX_WINDOW = (4096, TILE)  # 4 MB a band
-
-Mask = tuple[RasterSource, int]  # a file in the scratch folder, and its band
 
 
 def write_stack(
@@ -36,69 +31,28 @@ def write_stack(
     scenes: Sequence[Acquisition],
     index_names: Sequence[str],
     grid: Grid,
-    scratch: Path,
     progress: Progress,
 ) -> None:
-    """Also writes the style with which QGIS opens the stack."""
     indices = _indices(bands, scenes, index_names)
     every = [*bands, *(band for band, _ in indices)]
     every = [band.with_record(name=n) for band, n in zip(every, told_apart(every), strict=True)]
     names = listing((band.name for band in every), 30)
     progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
-    masked = defaultdict(list)  # the dates that share a file are read together
-    for scene in scenes:
-        if scene.layers or border_bands(scene):
-            masked[_leader(scene)].append(scene)
-    start, end = np.array([len(masked), len(masked) + len(bands)]) / (len(masked) + len(every))
-    reader = GridReader(grid)
-    masks: dict[StackBand, Mask] = {}
-    for number, together in enumerate(masked.values()):
-        part = progress.part(start * number / len(masked), start * (number + 1) / len(masked))
-        masks |= _write_masks(scratch / f"mask{number}.tif", together, reader, part)
+    storage = _storage([band.coding for band in bands], bool(indices))
+    codings = [band.coding.stored_as(storage) for band in every]
+    dates = common_period(band.origin.period for band in bands)
     with gdal.config_option("GDAL_NUM_THREADS", str(thread_count())):  # in this thread alone
-        output = _Output(path, every, grid)
-    with output.file:
-        for places in by_file(bands):
-            done = len(output.started) / len(bands)
-            part = progress.part(start, end).part(done, done + len(places) / len(bands))
-            _copy({place: bands[place] for place in places}, masks, reader, output, part)
-        _write_indices([index for _, index in indices], output, progress.part(end, 1))
-        periods = (band.origin.period for band in bands)
-        for key, value in common_period(periods).items():
-            output.file.dataset.SetMetadataItem(key, value)
-    _refuse_empty([every[place] for place in sorted(output.empty)], len(every), progress)
-    output.stretch.save(path, output.scalings)
-
-
-class _Output:
-    def __init__(self, path: Path, bands: Sequence[StackBand], grid: Grid) -> None:
-        self.dtype, self.nodata = _storage(bands)
-        self.file = GeoTiff(path, grid, self.dtype, self.nodata, len(bands))
-        self.targets = [self.file.dataset.GetRasterBand(n + 1) for n in range(len(bands))]
-        self.scalings = [Scaling() if self.dtype.kind == "f" else band.scaling for band in bands]
-        for target, band, scaling in zip(self.targets, bands, self.scalings, strict=True):
-            describe(target, band.band)
-            if (scaling.scale, scaling.offset) != (1, 0):
-                target.SetScale(scaling.scale)
-                target.SetOffset(scaling.offset)
-        self.stretch = Stretch([band.band for band in bands], grid)
-        self.empty = set(range(len(bands)))
-        self.started: set[int] = set()
-
-    def write(self, place: int, window: Window, values: np.ndarray) -> None:
-        self.targets[place].WriteArray(values, window.x, window.y)
-        self.stretch.add(place, values, self.nodata)
-        self.started.add(place)
-        if place in self.empty and (~np.isnan(values) & (values != self.nodata)).any():
-            self.empty.remove(place)
-
-    def finish(self, window: Window) -> None:
-        """Frees GDAL's cache, but only of whole tiles, so that each is compressed once."""
-        grid, right, bottom = self.file.grid, window.x + window.width, window.y + window.height
-        if (bottom % TILE == 0 or bottom == grid.height) and (
-            right % TILE == 0 or right == grid.width
-        ):
-            self.file.dataset.FlushCache()
+        output = StackWriter(path, grid, [band.band for band in every], codings, dates)
+    with output:
+        _copy(bands, scenes, storage, output, progress.part(0, len(bands) / len(every)))
+        progress = progress.part(len(bands) / len(every), 1)
+        # From the stack's own bands, which are aligned, masked and quick to read by now.
+        for window in Tiling.of(grid, (TILE, TILE), *window_budget(1)).over() if indices else ():
+            progress.update(window.y / grid.height)
+            for position, (_, index) in enumerate(indices, len(bands)):
+                used = (output.read(window, band) for band in index.places)
+                output.write(window, index.of(*used), [position])
+        _refuse_empty([every[position] for position in sorted(output.empty)], len(every), progress)
 
 
 def _indices(
@@ -111,38 +65,61 @@ def _indices(
     for scene in [s for s in ground if any(m.is_spectral for m in s.members)] or ground:
         for index in find_indices(names, scene.bands):
             members = [scene.members[place] for place in index.places]
-            band = replace(members[0], band=index.band, dtype=np.dtype(np.float32))
+            band = replace(members[0], band=index.band)
             found.append((band, replace(index, places=tuple(place_of[m] for m in members))))
     return found
 
 
-def _write_masks(
-    path: Path, scenes: list[Acquisition], reader: GridReader, progress: Progress
-) -> dict[StackBand, Mask]:
-    """Where scenes are hidden, on the stack's grid, for each of their files to look up."""
-    leader = reader.raster(_leader(scenes[0]))
-    counts = np.zeros((len(scenes), 2), np.int64)  # of cloudy pixels, and of missing ones
-    with GeoTiff(path, reader.grid, np.uint8, 0, len(scenes)) as output:
-        for window in reader.resampler(leader.grid).windows(leader, len(scenes)):
-            progress.update(window.y / reader.grid.height)
-            hidden = reader.hidden(scenes, window)
-            for scene, (cloudy, missing), count in zip(scenes, hidden, counts, strict=True):
-                missing |= reader.border(scene, window)
-                count += np.count_nonzero(cloudy & ~missing), np.count_nonzero(missing)
-            output.write(window, (hidden[:, 0] | hidden[:, 1]).view(np.uint8))
-    reader.close()
-    for scene, (cloud_count, missing_count) in zip(scenes, counts.tolist(), strict=True):
-        _report_clouds(scene, cloud_count, reader.grid.window.pixels - missing_count, progress)
-    return {
-        member: (RasterSource(str(path)), number)
-        for number, scene in enumerate(scenes, 1)
-        for member in (scene.members if counts[number - 1].any() else ())
-    }
+def _copy(
+    bands: Sequence[StackBand],
+    scenes: Sequence[Acquisition],
+    storage: BandCoding,
+    output: StackWriter,
+    progress: Progress,
+) -> None:
+    scene_of = {band: number for number, scene in enumerate(scenes) for band in scene.members}
+    owners = [scene_of[band] for band in bands]
+    unreported, done = set(owners), 0
+    for tiling, files in _passes(bands, owners, output.grid):
+        reader, count = StackReader(output.grid), sum(map(len, files))
+        # Of each scene, its cloudy pixels and its observed ones.
+        counts = {owners[position]: np.zeros(2, np.int64) for position in files[0]}
+        for window in tiling.over():
+            progress.update((done + count * window.bottom / output.grid.height) / len(bands))
+            hidden = {}
+            for owner in counts:
+                cloudy, missing = reader.hidden(scenes[owner], window)
+                hidden[owner] = cloudy | missing
+                lost, unseen = np.count_nonzero(hidden[owner]), np.count_nonzero(missing)
+                counts[owner] += lost - unseen, window.pixels - unseen
+            for positions in files:
+                values = reader.read([bands[position] for position in positions], storage, window)
+                for position, plane in zip(positions, values, strict=True):
+                    np.copyto(plane, storage.fill, where=hidden[owners[position]])
+                output.write(window, values, positions)
+                if not tiling.splits_cells:
+                    reader.release(bands[positions[0]].source)
+        for owner in sorted(unreported & counts.keys()):
+            cloud_count, seen_count = counts[owner].tolist()
+            _report_clouds(scenes[owner], cloud_count, seen_count, progress)
+        unreported -= counts.keys()
+        done += count
 
 
-def _leader(scene: Acquisition) -> RasterSource:
-    """The file whose blocks a scene's mask follows."""
-    return (scene.layers or scene.members)[0].source
+def _passes(
+    bands: Sequence[StackBand], owners: Sequence[int], grid: Grid
+) -> list[tuple[Tiling, list[list[int]]]]:
+    """Files of one scene and one layout are read together, so that they share its cloud mask."""
+    passes = defaultdict(list)
+    for positions in by_file(bands):
+        reader, first = StackReader(grid), bands[positions[0]]
+        width, height = reader.block(first)
+        budget = window_budget(len(positions) / min(reader.magnification(first), 1) ** 2)
+        tiling = Tiling.of(grid, (width, max(height, TILE)), *budget)
+        # A block that fills several windows stays in memory, so its file goes alone.
+        alone = first.source if tiling.splits_cells else None
+        passes[tiling, frozenset(owners[n] for n in positions), alone].append(positions)
+    return [(tiling, files) for (tiling, _, _), files in passes.items()]
 
 
 def _report_clouds(scene: Acquisition, cloudy: int, seen: int, progress: Progress) -> None:
@@ -160,55 +137,6 @@ def _report_clouds(scene: Acquisition, cloudy: int, seen: int, progress: Progres
     )
 
 
-def _copy(
-    bands: dict[int, StackBand],
-    masks: dict[StackBand, Mask],
-    reader: GridReader,
-    output: _Output,
-    progress: Progress,
-) -> None:
-    """One file's bands, by their places, in windows that follow its blocks."""
-    members = list(bands.values())
-    resampler = reader.resampler(members[0].grid)
-    own_masks = [masks.get(member) for member in members]
-    for window in resampler.windows(reader.raster(members[0].source), len(members)):
-        progress.update((window.y + window.height / 2) / reader.grid.height)
-        if box := resampler.needed(window):
-            hidden = {
-                mask: reader.raster(mask[0]).read_stored(window, [mask[1]])[0].view(bool)
-                for mask in set(own_masks)
-                if mask
-            }
-            planes = zip(bands.items(), own_masks, *reader.read_box(members, box), strict=True)
-            for (place, band), mask, stored, valid in planes:
-                values = _converted(stored, band.scaling, output.dtype)
-                values[~valid] = output.nodata
-                values = resampler.apply(values, box, window, output.nodata)
-                if mask:
-                    np.putmask(values, hidden[mask], output.nodata)
-                output.write(place, window, values)
-        output.finish(window)
-    reader.close()
-
-
-def _converted(stored: np.ndarray, scaling: Scaling, dtype: np.dtype) -> np.ndarray:
-    with np.errstate(over="ignore", invalid="ignore"):
-        if dtype.kind == "f" and scaling.origin:
-            stored = stored * np.float64(scaling.scale) + scaling.offset
-        return stored.astype(dtype, copy=False)
-
-
-def _write_indices(indices: list[Index], output: _Output, progress: Progress) -> None:
-    """From the stack's own bands, which are aligned, masked and quick to read by now."""
-    grid, first = output.file.grid, len(output.targets) - len(indices)
-    for window in grid.window.tiles(*_INDEX_WINDOW) if indices else ():
-        progress.update(window.y / grid.height)
-        for place, index in enumerate(indices, first):
-            used = (output.targets[band].ReadAsArray(*window) for band in index.places)
-            output.write(place, window, index.of(*used))
-        output.finish(window)
-
-
 def _refuse_empty(empty: list[StackBand], count: int, progress: Progress) -> None:
     """A band that no model uses by default may be empty, as Landsat's temperature can be."""
     needed = [band for band in empty if band.band.is_feature or len(empty) == count]
@@ -219,17 +147,20 @@ def _refuse_empty(empty: list[StackBand], count: int, progress: Progress) -> Non
         progress.info(f"Every pixel is nodata in {names}.")
 
 
-def _storage(bands: Sequence[StackBand]) -> tuple[np.dtype, float]:
+def _storage(codings: Sequence[BandCoding], has_indices: bool) -> BandCoding:
     """Integers if there is a nodata value that no band's measurements can take; else floats."""
-    dtype = np.result_type(*(band.dtype for band in bands))
-    if dtype.kind in "ui" and dtype.itemsize <= 4:  # GDAL gives a wider nodata value as a double
+    dtype = integer_type(codings)
+    # GDAL gives the nodata value of a wider type as a double.
+    if dtype is not None and dtype.itemsize <= 4 and not has_indices:
         for kind in (dtype, np.promote_types(dtype, np.int16)):
-            for value in (*(value for band in bands for value in band.nodata), np.iinfo(kind).min):
-                if _holds(kind, value) and all(
-                    value in band.nodata or not _holds(band.dtype, value) for band in bands
-                ):
-                    return kind, value
-    return np.promote_types(dtype, np.float32), math.nan
+            for value in (*(value for own in codings for value in own.nodata), np.iinfo(kind).min):
+                is_free = all(
+                    value in own.nodata or not _holds(own.dtype, value) for own in codings
+                )
+                if is_free and _holds(kind, value):
+                    return BandCoding(kind, nodata=(value,))
+    widest = np.result_type(np.float32, *{coding.dtype for coding in codings})
+    return BandCoding(widest, nodata=(math.nan,))
 
 
 def _holds(dtype: np.dtype, value: float) -> bool:

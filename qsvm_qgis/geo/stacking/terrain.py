@@ -13,10 +13,9 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import TERRAIN, Band
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.crs import transformation
+from qsvm_qgis.geo.raster.crs import refuse_unlinked, transformation
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
-from qsvm_qgis.geo.stacking.align import Resampler
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import Origin, StackBand
 from qsvm_qgis.geo.stacking.metadata import Scaling
@@ -24,6 +23,7 @@ from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 TERRAIN_NAMES = ("elevation", "slope", "northness", "eastness")
 _WINDOW_SIDE = 1024  # 4 MB a plane
+_MARGIN = 3  # pixels around the scene, for edges that bend in another CRS
 _EQUATOR_METRES, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
 _FOOT_METRES = 0.3048
 _DERIVED = re.compile("slope|aspect|hillshade|northness|eastness", re.IGNORECASE)
@@ -42,12 +42,10 @@ def terrain_sources(
     raster, file = Raster(dem), path_of(dem).name
     if len(raster.bands) > 1:
         raise InputError(f"The DEM {file} has {len(raster.bands)} bands. It should have one.")
-    if bool(raster.grid.crs) != bool(grid.crs):
-        lacking = "The bands have" if raster.grid.crs else f"The DEM {file} has"
-        raise InputError(f"{lacking} no CRS. Set one in the layer properties.")
-    if not (box := Resampler(raster.grid, grid).needed(grid.window)):
+    refuse_unlinked(f"The DEM {file}", raster.grid.crs, "the scene", grid.crs)
+    if not (box := raster.grid.under(grid)):
         raise InputError(f"The DEM {file} does not overlap the bands.")
-    box = raster.grid.around(box, 1)
+    box = raster.grid.around(box, _MARGIN)
     path, own = scratch / f"terrain of {path_of(dem).stem}.tif", raster.grid.crop(box)
     with GeoTiff(path, own, np.float32, math.nan, len(names)) as output:
         for window in own.window.tiles(_WINDOW_SIDE, _WINDOW_SIDE):

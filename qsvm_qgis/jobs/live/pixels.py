@@ -10,8 +10,9 @@ import numpy as np
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.reader import TILE, gdal_errors
+from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.tiling import TILE
 
 CACHE_BYTES = 2**28  # about ten views of a ten-band scene on a laptop's screen
 _LONGEST_CELL = 1024  # in the file's pixels: it decodes in a moment, so cancelling is prompt

@@ -11,11 +11,10 @@ from qsvm_qgis.core.inputs.matching import Matching, pair_bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, Radiometry, fit_radiometry
 from qsvm_qgis.geo.mapping.overlap import same_ground
-from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.bandinfo import describe
+from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader, date_items
-from qsvm_qgis.geo.stacking.style import Stretch
+from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.jobs.files import Scene, writing
 
 _FITTING = 0.2  # about the share of the time that finding the gains takes
@@ -103,25 +102,17 @@ def _write(
     scene: SceneBands, fit: Radiometry, records: list[Band], output: Path, progress: Progress
 ) -> None:
     reader = SceneReader(scene)
+    raster, dates = reader.raster, date_items(reader.raster, scene.numbers)
     gain, offset = (part.astype(np.float32)[:, None, None] for part in (fit.gain, fit.offset))
-    windows = reader.raster.windows(len(records))
-    stretch = Stretch(records, reader.raster.grid)
-    with GeoTiff(output, reader.raster.grid, np.float32, np.nan, len(records)) as file:
-        for number, record in enumerate(records, 1):
-            describe(file.dataset.GetRasterBand(number), record)
-        for key, text in date_items(reader.raster, scene.numbers).items():
-            file.dataset.SetMetadataItem(key, text)
-        for done, window in enumerate(windows):
-            progress.update(done / len(windows))
+    with StackWriter(output, raster.grid, records, [FLOATS] * len(records), dates) as file:
+        for window in raster.windows(len(records)):
+            progress.update(window.y / raster.grid.height)
             # Band by band: a gap in one that a model does not use must not cost it the pixel.
-            stored, valid = reader.raster.read_bands(window, scene.numbers)
+            stored, valid = raster.read_bands(window, scene.numbers)
+            valid &= reader.kept(window)
             values = np.empty(stored.shape, np.float32)
-            for number, raw, layer in zip(scene.numbers, stored, values, strict=True):
-                reader.raster.coding(number).scale_into(raw, layer)
-            values[~(valid & reader.kept(window))] = np.nan
+            for number, *planes in zip(scene.numbers, stored, valid, values, strict=True):
+                raster.coding(number).recode(FLOATS, *planes)
             values *= gain
             values += offset
             file.write(window, values)
-            for index, layer in enumerate(values):
-                stretch.add(index, layer, np.nan)
-    stretch.save(output)

@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.dates import period
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
-from qsvm_qgis.geo.series.days import DayReader
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
-from qsvm_qgis.geo.series.screening import find_haze
-from qsvm_qgis.geo.series.storage import Storage
-from qsvm_qgis.geo.series.writer import SeriesWriter, Tally, records
+from qsvm_qgis.geo.series.writer import SeriesWriter
 from qsvm_qgis.geo.stacking.scenes import Reading, open_scenes
 from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
 from qsvm_qgis.jobs.files import writing
@@ -61,15 +60,10 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
         if request.dem or request.terrain:
             dem, part = request.dem or dem_among(scenes), progress.part(0.02, 0.05)
             terrain = terrain_sources(dem, request.terrain, series.grid, Path(folder), part)
-        bands = records(series, indices, terrain.bands if terrain else ())
-        storage = Storage.of(series.scenes, terrain is not None)
-        _log_plan(series, len(bands) * storage.dtype.itemsize, progress)
-        reader, haze = DayReader(series, storage), None
-        if request.reading.clouds == "mask":
-            haze = find_haze(series, storage, reader, progress.part(0.05, 0.25))
-        writer = SeriesWriter(series, storage, reader, indices, terrain, haze)
-        tally = writer.write(paths["series"], bands, progress.part(0.25, 1))
-        return _log_gaps(series, tally, progress)
+        writer = SeriesWriter(series, indices, terrain)
+        _log_plan(series, len(writer.bands) * writer.storage.dtype.itemsize, progress)
+        seen, ever = writer.write(paths["series"], progress.part(0.05, 1))
+        return _log_gaps(series, seen, ever, progress)
 
 
 def _log_plan(series: Series, pixel_bytes: int, progress: Progress) -> None:
@@ -83,18 +77,15 @@ def _log_plan(series: Series, pixel_bytes: int, progress: Progress) -> None:
     progress.info(f"The series has {grid.width:,} × {grid.height:,} pixels: {megabytes:,} MB.")
 
 
-def _log_gaps(series: Series, tally: Tally, progress: Progress) -> float:
-    if not tally.ever:
+def _log_gaps(series: Series, seen: np.ndarray, ever: int, progress: Progress) -> float:
+    if not ever:
         raise InputError("No pixel is clear on any date. Add dates, or set CLOUDS to keep.")
-    if tally.hazy:
-        share = tally.hazy / (tally.hazy + tally.clear)
-        progress.info(f"Left out {share:.1%} of the unmasked pixels, as haze or shadow near cloud.")
-    filled = 1 - tally.seen / tally.ever
+    filled = 1 - seen / ever
     progress.info(f"Filled {filled.mean():.1%} of the series from the periods before and after.")
     shares = zip(series.periods, filled.tolist(), strict=True)
     if weak := [f"{entry.name} ({share:.0%})" for entry, share in shares if share > _MOSTLY]:
         progress.info(f"Mostly filled, for want of clear dates: {listing(weak, 24)}.")
-    if never := series.grid.window.pixels - tally.ever:
+    if never := series.grid.window.pixels - ever:
         share = never / series.grid.window.pixels
         progress.info(f"{never:,} pixels ({share:.1%}) are never seen, and stay nodata.")
     return float(filled.mean())

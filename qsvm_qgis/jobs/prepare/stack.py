@@ -63,4 +63,4 @@ def _write(request: StackRequest, output: Path, progress: Progress) -> None:
             )
             bands, scenes = [*bands, *terrain.members], [*scenes, terrain]
             progress = progress.part(_TERRAIN, 1)
-        write_stack(output, bands, scenes, request.indices, grid, scratch, progress)
+        write_stack(output, bands, scenes, request.indices, grid, progress)

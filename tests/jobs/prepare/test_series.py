@@ -7,7 +7,7 @@ from osgeo import gdal
 from qsvm_qgis.core.errors import Cancelled, InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
-from qsvm_qgis.geo.series import walk
+from qsvm_qgis.geo.series import writer
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.stacking.scenes import Reading
 from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
@@ -126,9 +126,6 @@ def test_dates_may_differ_in_band_order_and_scaling(stacked, tmp_path):
     planes, log = stacked(first, second)
     assert [plane[0, 0] for plane in planes.values()] == pytest.approx([0.1, 0.3, 0.1, 0.3])
     assert "Leaving out blue" in log
-    counts = write_raster(tmp_path / "a_20230305.tif", values, ["red", "nir", "blue"])
-    with pytest.raises(InputError, match=r"20230305.* holds digital numbers"):
-        stacked(first, counts)
 
 
 def test_terrain_comes_once_after_the_periods(stacked, scene, tmp_path):
@@ -158,13 +155,11 @@ def test_tiles_of_one_unnamed_band_are_mosaicked(stacked, tmp_path):
     assert stacked(west, east)[0]["value Jan"][0].tolist() == [1, 1, 2, 2]
 
 
-def test_haze_beside_a_cloud_is_replaced(stacked, scene):
+def test_a_passing_change_beside_a_cloud_stays(stacked, scene):
     shape = (20, 200)
-    hazy = scene("2023-02-05", 2500, cloud=slice(20), shape=shape)
-    clear = [scene(day, 500, shape=shape) for day in ("2023-01-05", "2023-03-05")]
-    planes, log = stacked(hazy, *clear)
-    assert planes["red Feb"][0].tolist() == [500] * 70 + [2500] * 130
-    assert "as haze or shadow" in log
+    flooded = scene("2023-02-05", 2500, 500, cloud=slice(20), shape=shape)
+    green = [scene(day, 500, shape=shape) for day in ("2023-01-05", "2023-03-05")]
+    assert stacked(flooded, *green)[0]["red Feb"][0].tolist() == [500] * 20 + [2500] * 180
 
 
 @pytest.mark.parametrize("options", [(), ("TILED=YES",)])
@@ -182,9 +177,8 @@ def test_windows_leave_no_seam(stacked, scene, monkeypatch, options):
         for n, cloud in enumerate([slice(0), slice(500, 510), slice(200, 250), slice(0), slice(0)])
     ]
     whole, log = stacked(*scenes)
-    monkeypatch.setattr(walk, "MEMORY_BYTES", 1)
+    monkeypatch.setattr(writer, "MEMORY_BYTES", 1)
     np.testing.assert_equal(stacked(*scenes), (whole, log))
-    assert "as haze" in log
 
 
 def test_what_cannot_be_a_series_is_refused(stacked, scene, tmp_path):
@@ -207,5 +201,5 @@ def test_cancelling_writes_nothing(scene, tmp_path):
     request = StackDatesRequest((RasterSource(str(scene("2023-01-05", 100))),))
     shown = [0.0]
     with pytest.raises(Cancelled):
-        stack_dates(request, tmp_path / "s.tif", Progress(shown.append, lambda: shown[-1] > 0.2))
+        stack_dates(request, tmp_path / "s.tif", Progress(shown.append, lambda: shown[-1] > 0.04))
     assert [path.name for path in tmp_path.iterdir()] == ["scene_2023-01-05.tif"]

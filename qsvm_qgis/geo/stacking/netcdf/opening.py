@@ -19,7 +19,8 @@ from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.raster.bandinfo import describe
 from qsvm_qgis.geo.raster.dates import Period, parse_period
 from qsvm_qgis.geo.raster.grid import Grid
-from qsvm_qgis.geo.raster.reader import TILE, Raster, RasterSource
+from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.tiling import TILE
 from qsvm_qgis.geo.stacking.downloads import NETCDF, BandFile
 from qsvm_qgis.geo.stacking.metadata import files_in
 from qsvm_qgis.geo.stacking.netcdf import swath

@@ -1,0 +1,122 @@
+"""Reading the bands of many files on one grid, and what their quality layers rule out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.geo.raster.grid import Grid, Window
+from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.regrid import Regridder
+from qsvm_qgis.geo.raster.tiling import Size
+from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS, BandCoding
+from qsvm_qgis.geo.stacking.downloads import path_of
+from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand
+from qsvm_qgis.geo.stacking.scenes import Acquisition
+
+OPEN_FILES = 96  # over all threads: macOS lets a process open 256, and QGIS needs some
+
+
+class StackReader:
+    """Holds files open between windows. Each thread needs its own."""
+
+    def __init__(self, grid: Grid, open_files: int = OPEN_FILES) -> None:
+        self.grid, self._open_files = grid, max(open_files, 1)
+        self._rasters: dict[RasterSource, Raster] = {}
+        self._regridders: dict[Grid, Regridder] = {}
+
+    def read(self, bands: Sequence[StackBand], output: BandCoding, window: Window) -> np.ndarray:
+        """(bands, rows, columns) of one file, in the type and with the nodata of `output`."""
+
+        def recoded(raster: Raster, box: Window) -> np.ndarray:
+            codings = [band.coding for band in bands]
+            numbers = [band.band.number for band in bands]
+            stored, valid = raster.read_bands(box, numbers, [coding.nodata for coding in codings])
+            values = stored if stored.dtype == output.dtype else np.empty_like(stored, output.dtype)
+            for coding, *planes in zip(codings, stored, valid, values, strict=True):
+                coding.recode(output, *planes)
+            return values
+
+        return self._read(bands[0], window, recoded, len(bands), output.fill)
+
+    def hidden(self, scene: Acquisition, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, columns) each: where the scene is under cloud, and where it was not observed."""
+        cloudy, missing = found = np.zeros((2, window.height, window.width), bool)
+        for layer in scene.layers:
+            found |= self._read(layer, window, partial(_flags, layer), 2, np.False_)
+        border = _border_bands(scene)
+        blank = np.full(missing.shape, bool(border))
+        for band in border:
+            if blank.any():  # so most windows need only one band read
+                blank &= ~self._read(band, window, partial(_is_lit, band), 1, np.False_)[0]
+        return cloudy, missing | blank
+
+    def block(self, band: StackBand) -> Size:
+        """The size, on the grid, of a block of the band's file."""
+        width, height = self._raster(band.source).block
+        times = self.magnification(band)
+        across = self.grid.width if width >= band.grid.width else max(round(width * times), 1)
+        return across, min(max(round(height * times), 1), self.grid.height)
+
+    def magnification(self, band: StackBand) -> float:
+        return self._regridder(band.grid).magnification
+
+    def release(self, source: RasterSource) -> None:
+        """Frees the blocks that GDAL keeps of a file."""
+        if source in self._rasters:
+            self._rasters[source].drop_cache()
+
+    def _read(
+        self,
+        file: StackBand | QualityLayer,
+        window: Window,
+        read_box: Callable[[Raster, Window], np.ndarray],
+        count: int,
+        fill: np.generic,
+    ) -> np.ndarray:
+        try:
+            read = partial(read_box, self._raster(file.source))
+            return self._regridder(file.grid).read(window, read, count, fill)
+        except RuntimeError as error:
+            raise InputError(f"Cannot read {path_of(file.source).name}: {error}") from error
+
+    def _raster(self, source: RasterSource) -> Raster:
+        if source not in self._rasters:
+            if len(self._rasters) == self._open_files:
+                self._rasters.popitem()  # the newest: files are read in a cycle
+            self._rasters[source] = Raster(source)
+        return self._rasters[source]
+
+    def _regridder(self, source: Grid) -> Regridder:
+        if source not in self._regridders:
+            self._regridders[source] = Regridder(source, self.grid)
+        return self._regridders[source]
+
+
+def by_file(bands: Sequence[StackBand]) -> list[list[int]]:
+    """The positions of the bands, file by file. A file may interleave them, so is read once."""
+    positions = defaultdict(list)
+    for position, band in enumerate(bands):
+        positions[band.source].append(position)
+    return list(positions.values())
+
+
+def _flags(layer: QualityLayer, raster: Raster, box: Window) -> np.ndarray:
+    stored = raster.read_stored(box, layer.numbers)
+    return np.stack([layer.rule.cloudy(stored), layer.rule.missing(stored)])
+
+
+def _is_lit(band: StackBand, raster: Raster, box: Window) -> np.ndarray:
+    return np.asarray(raster.read_stored(box, [band.band.number]) != 0)
+
+
+def _border_bands(scene: Acquisition) -> Sequence[StackBand]:
+    """The bands that are all 0 on the scene's border, where no one file of them can tell."""
+    bands: Sequence[StackBand] = [band for band in scene.members if band.is_spectral]
+    if len(bands) < LEAST_BLANK_BANDS and not scene.is_terrain:
+        bands = scene.members
+    if len(bands) < LEAST_BLANK_BANDS or len(by_file(bands)) == 1:
+        return ()
+    return () if all(0 in band.coding.nodata for band in bands) else bands
