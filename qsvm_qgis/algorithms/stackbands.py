@@ -39,7 +39,14 @@ class StackBands(Algorithm):
             layerType=Qgis.ProcessingSourceType.Raster,
         )
         yield from stackparameters.shared_parameters()
-        yield from declare.advanced(*stackparameters.reading_parameters())
+        yield from declare.advanced(
+            declare.text(
+                "DATE",
+                "Date",
+                "When the scene was taken, as 2024-07-03, where the files do not say.",
+            ),
+            *stackparameters.reading_parameters(),
+        )
         yield declare.raster_output("OUTPUT", "Stack", "A GeoTIFF with named bands.")
 
     def read_layers(self, run: "Run") -> None:

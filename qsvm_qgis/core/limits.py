@@ -3,6 +3,7 @@
 from qsvm_qgis.core.errors import InputError
 
 BANDS = 2_500  # a field spectrometer has 2,151
+SERIES_BANDS = 100_000  # over all the inputs of Stack dates: ten years of ten Sentinel-2 tiles
 CLASSES = 500
 SAMPLES = 200_000
 SCENES = 200  # to train on at once: a few years of Sentinel-2's dates

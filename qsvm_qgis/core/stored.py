@@ -3,8 +3,8 @@
 A part is a frozen dataclass, and its annotations are its schema. They may use `bool`, `int`,
 `float`, `str`, `date`, `Literal`, `np.ndarray`, tuples, `dict[str, Any]` for free JSON, other
 parts, and unions of parts or with None. A field that a file lacks takes its default, so a new field
-needs one. What annotations cannot say goes in the part's `check(self, sizes)`, which calls
-`require`.
+needs one. A field that is not compared is not stored. What annotations cannot say goes in the
+part's `check(self, sizes)`, which calls `require`.
 """
 
 import json
@@ -112,7 +112,8 @@ def check_parts(value: Any, sizes: Sizes) -> None:
 def _part(plain: dict[str, Any], kind: Any, arrays: Mapping[str, np.ndarray], path: str) -> Any:
     hints = _hints(kind)
     for field in fields(kind):
-        if field.name not in plain and field.default is field.default_factory is MISSING:
+        is_needed = field.compare and field.default is field.default_factory is MISSING
+        if is_needed and field.name not in plain:
             raise KeyError(_joined(path, field.name))
     for name in plain:
         require(name in hints, f"field {_joined(path, name)}")
@@ -126,7 +127,7 @@ def _part(plain: dict[str, Any], kind: Any, arrays: Mapping[str, np.ndarray], pa
 
 def _field_hints(kind: Any) -> dict[str, Any]:
     hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind)}
+    return {field.name: hints[field.name] for field in fields(kind) if field.compare}
 
 
 _hints: Callable[[Any], dict[str, Any]] = cache(_field_hints)

@@ -12,7 +12,8 @@ import numpy as np
 
 from qsvm_qgis.core import defaults, limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import Band, choose_bands
+from qsvm_qgis.core.inputs.bandchoice import choose_bands
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import build_classes
 from qsvm_qgis.core.inputs.columns import SAMPLE_ID, band_columns, bands_of
 from qsvm_qgis.core.inputs.fieldspectra import as_narrow, scene_averages

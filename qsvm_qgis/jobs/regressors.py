@@ -1,22 +1,22 @@
 """The regressor for an input: from a file or built in, and in the unit of that input."""
 
 from collections.abc import Callable, Sequence
-
-import numpy as np
+from dataclasses import replace
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.core.inputs.water import COUNTS, unit_of
+from qsvm_qgis.core.inputs.units import Sample, possible_units
+from qsvm_qgis.core.inputs.water import water_bands
 from qsvm_qgis.core.model.builtin import built_in
 from qsvm_qgis.core.model.model import Classifier, Model, Regressor
-from qsvm_qgis.core.model.units import in_units_of
+from qsvm_qgis.core.model.units import in_units_of, refuse_offset, require_surface
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.raster.watermask import refuse_offset, water_test
+from qsvm_qgis.geo.raster.watermask import light_of
 from qsvm_qgis.geo.tables.spectra import named_columns, spectrum_blocks
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import Scene
@@ -26,13 +26,25 @@ def in_scene_units(
     model: Regressor, scene: Scene, bands: Sequence[Band], checked: bool, progress: Progress
 ) -> Regressor:
     """A regressor for the scene's `bands`. If `checked`, an offset left in them stops the run."""
-    test = water_test(scene.open(), progress) if model.link.is_chlorophyll else None
-    model = in_units_of(model, bands, COUNTS if test and test.unit == COUNTS else 1.0, progress)
-    waters = model.domain.waters
-    # A model whose stations all had the offset too is right for such a scene.
-    if checked and test and not (waters and waters.is_above(test.offset * test.unit)):
-        refuse_offset(test, scene.name)
-    return model
+    sample: Sample = []
+    if model.link.is_chlorophyll:
+        pairs = zip(bands, model.bands, strict=True)
+        seen = [replace(band, wavelength=band.wavelength or own.wavelength) for band, own in pairs]
+        sample = light_of(scene.open(), seen, progress)
+    converted = in_units_of(model, bands, sample, progress)
+    if checked and any(values.size for _, values in sample):
+        refuse_offset(possible_units(bands[0].units, sample), scene.name, converted)
+        if "built_in" in model.about:
+            require_surface(bands, sample)
+    return converted
+
+
+def refuse_scene_offset(scene: Scene, progress: Progress) -> None:
+    """For a scene that chlorophyll is to be learnt from."""
+    raster = scene.open()
+    if bands := water_bands(raster.bands):
+        sample = light_of(raster, (), progress)
+        refuse_offset(possible_units(bands["green"].units, sample), scene.name)
 
 
 def in_column_units(
@@ -42,8 +54,14 @@ def in_column_units(
     distinct = list(dict.fromkeys(columns))
     band_of = {column: band for band, column in bands_of(distinct)[0].items()}
     first = next((block for _, block in spectrum_blocks(table, distinct, progress.quiet())), None)
-    unit = 1.0 if first is None else unit_of(first[np.isfinite(first)])
-    return in_units_of(model, [band_of.get(name, Band(0)) for name in columns], unit, progress)
+    values = dict(zip(distinct, first.T, strict=True)) if first is not None else {}
+    sample = [
+        (b.wavelength, values[c]) for b, c in zip(model.bands, columns, strict=True) if values
+    ]
+    bands = [band_of.get(name, Band(0)) for name in columns]
+    if "built_in" in model.about:
+        require_surface(bands, sample)
+    return in_units_of(model, bands, sample, progress)
 
 
 def model_for_scene(
@@ -80,7 +98,7 @@ def _chosen(
     progress: Progress,
 ) -> Model:
     if bool(file) == bool(name):
-        raise InputError(f"Choose a MODEL file or a BUILT_IN model{', but not both' * bool(file)}.")
+        raise InputError("Choose a MODEL file or a BUILT_IN model, but not both.")
     if file:
         return load_model(file)
     check_choice("BUILT_IN", name, defaults.BUILT_IN)
@@ -90,4 +108,4 @@ def _chosen(
         f"With {listing(band.label for band in model.bands)}, the built-in model {name} is "
         f"typically off by a factor of {error:.2f} at held-out stations. {model.about['credit']}"
     )
-    return model
+    return replace(model, about={**model.about, "built_in": name})

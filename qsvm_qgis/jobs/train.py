@@ -15,7 +15,6 @@ from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.train import QuboExport, Training, train
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.geo.mapping.shift import with_landmarks
-from qsvm_qgis.geo.raster.watermask import refuse_offset, water_test
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import (
@@ -28,6 +27,7 @@ from qsvm_qgis.jobs.gather import (
 )
 from qsvm_qgis.jobs.judge import map_judge, warn_of_lost_classes
 from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
+from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
 
@@ -135,7 +135,7 @@ def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress
     if settings.variable == "chlorophyll" and not options.skip_range_check:
         mapped = [samples.scene] if samples.scene and request.maps else []
         for scene in scenes or mapped:
-            refuse_offset(water_test(scene.open(), progress), scene.name)
+            refuse_scene_offset(scene, progress)
     gathering, fitting, mapping = _steps(request, progress)
     gathered = gather_values(samples, scenes, settings, gathering, options.water_mask)
     export = QuboExport(paths["qubos"], gathered.ids) if request.qubos else None

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.bands import LONGEST_NM, Band
+from qsvm_qgis.core.inputs.bandnames import LONGEST_NM
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import MapClass
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html
 
@@ -38,8 +38,8 @@ def subplots(bands: Sequence[Band], levels: np.ndarray) -> list[Subplot]:
     """`levels` gives the size of each band's values, which tells units apart where names do not."""
     copies = defaultdict(list)
     for index, band in enumerate(bands):
-        if band.time:
-            copies[band.wavelength or band.subject, band.measures].append(index)
+        if band.period:
+            copies[band.wavelength or band.subject, band.quantity].append(index)
     series = [indices for indices in copies.values() if len(indices) >= _LEAST_DATES]
     in_series = {index for indices in series for index in indices}
     spectra, others = defaultdict(list), defaultdict(list)
@@ -48,10 +48,10 @@ def subplots(bands: Sequence[Band], levels: np.ndarray) -> list[Subplot]:
             continue
         if band.wavelength and band.wavelength <= LONGEST_NM:
             # A wavelength that comes again is of another date or file, even if nothing says so.
-            turn = sum(b.wavelength == band.wavelength for b in bands[:index] if not b.time)
-            spectra[band.measures, _when(band), turn].append(index)
+            turn = sum(b.wavelength == band.wavelength for b in bands[:index] if not b.period)
+            spectra[band.quantity, band.when, turn].append(index)
         else:
-            others[band.measures].append(index)
+            others[band.quantity].append(index)
     found = [_in_time(bands, indices) for indices in series]
     for (quantity, when, _), indices in spectra.items():
         indices.sort(key=lambda index: bands[index].wavelength or 0)
@@ -90,23 +90,16 @@ def signature_figure(
     return page.join([picture, left_out if len(found) > len(shown) else ""])
 
 
-def _when(band: Band) -> str:
-    time = band.time
-    if time is None:
-        return ""
-    return time.day or band.name.removeprefix(split_time(band.name)[0]).strip(" _")
-
-
 def _in_time(bands: Sequence[Band], indices: list[int]) -> Subplot:
-    times = {index: time for index in indices if (time := bands[index].time)}
+    times = {index: time for index in indices if (time := bands[index].period)}
     if all(time.has_year for time in times.values()):
         indices = sorted(indices, key=times.__getitem__)
         across = [times[index].start.toordinal() for index in indices]
     else:  # regular periods, which may run over the new year
         across = list(range(len(indices)))
     first = bands[indices[0]]
-    title = split_time(first.name)[0] or (f"{first.wavelength:g} nm" if first.wavelength else "")
-    return Subplot(title, indices, across, "", [_when(bands[index]) for index in indices])
+    title = first.undated or (f"{first.wavelength:g} nm" if first.wavelength else "")
+    return Subplot(title, indices, across, "", [bands[index].when for index in indices])
 
 
 def _by_level(indices: list[int], levels: np.ndarray) -> Iterator[list[int]]:

@@ -187,8 +187,8 @@ def test_two_dates_are_stacked_in_date_order(stack, tmp_path):
 def test_another_scenes_mtd_is_not_applied(stack, band, tmp_path):
     shutil.copy(write_sentinel_2(tmp_path) / "MTD_MSIL2A.xml", tmp_path)
     layers, _, log = stack(band("T33UUP_20200601T100031_B04", RAMP - 1))
-    assert_array_equal(layers["B4"][0, :2], [np.nan, 1])
-    assert "digital numbers" in log
+    assert_allclose(layers["B4"][0, :2], [np.nan, 1e-4], rtol=1e-6)
+    assert "MTD" not in log
 
 
 def test_a_truncated_mtd_is_an_error(stack, tmp_path):

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bands import choose_bands
-from qsvm_qgis.core.inputs.matching import match_bands
+from qsvm_qgis.core.inputs.bandchoice import choose_bands
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from tests.helpers.downloads import (
@@ -46,6 +46,10 @@ def file(tmp_path):
 @pytest.fixture
 def stack(tmp_path):
     return lambda *inputs, **more: stacked(tmp_path, inputs or [tmp_path / "download"], **more)
+
+
+def match_bands(wanted, source_count, offered):
+    return Matching().bands(wanted, source_count, offered, Progress())
 
 
 def seen(layer):
@@ -230,7 +234,7 @@ def test_earth_search_files_keep_a_stated_offset_and_doubt_a_bright_scene(stack,
     assert stack(file("B04", [3000], nodata=0, scale=1e-4, offset=-0.1))[0]["B4"] == pytest.approx(
         0.2
     )
-    assert "no dark pixels" in stack(file("B08", [3000], nodata=0))[2]
+    assert "zero point unknown" in stack(file("B08", [3000], nodata=0))[2]
 
 
 @pytest.mark.parametrize(("dtype", "unit"), [(np.uint16, 1), (np.float32, 1), (np.float32, 1e-4)])

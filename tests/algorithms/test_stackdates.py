@@ -58,4 +58,4 @@ def test_a_folder_of_downloads_across_the_change_of_offset(qgis_process, tmp_pat
     assert planes["B4 Jan"] == pytest.approx(np.full((4, 4), 0.2), abs=1e-6)
     assert planes["NDVI Feb"] == pytest.approx(0, abs=1e-5)
     january = next(band for band in raster.bands if band.name == "B4 Jan")
-    assert (round(january.wavelength), january.date) == (665, "2022-01-01")
+    assert (round(january.wavelength), january.date) == (665, "2022-01-01/2022-01-31")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from itertools import combinations
 from typing import get_args, get_type_hints
 
@@ -17,7 +17,8 @@ PAGE = (ROOT / "docs" / "model-format.md").read_text()
 
 
 def field_names(hint):
-    own = get_type_hints(hint) if is_dataclass(hint) else {}
+    stored = [field.name for field in fields(hint) if field.compare] if is_dataclass(hint) else []
+    own = {name: get_type_hints(hint)[name] for name in stored}
     return set(own).union(*map(field_names, [*own.values(), *get_args(hint)]))
 
 

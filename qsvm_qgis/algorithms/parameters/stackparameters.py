@@ -20,6 +20,17 @@ if TYPE_CHECKING:
 
 # Listed here, since QGIS should start without NumPy. A test keeps them equal to the real ones.
 INDICES = ("NDVI", "NDWI", "MNDWI", "NDMI", "NBR", "NDBI", "NDRE", "NDCI", "EVI", "SAVI")
+SENSORS = (
+    "auto",
+    "Sentinel-2",
+    "Landsat 8 or 9",
+    "Landsat 4 to 7",
+    "MODIS",
+    "OLCI",
+    "PlanetScope",
+    "PlanetScope Dove Classic",
+)
+QUANTITIES = ("auto", "reflectance", "TOA reflectance", "Rrs", "water reflectance", "radiance")
 TERRAIN = ("elevation", "slope", "northness", "eastness")
 
 
@@ -39,7 +50,7 @@ def shared_parameters() -> Iterator[declare.Parameter]:
         "CLOUDS",
         "Clouds",
         "mask makes cloud, cirrus and shadow nodata, by the download's own quality layer: SCL, "
-        "QA_PIXEL, Fmask, udm2, QA60 or a NetCDF file's flags. keep leaves them in.",
+        "QA_PIXEL, Fmask, udm2 and the like. keep leaves them in.",
         ("mask", "keep"),
     )
     several = {"allowMultiple": True, "optional": True, "defaultValue": None}
@@ -65,6 +76,26 @@ def shared_parameters() -> Iterator[declare.Parameter]:
 
 def reading_parameters() -> list[declare.Parameter]:
     return [
+        declare.choice(
+            "SENSOR",
+            "Sensor",
+            "Gives bands named as B4 their wavelengths, where the files do not show the sensor.",
+            SENSORS,
+        ),
+        declare.choice(
+            "QUANTITY",
+            "Quantity",
+            "What the bands measure, where the files do not say. Plain reflectance is at the "
+            "surface (Level 2), and TOA reflectance at the top of the atmosphere (Level 1).",
+            QUANTITIES,
+        ),
+        declare.text(
+            "BAND_NAMES",
+            "Band names",
+            "With commas between them: one for each band of a file, or for each file in the order "
+            "of the inputs. A name gives the band's role or wavelength, as B4, nir, 665nm, SCL "
+            "and elevation do.",
+        ),
         declare.number(
             "SCALE",
             "Scale",
@@ -74,8 +105,8 @@ def reading_parameters() -> list[declare.Parameter]:
         declare.number(
             "OFFSET",
             "Offset",
-            "Added after scaling. Only ESA's own Sentinel-2 files, from baseline 04.00 on and "
-            "without their MTD, need -0.1, with a SCALE of 0.0001.",
+            "Added after scaling. Sentinel-2 values that still hold the 1,000 added since 2022 "
+            "need -0.1, with a SCALE of 0.0001. 0 states that there is no offset.",
         ),
         declare.number(
             "NODATA",
@@ -140,12 +171,19 @@ def ticked(run: "Run", name: str) -> tuple[str, ...]:
 
 def reading(run: "Run") -> "Reading":
     """From those of its parameters that the algorithm has."""
+    from qsvm_qgis.geo.raster.dates import period
+    from qsvm_qgis.geo.raster.description import Stated
     from qsvm_qgis.geo.stacking.scenes import Reading
 
+    sensor, quantity = (run.choice(name).replace("auto", "") for name in ("SENSOR", "QUANTITY"))
+    day = run.text("DATE").strip() if run.algorithm.parameterDefinition("DATE") else ""
     return Reading(
         run.choice("CLOUDS"),
         **run.named(run.optional_number, "SCALE", "OFFSET", "NODATA"),
         **run.named(run.items, "VARIABLES", "FLAGS"),
+        stated=Stated(
+            sensor, quantity, run.items("BAND_NAMES"), period(day, "DATE") if day else None
+        ),
     )
 
 

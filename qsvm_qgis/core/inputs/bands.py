@@ -1,62 +1,60 @@
-"""The record of a band, and choosing bands by what they are called."""
+"""The record of a band, and the colours that bands are known by."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.nametimes import NameTime, split_time
-from qsvm_qgis.core.inputs.sensors import SENSORS, SENTINEL, certain_sensor
-from qsvm_qgis.core.progress import Progress
-
-# R writes Rrs(443) as Rrs.443. and 443 nm as X443.nm; a dot or a p may mark the decimals.
-_NUMBER = r"(?<!\d)(?<!\d\.)(\d{3,4}(?:[.,p]\d+|_\d(?=[ _.]?nm))?)"
-_WITH_UNIT = re.compile(_NUMBER + r"[ _.]?(?:nm|nanomet)", re.IGNORECASE)
-_WITH_QUANTITY = re.compile(
-    r"(?:(?:.*[^a-z])?(?:rrs|rho_?[a-z]?|rtoa|rw|nlw|lwn|refl?|reflectance|sr|wl)|[rx]?)"
-    + r"[ _.(\[-]*"
-    + _NUMBER
-    + r"[)\].]?(?: ?[(\[].*[)\]])?",
-    re.IGNORECASE,
+from qsvm_qgis.core.inputs.bandnames import LONGEST_NM, read_name
+from qsvm_qgis.core.inputs.nametimes import split_time
+from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.inputs.units import (
+    ANY_REFLECTANCE,
+    ANY_SCALE,
+    SURFACE_QUANTITIES,
+    TEMPERATURE,
+    Unit,
 )
-_SENSOR_BAND = re.compile(r"(?:(?:sr|st|toa)_)?b0?(\d{1,2}a?)", re.IGNORECASE)
-_SENSOR_BAND_WITHIN = re.compile(r"(?<![a-z\d])b0?(\d{1,2}a?)(?![a-z\d])", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"(?:band|layer|channel)?[ _.]*\d{0,4}", re.IGNORECASE)
-SHORTEST_NM, LONGEST_NM = 300, 2600  # reflected sunlight; other numbers in a name are no wavelength
-_LONGEST_NAME = 300  # bounds the time that the patterns above take on a paragraph of text
-_NM_RANGE = re.compile(r"(\d+(?:\.\d+)?) ?(?:nm)? ?(?:[-–]|to) ?(\d+(?:\.\d+)?) ?(?:nm)?", re.I)
 
-# Water reflectance is π·Rrs. Plain reflectance is at the surface, of land or water.
-RRS, WATER_REFLECTANCE, REFLECTANCE = "Rrs", "water reflectance", "reflectance"
-SURFACE_QUANTITIES = (RRS, WATER_REFLECTANCE, "normalised water reflectance", REFLECTANCE)
-TOA_REFLECTANCE, RADIANCE, TEMPERATURE = "TOA reflectance", "radiance", "temperature"
-INDEX, TERRAIN = "index", "terrain"
-# As NASA, ESA, ACOLITE and SNAP name them.
-_QUANTITY_WORDS = {
-    re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE): quantity
-    for words, quantity in {
-        "rrs": RRS,
-        r"rho_?w|rw|oa\d\d_reflectance": WATER_REFLECTANCE,
-        "rhown": SURFACE_QUANTITIES[2],
-        "rho_?t|rtoa|toa": TOA_REFLECTANCE,
-        "rho_?s?|sr|refl?|reflectance": REFLECTANCE,
-        "nlw|lwn|radiance": RADIANCE,
-        "st_b": TEMPERATURE,
-    }.items()
+
+class Colour(NamedTuple):
+    """The ideal wavelength, the least and the most in nm, and the names that say the same."""
+
+    ideal: float
+    least: float
+    most: float
+    names: tuple[str, ...] = ()
+
+
+COLOURS = {
+    "coastal": Colour(443, 435, 449, ("coastal", "coastalblue")),
+    "blue": Colour(480, 449, 515, ("blue",)),
+    "green": Colour(560, 530, 590, ("green",)),
+    "red": Colour(665, 615, 690, ("red",)),
+    "red edge": Colour(705, 695, 734, ("rededge", "rededge1")),
+    "far red edge": Colour(745, 734, 757, ("rededge2",)),
+    "near infrared": Colour(842, 770, 900, ("nir", "nir08", "broadnir")),
+    "1,240 nm": Colour(1240, 1220, 1260),
+    "shortwave infrared 1": Colour(1610, 1550, 1750, ("swir1", "swir16", "swir")),
+    "shortwave infrared 2": Colour(2200, 2080, 2350, ("swir2", "swir22")),
 }
+PANCHROMATIC = "panchromatic"
+_WIDEST_COLOUR_NM, _LAST_VISIBLE_NM = 150, 770
 
 
 @dataclass(frozen=True)
 class Band:
-    """What is known of one band. Every field but the number may be unknown, and is then empty.
+    """What is known of one band. Every fact but the number may be unknown, and is then empty.
+
+    The name is read when the record is made, and gives only the facts that are not stated.
 
     number: counts from 1 in the band's source
     wavelength, width: the centre and the full width at half maximum, in nm
-    sensor: such as "Sentinel-2"
-    quantity: what the values measure, such as "reflectance", "Rrs", "temperature" or "index"
-    date: the day on which it was taken, as 2024-07-03
+    quantity: one of those in `units`
+    date: as `Period.text`
     quality: whether it describes the other bands, as a cloud mask does, and not the ground
     bad: whether its file marks it as unusable, as ENVI's bad-band list does
+    units: those that its values may be in. A model does not keep them, nor the fields after them
+    is_composite: whether Stack dates made it, so that it may hold filled values
     """
 
     number: int
@@ -68,6 +66,32 @@ class Band:
     date: str = ""
     quality: bool = False
     bad: bool = False
+    units: tuple[Unit, ...] = field(default=ANY_SCALE, compare=False, repr=False)
+    is_composite: bool = field(default=False, compare=False, repr=False)
+    # As in `BandName`, and the one of `COLOURS` that it is.
+    key: str = field(init=False, compare=False, repr=False)
+    subject: str = field(init=False, compare=False, repr=False)
+    code: str = field(init=False, compare=False, repr=False)
+    undated: str = field(init=False, compare=False, repr=False)
+    when: str = field(init=False, compare=False, repr=False)
+    period: Period | None = field(init=False, compare=False, repr=False)
+    colour: str = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        facts = read_name(self.name)._asdict()
+        named, stated = facts["period"], split_time(self.date)[1]
+        # Stack dates names a band for its period in any year, as "B4 Jun" from 1 June.
+        is_period = named and not named.has_year and named.first_day[4:] == self.date[4:10]
+        facts["is_composite"] = self.is_composite or bool(is_period and facts["undated"])
+        if stated and not (named and named.text == stated.text):  # the name may add the hour
+            facts["period"] = stated
+        if facts["period"] and facts["period"].is_day and not facts["is_composite"]:
+            facts["when"] = facts["period"].first_day
+        facts["quantity"] = self.quantity or facts["quantity"]
+        if not facts["quantity"] and self.sensor and 0 < (self.wavelength or 0) < LONGEST_NM:
+            facts["quantity"] = ANY_REFLECTANCE
+        facts["colour"] = _colour(self.wavelength, self.width, facts["subject"])
+        vars(self).update(facts)
 
     @property
     def label(self) -> str:
@@ -76,170 +100,44 @@ class Band:
         return f"{self.wavelength:g} nm" if self.wavelength else f"band {self.number}"
 
     @property
-    def key(self) -> str:
-        """The name as it is compared: "B02" and "SR_B2" are both "b2"; "Band 2" says nothing."""
-        name = self.name.strip()
-        if sensor_band := _SENSOR_BAND.fullmatch(name):
-            return "b" + sensor_band[1].lower()
-        if _PLACEHOLDER.fullmatch(name):
-            return ""
-        return _plain(name)
-
-    @property
-    def subject(self) -> str:
-        """The key without the date or file: "B4 2024-07-03" and "june_B04" are both "b4"."""
-        undated, time = split_time(self.name)
-        if self.sensor_name or not time:
-            return self.sensor_name.lower() or self.key
-        return _plain(undated) or "dated"
-
-    @property
-    def time(self) -> NameTime | None:
-        """The day or the period that its name gives, or else its date."""
-        return split_time(self.name)[1] or split_time(self.date)[1]
-
-    @property
-    def measures(self) -> str:
-        """Its quantity: as stated, or as its name has it, or else what its sensor measures."""
-        sees_sunlight = self.sensor in SENSORS and (self.wavelength or 0) < LONGEST_NM
-        return self.quantity or quantity_in(self.name) or REFLECTANCE * sees_sunlight
-
-    @property
     def is_feature(self) -> bool:
         """Whether a model learns from it by default. Landsat's temperature has gaps of its own."""
-        return not (self.quality or self.bad or self.measures == TEMPERATURE)
+        return not (self.quality or self.bad or self.quantity == TEMPERATURE)
 
     @property
-    def sensor_name(self) -> str:
-        """The "B4" in "SR_B4", "B04_10m" or "B4 (665 nm)"; empty if the name has no such part."""
-        found = _SENSOR_BAND_WITHIN.findall(self.name)
-        return f"B{found[0].upper()}" if len(found) == 1 else ""
-
-    def on(self, sensor: str) -> "Band":
-        """The record with what the sensor's table knows of a band of this name."""
-        plain = self.sensor_name or split_time(self.name)[0].removesuffix("_reflectance")
-        if not (known := SENSORS.get(sensor, {}).get(plain.removesuffix("_radiance"))):
-            return self
-        wavelength, width = self.wavelength or known[0], self.width or known[1]
-        return replace(self, sensor=sensor, wavelength=wavelength, width=width)
+    def is_spectral(self) -> bool:
+        return bool(self.wavelength or self.code or self.colour)
 
 
-def _plain(name: str) -> str:
-    """Without case and punctuation, except between digits: B1_1 is not B11."""
-    return re.sub(r"(?<!\d)_|_(?!\d)", "", re.sub(r"[\W_]+", "_", name)).casefold()
-
-
-def natural_order(text: str) -> list[object]:
-    """A key that sorts B2 before B10."""
-    parts = re.split(r"(\d{1,18})", text.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def with_sensor(bands: Sequence[Band]) -> list[Band]:
-    """One raster's bands, with their sensor's wavelengths where the names allow only one."""
-    if any(band.sensor in SENSORS for band in bands):
-        return list(bands)
-    numbered = {b.sensor_name: (b.name, b.wavelength) for b in bands if b.sensor_name}
-    sensor = certain_sensor(numbered, [band.name for band in bands])
-    return [band if band.quality else band.on(sensor) for band in bands]
-
-
-def wavelength_in(name: str) -> float | None:
-    """The wavelength that a name such as Rrs443, rrs_443, X443nm or "B2 (490 nm)" gives."""
-    name = split_time(name.strip()[:_LONGEST_NAME])[0]
-    match = _WITH_UNIT.search(name) or _WITH_QUANTITY.fullmatch(name)
-    if not match:
-        return None
-    wavelength = float(re.sub(r"\D", ".", match[1]))
-    return wavelength if SHORTEST_NM <= wavelength <= LONGEST_NM else None
-
-
-def quantity_in(name: str) -> str:
-    """The quantity that a name such as Rrs443, rhos_560 or ST_B10 gives; empty if none."""
-    name = re.sub(
-        r"[(\[][^)\]]*sr[^)\]]*[)\]]", "", name[:_LONGEST_NAME]
-    )  # the unit, per steradian
-    return next((quantity for word, quantity in _QUANTITY_WORDS.items() if word.search(name)), "")
-
-
-def is_sensor_band(name: str) -> bool:
-    return bool(_SENSOR_BAND.fullmatch(name.strip()))
-
-
-def atmospheric(bands: Sequence[Band]) -> list[Band]:
-    """Sentinel-2's B1, B9 and B10, which see the air and not the ground."""
-    return [
-        band
-        for band, known in zip(bands, with_sensor(bands), strict=True)
-        if known.sensor == SENTINEL and band.sensor_name in ("B1", "B9", "B10")
-    ]
-
-
-def choose_bands(
-    bands: Sequence[Band], wanted: Sequence[str], has_classes: bool, progress: Progress
-) -> tuple[Band, ...]:
-    """The bands named by number, range or name; by default those that measure the ground."""
-    if wanted:
-        chosen = {band for item in wanted for band in bands_named(bands, item)}
-        return tuple(band for band in bands if band in chosen)
-    kept = tuple(bands)
-    for what, left_out in {
-        "quality layers": [band for band in bands if band.quality],
-        "bands marked as bad,": [band for band in bands if band.bad],
-        "surface temperature": [band for band in bands if band.measures == TEMPERATURE],
-        "atmospheric bands": atmospheric(bands) if has_classes else [],
-    }.items():
-        if left_out and (rest := tuple(band for band in kept if band not in left_out)):
-            names, kept = listing(band.label for band in left_out), rest
-            progress.info(f"Leaving out the {what} {names}. BANDS overrides this.")
-    return kept
-
-
-def bands_named(bands: Sequence[Band], item: str) -> list[Band]:
-    """The bands that "3", "2-7", "B8A", "443nm", "450nm-1300nm" or "2024-07-03" stands for."""
-    if span := re.fullmatch(r"(\d{1,4})(?:\s*-\s*(\d{1,4}))?", item):
-        numbers = range(int(span[1]), int(span[2] or span[1]) + 1)
-        found = [band for band in bands if band.number in numbers]
-        if found and len(found) == len(numbers):
-            return found
-    if found := (
-        [band for band in bands if band.name.casefold() == item.casefold()]
-        or _by_key(bands, Band(0, item).key)
-        or _by_time(bands, item)
-        or _by_wavelengths(bands, item)
-    ):
-        return found
-    raise InputError(
-        f"There is no band {item!r}. The input has {len(bands)}: "
-        f"{listing((band.label for band in bands), 20)}."
+def band_of_colour(bands: Sequence[Band], colour: str) -> Band | None:
+    """The usable band nearest to that colour's ideal: at the surface, if there is a choice."""
+    ideal = COLOURS[colour].ideal
+    return min(
+        (band for band in bands if band.colour == colour and band.is_feature),
+        key=lambda band: (
+            band.quantity not in SURFACE_QUANTITIES,
+            abs((band.wavelength or ideal) - ideal),
+        ),
+        default=None,
     )
 
 
-def _by_key(bands: Sequence[Band], key: str) -> list[Band]:
-    """B4 is every date of that band, and B4_2 the second of them."""
-    if not key:
-        return []
-    if found := [b for b in bands if b.key == key] or [b for b in bands if b.subject == key]:
-        return found
-    nth = re.fullmatch(r"(.+?)_?([1-9])", key) if not is_sensor_band(key) else None
-    dates = [b for b in bands if nth and b.subject == nth[1] and b.time and b.time.has_year]
-    return dates[int(nth[2]) - 1 :][:1] if nth and len(dates) > 1 else []
+def nearest_band(
+    wavelengths: Sequence[float | None], centre: float, span: Sequence[float]
+) -> int | None:
+    """The index of the wavelength within `span` that is nearest to `centre`."""
+    inside = [
+        (abs(wavelength - centre), index)
+        for index, wavelength in enumerate(wavelengths)
+        if wavelength and span[0] <= wavelength <= span[1]
+    ]
+    return min(inside)[1] if inside else None
 
 
-def _by_time(bands: Sequence[Band], item: str) -> list[Band]:
-    rest, time = split_time(item)
-    if rest or not time:
-        return []
-    parts = slice(0 if time.has_year else 1, 3 if time.is_day else 2)  # of year, month and day
-    wanted = time.start.timetuple()[parts]
-    return [band for band in bands if band.time and band.time.start.timetuple()[parts] == wanted]
-
-
-def _by_wavelengths(bands: Sequence[Band], item: str) -> list[Band]:
-    if span := _NM_RANGE.fullmatch(item):
-        low, high = sorted(map(float, span.groups()))
-        if low < SHORTEST_NM and "nm" not in item.lower():
-            return []  # band numbers, of which some are lacking
-        return [b for b in bands if b.wavelength and low <= b.wavelength <= high and not b.bad]
-    wavelength = wavelength_in(item)
-    return [band for band in bands if wavelength and abs((band.wavelength or 0) - wavelength) < 1]
+def _colour(wavelength: float | None, width: float | None, subject: str) -> str:
+    if wavelength and wavelength < _LAST_VISIBLE_NM and (width or 0) > _WIDEST_COLOUR_NM:
+        return PANCHROMATIC
+    for name, colour in COLOURS.items():
+        if colour.least <= wavelength <= colour.most if wavelength else subject in colour.names:
+            return name
+    return ""

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import LONGEST_NM, SHORTEST_NM, Band, is_sensor_band, wavelength_in
+from qsvm_qgis.core.inputs.bandnames import (
+    LONGEST_NM,
+    SHORTEST_NM,
+    is_code,
+    read_name,
+    wavelength_in,
+)
+from qsvm_qgis.core.inputs.bands import Band
 
 SAMPLE_ID = "sample_id"
 # A shapefile can cut it short anywhere after the number.
@@ -39,7 +46,7 @@ def column_names(bands: Sequence[Band], source_bands: int) -> list[str]:
             parts.append(f"{band.wavelength:g}nm".replace(".", "p"))
         names.append("_".join(parts))
     cut = _cut_short(names)
-    return [name + "_" * (name in cut) for name in names]
+    return [f"{name}_" if name in cut else name for name in names]
 
 
 def bands_of(columns: Sequence[str]) -> tuple[dict[Band, str], int]:
@@ -57,7 +64,7 @@ def bands_of(columns: Sequence[str]) -> tuple[dict[Band, str], int]:
     }
     if len(set(wavelengths.values())) == len(columns):
         order = sorted(bands, key=lambda band: band.wavelength or 0)
-    elif all(map(is_sensor_band, columns)):
+    elif all(map(is_code, columns)):
         order = sorted(bands, key=lambda band: (int(band.key.strip("ab")), band.key))
     elif len(runs := _runs(columns)) == 1 and len(run := next(iter(runs.values()))) == len(columns):
         order = sorted(bands, key=lambda band: run[bands[band]])
@@ -71,7 +78,7 @@ def band_columns(columns: Sequence[str]) -> list[str]:
     if extracted := [name for name in columns if _EXTRACTED.fullmatch(name.strip())]:
         return extracted
     spectral = _spectral(columns)
-    sensor = [name for name in columns if is_sensor_band(name)]
+    sensor = [name for name in columns if is_code(name)]
     # One column called 2020 does not outweigh B2, B3 and B4.
     has_rrs = any("rrs" in name.lower() for name in spectral)
     found = spectral if has_rrs else max(spectral, sensor, key=len)
@@ -86,7 +93,7 @@ def band_columns(columns: Sequence[str]) -> list[str]:
             )
         )
     wavelengths = _wavelengths(found)
-    if len({wavelengths.get(name) or Band(0, name).key or name for name in found}) < len(found):
+    if len({wavelengths.get(name) or read_name(name).key or name for name in found}) < len(found):
         raise InputError(
             f"Several columns are named for one wavelength or band: {listing(found, 20)}. "
             "Choose one set with FEATURES."

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import Band, choose_bands, wavelength_in
+from qsvm_qgis.core.inputs.bandchoice import choose_bands
+from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
-from qsvm_qgis.core.inputs.matching import match_bands
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.sensors import widths_at
 from qsvm_qgis.core.progress import Progress
 
@@ -87,7 +89,7 @@ def scene_averages(
     column_of: dict[Band, str],
     offered: Sequence[Band],
     named: Sequence[str],
-    has_classes: bool,
+    leaves_out_air: bool,
     progress: Progress,
 ) -> Averages | None:
     """For training a model of a scene's bands. `named` is BANDS: of the table, or of the scene."""
@@ -98,10 +100,10 @@ def scene_averages(
     except InputError:
         columns = tuple(column_of)
     by_centre = {
-        _centre(band): band for band in choose_bands(offered, named, has_classes, progress)
+        _centre(band): band for band in choose_bands(offered, named, leaves_out_air, progress)
     }
     # Named for their wavelengths alone, so that they are found in any scene that has them.
-    quantity = next((band.measures for band in columns if band.wavelength), "")
+    quantity = next((band.quantity for band in columns if band.wavelength), "")
     bands = [
         Band(number, f"{centre:g} nm", centre, by_centre[centre].width, quantity=quantity)
         for number, centre in enumerate(sorted(filter(None, by_centre)), 1)
@@ -111,7 +113,7 @@ def scene_averages(
     spanned = {band.number for band in averages.bands}
     if lacking := [band.label for band in bands if band.number not in spanned]:
         progress.info(f"Leaving out {listing(lacking)}, which the spectra do not span.")
-    match_bands(averages.bands, len(bands), offered)  # fails now, rather than after training
+    Matching().bands(averages.bands, len(bands), offered, Progress())  # fails before training
     progress.info(str(averages))
     numbered = (replace(band, number=number) for number, band in enumerate(averages.bands, 1))
     return replace(averages, bands=tuple(numbered))

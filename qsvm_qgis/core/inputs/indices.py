@@ -6,22 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import INDEX, SURFACE_QUANTITIES, Band
+from qsvm_qgis.core.inputs.bands import COLOURS, Band, band_of_colour
+from qsvm_qgis.core.inputs.units import FRACTION, INDEX, RADIANCE, why_unknown
 
-# By colour: the ideal wavelength, the least and the most in nm, and the names that say the same.
-_COLOURS = {
-    "blue": (480, 450, 515, ("blue",)),
-    "green": (560, 535, 585, ("green",)),
-    "red": (665, 625, 690, ("red",)),
-    "red edge": (705, 695, 735, ("rededge", "rededge1")),
-    "near infrared": (842, 770, 900, ("nir", "nir08")),
-    "shortwave infrared 1": (1610, 1550, 1750, ("swir1", "swir16")),
-    "shortwave infrared 2": (2200, 2080, 2350, ("swir2", "swir22")),
-}
-_BLUE, _GREEN, _RED, _EDGE, _NIR, _SWIR_1, _SWIR_2 = _COLOURS
-_WIDEST_NM = 150  # a visible band that is wider is panchromatic
-_BRIGHTEST = 2  # no ground reflects this much: such values are digital numbers
-_SAMPLE_STEP = 97  # a prime, so that the sample does not follow a column
+_BLUE, _GREEN, _RED, _EDGE, _NIR = "blue", "green", "red", "red edge", "near infrared"
+_SWIR_1, _SWIR_2 = "shortwave infrared 1", "shortwave infrared 2"
 
 
 def _normalised(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -70,49 +59,51 @@ class Index:
     band: Band
     places: tuple[int, ...]
 
-    def compute(self, values: np.ndarray) -> np.ndarray:
-        """Float32 (...) from scaled values (bands, ...). NaN stays NaN."""
-        return self.of(*(values[place] for place in self.places))
-
     def of(self, *used: np.ndarray) -> np.ndarray:
-        """The same from only the bands at `places`."""
-        formula = _FORMULAS[self.band.name]
-        if formula.needs_reflectance:
-            sample = used[0].ravel()[::_SAMPLE_STEP]
-            if np.sum(sample > _BRIGHTEST) > np.sum(sample <= _BRIGHTEST):
-                raise InputError(
-                    f"{self.band.name} needs reflectance from 0 to 1, and these bands hold digital "
-                    "numbers. Set SCALE, or choose NDVI, which holds in any unit."
-                )
-        return formula.apply(*(np.asarray(plane, np.float32) for plane in used))
+        """Float32 (...) from the scaled values (...) of the bands at `places`. NaN stays NaN."""
+        return _FORMULAS[self.band.name].apply(*(np.asarray(plane, np.float32) for plane in used))
 
 
 def find_indices(names: Sequence[str], bands: Sequence[Band]) -> list[Index]:
-    """The named indices on one scene's bands. A band that is lacking is an error."""
+    """The named indices on one scene's bands, whose units have been held against their values."""
     indices = []
     for name in dict.fromkeys(name.upper() for name in names):
         if name not in _FORMULAS:
             raise InputError(f"There is no index {name!r}. There are {listing(INDEX_NAMES)}.")
-        places = tuple(_place(name, colour, bands) for colour in _FORMULAS[name].colours)
-        indices.append(Index(Band(0, name, quantity=INDEX, date=bands[places[0]].date), places))
+        used = [_band(name, colour, bands) for colour in _FORMULAS[name].colours]
+        _require_unit(name, used)
+        record = Band(0, name, quantity=INDEX, date=used[0].date, units=(FRACTION,))
+        indices.append(Index(record, tuple(map(bands.index, used))))
     return indices
 
 
-def _place(index: str, colour: str, bands: Sequence[Band]) -> int:
-    ideal, least, most, names = _COLOURS[colour]
-    fitting = [
-        (band.measures not in SURFACE_QUANTITIES, abs((band.wavelength or ideal) - ideal), place)
-        for place, band in enumerate(bands)
-        if not (band.bad or band.quality)
-        and (least <= band.wavelength <= most if band.wavelength else band.subject in names)
-        and (ideal > _COLOURS[_NIR][1] or (band.width or 0) <= _WIDEST_NM)
-    ]
-    if not fitting:
-        unknown = not any(band.wavelength for band in bands)
+def _band(index: str, colour: str, bands: Sequence[Band]) -> Band:
+    if found := band_of_colour(bands, colour):
+        return found
+    _, least, most, names = COLOURS[colour]
+    message = (
+        f"{index} needs a {colour} band, at {least} to {most} nm, and none of "
+        f"{listing((band.label for band in bands), 20)} is known to be one."
+    )
+    if not any(band.wavelength for band in bands):
+        message += f" Set SENSOR, or name the band {names[0]}, in its file or with BAND_NAMES."
+    raise InputError(message)
+
+
+def _require_unit(index: str, used: Sequence[Band]) -> None:
+    labels = listing(band.label for band in used)
+    if any(band.quantity == RADIANCE for band in used):
         raise InputError(
-            f"{index} needs a {colour} band, at {least} to {most} nm, and none of "
-            f"{listing((band.label for band in bands), 20)} is known to be one."
-            + f" Keep the download's own file names, or name the band {names[0]}."
-            * unknown
+            f"{index} needs reflectance, and {labels} hold radiance. Keep the download's metadata "
+            "file with its bands."
         )
-    return min(fitting)[-1]
+    for band in used:
+        if advice := why_unknown(band.units):
+            raise InputError(f"{index} needs to know the unit of {labels}. {advice}")
+    if not set(used[0].units).intersection(*(band.units for band in used)):
+        raise InputError(f"{index} needs {labels} in one unit. Stack each with its SCALE first.")
+    if _FORMULAS[index].needs_reflectance and FRACTION not in used[0].units:
+        raise InputError(
+            f"{index} needs reflectance from 0 to 1, and {labels} hold digital numbers. Set "
+            "SCALE, or choose NDVI, which holds in any unit."
+        )

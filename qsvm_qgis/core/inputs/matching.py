@@ -1,4 +1,4 @@
-"""Which band of an input stands for which band of a model."""
+"""Which band of an input stands for which band of a model, or of another scene."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -9,10 +9,13 @@ from operator import attrgetter
 
 from qsvm_qgis.core.defaults import WAVELENGTH_TOLERANCE_NM
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import RADIANCE, Band, bands_named, is_sensor_band
+from qsvm_qgis.core.inputs.bandchoice import bands_named
+from qsvm_qgis.core.inputs.bandnames import is_code
+from qsvm_qgis.core.inputs.bands import PANCHROMATIC, Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.repeats import copies, namesakes, pair_copies
-from qsvm_qgis.core.inputs.sensors import possible_sensors
+from qsvm_qgis.core.inputs.sensors import SENSORS, possible_sensors
+from qsvm_qgis.core.inputs.units import RADIANCE
 from qsvm_qgis.core.progress import Progress
 
 Partners = list[Band | None]
@@ -29,30 +32,52 @@ class Matching:
     """Finds a model's bands in a raster or a table, and logs the pairs.
 
     order: BAND_ORDER, the input's band for each of the model's
-    tolerance: how far apart two wavelengths may be, in nm
+    tolerance, share: how far apart two wavelengths may be, in nm or as a share of their own
     """
 
     order: tuple[str, ...] = ()
     tolerance: float = WAVELENGTH_TOLERANCE_NM
+    share: float = 0.0
+
+    def shared(
+        self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band]
+    ) -> dict[Band, Band]:
+        """Those of the `wanted` bands that are offered too, each with its partner.
+
+        source_count: how many bands the source of the wanted ones had
+        """
+        partners: Sequence[Band | None] | None
+        if self.order:
+            partners = [band for item in self.order for band in bands_named(offered, item)]
+            if len(partners) != len(wanted):
+                raise InputError(
+                    f"BAND_ORDER gives {len(partners)} bands, but the model has {len(wanted)}: "
+                    f"{listing((band.label for band in wanted), 20)}."
+                )
+        else:
+            partners = _by_identity(wanted, source_count, offered, self)
+        if partners is None:
+            partners = _by_position(wanted, source_count, offered, self.tolerance)
+        return {band: found for band, found in zip(wanted, partners, strict=True) if found}
 
     def bands(
         self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band], progress: Progress
     ) -> list[Band]:
-        """The offered band for each of a model's, whose source had `source_count` bands."""
+        """The offered band for each of a model's."""
+        found = self.shared(wanted, source_count, offered)
+        if missing := [band for band in wanted if band not in found]:
+            raise InputError(
+                f"The model needs {_described(missing)}, which the input lacks: it has "
+                f"{_described(offered)}. Wavelengths match within {self.tolerance:g} nm. {_BY_HAND}"
+            )
         if self.order:
-            found = [band for item in self.order for band in bands_named(offered, item)]
-            if len(found) != len(wanted):
-                raise InputError(
-                    f"BAND_ORDER gives {len(found)} bands, but the model has {len(wanted)}: "
-                    f"{listing((band.label for band in wanted), 20)}."
-                )
             how = "as BAND_ORDER says"
+        elif _by_identity(wanted, source_count, offered, self):
+            how = "by name or wavelength"
         else:
-            found = match_bands(wanted, source_count, offered, self.tolerance)
-            paired = pair_bands(wanted, source_count, offered, self.tolerance)
-            how = "by name or wavelength" if paired else "by position"
-        _log(f"{how} (model ← input)", wanted, [band.label for band in found], progress)
-        return found
+            how = "by position"
+        _log(f"{how} (model ← input)", wanted, [found[band].label for band in wanted], progress)
+        return [found[band] for band in wanted]
 
     def columns(
         self,
@@ -67,15 +92,15 @@ class Matching:
         names = [band.name.casefold() for band in wanted]
         # A model may have been trained on columns that are not plainly bands, such as depth.
         if not (features or self.order) and len(set(names) & field_of.keys()) == len(names):
-            if all(map(is_sensor_band, names)):
-                offered = [Band(0, name) for name in fields if is_sensor_band(name)]
+            if all(map(is_code, names)):
+                offered = [Band(0, name) for name in fields if is_code(name)]
                 whole = len(wanted) == source_count
-                refuse_other_sensor(wanted, wanted, whole, offered, self.tolerance)
+                _refuse_other_sensor(wanted, wanted, whole, offered, self.tolerance)
             return _log("(model ← column)", wanted, [field_of[name] for name in names], progress)
         column_of, count = bands_of(features or band_columns(fields))
         offered = list(column_of)
         by_number = {band.number: column for band, column in column_of.items()}
-        if not self.order and pair_bands(wanted, source_count, offered, self.tolerance) is None:
+        if not self.order and _by_identity(wanted, source_count, offered, self) is None:
             if features and list(by_number) == list(range(1, len(wanted) + 1)):
                 return _log("(model ← column)", wanted, list(column_of.values()), progress)
             # Extract spectra may have taken only some of the bands of a raster like the model's.
@@ -92,38 +117,17 @@ def _log(how: str, wanted: Sequence[Band], found: list[str], progress: Progress)
     return found
 
 
-def match_bands(
-    wanted: Sequence[Band],
-    source_count: int,
-    offered: Sequence[Band],
-    tolerance: float = WAVELENGTH_TOLERANCE_NM,
-) -> list[Band]:
-    """The offered band for each of a model's, which came from a source of `source_count` bands."""
-    partners = pair_bands(wanted, source_count, offered, tolerance)
-    if partners is None:
-        return _by_position(wanted, source_count, offered, tolerance)
-    if missing := [band for band, found in zip(wanted, partners, strict=True) if not found]:
-        raise InputError(
-            f"The model needs {_described(missing)}, which the input lacks: it has "
-            f"{_described(offered)}. Wavelengths match within {tolerance:g} nm. {_BY_HAND}"
-        )
-    return [partner for partner in partners if partner]
-
-
-def pair_bands(
-    wanted: Sequence[Band],
-    source_count: int,
-    offered: Sequence[Band],
-    tolerance: float = WAVELENGTH_TOLERANCE_NM,
+def _by_identity(
+    wanted: Sequence[Band], source_count: int, offered: Sequence[Band], matching: Matching
 ) -> Partners | None:
     """Each wanted band's partner by wavelength or name; None if the two sides share neither."""
     ours, theirs = copies(wanted), copies(offered)
     whole = len(wanted) == source_count
     partners: Partners | None
     if len(ours) == len(wanted) and len(theirs) == len(offered):
-        partners = _pair_distinct(wanted, whole, offered, tolerance)
+        partners = _pair_distinct(wanted, whole, offered, matching)
     else:
-        partners = _pair_repeated(wanted, source_count, offered, tolerance)
+        partners = _pair_repeated(wanted, source_count, offered, matching)
     if partners is None:
         return None
     _refuse_other_quantity(wanted, partners)
@@ -131,9 +135,9 @@ def pair_bands(
 
 
 def _pair_distinct(
-    wanted: Sequence[Band], whole: bool, offered: Sequence[Band], tolerance: float
+    wanted: Sequence[Band], whole: bool, offered: Sequence[Band], matching: Matching
 ) -> Partners | None:
-    by_wavelength = _by_wavelength(wanted, offered, tolerance)
+    by_wavelength, tolerance = _by_wavelength(wanted, offered, matching), matching.tolerance
     by_names = [
         found
         for name_of in (attrgetter("key"), attrgetter("subject"))
@@ -144,28 +148,28 @@ def _pair_distinct(
     partners = by_wavelength or [None] * len(wanted)
     taken, by_name_alone = set(partners), []
     for by_name in by_names:
-        for place, (band, named) in enumerate(zip(wanted, by_name, strict=True)):
-            is_free = not partners[place] and named not in taken
+        for index, (band, named) in enumerate(zip(wanted, by_name, strict=True)):
+            is_free = not partners[index] and named not in taken
             if named and is_free and not _differ(band, named, tolerance):
-                partners[place] = named
+                partners[index] = named
                 taken.add(named)
                 by_name_alone.append(band)
-    refuse_other_sensor(by_name_alone, wanted, whole, offered, tolerance)
+    _refuse_other_sensor(by_name_alone, wanted, whole, offered, tolerance)
     return partners
 
 
 def _pair_repeated(
-    wanted: Sequence[Band], source_count: int, offered: Sequence[Band], tolerance: float
+    wanted: Sequence[Band], source_count: int, offered: Sequence[Band], matching: Matching
 ) -> Partners | None:
     """By whole names, or else first the kinds of band, and then the copies of each kind."""
-    whole = len(wanted) == source_count
+    whole, tolerance = len(wanted) == source_count, matching.tolerance
     found = namesakes(wanted, offered)
     if found and not any(_differ(*two, tolerance) for two in zip(wanted, found, strict=True)):
         if not all(band.wavelength for band in (*wanted, *found)):
-            refuse_other_sensor(wanted, wanted, whole, offered, tolerance)
+            _refuse_other_sensor(wanted, wanted, whole, offered, tolerance)
         return list(found)
     ours, theirs = ({group[0]: group for group in copies(side)} for side in (wanted, offered))
-    kinds = _pair_distinct(list(ours), whole, list(theirs), tolerance)
+    kinds = _pair_distinct(list(ours), whole, list(theirs), matching)
     if kinds is None or not any(kinds):
         return None
     pairs: dict[Band, Band] = {}
@@ -175,7 +179,7 @@ def _pair_repeated(
     return [pairs.get(band) for band in wanted]
 
 
-def refuse_other_sensor(
+def _refuse_other_sensor(
     paired: Sequence[Band],
     wanted: Sequence[Band],
     whole: bool,
@@ -186,18 +190,14 @@ def refuse_other_sensor(
 
     whole: whether the model has all the bands of its source
     """
-    ours, theirs = (
-        possible_sensors(
-            {b.sensor_name: (b.name, b.wavelength) for b in bands if b.sensor_name}, has_all
-        )
-        for bands, has_all in ((wanted, whole), (offered, True))
-    )
-    names = [band.sensor_name for band in paired if band.sensor_name]
+    ours, theirs = possible_sensors(wanted, whole), possible_sensors(offered)
+    codes = [band.code for band in paired if band.code]
 
-    def agree(first: dict[str, float], second: dict[str, float]) -> bool:
-        return all(abs(first[name] - second.get(name, 0)) <= tolerance for name in names)
+    def agree(first: str, second: str) -> bool:
+        centres = ((SENSORS[first][code], SENSORS[second].get(code, (0, 0))) for code in codes)
+        return all(abs(one[0] - other[0]) <= tolerance for one, other in centres)
 
-    if ours and theirs and not any(agree(*two) for two in product(ours.values(), theirs.values())):
+    if ours and theirs and not any(agree(*two) for two in product(ours, theirs)):
         raise InputError(
             f"The model's bands are named as on {' or '.join(ours)}, and the input's as on "
             f"{' or '.join(theirs)}, where the same names mean other wavelengths. {_BY_HAND}"
@@ -217,22 +217,25 @@ def _by_name(
 
 
 def _by_wavelength(
-    wanted: Sequence[Band], offered: Sequence[Band], tolerance: float
+    wanted: Sequence[Band], offered: Sequence[Band], matching: Matching
 ) -> Partners | None:
-    """The nearest pairs first, each band once."""
+    """The nearest pairs first, each band once. A panchromatic band is of no one colour."""
     ours, theirs = (
-        sorted((band.wavelength, place) for place, band in enumerate(side) if band.wavelength)
+        sorted(
+            (band.wavelength, index)
+            for index, band in enumerate(side)
+            if band.wavelength and band.colour != PANCHROMATIC
+        )
         for side in (wanted, offered)
     )
     if any(not side or len(dict(side)) < len(side) for side in (ours, theirs)):
         return None
-    centres = [centre for centre, _ in theirs]
-    near = (
-        (abs(centre - centres[j]), i, j)
-        for i, (centre, place) in enumerate(ours)
-        for reach in [tolerance * max((wanted[place].width or 0) / _BROAD_NM, 1)]
-        for j in range(bisect_left(centres, centre - reach), bisect_right(centres, centre + reach))
-    )
+    centres, near = [centre for centre, _ in theirs], []
+    for i, (centre, index) in enumerate(ours):
+        breadth = max((wanted[index].width or 0) / _BROAD_NM, 1)
+        reach = max(matching.tolerance * breadth, matching.share * centre)
+        within = range(bisect_left(centres, centre - reach), bisect_right(centres, centre + reach))
+        near += [(abs(centre - centres[j]), i, j) for j in within]
     paired: set[int] = set()
     taken: set[int] = set()
     for _, i, j in sorted(near):
@@ -253,12 +256,12 @@ def _with_unnamed(wanted: Sequence[Band], partners: Partners, offered: Sequence[
         return partners
     by_number = {band.number: band for band in offered}
 
-    def same_place(band: Band) -> Band | None:
+    def same_number(band: Band) -> Band | None:
         other = by_number.get(band.number)
         silent = other and any(not (side.key or side.wavelength) for side in (band, other))
         return other if silent else None
 
-    return [found or same_place(band) for band, found in pairs]
+    return [found or same_number(band) for band, found in pairs]
 
 
 def _by_position(
@@ -307,12 +310,14 @@ def _tells_bands_apart(bands: Sequence[Band]) -> bool:
 def _differ(first: Band, second: Band, tolerance: float) -> bool:
     if not (first.wavelength and second.wavelength):
         return False
+    if (first.colour == PANCHROMATIC) != (second.colour == PANCHROMATIC):
+        return True
     return abs(first.wavelength - second.wavelength) > max(tolerance, _SAME_BAND * first.wavelength)
 
 
 def _refuse_other_quantity(wanted: Sequence[Band], partners: Partners) -> None:
     for band, partner in zip(wanted, partners, strict=True):
-        quantities = {band.measures, partner.measures if partner else ""}
+        quantities = {band.quantity, partner.quantity if partner else ""}
         if partner and RADIANCE in quantities and quantities - {RADIANCE, ""}:
             raise InputError(
                 f"The model has {band.label} and the input {partner.label}: one is a radiance and "

@@ -86,13 +86,26 @@ _RULES = {
     "msk_classi_(?:opaque|cirrus)": CloudRule("MSK_CLASSI", _SET, rank=1),
     "qa60": CloudRule("QA60", Values(bits=(10, 11)), rank=1),
     "datamask": DATA_MASK,
+    # MODIS's vegetation indices: 3 cloud; -1 no data, which some exports store as 255.
+    "pixel[ _]reliability|summaryqa|rely": CloudRule(
+        "pixel reliability", Values(classes=(3,)), Values(classes=(-1, 255))
+    ),
+    # MODIS's reflectance: bits 0 and 1 cloud, 2 shadow, 10 cloud by its own test.
+    "state_(?:1km|500m)|stateqa": CloudRule("state flags", Values(bits=(0, 1, 2, 10))),
+    # FORCE: bits 1 and 2 cloud, 3 shadow; 0 no data.
+    "qai": CloudRule("QAI", Values(bits=(1, 2, 3)), Values(bits=(0,))),
+    # EnMAP has a file for each. Its cirrus is 1 to 3, from thin to thick.
+    "ql_quality_(?:cloud|cloudshadow|cirrus)": CloudRule("QL_QUALITY", Values(classes=(1, 2, 3))),
 }
 _OTHER_LAYERS = (
     r"msk_\w+|aot|wvp|cld|snw|clm|clp|tci_[rgb]|b?qa\d*|[sv][az]a|c?fmask|udm1?|gm_b\d\w*"
     r"|sr_atmos_opacity|st_(?:atran|cdist|[dtu]rad|emis|emsd)|\w+_flags|wqsf"
+    r"|detailedqa|vi[ _]qual(?:ity)?|qc_\w+|(?:composite[ _])?day[ _]?of[ _]?(?:the[ _])?year"
+    r"|(?:view|sun|solar|sensor|relative)[ _]?(?:zenith|azimuth)|(?<=refl_)(?:[sv]zen|raz)"
+    r"|ql_(?:quality|pixelmask)\w*|(?<=level2_\w{5}_)(?:dst|aod|vzn|hot)"
 )
 # TCI and PVI are also vegetation indices, so these count only as the names of files.
-_PREVIEWS = r"tci|pvi|visual|thumb(?:nail)?|preview|browse"
+_PREVIEWS = r"tci|pvi|visual|thumb(?:nail)?|preview|browse|ql_(?:vnir|swir)|ovv"
 
 
 def _word(pattern: str) -> re.Pattern[str]:

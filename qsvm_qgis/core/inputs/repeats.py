@@ -7,8 +7,10 @@ from itertools import pairwise
 from statistics import median
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import SURFACE_QUANTITIES, Band, natural_order
-from qsvm_qgis.core.inputs.nametimes import NameTime
+from qsvm_qgis.core.inputs.bandnames import natural_order
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.inputs.units import ANY_REFLECTANCE, SURFACE_QUANTITIES
 
 _YEAR_DAYS = 365
 _USUAL_SLIP_DAYS = 20  # next year's clear scene may well come this much sooner or later
@@ -18,8 +20,9 @@ _SLIP_SHARE = 0.75  # of a series' step: less than a whole one, which would be a
 def copies(bands: Sequence[Band]) -> list[list[Band]]:
     """The bands in groups that have one wavelength, or else one name apart from its date."""
     groups = defaultdict(list)
-    for place, band in enumerate(bands):
-        groups[band.wavelength or band.subject or place / -len(bands)].append(band)
+    for index, band in enumerate(bands):
+        alone = (index,)
+        groups[band.wavelength or band.subject or alone].append(band)
     return list(groups.values())
 
 
@@ -39,13 +42,13 @@ def pair_copies(ours: list[Band], theirs: list[Band], same_layout: bool) -> dict
     if found := namesakes(ours, theirs):
         return dict(zip(ours, found, strict=True))
     pairs: dict[Band, Band] = {}
-    for quantity in dict.fromkeys(band.measures for band in ours):
-        wanted = _in_order([band for band in ours if band.measures == quantity])
+    for quantity in dict.fromkeys(band.quantity for band in ours):
+        wanted = _in_order([band for band in ours if band.quantity == quantity])
         offered = _in_order([b for b in _of_quantity(quantity, theirs) if b not in pairs.values()])
         found = (
             _in_same_periods(wanted, offered)
             or _in_turn(wanted, offered)
-            or (_in_same_places(wanted, offered) if same_layout else None)
+            or (_of_same_numbers(wanted, offered) if same_layout else None)
         )
         if not found:
             what = f"{ours[0].wavelength:g} nm" if ours[0].wavelength else "this band"
@@ -65,27 +68,28 @@ def _times(bands: Sequence[Band]) -> str:
 
 def _of_quantity(quantity: str, bands: list[Band]) -> list[Band]:
     """The copies that measure `quantity`, or else the nearest thing to it."""
-    offered = {band.measures for band in bands}
+    offered = {band.quantity for band in bands}
     if len(offered) == 1:
         return bands
     at_surface = [other for other in SURFACE_QUANTITIES if other in offered]
+    may_be_surface = quantity in (*SURFACE_QUANTITIES, ANY_REFLECTANCE)
     if quantity in offered:
         nearest = quantity
-    elif at_surface and (quantity in SURFACE_QUANTITIES or (not quantity and len(at_surface) == 1)):
+    elif at_surface and (may_be_surface or (not quantity and len(at_surface) == 1)):
         nearest = at_surface[0]
     else:
         return []
-    return [band for band in bands if band.measures == nearest]
+    return [band for band in bands if band.quantity == nearest]
 
 
 def _in_order(bands: list[Band]) -> list[Band]:
     if _all_times(bands):
-        return sorted(bands, key=lambda band: (band.time, natural_order(band.name)))
+        return sorted(bands, key=lambda band: (band.period, natural_order(band.name)))
     return sorted(bands, key=lambda band: natural_order(band.name))
 
 
-def _all_times(bands: Sequence[Band]) -> list[NameTime]:
-    times = [time for band in bands if (time := band.time)]
+def _all_times(bands: Sequence[Band]) -> list[Period]:
+    times = [band.period for band in bands if band.period]
     return times if len(times) == len(bands) else []
 
 
@@ -115,10 +119,11 @@ def _in_turn(ours: list[Band], theirs: list[Band]) -> list[Band] | None:
         return theirs if len(ours) == len(theirs) else None
     our_times, their_times = _all_times(ours), _all_times(theirs)
     if our_times and their_times:
-        if not any(time.day for time in our_times + their_times):
+        if all(b.is_composite or not (b.period and b.period.is_day) for b in ours + theirs):
             return None  # both are series of periods, and not the same ones
         step = median((late.start - early.start).days for early, late in pairwise(our_times))
-        slips = [(a.start - b.start).days for a, b in zip(our_times, their_times, strict=True)]
+        days = ([time.start.timetuple().tm_yday for time in t] for t in (our_times, their_times))
+        slips = [first - second for first, second in zip(*days, strict=True)]
         worst = max(min(slip % _YEAR_DAYS, -slip % _YEAR_DAYS) for slip in slips)
         return theirs if worst <= max(_USUAL_SLIP_DAYS, _SLIP_SHARE * step) else None
     return theirs if _is_counted(ours) and _is_counted(theirs) else None
@@ -126,12 +131,12 @@ def _in_turn(ours: list[Band], theirs: list[Band]) -> list[Band] | None:
 
 def _is_counted(bands: Sequence[Band]) -> bool:
     """Whether their order means something, as with B4_1 and B4_2, and not B4_max and B4_mean."""
-    is_dated = all(band.time and band.time.has_year for band in bands)
+    is_dated = all(band.period and band.period.has_year for band in bands)
     return is_dated or len({re.sub(r"[\d_]", "", band.key) for band in bands}) == 1
 
 
-def _in_same_places(ours: list[Band], theirs: list[Band]) -> list[Band] | None:
-    """For a model of only some of the copies, where nothing but their places tells them apart."""
-    by_place = {(band.number, band.key, band.time): band for band in theirs}
-    found = [by_place.get((band.number, band.key, band.time)) for band in ours]
+def _of_same_numbers(ours: list[Band], theirs: list[Band]) -> list[Band] | None:
+    """For a model of only some of the copies, where nothing but their numbers tells them apart."""
+    by_number = {(band.number, band.key, band.when): band for band in theirs}
+    found = [by_number.get((band.number, band.key, band.when)) for band in ours]
     return [band for band in found if band] if all(found) else None

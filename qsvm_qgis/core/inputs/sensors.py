@@ -1,10 +1,14 @@
 """Each sensor's bands, and which sensor a set of names can belong to: B5 differs on each."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.inputs.bands import Band
 
 SENTINEL, LANDSAT_8, LANDSAT_7 = "Sentinel-2", "Landsat 8 or 9", "Landsat 4 to 7"
-SUPERDOVE, DOVE, OLCI = "PlanetScope", "PlanetScope Dove Classic", "OLCI"
+SUPERDOVE, DOVE, OLCI, MODIS = "PlanetScope", "PlanetScope Dove Classic", "OLCI", "MODIS"
 
 # Nominal centre and full width in nm. The satellites' own centres differ by more than a model's
 # tolerance in Sentinel-2's B12.
@@ -28,6 +32,10 @@ SENSORS: dict[str, dict[str, tuple[float, float]]] = {
         "yellow": (610, 20), "red": (665, 31), "rededge": (705, 15), "nir": (865, 40),
     },
     DOVE: {"blue": (485, 60), "green": (545, 90), "red": (630, 80), "nir": (820, 80)},
+    MODIS: {
+        "B1": (645, 50), "B2": (858, 35), "B3": (469, 20), "B4": (555, 20), "B5": (1240, 20),
+        "B6": (1640, 24), "B7": (2130, 50),
+    },
     OLCI: {
         "Oa01": (400, 15), "Oa02": (412.5, 10), "Oa03": (442.5, 10), "Oa04": (490, 10),
         "Oa05": (510, 10), "Oa06": (560, 10), "Oa07": (620, 10), "Oa08": (665, 10),
@@ -37,65 +45,92 @@ SENSORS: dict[str, dict[str, tuple[float, float]]] = {
         "Oa21": (1020, 40),
     },
 }  # fmt: skip
-_NUMBERED = {
-    sensor: {name: centre for name, (centre, _) in SENSORS[sensor].items()}
-    for sensor in (LANDSAT_7, LANDSAT_8, SENTINEL)
+_NUMBERED = (LANDSAT_7, LANDSAT_8, SENTINEL)  # whose bands users keep under their plain codes
+_WITH_OWN_WIDTHS = tuple(SENSORS.keys() - {MODIS})  # its ocean bands lie among its land bands
+# Words among the names of a scene's bands, layers or files, and the sensors that have them.
+_MARKS = {
+    "SR_B|QA_PIXEL": {LANDSAT_7, LANDSAT_8},
+    "SR_QA_AEROSOL|LC0[89]_": {LANDSAT_8},
+    "SR_ATMOS_OPACITY|L[TE]0[457]_": {LANDSAT_7},
+    "SCL|QA60|MSK_CL": {SENTINEL},
 }
-TM, OLI, SENTINEL_2 = _NUMBERED.values()
+_OFFSET_UNITS = {
+    SENTINEL: units.WITH_OFFSET,
+    LANDSAT_8: (units.LANDSAT_COUNTS,),
+    LANDSAT_7: (units.LANDSAT_COUNTS,),
+}
 THERMAL_NM = 3000  # beyond this the ground emits more than it reflects
 _OWN_CENTRE = 0.03  # a satellite's own centre is within this share of the nominal one
 _NEAR_CENTRE = 0.012  # closer, to tell sensors apart: Sentinel-2's B8 is 842 nm, or by ACOLITE 833
 
 
-def possible_sensors(
-    bands: Mapping[str, tuple[str, float | None]], whole: bool
-) -> dict[str, dict[str, float]]:
-    """The sensors, with their centres, that could have given these bands. Empty for any other.
+def on_sensor(band: Band, sensor: str) -> Band:
+    """The record with what the sensor's table knows of a band of this name."""
+    plain = band.code or re.sub("_(?:reflectance|radiance)$", "", band.undated)
+    known = SENSORS.get(sensor, {}).get(plain)
+    if not known or band.quality:
+        return band
+    wavelength, width = band.wavelength or known[0], band.width or known[1]
+    return replace(band, sensor=sensor, wavelength=wavelength, width=width)
 
-    bands: the name as written and the wavelength, by plain name such as "B8A"
-    whole: whether these are all the bands of their source
+
+def with_sensor(bands: Sequence[Band], others: Sequence[str] = ()) -> list[Band]:
+    """One scene's bands, with their sensor's wavelengths where the names allow only one.
+
+    others: the names of the scene's files and quality layers
     """
-    sensors = {
-        sensor: centres
-        for sensor, centres in _NUMBERED.items()
-        if all(plain in centres and _fits(centres[plain], *band) for plain, band in bands.items())
-    }
-    if whole and {"B5", "B7"} <= bands.keys():
+    if any(band.sensor in SENSORS for band in bands):
+        return list(bands)
+    sensor = _certain_sensor(bands, [*(band.name for band in bands), *others])
+    return [on_sensor(band, sensor) for band in bands]
+
+
+def usual_units(bands: Sequence[Band]) -> tuple[units.Unit, ...]:
+    """Those that a scene's spectral bands come in, where nothing but the bands is known."""
+    sensors = {band.sensor for band in bands if band.sensor} or set(possible_sensors(bands))
+    if not sensors:
+        centres = sorted({band.wavelength for band in bands if band.wavelength})
+        is_sentinel = len(centres) > 1 and widths_at(centres, [SENTINEL])
+        return units.ANY_SCALE + units.WITH_OFFSET if is_sentinel else units.ANY_SCALE
+    with_offset = {unit for sensor in sensors for unit in _OFFSET_UNITS.get(sensor, ())}
+    return units.FRACTION, units.TEN_THOUSANDTHS, *with_offset
+
+
+def possible_sensors(bands: Sequence[Band], whole: bool = True) -> list[str]:
+    """Those that could have given these bands' codes. `whole`: the source has no other bands."""
+    coded = {band.code: band for band in bands if band.code}
+    sensors = [s for s in _NUMBERED if coded and all(_fits(band, s) for band in coded.values())]
+    if whole and {"B5", "B7"} <= coded.keys():
         # Stacks go without Landsat 7's thermal B6, but not without Landsat 8's, or without any
         # of Sentinel-2's near-infrared bands.
-        if "B6" not in bands:
-            sensors.pop(LANDSAT_8, None)
-        if not {"B8", "B8A"} & bands.keys():
-            sensors.pop(SENTINEL, None)
+        needed = {LANDSAT_7: {"B5"}, LANDSAT_8: {"B6"}, SENTINEL: {"B8", "B8A"}}
+        return [sensor for sensor in sensors if needed[sensor] & coded.keys()]
     return sensors
 
 
-def certain_sensor(bands: Mapping[str, tuple[str, float | None]], names: Collection[str]) -> str:
-    """The one sensor that a raster's names allow, or "". `names` has its other bands' too."""
+def _certain_sensor(bands: Sequence[Band], names: Sequence[str]) -> str:
     if {"coastal_blue", "green_i"} <= set(names):
         return SUPERDOVE
-    sensors = set(possible_sensors(bands, whole=True)) if bands else set()
-    text = " ".join(names).upper()
-    if any(mark in text for mark in ("SR_B", "QA_PIXEL")):
-        sensors -= {SENTINEL}
-        sensors -= {LANDSAT_7} if re.search("SR_QA_AEROSOL|LC0[89]_", text) else set()
-        sensors -= {LANDSAT_8} if re.search("SR_ATMOS_OPACITY|L[TE]0[457]_", text) else set()
-        return sensors.pop() if len(sensors) == 1 else ""
-    if "FMASK" in text and "B5" in bands and not {"B8", "B8A", "B12"} & bands.keys():
-        return LANDSAT_8 if {"B1", "B9", "B10"} <= bands.keys() else ""  # HLS L30 has no B8
-    has_own_band = "B8A" in bands or {"B8", "B11", "B12"} <= bands.keys()
-    has_own_layer = any(mark in text for mark in ("SCL", "QA60", "MSK_CL"))
-    return SENTINEL if SENTINEL in sensors and (has_own_band or has_own_layer) else ""
+    codes, text = {band.code for band in bands}, " ".join(names).upper()
+    marked = [sensors for words, sensors in _MARKS.items() if re.search(words, text)]
+    if "B8A" in codes or {"B8", "B11", "B12"} <= codes:
+        marked.append({SENTINEL})
+    elif "FMASK" in text and {"B1", "B5", "B9", "B10"} <= codes and not {"B8", "B12"} & codes:
+        marked.append({LANDSAT_8})  # HLS L30 has no B8
+    sensors = set(possible_sensors(bands)).intersection(*marked)
+    return sensors.pop() if marked and len(sensors) == 1 else ""
 
 
-def _fits(centre: float, name: str, wavelength: float | None) -> bool:
-    level = name.strip().upper()[:3]  # Landsat's surface reflectance, or surface temperature
-    if level in ("SR_", "ST_") and (level == "ST_") != (centre > THERMAL_NM):
+def _fits(band: Band, sensor: str) -> bool:
+    if band.code not in SENSORS[sensor]:
         return False
-    return wavelength is None or abs(wavelength - centre) <= _OWN_CENTRE * centre
+    centre = SENSORS[sensor][band.code][0]
+    ruled_out = units.REFLECTANCE if centre > THERMAL_NM else units.TEMPERATURE
+    is_near = band.wavelength is None or abs(band.wavelength - centre) <= _OWN_CENTRE * centre
+    return is_near and band.quantity != ruled_out
 
 
-def widths_at(centres: Sequence[float], among: Iterable[str] = SENSORS) -> list[float]:
+def widths_at(centres: Sequence[float], among: Iterable[str] = _WITH_OWN_WIDTHS) -> list[float]:
     """The widths of the one sensor that has a band of its own near each centre; else none."""
     fitting = []
     for sensor in among:

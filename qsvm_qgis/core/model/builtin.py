@@ -11,8 +11,8 @@ from functools import cache
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.water import is_reflectance, nearest_band
+from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.inputs.bands import Band, nearest_band
 from qsvm_qgis.core.model.chlorophyll import RedEdge
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.stored import check_parts, from_plain
@@ -64,7 +64,12 @@ def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:
 def lacking(name: str, bands: Sequence[Band]) -> str:
     """Why these bands do not serve."""
     needed = listing(f"{band.wavelength:g}" for band in forms(name)[-1].bands)
-    known = [f"{band.wavelength:g}" for band in bands if band.wavelength and is_reflectance(band)]
+    if any(band.quantity == units.TOA_REFLECTANCE for band in bands) and not _at_surface(bands):
+        return (
+            f"The input has no surface reflectance, which the built-in model {name} needs, but "
+            f"that of the top of the atmosphere. {units.SURFACE_ADVICE}"
+        )
+    known = [f"{band.wavelength:g}" for band in _at_surface(bands)]
     has = (
         f"has {listing(known, 20)} nm" if known else "has no surface reflectance with a wavelength"
     )
@@ -84,7 +89,8 @@ def forms(name: str) -> tuple[Regressor, ...]:
 
 def _suited(name: str, bands: Sequence[Band]) -> tuple[Regressor, list[int]] | None:
     """A form, and the place among `bands` of each of its own."""
-    wavelengths = [band.wavelength if is_reflectance(band) else None for band in bands]
+    usable = _at_surface(bands)
+    wavelengths = [band.wavelength if band in usable else None for band in bands]
     for model in forms(name):
         centres = (band.wavelength or 0 for band in model.bands)
         found = {
@@ -95,3 +101,9 @@ def _suited(name: str, bands: Sequence[Band]) -> tuple[Regressor, list[int]] | N
         if len(places) == len(model.bands):
             return model, places
     return None
+
+
+def _at_surface(bands: Sequence[Band]) -> list[Band]:
+    """Those with a wavelength that are at the surface, or may be."""
+    allowed = ("", units.ANY_REFLECTANCE, *units.SURFACE_QUANTITIES)
+    return [b for b in bands if b.wavelength and b.is_feature and b.quantity in allowed]

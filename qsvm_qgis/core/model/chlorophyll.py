@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.defaults import WAVELENGTH_TOLERANCE_NM
-from qsvm_qgis.core.inputs.water import nearest_band
+from qsvm_qgis.core.inputs.bands import nearest_band
 from qsvm_qgis.core.stored import Sizes, require
 
 # Sensor: (blue wavelengths, green wavelength, a0 … a4), NASA's coefficients.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.validation import Fold
@@ -36,7 +35,7 @@ class Importance:
 
 def band_sets(bands: Sequence[Band]) -> dict[str, Sets]:
     """The bands that are shuffled together, for each way of looking at them."""
-    kinds = _grouped(bands, lambda band: (band.measures, band.wavelength or band.subject or band))
+    kinds = _grouped(bands, lambda band: (band.quantity, band.wavelength or band.subject or band))
     spectral = [places for places in kinds if bands[places[0]].wavelength]
     ways = {}
     if len(spectral) > _MOST_BANDS:
@@ -49,10 +48,10 @@ def band_sets(bands: Sequence[Band]) -> dict[str, Sets]:
             for name, places in zip(names, kinds, strict=True)
         }
         ways[BY_BAND] = named if len(named) <= _MOST_BANDS else _merged(named, _MOST_SETS)
-    dated = sorted((time, place) for place, band in enumerate(bands) if (time := band.time))
+    dated = sorted((time, place) for place, band in enumerate(bands) if (time := band.period))
     dates = defaultdict(list)
-    for time, place in dated:
-        dates[time.day or _period(bands[place])].append(place)
+    for _, place in dated:
+        dates[bands[place].when or bands[place].date].append(place)
     ways[BY_DATE] = _merged(dates, _MOST_SETS)
     return {kind: sets for kind, sets in ways.items() if len(sets) > 1}
 
@@ -104,15 +103,9 @@ def _grouped(bands: Sequence[Band], key: Callable[[Band], Hashable]) -> list[lis
 
 def _name(bands: Sequence[Band], places: list[int]) -> str:
     band = bands[places[0]]
-    name = band.label if len(places) == 1 else band.sensor_name or split_time(band.label)[0]
+    name = band.label if len(places) == 1 else band.code or band.undated or band.label
     wavelength = f"{band.wavelength:g}" if band.wavelength else ""
     return (name or "all bands") if wavelength in name else f"{name} ({wavelength} nm)"
-
-
-def _period(band: Band) -> str:
-    """The words of a name that give its period, as "Jun" in "B4 Jun"."""
-    text = band.name if split_time(band.name)[1] else band.date
-    return text.removeprefix(rest := split_time(text)[0]).removesuffix(rest).strip(" _-.")
 
 
 def _ranges(bands: Sequence[Band]) -> Sets:

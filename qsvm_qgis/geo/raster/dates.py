@@ -1,28 +1,25 @@
-"""Dates as text, when a scene was taken, and which stations were sampled near that time."""
+"""Dates as text and as metadata, and which stations were sampled near a time."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
-from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.numbers import MISSING_NUMBERS, as_number, is_blank
-
-Period = tuple[datetime, datetime]
+from qsvm_qgis.core.inputs.periods import FIRST_YEAR, LAST_YEAR, MONTHS, Period
 
 DAY = timedelta(days=1)
-# Any other year is a mistake, such as a date with the day first.
-_YEARS = range(1800, 2201)
-# The tiles and granules of one overpass are minutes apart.
-_ONE_OVERPASS = timedelta(hours=1)
-# The items that hold a start and an end: NetCDF's usual ones, Sentinel-3's, Sentinel-2's, GDAL's.
+# The items that hold a start and an end: NetCDF's, Sentinel-3's, Sentinel-2's, SNAP's, ACOLITE's
+# and GDAL's.
 _ENDS = {
     "time_coverage_start": "time_coverage_end",
     "start_time": "stop_time",
     "product_start_time": "product_stop_time",
+    "start_date": "stop_date",
+    "isodate": "isodate",
     "acquisitiondatetime": "acquisitiondatetime",
 }
 # ISO 8601, with or without its separators. OC-CCI writes 202407030000Z.
@@ -33,8 +30,6 @@ _MOMENT = re.compile(
 _YEAR_LAST = re.compile(
     r"\s*(\d\d?|[a-z]{3,9})([-/. ]+)(\d\d?|[a-z]{3,9})[-/., ]+(\d{4})\b(.*)", re.I
 )
-# Not the locale's, since a band's name must be the same on every computer.
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _CLOCK = re.compile(
     r"(\d\d|\d(?=:)):?(\d\d|(?<=:)\d)(?::?((?:\d\d|(?<=:)\d)(?:[.,]\d*)?))?"
     r" ?(?:Z|UTC|GMT|([+-])([01]\d):?([0-5]\d)?)?",
@@ -45,7 +40,7 @@ _CLOCK = re.compile(
 def calendar_date(*parts: float | str) -> datetime:
     """Midnight UTC of a year, month and day. Raises ValueError if there is no such date."""
     year, month, day = numbers = [int(part) for part in parts]
-    if numbers != [float(part) for part in parts] or year not in _YEARS:
+    if numbers != [float(part) for part in parts] or not FIRST_YEAR <= year <= LAST_YEAR:
         raise ValueError(parts)
     return datetime(year, month, day, tzinfo=timezone.utc)
 
@@ -75,10 +70,11 @@ def parse_period(text: str) -> Period | None:
     try:
         day = calendar_date(*filter(None, match.groups()[:6]))
         if match["clock"]:
-            return (day + parse_clock(match["clock"]),) * 2
+            moment = day + parse_clock(match["clock"])
+            return Period(moment, moment)
     except ValueError:
         return None
-    return day, day + DAY - timedelta(seconds=1)
+    return Period.of_days(day, day)
 
 
 def period(text: str, source: str) -> Period:
@@ -91,35 +87,29 @@ def period(text: str, source: str) -> Period:
     )
 
 
-def stated_period(dataset: gdal.Dataset, taken: str = "") -> Period | None:
-    """The time in `taken`, which a download gives, or else that in the raster's metadata."""
-    if found := parse_period(taken):
-        return found
-    metadata = dataset.GetMetadata() | (dataset.GetMetadata("IMAGERY") or {})
+def stated_period(metadata: Mapping[str, str]) -> Period | None:
+    """The time in a file's metadata. SNAP writes it as 14-APR-2017 10:27:29."""
     items = {key.lower().removeprefix("nc_global#"): text for key, text in metadata.items()}
-    for first, last in _ENDS.items():
-        if start := parse_period(items.get(first, "")):
-            return start[0], (parse_period(items.get(last, "")) or start)[1]
+    for ends in _ENDS.items():
+        start, end = (parse_period(str(text)) for text in year_first([items.get(k) for k in ends]))
+        if start:
+            return Period(start.start, (end or start).end)
     return None
 
 
-def common_period(periods: Iterable[Period | None]) -> dict[str, str]:
-    """The time metadata for a stack of rasters; empty if they are of different dates."""
-    known = [found for found in periods if found]
-    if not known:
-        return {}
-    starts, ends = zip(*known, strict=True)
-    if max(starts) > min(ends) + _ONE_OVERPASS:
+def period_items(period: Period | None) -> dict[str, str]:
+    """The metadata from which `stated_period` reads it back."""
+    if not period:
         return {}
     return {
-        "time_coverage_start": f"{min(starts):%Y-%m-%dT%H:%M:%SZ}",
-        "time_coverage_end": f"{max(ends):%Y-%m-%dT%H:%M:%SZ}",
+        "time_coverage_start": f"{period.start:%Y-%m-%dT%H:%M:%SZ}",
+        "time_coverage_end": f"{period.end:%Y-%m-%dT%H:%M:%SZ}",
     }
 
 
 def advice_on_gaps(bands: Iterable[Band]) -> str:
     """What to do about nodata, if the bands are of several days; else nothing."""
-    days = {band.time.day for band in bands if band.time} - {""}
+    days = {b.when for b in bands if b.period and b.period.is_day and not b.is_composite}
     if len(days) < 2:
         return ""
     return (
@@ -136,7 +126,7 @@ def near_in_time(cells: Sequence[object], column: str, scene: Period, hours: flo
         if cell is None or is_blank(text) or as_number(text.strip()) in MISSING_NUMBERS:
             continue
         start, end = period(text, f"The column {column!r}")
-        near[row] = max(start - scene[1], scene[0] - end) / timedelta(hours=1) <= hours
+        near[row] = max(start - scene.end, scene.start - end) / timedelta(hours=1) <= hours
     return near
 
 

@@ -46,11 +46,11 @@ def own_clouds(raster: Raster, numbers: Sequence[int]) -> list[MaskLayer]:
 
     A quality band that the model reads is not used as a mask.
     """
-    dates = {band.time for band in raster.bands if band.number in numbers}
+    dates = {band.period for band in raster.bands if band.number in numbers}
     ruled = [
         (band, rule)
         for band in ([] if raster.source.keeps_clouds else raster.bands)
-        if band.quality and band.number not in numbers and (band.time in dates or not band.time)
+        if band.quality and band.number not in numbers and (band.period in dates or not band.period)
         if (rule := cloud_rule(band.name)) and rule.band_count == 1
     ]
     best = min((rule.rank for _, rule in ruled if rule.rank is not None), default=None)
@@ -91,15 +91,17 @@ def mask_layers(
 
 def _of_dates(layers: Sequence[Band], scene: Sequence[Band], numbers: Sequence[int]) -> list[Band]:
     """The layers of the dates in use; none unless there is one for each date of the scene."""
-    dates = list(dict.fromkeys(band.time for band in scene if band.time))
-    used = {band.time for band in scene if band.number in numbers} & set(dates)
-    own = [layer.time for layer in layers]
+    dates = list(dict.fromkeys(band.period for band in scene if band.period))
+    used = {band.period for band in scene if band.number in numbers} & set(dates)
+    own = [layer.period for layer in layers]
     if all(own) and len(set(own)) > 1:
         # Band for band where that fits, since two passes may fall on one day.
         pairs = list(zip(layers, scene, strict=False))
-        if len(layers) == len(scene) and all(band.time in (None, one.time) for one, band in pairs):
+        if len(layers) == len(scene) and all(
+            band.period in (None, one.period) for one, band in pairs
+        ):
             return [layer for layer, band in pairs if band.number in numbers]
-        return [layer for layer in layers if layer.time in used] if used <= set(own) else []
+        return [layer for layer in layers if layer.period in used] if used <= set(own) else []
     if len(layers) == len(dates) and not any(own):
         return [layer for layer, day in zip(layers, dates, strict=True) if day in used]
     return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from osgeo import gdal, gdal_array, ogr, osr
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.geo.raster.bandinfo import is_alpha, read_bands
+from qsvm_qgis.geo.raster.description import Description, read_description
 from qsvm_qgis.geo.raster.files import refuse_truncated
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import Size, Tiling
@@ -48,6 +48,7 @@ class RasterSource:
     open_options: GDAL's, each as KEY=VALUE
     step: above 1, a coarser raster of every step-th pixel, for a quick look at a large scene
     keeps_clouds: whether a quality band that the raster carries is ignored
+    description: if it has been worked out already
     """
 
     path: str
@@ -57,6 +58,7 @@ class RasterSource:
     open_options: tuple[str, ...] = ()
     step: int = 1
     keeps_clouds: bool = False
+    description: Description | None = field(default=None, compare=False, repr=False)
 
 
 class Raster:
@@ -94,17 +96,17 @@ class Raster:
         self._handle = dataset
 
     @cached_property
+    def description(self) -> Description:
+        return self.source.description or read_description(self.dataset)
+
+    @property
     def bands(self) -> list[Band]:
-        """The bands that hold measurements: all but alpha."""
-        return [band for band in read_bands(self.dataset) if band.number not in self._alpha]
+        """All but alpha."""
+        return list(self.description.bands)
 
     @cached_property
-    def _alpha(self) -> list[int]:
-        return [
-            number
-            for number in range(2, self.dataset.RasterCount + 1)
-            if is_alpha(self.dataset.GetRasterBand(number))
-        ]
+    def _alpha(self) -> set[int]:
+        return set(range(1, self.dataset.RasterCount + 1)) - {band.number for band in self.bands}
 
     @cached_property
     def _images(self) -> list[set[int]]:
@@ -144,13 +146,15 @@ class Raster:
         if number not in self._codings:
             band = self.dataset.GetRasterBand(number)
             nodata, is_used = band.GetNoDataValue(), number not in self.source.nodata_unused
+            dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
             self._codings[number] = BandCoding(
-                np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType)),
+                dtype,
                 band.GetScale() or 1.0,
                 band.GetOffset() or 0.0,
                 (nodata,) if is_used and nodata is not None else (),
                 tuple((low, high) for n, low, high in self.source.nodata_ranges if n == number),
                 has_fills=is_used,
+                is_squared=self.description.product.squared == dtype.name,
             )
         return self._codings[number]
 

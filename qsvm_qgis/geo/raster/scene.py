@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import Period, common_period, parse_period, stated_period
+from qsvm_qgis.geo.raster.dates import period_items
 from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.masks import Mask, MaskReader, file_name, own_clouds
+from qsvm_qgis.geo.raster.masks import Mask, MaskReader, own_clouds
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
 
@@ -139,17 +138,6 @@ class SceneReader:
         return np.asarray(test.is_water([bands[number] for number in test.numbers]) | ~valid)
 
 
-def taken(raster: Raster, numbers: Sequence[int] = ()) -> Period | None:
-    """When these bands, or all, were taken: by the metadata, their names, or the file's name."""
-    days = {band.date for band in raster.bands if band.number in numbers or not numbers} - {""}
-    if len(days) > 1:
-        return None
-    named = split_time(file_name(raster.source))[1]
-    return stated_period(raster.dataset) or parse_period(
-        max(days, default=named.day if named else "")
-    )
-
-
 def date_items(raster: Raster, numbers: Sequence[int]) -> dict[str, str]:
     """The metadata that gives its date to what is made from these bands, if they share one."""
-    return common_period([taken(raster, numbers)])
+    return period_items(raster.description.period_of(numbers))

@@ -24,6 +24,7 @@ class BandCoding:
     nodata: the stored values that are known to mean no data
     ranges: (lowest, highest) of further nodata, in scaled values, as QGIS has them
     has_fills: whether the usual fill values, such as -9999, count as nodata
+    is_squared: whether they are AlphaEarth's signed square roots, with -128 for no data
     """
 
     dtype: np.dtype
@@ -32,12 +33,15 @@ class BandCoding:
     nodata: tuple[float, ...] = ()
     ranges: tuple[tuple[float, float], ...] = ()
     has_fills: bool = True
+    is_squared: bool = False
 
     @property
     def is_scaled(self) -> bool:
         return (self.scale, self.offset) != (1.0, 0.0)
 
     def scaled(self, stored: np.ndarray) -> np.ndarray:
+        if self.is_squared:
+            return np.asarray(np.sign(stored) * (stored / 127.5) ** 2)
         if not self.is_scaled:
             return stored
         values = np.asarray(stored * np.float64(self.scale))
@@ -54,7 +58,7 @@ class BandCoding:
     def strike(self, stored: np.ndarray, valid: np.ndarray, nodata: Iterable[float] = ()) -> None:
         """Clears `valid` where `stored`, of the same shape, is no data or one of `nodata`."""
         with np.errstate(over="ignore", invalid="ignore"):
-            for value in (*self.nodata, *nodata):
+            for value in (*self.nodata, *nodata, *([-128] if self.is_squared else [])):
                 valid &= stored != self._as_stored(value)
             # Most windows hold nothing odd, which their extremes show at a fifth of the cost.
             if stored.dtype.kind != "u" and not _FILLS.max() < stored.min() <= stored.max() < HUGE:
@@ -111,7 +115,7 @@ FLOATS = BandCoding(np.dtype(np.float32), nodata=(math.nan,))
 
 def integer_type(codings: Iterable[BandCoding]) -> np.dtype | None:
     """The type in which one file can keep these bands as they are stored; None if only floats."""
-    dtype = np.result_type(*{coding.dtype for coding in codings})
+    dtype = np.result_type(*{np.float32 if each.is_squared else each.dtype for each in codings})
     return dtype if dtype.kind in "ui" else None
 
 
@@ -122,10 +126,10 @@ def image_groups(bands: Sequence[Band]) -> list[set[int]]:
     index beside them is part of none.
     """
     measured = [band for band in bands if not band.quality]
-    spectral = [band for band in measured if band.wavelength or band.sensor_name]
+    spectral = [band for band in measured if band.wavelength or band.code]
     dated = defaultdict(set)
     for band in spectral if len(spectral) >= LEAST_BLANK_BANDS else measured:
-        dated[band.time].add(band.number)
+        dated[band.period].add(band.number)
     images = [image for image in dated.values() if len(image) >= LEAST_BLANK_BANDS]
     # A series of one band a date has only the border that all its dates share.
     whole = set().union(*dated.values())

@@ -1,28 +1,29 @@
-"""WATER_MASK for one raster, and the unit and the offset that its values show."""
+"""WATER_MASK for one raster, in the unit that its values show."""
 
-import numpy as np
+from collections.abc import Sequence
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.water import WaterTest
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.units import Sample, possible_units
+from qsvm_qgis.core.inputs.water import WaterTest, water_bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.sample import sample_bands
 
-_MOST_WINDOWS, _PIXELS_EACH = 32, 4000  # a look at the scene, not a second reading of it
+
+def light_of(raster: Raster, bands: Sequence[Band], progress: Progress) -> Sample:
+    """A sample of these bands, and of those that tell water, which are the darkest."""
+    wavelengths = {b.number: b.wavelength for b in (*water_bands(raster.bands).values(), *bands)}
+    values = sample_bands(raster, list(wavelengths), progress)
+    return list(zip(wavelengths.values(), values, strict=True))
 
 
 def water_test(raster: Raster, progress: Progress) -> WaterTest | None:
-    """In the scene's own unit, from as few of its windows as show that."""
-    if not (test := WaterTest.of(raster.bands)):
+    bands = water_bands(raster.bands)
+    if not bands:
         return None
-    seen = []
-    for window in raster.scattered_windows(len(test.numbers)):
-        progress.check()
-        values, valid = raster.read(window, test.numbers)
-        if count := np.count_nonzero(valid):
-            seen.append(values[:, np.flatnonzero(valid)[:: count // _PIXELS_EACH + 1]])
-            if len(seen) == _MOST_WINDOWS or test.is_shown_by(np.hstack(seen)):
-                break
-    return test.scaled_to(np.hstack(seen)) if seen else test
+    possible = possible_units(bands["green"].units, light_of(raster, (), progress))
+    return WaterTest.in_likeliest(bands, possible)
 
 
 def water_mask(
@@ -37,16 +38,7 @@ def water_mask(
             raise InputError(f"{why}.")
         progress.warn(f"{why}, so land and cloud are not masked.")
         return None
-    names = listing((band.label for band in raster.bands if band.number in test.numbers), 10)
+    names = listing((band.label for band in test.bands.values()), 10)
     lost = "land, cloud and the shore" if test.sees_land else "cloud, but without infrared not land"
     progress.info(f"WATER_MASK leaves out {lost}, by {names}. Set it to off to keep them.")
     return test
-
-
-def refuse_offset(test: WaterTest | None, name: str) -> None:
-    if test and test.offset:
-        raise InputError(
-            f"Nothing in {name} is darker than about {test.offset * test.unit:g} in any band, "
-            "though water is nearly black. Sentinel-2's offset was not taken off; Stack bands can "
-            "do so, with OFFSET. To use the scene as it is, tick SKIP_RANGE_CHECK."
-        )

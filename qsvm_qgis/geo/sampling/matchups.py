@@ -12,7 +12,6 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.geo.raster.dates import near_in_time, period, year_first
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.scene import taken
 from qsvm_qgis.geo.tables.table import Rows, Table
 
 _DATE_COLUMNS = ("date_time", "datetime", "date_time_utc", "date", "sampling_date", "sample_date")
@@ -45,7 +44,7 @@ class MatchUps:
         """DATE_FIELD, or else the usual one if a scene has a date too; empty for none."""
         if self.ignore_dates or self.date_field:
             return "" if self.ignore_dates else self.date_field
-        is_dated = self.scene_date or any(map(taken, rasters))
+        is_dated = self.scene_date or any(raster.description.period_of() for raster in rasters)
         return (table.find(*_DATE_COLUMNS) or "") if is_dated else ""
 
     def in_time(
@@ -63,7 +62,7 @@ class MatchUps:
         hours = self.date_tolerance
         if hours is None:
             hours = _STRICT_HOURS if self.date_field else _LOOSE_HOURS[variable]
-        periods = list(map(taken, rasters))
+        periods = [raster.description.period_of() for raster in rasters]
         if self.scene_date.strip():
             periods[0] = period(self.scene_date.strip(), "SCENE_DATE")
         if None in periods:
@@ -79,7 +78,9 @@ class MatchUps:
             near = np.array([near_in_time(dates, column, p, hours) for p in known])
         except InputError as error:
             raise InputError(f"{error} {unless}") from None
-        scene = "any scene" if len(known) > 1 else f"the scene ({known[0][0]:%Y-%m-%d %H:%M} UTC)"
+        scene = (
+            "any scene" if len(known) > 1 else f"the scene ({known[0].start:%Y-%m-%d %H:%M} UTC)"
+        )
         when = f"within {hours:g} hours of {scene}"
         if not near.any():
             raise InputError(

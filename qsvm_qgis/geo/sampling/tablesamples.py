@@ -12,7 +12,7 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import bands_of, extracted_columns
 from qsvm_qgis.core.inputs.fieldspectra import Averages
 from qsvm_qgis.core.inputs.labels import report_skipped
-from qsvm_qgis.core.inputs.matching import match_bands, pair_bands
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.numbers import numbers as read_numbers
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
@@ -47,7 +47,7 @@ def in_table_order(table: Table, column_of: Mapping[Band, str]) -> tuple[Band, .
     """Where the names give no order, the table's serves, whatever that of FEATURES."""
     stems = {column.strip().rstrip("0123456789").casefold() for column in column_of.values()}
     numbered = len(stems) == 1 or all(stem.startswith("band_") for stem in stems)
-    if numbered or any(band.wavelength or band.sensor_name for band in column_of):
+    if numbered or any(band.wavelength or band.code for band in column_of):
         return tuple(column_of)
     return tuple(sorted(column_of, key=lambda band: table.index(column_of[band])))
 
@@ -60,14 +60,12 @@ def shared_bands(
     progress: Progress,
 ) -> tuple[Band, ...]:
     """Those of a table's bands that the raster has too."""
-    partners = pair_bands(bands, source_bands, offered, tolerance)
-    if partners and any(partners):
-        if lacking := [band for band, found in zip(bands, partners, strict=True) if not found]:
-            names = listing(band.label for band in lacking)
-            progress.info(f"Leaving out {names}, which the raster lacks.")
-        bands = tuple(band for band in bands if band not in lacking)
-    match_bands(bands, source_bands, offered, tolerance)  # fails now, rather than after training
-    return bands
+    matching = Matching(tolerance=tolerance)
+    shared = tuple(matching.shared(bands, source_bands, offered)) or bands
+    matching.bands(shared, source_bands, offered, Progress())  # fails now, and not after training
+    if lacking := [band.label for band in bands if band not in shared]:
+        progress.info(f"Leaving out {listing(lacking)}, which the raster lacks.")
+    return shared
 
 
 def read_spectra(

@@ -10,8 +10,8 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.crs import refuse_unlinked
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.align import PIXELS, finest, with_pixel_size
-from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 _EDGE_DIGITS = 3  # a tile whose edge is within 0.001 pixels of the lattice gains no row by it
 

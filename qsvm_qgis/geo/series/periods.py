@@ -1,10 +1,11 @@
 """The regular periods into which a series puts its dates."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from itertools import pairwise
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.geo.raster.dates import MONTHS
+from qsvm_qgis.core.inputs.periods import MONTHS
 
 _QUARTER_MONTHS = (1, 4, 7, 10)
 # For each PERIOD, the (month, day) on which each of a year's periods starts, with its name.
@@ -24,21 +25,23 @@ class Step:
     """`name` has no year in it, so that the series of two years have the same bands."""
 
     start: date
+    end: date
     name: str
 
 
 def periods_between(kind: str, first: date, last: date) -> list[Step]:
     """From the period that holds `first` to the one that holds `last`."""
     if kind == "all":
-        return [Step(first, "")]
+        return [Step(first, last, "")]
     if kind not in _STARTS:
         raise InputError(f"PERIOD is one of {', '.join(_STARTS)} or all, not {kind!r}.")
     names = _STARTS[kind]
-    starts = [date(year, *start) for year in range(first.year, last.year + 1) for start in names]
+    starts = [date(year, *start) for year in range(first.year, last.year + 2) for start in names]
     opening = max(start for start in starts if start <= first)
-    periods = []
-    for place, start in enumerate(start for start in starts if opening <= start <= last):
-        year = place // len(names) + 1
-        name = names[start.month, start.day]
-        periods.append(Step(start, name if year == 1 else f"{name} year {year}"))
+    periods: list[Step] = []
+    for start, following in pairwise(starts):
+        if opening <= start <= last:
+            year, name = len(periods) // len(names) + 1, names[start.month, start.day]
+            end = following - timedelta(days=1)
+            periods.append(Step(start, end, name if year == 1 else f"{name} year {year}"))
     return periods

@@ -1,6 +1,5 @@
 """What a series will hold: its days, periods, bands and grid, from the scenes' headers alone."""
 
-import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,14 +9,17 @@ from datetime import date
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import INDEX_NAMES
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid, Window
+from qsvm_qgis.geo.series.agreement import require_one_unit
 from qsvm_qgis.geo.series.mosaic import Frame, mosaic_grid
 from qsvm_qgis.geo.series.periods import Step, periods_between
-from qsvm_qgis.geo.stacking.scenes import Acquisition
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 
 # Landsat 7's near infrared is 4% from Landsat 8's; Sentinel-2's red edges are 5% apart.
-_SAME_BAND = 0.045
+_MATCHING = Matching(share=0.045)
+UNDATED = date.min
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ def plan_series(
     progress: Progress,
 ) -> Series:
     """`kind` is PERIOD. `span` holds the first and the last day, where the user gave them."""
-    dated = _within(_dated(scenes), *span, progress)
+    dated = _within(_dated(_observed(scenes, progress), kind), *span, progress)
     periods = periods_between(kind, span[0] or dated[0][0], span[1] or dated[-1][0])
     bands, shared = _with_shared_bands([scene for _, scene in dated], progress)
+    require_one_unit(shared)
     grid, footprints = mosaic_grid(shared, frame)
     tiles = defaultdict(list)
     for (day, _), scene, window in zip(dated, shared, footprints, strict=True):
@@ -76,13 +79,25 @@ def terrain_among(scenes: Sequence[Acquisition]) -> Acquisition | None:
     return Acquisition(tuple(distinct.values())) if distinct else None
 
 
-def _dated(scenes: Sequence[Acquisition]) -> list[tuple[date, Acquisition]]:
-    if undated := [scene.name for scene in scenes if not scene.period]:
+def _observed(scenes: Sequence[Acquisition], progress: Progress) -> Sequence[Acquisition]:
+    """An earlier series among its own scenes would count its filled values as observations."""
+    observed = [scene for scene in scenes if not scene.members[0].band.is_composite]
+    if not 0 < len(observed) < len(scenes):
+        return scenes
+    files = dict.fromkeys(s.members[0].file for s in scenes if s.members[0].band.is_composite)
+    progress.info(f"Leaving out {listing(files)}, which Stack dates made from other scenes.")
+    return observed
+
+
+def _dated(scenes: Sequence[Acquisition], kind: str) -> list[tuple[date, Acquisition]]:
+    undated = [scene.name for scene in scenes if not scene.period]
+    if kind == "all" and scenes and len(undated) == len(scenes):
+        return [(UNDATED, scene) for scene in scenes]  # tiles of a mosaic
+    if undated:
         raise InputError(
             f"No date was found for {listing(undated, 6)}. Put it in the file's name or its "
-            "folder's, as in "
-            "scene_2024-07-03.tif, or in each band's name, as in 'NDVI 2024-07-03'. Elevation "
-            "goes in DEM."
+            "folder's, as in scene_2024-07-03.tif, or in each band's name, as in "
+            "'NDVI 2024-07-03'. Elevation goes in DEM."
         )
     if not scenes:
         raise InputError("INPUTS holds no dated scene.")
@@ -109,7 +124,7 @@ def _with_shared_bands(
     scenes: Sequence[Acquisition], progress: Progress
 ) -> tuple[tuple[Band, ...], list[Acquisition]]:
     """The bands that all scenes have, named as in most, and the scenes with only those."""
-    kinds = [tuple(replace(band, date="") for band in scene.bands) for scene in scenes]
+    kinds = [tuple(replace(band, date="", quantity="") for band in scene.bands) for scene in scenes]
     if len(set(kinds)) > 1 and all(len(kind) == 1 and _is_obscure(kind[0]) for kind in kinds):
         kinds = [(Band(1, "value"),)] * len(kinds)
     usual = Counter(kinds).most_common(1)[0][0]
@@ -128,7 +143,8 @@ def _with_shared_bands(
     if lacking:
         dropped = listing(band.label for n, band in enumerate(usual) if n not in shared)
         progress.warn(f"Leaving out {dropped}, which some scenes lack: {listing(lacking, 6)}.")
-    return tuple(usual[n] for n in shared), [
+    records = scenes[kinds.index(usual)].bands if usual[0].name != "value" else usual
+    return tuple(records[n] for n in shared), [
         with_bands(scene, [places[kind][n] for n in shared])
         for scene, kind in zip(scenes, kinds, strict=True)
     ]
@@ -137,28 +153,15 @@ def _with_shared_bands(
 def _is_obscure(band: Band) -> bool:
     """Whether its name may be just its file's, such as that of a tile."""
     is_index = band.subject.upper() in INDEX_NAMES
-    return not (band.wavelength or band.sensor_name or band.measures or is_index)
+    return not (band.wavelength or band.code or band.quantity or is_index)
 
 
 def _counterparts(ours: Sequence[Band], theirs: Sequence[Band]) -> dict[int, int]:
-    """For the place of each of our bands that they have too, its place among theirs."""
+    """For the index of each of our bands that they have too, its index among theirs."""
     if ours == theirs:
-        return {place: place for place in range(len(ours))}
-    if not all(any(band.key or band.wavelength for band in side) for side in (ours, theirs)):
-        return {place: place for place in range(len(ours))} if len(ours) == len(theirs) else {}
-    distances = [[_distance(band, other) for other in theirs] for band in ours]
-    nearest = {place: row.index(min(row)) for place, row in enumerate(distances)}
-    return {
-        place: other
-        for place, other in nearest.items()
-        if distances[place][other] <= _SAME_BAND
-        and place == min(range(len(ours)), key=lambda rival: distances[rival][other])
-    }
-
-
-def _distance(band: Band, other: Band) -> float:
-    if band.measures and other.measures and band.measures != other.measures:
-        return math.inf
-    if band.wavelength and other.wavelength:
-        return abs(math.log(band.wavelength / other.wavelength))
-    return 0 if band.key and band.key == other.key else math.inf
+        return {index: index for index in range(len(ours))}
+    try:
+        shared = _MATCHING.shared(ours, len(ours), theirs)
+    except InputError:
+        return {}  # the caller names both sides
+    return {band.number - 1: other.number - 1 for band, other in shared.items()}

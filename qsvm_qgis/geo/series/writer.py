@@ -14,6 +14,7 @@ import numpy as np
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import Index
+from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import in_order, thread_count
 from qsvm_qgis.geo.output.stack import StackWriter
@@ -22,9 +23,9 @@ from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.raster.tiling import LEAST_ROWS, TILE, Tiling
 from qsvm_qgis.geo.raster.validity import FLOATS, BandCoding, integer_type
 from qsvm_qgis.geo.series.gaps import fill_gaps, median
-from qsvm_qgis.geo.series.plan import Day, Series
+from qsvm_qgis.geo.series.plan import UNDATED, Day, Series
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader, by_file
-from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 MEMORY_BYTES = 500 * 2**20  # for the windows in hand, which keeps QGIS under 1 GB
 # A small window's arrays stay in the processor's cache. A large one repays opening its files.
@@ -177,7 +178,8 @@ def _records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) 
         replace(
             band,
             name=f"{band.label} {period.name}".strip(),
-            date=period.start.isoformat() if period.name else "",
+            date="" if period.start == UNDATED else Period.of_days(period.start, period.end).text,
+            is_composite=period.start != UNDATED,
         )
         for period in series.periods
         for band in (*series.bands, *(index.band for index in indices))

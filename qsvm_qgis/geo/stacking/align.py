@@ -57,16 +57,16 @@ def finest(grids: Sequence[Grid]) -> Grid:
     return min(grids, key=lambda grid: round(grid.magnification(grids[0]), 1))
 
 
-def shared_share(first: Grid, second: Grid) -> float:
-    """The share of each that the other covers: the smaller of the two."""
+def shared_share(first: Grid, second: Grid) -> tuple[float, float]:
+    """The share of each that the other covers."""
 
     def share(one: Grid, other: Grid) -> float:
         covered = one.under(other)
         return covered.pixels / one.window.pixels if covered else 0.0
 
     if not are_linked(first.crs, second.crs):
-        return 0.0
-    return 1.0 if first == second else min(share(first, second), share(second, first))
+        return 0.0, 0.0
+    return share(first, second), share(second, first)
 
 
 def with_pixel_size(grid: Grid, size: float) -> Grid:

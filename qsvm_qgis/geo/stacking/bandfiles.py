@@ -2,80 +2,97 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import (
-    TEMPERATURE,
-    TERRAIN,
-    Band,
-    is_sensor_band,
-    quantity_in,
-    wavelength_in,
-)
+from qsvm_qgis.core.inputs.bandnames import code_in_file_name, is_code, read_name
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.inputs.quality import (
-    DATA_MASK,
+    PLAIN_CLOUD_NAME,
+    PLAIN_CLOUDS,
     QUALITY_WORD,
     UDM2,
+    CloudRule,
     cloud_rule,
     udm2_places,
 )
-from qsvm_qgis.core.inputs.sensors import SENTINEL
+from qsvm_qgis.core.inputs.sensors import SENTINEL, with_sensor
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import Period, parse_period, stated_period
+from qsvm_qgis.geo.raster.description import Lister, Stated, read_description
+from qsvm_qgis.geo.raster.documents import files_in
+from qsvm_qgis.geo.raster.products import recognise
 from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.sample import sample_bands
 from qsvm_qgis.geo.stacking import downloads
-from qsvm_qgis.geo.stacking.downloads import BandFile, band_in, path_of
-from qsvm_qgis.geo.stacking.evidence import as_plain_mask, holds_digital_numbers, with_likely_sensor
-from qsvm_qgis.geo.stacking.members import Origin, QualityLayer, StackBand
-from qsvm_qgis.geo.stacking.metadata import Scaling, files_in
-from qsvm_qgis.geo.stacking.products import (
-    ProductFile,
-    export_file,
-    product_file,
-)
+from qsvm_qgis.geo.stacking.downloads import BandFile, path_of
+from qsvm_qgis.geo.stacking.members import Origin, QualityLayer, StackBand, grouped
 
-_TERRAIN = re.compile(
-    r"(?<![a-z])(?:g?dem|nasadem|d[st]m|srtm\w*|elev(?:ation)?|altitude|height|slope|aspect"
-    r"|hillshade|northness|eastness)(?![a-z])",
-    re.IGNORECASE,
-)
 
-Lister = Callable[[str], list[str]]
+@dataclass
+class _Contents:
+    """`left_out` names the files and bands that are no measurements."""
+
+    bands: list[StackBand] = field(default_factory=list)
+    layers: list[QualityLayer] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
 
 def read_files(
-    files: Sequence[BandFile], progress: Progress
+    files: Sequence[BandFile], stated: Stated, most_bands: int, progress: Progress
 ) -> tuple[list[StackBand], list[QualityLayer]]:
     """The measurements among the files, and the layers that say where they are cloudy."""
-    bands: list[StackBand] = []
-    layers: list[QualityLayer] = []
-    left_out = []
-    folders = cache(files_in)
+    lister, contents, count = cache(files_in), {}, 0
+    files = [_as_plain_mask(file) if len(files) > 1 else file for file in files]
+    measured = [file for file in files if not _is_extra(file)]
+    limits.refuse_above(most_bands, len(measured), "files to stack")
+    facts = dict.fromkeys(measured, stated)
+    if 1 < len(measured) == len(stated.names):
+        facts = {
+            f: replace(stated, names=(n,)) for f, n in zip(measured, stated.names, strict=True)
+        }
     for file in files:
         progress.check()
-        file = as_plain_mask(file) if len(files) > 1 else file
-        if _is_extra(file):
-            left_out += (
-                []
-                if path_of(file.source).suffix in downloads.NETCDF
-                else [path_of(file.source).name]
-            )
-            layers += _layer_file(file, folders)
+        if file in facts:
+            contents[file] = _measurements(file, facts[file], lister)
         else:
-            own_bands, own_layers, quality = _contents(file, folders)
-            bands, layers, left_out = bands + own_bands, layers + own_layers, left_out + quality
-            limits.refuse_above(limits.BANDS, len(bands), "bands to stack")
-    if left_out:
-        names = listing(dict.fromkeys(left_out))
-        progress.info(f"Not stacked, as previews, quality layers or documents: {names}.")
-    if not bands:
+            contents[file] = _extra(file, replace(stated, names=()), lister)
+        count += len(contents[file].bands)
+        limits.refuse_above(most_bands, count, "bands to stack")
+    if not count:
         raise InputError("None of the inputs is a band: they are previews or quality layers.")
-    return with_likely_sensor(bands, layers), layers
+
+    # No one file of a scene may show its sensor, and yet their names together do.
+    for family in grouped(contents, lambda file: downloads.family_of(path_of(file.source))):
+        bands = [band for file in family for band in contents[file].bands]
+        if sensor := _sensor_of(bands, [path_of(file.source).stem for file in family]):
+            for file in filter(facts.__contains__, family):
+                contents[file] = _measurements(file, replace(facts[file], sensor=sensor), lister)
+
+    if left_out := dict.fromkeys(name for own in contents.values() for name in own.left_out):
+        progress.info(
+            f"Not stacked, as previews, quality layers or documents: {listing(left_out)}."
+        )
+    bands = [band for own in contents.values() for band in own.bands]
+    if stated.names and not any(band.name in map(_plain_name, stated.names) for band in bands):
+        raise InputError(
+            f"BAND_NAMES has {len(stated.names)} names. Give one for each band of a file, or one "
+            "for each file in the order of INPUTS."
+        )
+    return bands, [layer for own in contents.values() for layer in own.layers]
+
+
+def _as_plain_mask(file: BandFile) -> BandFile:
+    """A file of zeros and ones that is called clouds.tif or the like."""
+    is_named = PLAIN_CLOUD_NAME.fullmatch(split_time(path_of(file.source).stem)[0])
+    if file.band or file.rule or not is_named or downloads.is_document(file.source.path):
+        return file
+    values = sample_bands(Raster(file.source), [1], Progress())
+    is_mask = PLAIN_CLOUDS.cloud(values[values != 0]).all()
+    return replace(file, rule=PLAIN_CLOUDS) if is_mask else file
 
 
 def _is_extra(file: BandFile) -> bool:
@@ -84,21 +101,30 @@ def _is_extra(file: BandFile) -> bool:
     path = path_of(file.source)
     if file.band or not downloads.is_auxiliary(path.stem):
         return False
+    if code_in_file_name(path.stem) or recognise(str(path)).scene or path.suffix.lower() == ".jp2":
+        return True
     # A user's "masked_by_SCL.tif" is a scene all the same.
-    is_users = not band_in(path.stem) and not getattr(product_file(str(path)), "scene", "")
-    may_be_scene = is_users and path.suffix.lower() != ".jp2"
-    bands = Raster(file.source).bands if may_be_scene else []
-    return not any(band.wavelength or band.sensor_name for band in bands if not band.quality)
+    return not any(band.is_spectral and not band.quality for band in Raster(file.source).bands)
 
 
-def _layer_file(file: BandFile, folders: Lister) -> list[QualityLayer]:
-    path = path_of(file.source)
-    rule = file.rule or (not downloads.is_document(file.source.path) and cloud_rule(path.stem))
-    if not rule:
-        return []
+def _opened(file: BandFile, stated: Stated, lister: Lister) -> tuple[Raster, Origin]:
+    """Its source then carries the description, so that no later reader works it out again."""
     raster = Raster(file.source)
-    known = product_file(file.source.path)
-    origin = _origin(file, raster, known and replace(known, files_in=folders))
+    raster.description = description = read_description(raster.dataset, stated, lister)
+    raster.source = replace(file.source, description=description)
+    period = stated.period or file.period or description.period
+    family = downloads.family_of(path_of(file.source))
+    return raster, Origin(description.scene, family, period=period)
+
+
+def _extra(file: BandFile, stated: Stated, lister: Lister) -> _Contents:
+    path, rule = path_of(file.source), file.rule
+    left_out = [] if path.suffix in downloads.NETCDF else [path.name]
+    if not (rule or downloads.is_document(file.source.path)):
+        rule = cloud_rule(path.stem)
+    if not rule:
+        return _Contents(left_out=left_out)
+    raster, origin = _opened(file, stated, lister)
     count = raster.dataset.RasterCount
     if count < rule.band_count:
         raise InputError(
@@ -106,138 +132,91 @@ def _layer_file(file: BandFile, folders: Lister) -> list[QualityLayer]:
             "mask clouds. Download it again, or set CLOUDS to keep."
         )
     if rule.band_count == 1 and sum(bool(band.date) for band in raster.bands) > 1:
-        return [
-            QualityLayer(file.source, (band.number,), raster.grid, rule, _dated(origin, band, 1))
-            for band in raster.bands
-        ]
-    if count > rule.band_count + 1:  # one more may be its data mask
+        layers = [_layer(raster, band.number, rule, _dated(origin, band)) for band in raster.bands]
+    elif count > rule.band_count + 1:  # one more may be its data mask
         raise InputError(
             f"{path.name} has {count} bands, and no dates that say which masks what. Name each "
             "band for its date, as 2024-07-03, or leave the file out."
         )
-    numbers = tuple(range(1, rule.band_count + 1))
-    return [QualityLayer(file.source, numbers, raster.grid, rule, origin)]
+    else:
+        layers = [_layer(raster, 1, rule, origin)]
+    return _Contents(layers=layers, left_out=left_out)
 
 
-def _contents(
-    file: BandFile, folders: Lister
-) -> tuple[list[StackBand], list[QualityLayer], list[str]]:
-    """A file's measurements, its cloud masks, and the names of all its quality layers."""
-    source, raster = file.source, Raster(file.source)
-    records = [file.band] if file.band else raster.bands
-    sentinel_layer = downloads.SENTINEL_LAYER.fullmatch(source.path)
-    known = product_file(source.path)
-    if sentinel_layer:
-        known = product_file(sentinel_layer[1].replace(".xml", "/../B01.jp2"))
-        known = known and replace(known, path=sentinel_layer[1].replace("\\", "/"))
-        records = [_as_sentinel_names(raster, band) for band in records]
-    if not (known and known.scene):
-        own_name = [path_of(source).stem] if len(records) == 1 else []
-        known = export_file(source.path, [band.name for band in records] + own_name) or known
-    known = known and replace(known, files_in=folders)
-    origin = _origin(file, raster, known)
-    layers = []
-    if known and known.product.name == "Copernicus Browser" and raster.dataset.RasterCount == 2:
-        layers.append(QualityLayer(source, (2,), raster.grid, DATA_MASK, origin))
-        records, known = records[:1], replace(known, product=replace(known.product, fill=()))
+def _layer(raster: Raster, first: int, rule: CloudRule, origin: Origin) -> QualityLayer:
+    numbers = tuple(range(first, first + rule.band_count))
+    return QualityLayer(raster.source, numbers, raster.grid, rule, origin)
+
+
+def _measurements(file: BandFile, stated: Stated, lister: Lister) -> _Contents:
+    raster, origin = _opened(file, stated, lister)
+    records, found, turns = raster.bands, _Contents(), Counter[str]()
+    if file.band and file.band.key and len(stated.names) != len(records):
+        variable = replace(file.band, quantity=stated.quantity or file.band.quantity)
+        records = [replace(variable, number=band.number, date=band.date) for band in records]
     if udm2 := udm2_places([band.name for band in records]):
-        numbers = tuple(records[place].number for place in udm2)
-        layers.append(QualityLayer(source, numbers, raster.grid, UDM2, origin))
-    alone = sum(not band.quality for band in records) == 1
-    names = next((n for n in known.product.order if len(n) == len(records)), ()) if known else ()
-    is_digital = cache(partial(holds_digital_numbers, raster, known.product if known else None))
-    turns: Counter[str] = Counter()
-    bands = []
-    for place, band in enumerate(records):
+        found.layers.append(_layer(raster, records[udm2[0]].number, UDM2, origin))
+    for band in records:
         rule = cloud_rule(band.name) if band.quality else None
         kind = QUALITY_WORD.findall(band.name)[0] if rule else band.subject
-        turns[kind] += bool(kind)
-        own = _dated(origin, band, turns[kind] or 1) if len(records) > 1 else origin
+        turns[kind] += 1
+        own = _dated(origin, band, turns[kind] if kind else 1) if len(records) > 1 else origin
+        if not band.quality:
+            found.bands.append(_stack_band(raster, band, own))
+            continue
+        found.left_out.append(band.name)
         if rule and rule.band_count == 1:
-            layers.append(QualityLayer(source, (band.number,), raster.grid, rule, own))
-        elif not band.quality:
-            band = replace(band, name=band.name if band.key else names[place] if names else "")
-            bands.append(_stack_band(raster, band, alone, known, own, is_digital))
-    return bands, layers, [band.name for band in records if band.quality]
+            found.layers.append(_layer(raster, band.number, rule, own))
+    return found
 
 
-def _as_sentinel_names(raster: Raster, band: Band) -> Band:
-    name = raster.dataset.GetRasterBand(band.number).GetMetadataItem("BANDNAME") or ""
-    return Band(band.number, name, quality=not is_sensor_band(name))
-
-
-def _origin(file: BandFile, raster: Raster, known: ProductFile | None) -> Origin:
-    path = path_of(file.source)
-    taken = (known and known.taken) or (raster.dataset.RasterCount == 1 and raster.bands[0].date)
-    period = file.period or stated_period(raster.dataset, known.taken if known else "")
-    period = period or parse_period(taken or "") or period_in(path.stem)
-    if layer := downloads.SENTINEL_LAYER.fullmatch(file.source.path):
-        return Origin(place=layer[1].replace("\\", "/").rpartition("/")[0] + "/", period=period)
-    return Origin(known.scene if known else "", downloads.place_of(path), period=period)
-
-
-def period_in(name: str) -> Period | None:
-    """The one day that a name gives. Of two, neither can be trusted to be the acquisition's."""
-    rest, time = split_time(name)
-    other = split_time(rest)[1]
-    if not (time and time.day) or (other and other.day not in ("", time.day)):
-        return None
-    return parse_period(f"{time.day}T{time.clock}" if time.clock else time.day)
-
-
-def _dated(origin: Origin, band: Band, turn: int) -> Origin:
+def _dated(origin: Origin, band: Band, turn: int = 1) -> Origin:
     """The origin of one of a file's several bands, which may have a date of its own."""
-    time = band.time
-    if not time or (band.date == origin.day and not split_time(band.name)[1]):
+    period = band.period
+    if not period or period.first_day == origin.day:
         return replace(origin, turn=str(turn) if turn > 1 else "")
-    period = period_in(band.name) or parse_period(band.date)
-    period = period or (parse_period(time.start.isoformat()) if time.has_year else None)
-    return replace(origin, turn=f"{time.start} {time.clock}", period=period)
+    return replace(origin, turn=str(period.start), period=period if period.has_year else None)
 
 
-def _stack_band(
-    raster: Raster,
-    stored: Band,
-    alone: bool,
-    known: ProductFile | None,
-    origin: Origin,
-    is_digital: Callable[[bool], bool],
-) -> StackBand:
-    """`alone`: whether it is the file's only band, and so what the file's name speaks of."""
-    stem, coding = path_of(raster.source).stem * alone, raster.coding(stored.number)
-    band = _record(stored, stem, known)
-    if not (known and (band.sensor or (band.sensor_name and known.product.sensor != SENTINEL))):
-        known = None  # a DEM or an index that is named after a scene
-    scaling, nodata = Scaling(coding.scale, coding.offset), coding.nodata
-    if scaling != Scaling():
-        scaling = replace(scaling, origin="the file")
-    if known and is_digital(band.measures == TEMPERATURE):
-        with_level = replace(band, name=stored.name) if is_sensor_band(stored.name) else band
-        if stated := known.product.scaling(known, with_level, coding.dtype):
-            scaling = replace(scaling, quantity=stated.quantity) if scaling.origin else stated
-        nodata += known.product.fill if coding.dtype.kind == "u" or stated else ()
-    band = replace(band, quantity=band.quantity or scaling.quantity)
-    origin = Origin(TERRAIN) if band.quantity == TERRAIN else origin
-    product = known.product if known else None
+def _stack_band(raster: Raster, band: Band, origin: Origin) -> StackBand:
+    description, coding = raster.description, raster.coding(band.number)
+    is_products = description.product.name and (band.sensor or band.code)
     return StackBand(
-        raster.source, band, raster.grid, coding.dtype, scaling, nodata, origin, product
+        raster.source,
+        replace(band, name=_plain_name(band.name)),
+        raster.grid,
+        coding,
+        origin,
+        description.product if is_products else None,
+        converts=band.number in description.calibrated,
+        scaled_by="the file" if (coding.scale, coding.offset) != (1, 0) else "",
     )
 
 
-def _record(band: Band, stem: str, known: ProductFile | None) -> Band:
-    """With its plain name, and what that and its product say. `stem` is that of its own file."""
-    if is_sensor_band(band.name):
-        quantity = band.quantity or quantity_in(band.name)
-        band = replace(band, name=band_in(band.name), quantity=quantity)
-    elif not wavelength_in(band.name):
-        # A description is often prose, or the file's whole name with its date.
-        alias = known.product.aliases.get(stem) if known else None
-        band = replace(band, name=band_in(stem) or alias or band.name)
-    if known:
-        nominal = replace(band, wavelength=None, width=None).on(known.product.sensor)
-        band = nominal if nominal.wavelength else band
-    if re.search(r"(?:^|[_.])ST_B\d", stem):
-        return replace(band, quantity=TEMPERATURE)
-    if not (band.wavelength or band.sensor_name) and _TERRAIN.search(band.name or stem):
-        return replace(band, quantity=TERRAIN)
-    return band
+def _plain_name(name: str) -> str:
+    """B4 for SR_B04, and none for Band 4, which says nothing."""
+    parts = read_name(name)
+    if is_code(name):
+        return parts.code
+    return name if parts.key else ""
+
+
+def _sensor_of(bands: list[StackBand], stems: list[str]) -> str:
+    """Of one scene's bands that have none yet, by their codes and the names of its files."""
+    records = [band.band for band in bands if band.band.code]
+    if not records or any(record.sensor for record in records):
+        return ""
+    if sensor := with_sensor(records, stems)[0].sensor:
+        return sensor
+    # Only Sentinel-2 writes B04, and only there do B4 and B8 go together without B5 to B7.
+    codes = {record.code for record in records}
+    own = [path_of(band.source).stem for band in bands if band.band.code]
+    is_padded = all(re.fullmatch(r"B(?:0\d|8A|1[12])", stem) for stem in own)
+    has_no_other = codes <= {"B1", "B2", "B3", "B4", "B8", "B11", "B12"}
+    is_sentinel = (is_padded and "B8" in codes) or (
+        has_no_other and (is_padded or {"B4", "B8"} <= codes)
+    )
+    # Landsat's B8 has finer pixels than its B4.
+    sizes = {band.grid.transform[1] for band in bands if band.band.code in ("B4", "B8")}
+    is_free = len(sizes) < 2 and not any(band.product or band.band.wavelength for band in bands)
+    return SENTINEL if is_sentinel and is_free else ""

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from osgeo import gdal
 
-from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.inputs.bandnames import CODE_IN_FILE_NAME, code_in_file_name
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.inputs.quality import (
     PREVIEW_WORD,
     QUALITY_WORD,
@@ -20,13 +21,12 @@ from qsvm_qgis.core.inputs.quality import (
     is_quality,
 )
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import Period
+from qsvm_qgis.geo.raster.description import file_behind
+from qsvm_qgis.geo.raster.documents import files_in
+from qsvm_qgis.geo.raster.products import recognise
 from qsvm_qgis.geo.raster.reader import RasterSource
-from qsvm_qgis.geo.stacking.metadata import files_in
-from qsvm_qgis.geo.stacking.products import product_file
 
 NETCDF = (".nc", ".nc4")
-BAND_WORD = re.compile(r"(?<![a-z\d])b(?:and)?[ _]?0?(\d{1,2}a?(?:_vcid_[12])?)(?![a-z\d])", re.I)
 SENTINEL_LAYER = re.compile(r"SENTINEL2_\w+:(.+\.xml):(\w+):\w+")  # as QGIS opens an MTD
 _IMAGES = (".jp2", ".tif", ".tiff")
 _DOCUMENTS = re.compile(r".*\.(?:txt|xml|gml|json|html|safe|md5|qml|ovr|tfw|prj|hdr)", re.I)
@@ -49,15 +49,7 @@ class BandFile:
 
 
 def path_of(source: RasterSource) -> PurePosixPath:
-    """The file's path, also where the source is one variable of it."""
-    variable = re.fullmatch(r'\w+:"(.+)":.+', source.path)
-    return PurePosixPath((variable[1] if variable else source.path).replace("\\", "/"))
-
-
-def band_in(stem: str) -> str:
-    """The band that a file's name gives, as "B4" or "B8A"; empty if there is none."""
-    found = BAND_WORD.findall(stem)
-    return f"B{found[-1].upper()}" if found else ""
+    return PurePosixPath(file_behind(source.path))
 
 
 def is_document(path: str) -> bool:
@@ -69,7 +61,7 @@ def is_auxiliary(stem: str) -> bool:
     """Previews, masks, angles and quality layers, which come with the bands."""
     if re.search(r"^MSK_|(?:^|_)GM_B\d", stem):  # these are named after the band that they mask
         return True
-    return not band_in(stem) and (is_quality(stem) or bool(PREVIEW_WORD.search(stem)))
+    return not code_in_file_name(stem) and (is_quality(stem) or bool(PREVIEW_WORD.search(stem)))
 
 
 def unpack(sources: Sequence[RasterSource], progress: Progress) -> list[RasterSource]:
@@ -80,25 +72,25 @@ def unpack(sources: Sequence[RasterSource], progress: Progress) -> list[RasterSo
         path = Path(source.path).absolute()
         manifest = None if path.parent in folders else _MANIFEST.fullmatch(path.name)
         if path.is_dir() or (path.is_file() and (manifest or _reader(path.name))):
-            folder = (
-                _reader(path.name) * path.is_file() + (path.parent if manifest else path).as_posix()
-            )
+            folder = (path.parent if manifest else path).as_posix()
+            if path.is_file():
+                folder = _reader(path.name) + folder
             found = _contents(folder, (manifest and manifest[1]) or "", progress)
             if not found:
                 raise InputError(f"{source.path} holds no GeoTIFF, JPEG 2000 or NetCDF band files.")
             unpacked += map(RasterSource, found)
         else:
             unpacked.append(replace(source, path=path.as_posix()) if path.is_file() else source)
-    bands = sum(not is_auxiliary(path_of(source).stem) for source in unpacked)
-    limits.refuse_above(limits.BANDS, bands, "files to stack")
     return list({source.path: source for source in unpacked}.values())
 
 
-def place_of(path: PurePosixPath) -> str:
+def family_of(path: PurePosixPath) -> str:
     """The path without the band's or the layer's name, and so the same for one scene's files."""
+    if path.suffix == ".xml":
+        return f"{path.parent}/"
     folder = re.sub(r"/GRANULE/.*|/R\d0m$", "", str(path.parent))  # a product's, not a resolution's
     stem = QUALITY_WORD.sub("", path.stem) if is_auxiliary(path.stem) else path.stem
-    stem = BAND_WORD.sub("", re.sub(r"(?<![A-Za-z\d])S[RT]_(?=B\d)", "", stem))
+    stem = CODE_IN_FILE_NAME.sub("", re.sub(r"(?<![A-Za-z\d])(?:S[RT]|TOA|BT)_(?=B\d)", "", stem))
     stem = re.sub(r"(?<![A-Za-z\d])\d0m\b", "", stem)
     return f"{folder}/{stem.strip('_-. ')}"
 
@@ -108,11 +100,11 @@ def layers_beside(sources: Sequence[RasterSource]) -> list[RasterSource]:
     scenes: dict[str, set[str]] = defaultdict(set)  # by the folders in which to look
     found: list[str] = []
     for source in sources:
-        if layer := SENTINEL_LAYER.fullmatch(source.path):
-            found += filter(_has_rule, _listed(posixpath.dirname(layer[1].replace("\\", "/"))))
+        folder = posixpath.dirname(file_behind(source.path))
+        if SENTINEL_LAYER.fullmatch(source.path):
+            found += filter(_has_rule, _listed(folder))
         elif source.path.lower().endswith(_IMAGES):
-            folder, file = source.path.rpartition("/")[0], product_file(source.path)
-            for step in file.product.layer_folders if file else (".",):
+            for step in recognise(source.path).product.layer_folders:
                 there = posixpath.dirname(folder) + step[2:] if step != "." else folder
                 scenes[there] |= _scene_marks(source.path)
     for folder, marks in scenes.items():
@@ -122,9 +114,9 @@ def layers_beside(sources: Sequence[RasterSource]) -> list[RasterSource]:
 
 
 def _scene_marks(path: str) -> set[str]:
-    """What a scene's files have in common: its name, or its folder of granules, or their place."""
-    file, granule = product_file(path), re.match(r"(.*/GRANULE/[^/]+)/(?:IMG|QI)_DATA/", path)
-    own = file.scene if file and file.scene else place_of(PurePosixPath(path))
+    """What a scene's files have in common: its name, or its folder of granules, or their family."""
+    granule = re.match(r"(.*/GRANULE/[^/]+)/(?:IMG|QI)_DATA/", path)
+    own = recognise(path).scene or family_of(PurePosixPath(path))
     return {own, granule[1]} if granule else {own}
 
 
@@ -158,12 +150,13 @@ def _contents(folder: str, start: str, progress: Progress) -> list[str]:
     others = [p for p in images if p not in bands and not is_auxiliary(PurePosixPath(p).stem)]
     if others:
         names = listing(PurePosixPath(path).name for path in others)
-        progress.info(f"Left out, as no bands of the download, unless picked too: {names}.")
+        progress.info(
+            f"Skipped, as they are not image bands: {names}. Select them to include them."
+        )
     return [path for path in images if path in bands or _has_rule(path)]
 
 
 def _is_band(path: str) -> bool:
-    stem, file = PurePosixPath(path).stem, product_file(path)
-    return not is_auxiliary(stem) and bool(
-        band_in(stem) or (file and (file.product.order or stem in file.product.aliases))
-    )
+    stem, product = PurePosixPath(path).stem, recognise(path).product
+    is_named = code_in_file_name(stem) or product.order or stem in product.aliases
+    return bool(is_named) and not is_auxiliary(stem)

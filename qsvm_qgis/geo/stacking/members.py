@@ -1,68 +1,75 @@
-"""What a scene is made of: its bands and its quality layers, each with where it came from."""
+"""The bands and the quality layers of an acquisition, each with where it came from."""
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
-import numpy as np
-
-from qsvm_qgis.core.inputs.bands import (
-    TERRAIN,
-    Band,
-)
-from qsvm_qgis.core.inputs.quality import (
-    CloudRule,
-)
-from qsvm_qgis.geo.raster.dates import Period
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.inputs.quality import CloudRule
+from qsvm_qgis.core.inputs.units import TERRAIN
+from qsvm_qgis.geo.raster.description import Description
 from qsvm_qgis.geo.raster.grid import Grid
+from qsvm_qgis.geo.raster.products import Product
 from qsvm_qgis.geo.raster.reader import RasterSource
 from qsvm_qgis.geo.raster.validity import BandCoding
 from qsvm_qgis.geo.stacking.downloads import path_of
-from qsvm_qgis.geo.stacking.metadata import Scaling
-from qsvm_qgis.geo.stacking.products import (
-    Product,
-)
 
-COLOURS = ("coastal", "blue", "green", "red", "rededge", "nir", "swir")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Which scene a band or a quality layer belongs to.
+    """Which acquisition a band or a quality layer belongs to.
 
-    scene: the product's name for the acquisition; empty where the user named the files
-    place: the file's path without the band's name, which a scene's files share
+    scene: the product's name for it; empty where the user named the files
+    family: the file's path without the band's name, which its files share
     turn: which of the dates in one file, by their time or their order
     """
 
     scene: str = ""
-    place: str = ""
+    family: str = ""
     turn: str = ""
     period: Period | None = None
 
     @property
     def day(self) -> str:
-        return f"{self.period[0]:%Y-%m-%d}" if self.period else ""
+        return self.period.first_day if self.period else ""
+
+    @property
+    def folder(self) -> str:
+        return self.family.rpartition("/")[0]
 
 
 @dataclass(frozen=True)
 class StackBand:
-    """A band to be stacked. `nodata` holds every stored value that is known to mean no data."""
+    """A band to be stacked.
+
+    product: if the band is one of a known product's measurements
+    converts: whether the band's units are that product's, so that stacking converts its values
+    scaled_by: who gave the coding's scale and offset, for the log
+    is_unseen: whether a look at its values found no clear pixel, so that its unit does not matter
+    """
 
     source: RasterSource
     band: Band
     grid: Grid
-    dtype: np.dtype
-    scaling: Scaling
-    nodata: tuple[float, ...]
+    coding: BandCoding
     origin: Origin
-    product: Product | None = None
+    product: Product | None = field(default=None, compare=False)
+    converts: bool = False
+    scaled_by: str = ""
+    is_unseen: bool = False
 
     @property
     def name(self) -> str:
         return self.band.name
 
     @property
-    def coding(self) -> BandCoding:
-        return BandCoding(self.dtype, self.scaling.scale, self.scaling.offset, self.nodata)
+    def description(self) -> Description:
+        """That of its file."""
+        return self.source.description or Description((self.band,))
 
     @property
     def file(self) -> str:
@@ -74,8 +81,7 @@ class StackBand:
 
     @property
     def is_spectral(self) -> bool:
-        is_colour = any(colour in self.band.key for colour in COLOURS)
-        return bool(self.band.wavelength or self.band.sensor_name or is_colour)
+        return self.band.is_spectral
 
     def with_record(self, **changes: object) -> "StackBand":
         return replace(self, band=replace(self.band, **changes))  # type: ignore[arg-type]
@@ -88,3 +94,10 @@ class QualityLayer:
     grid: Grid
     rule: CloudRule
     origin: Origin
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], object]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())

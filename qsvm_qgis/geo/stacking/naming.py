@@ -1,14 +1,16 @@
 """The names and the order of a stack's bands."""
 
+import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from qsvm_qgis.core.inputs.bands import Band, is_sensor_band, natural_order, wavelength_in
+from qsvm_qgis.core.inputs.bandnames import is_code, natural_order, read_name, wavelength_in
+from qsvm_qgis.core.inputs.bands import COLOURS
 from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.geo.stacking.downloads import SENTINEL_LAYER, path_of
-from qsvm_qgis.geo.stacking.members import COLOURS, StackBand
+from qsvm_qgis.geo.stacking.members import StackBand, grouped
 
 
 def named_after_files(bands: Sequence[StackBand], undated: bool) -> list[StackBand]:
@@ -24,7 +26,7 @@ def named_after_files(bands: Sequence[StackBand], undated: bool) -> list[StackBa
             name, number = parts[band.source], band.band.number
             if sizes[band.source] > 1:
                 name = f"{name}_{number}" if len(sizes) > 1 else str(number)
-            name = f"Band {name}" if not Band(0, name).key and name.isdecimal() else name
+            name = f"Band {name}" if not read_name(name).key and name.isdecimal() else name
             wavelength = band.band.wavelength or wavelength_in(name)
             band = band.with_record(name=name, wavelength=wavelength)
         named.append(band)
@@ -35,45 +37,40 @@ def in_order(bands: Sequence[StackBand], scene_of: dict[StackBand, str]) -> list
     """Scene by scene in time, then by name. A file of several bands keeps its own order."""
     first = {band.source: band for band in reversed(bands)}
 
-    def place(band: StackBand) -> tuple[object, ...]:
+    def rank(band: StackBand) -> tuple[object, ...]:
         lead = band if SENTINEL_LAYER.fullmatch(band.source.path) else first[band.source]
-        colour = re.sub(r"[\W\d_]", "", lead.name).lower()
+        is_colour = lead.band.colour in COLOURS and not lead.band.wavelength
         return (
             lead.is_terrain,
             lead.origin.day or "undated",  # sorts after any year
             not lead.product,
             _month("/".join(scene_of[lead].split("/")[-2:])),
             natural_order(scene_of[lead]),
-            not is_sensor_band(lead.name) and not lead.product,
+            not is_code(lead.name) and not lead.product,
             _month(lead.name),
-            COLOURS.index(colour) if colour in COLOURS else len(COLOURS),
+            COLOURS[lead.band.colour].ideal if is_colour else math.inf,
             natural_order(lead.name),
             natural_order(band.source.path),
             band.band.number,
         )
 
-    return sorted(bands, key=place)
+    return sorted(bands, key=rank)
 
 
 def told_apart(bands: Sequence[StackBand]) -> list[str]:
     """The names. One that repeats gets its date, or else its file: B4 2024-07-03, B4 june."""
-    places = defaultdict(list)
-    for place, band in enumerate(bands):
-        places[band.name].append(place)
-    names = [band.name for band in bands]
-    for name, repeated in places.items():
-        if len(repeated) > 1:
-            for place, tag in zip(repeated, _tags([bands[p] for p in repeated]), strict=True):
-                names[place] = name + tag
-    return names
+    tags = {}
+    for namesakes in grouped(bands, lambda band: band.name):
+        tags[namesakes[0].name] = iter(_tags(namesakes) if len(namesakes) > 1 else [""])
+    return [band.name + next(tags[band.name]) for band in bands]
 
 
 def _tags(bands: list[StackBand]) -> list[str]:
     periods = [band.origin.period for band in bands]
     for tags in (
         [band.origin.day for band in bands],
-        [f"{period[0]:%Y-%m-%dT%H:%M:%S}" if period else "" for period in periods],
-        _differences(band.origin.place for band in bands),
+        [f"{period.start:%Y-%m-%dT%H:%M:%S}" if period else "" for period in periods],
+        _differences(band.origin.family for band in bands),
     ):
         if len(set(tags) - {""}) == len(bands):
             return [f" {tag}" for tag in tags]
@@ -95,4 +92,4 @@ def _differences(texts: Iterable[str]) -> list[str]:
 
 def _month(text: str) -> date:
     time = split_time(text)[1]
-    return time.start if time else date.max
+    return time.start.date() if time else date.max

@@ -12,9 +12,9 @@ from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
 from qsvm_qgis.geo.raster.tiling import Size
 from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS, BandCoding
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand
-from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 OPEN_FILES = 96  # over all threads: macOS lets a process open 256, and QGIS needs some
 

@@ -11,18 +11,19 @@ from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.indices import Index, find_indices
+from qsvm_qgis.core.inputs.periods import common_period
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.output.stack import StackWriter
-from qsvm_qgis.geo.raster.dates import common_period
+from qsvm_qgis.geo.raster.dates import period_items
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import window_budget
 from qsvm_qgis.geo.raster.tiling import TILE, Tiling
 from qsvm_qgis.geo.raster.validity import BandCoding, integer_type
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.members import StackBand
 from qsvm_qgis.geo.stacking.naming import told_apart
 from qsvm_qgis.geo.stacking.reader import StackReader, by_file
-from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 
 def write_stack(
@@ -40,7 +41,7 @@ def write_stack(
     progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
     storage = _storage([band.coding for band in bands], bool(indices))
     codings = [band.coding.stored_as(storage) for band in every]
-    dates = common_period(band.origin.period for band in bands)
+    dates = period_items(common_period(band.origin.period for band in bands))
     with gdal.config_option("GDAL_NUM_THREADS", str(thread_count())):  # in this thread alone
         output = StackWriter(path, grid, [band.band for band in every], codings, dates)
     with output:

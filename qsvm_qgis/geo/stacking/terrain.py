@@ -10,16 +10,17 @@ import numpy as np
 from osgeo import osr
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import TERRAIN, Band
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.units import TERRAIN
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.raster.crs import refuse_unlinked, transformation
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.validity import FLOATS
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import Origin, StackBand
-from qsvm_qgis.geo.stacking.metadata import Scaling
-from qsvm_qgis.geo.stacking.scenes import Acquisition
 
 TERRAIN_NAMES = ("elevation", "slope", "northness", "eastness")
 _WINDOW_SIDE = 1024  # 4 MB a plane
@@ -52,8 +53,7 @@ def terrain_sources(
             progress.update(window.y / own.height)
             planes = _planes(raster, window._replace(x=window.x + box.x, y=window.y + box.y))
             output.write(window, np.array([planes[name] for name in names], np.float32))
-    source, dtype = RasterSource(str(path)), np.dtype(np.float32)
-    first = StackBand(source, Band(1), own, dtype, Scaling(), (math.nan,), Origin(TERRAIN))
+    first = StackBand(RasterSource(str(path)), Band(1), own, FLOATS, Origin(TERRAIN))
     records = (Band(number, name, quantity=TERRAIN) for number, name in enumerate(names, 1))
     return Acquisition(tuple(replace(first, band=record) for record in records))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.bands import choose_bands
+from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource

@@ -7,7 +7,7 @@ import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.matching import Matching, pair_bands
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, Radiometry, fit_radiometry
 from qsvm_qgis.geo.mapping.overlap import same_ground
@@ -70,22 +70,19 @@ def _paired_bands(request: MatchRequest, progress: Progress) -> tuple[list[Band]
     """The reference's bands that the scene has too, and the scene's."""
     known, offered = (Raster(one.source).bands for one in (request.reference, request.scene))
     wanted = [band for band in known if not (band.quality or band.bad)]
-    matching = request.matching
-    partners = pair_bands(wanted, len(known), offered, matching.tolerance)
-    if partners and any(partners) and not matching.order:
-        if lacking := [band for band, found in zip(wanted, partners, strict=True) if not found]:
-            progress.warn(f"INPUT lacks {listing(band.label for band in lacking)} of REFERENCE.")
-        wanted = [band for band in wanted if band not in lacking]
-        found = [band for band in partners if band]
-    else:
-        try:
-            found = matching.bands(wanted, len(known), offered, Progress())
-        except InputError as error:
-            raise InputError(
-                f"The bands of INPUT ({listing((band.label for band in offered), 14)}) cannot be "
-                f"paired with those of REFERENCE ({listing((band.label for band in wanted), 14)}). "
-                "Name them alike, or give INPUT's band for each of REFERENCE's in BAND_ORDER."
-            ) from error
+    try:
+        shared = request.matching.shared(wanted, len(known), offered)
+    except InputError:
+        shared = {}
+    if not shared:
+        raise InputError(
+            f"The bands of INPUT ({listing((band.label for band in offered), 14)}) cannot be "
+            f"paired with those of REFERENCE ({listing((band.label for band in wanted), 14)}). "
+            "Name them alike, or give INPUT's band for each of REFERENCE's in BAND_ORDER."
+        )
+    if lacking := [band.label for band in wanted if band not in shared]:
+        progress.warn(f"INPUT lacks {listing(lacking)} of REFERENCE.")
+    wanted, found = list(shared), list(shared.values())
     pairs = (f"{band.label} ← {own.label}" for band, own in zip(wanted, found, strict=True))
     progress.info(f"Bands matched (reference ← input): {listing(pairs, 16)}.")
     if spare := [band.label for band in offered if band not in found and not band.quality]:

@@ -15,7 +15,7 @@ from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
 from qsvm_qgis.geo.series.writer import SeriesWriter
-from qsvm_qgis.geo.stacking.scenes import Reading, open_scenes
+from qsvm_qgis.geo.stacking.scenes import Reading, read_inputs, series_scenes
 from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.prepare.stack import refuse_overwriting
@@ -51,7 +51,9 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
         # Beside the output, since the system's folder for temporary files is often small.
         TemporaryDirectory(dir=paths["series"].parent, ignore_cleanup_errors=True) as folder,
     ):
-        scenes = open_scenes(request.sources, request.reading, Path(folder), progress.part(0, 0.02))
+        part = progress.part(0, 0.02)
+        found = read_inputs(request.sources, request.reading, Path(folder), part, series=True)
+        scenes = series_scenes(*found, part)
         dated = [scene for scene in scenes if not scene.is_terrain]
         series = plan_series(dated, request.period, (start, end), request.frame, progress)
         own = {band.subject.upper() for band in series.bands}

@@ -10,7 +10,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.stacking.align import common_grid
 from qsvm_qgis.geo.stacking.downloads import path_of, unpack
-from qsvm_qgis.geo.stacking.scenes import Reading, gather
+from qsvm_qgis.geo.stacking.scenes import Reading, acquisitions, read_inputs
 from qsvm_qgis.geo.stacking.stack import write_stack
 from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
 from qsvm_qgis.jobs.files import writing
@@ -51,8 +51,10 @@ def _write(request: StackRequest, output: Path, progress: Progress) -> None:
     # Beside the output, since the system's folder for temporary files is often small.
     with TemporaryDirectory(dir=output.parent, ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
-        bands, scenes = gather(
-            request.sources, request.reading, scratch, progress.part(0, _GRIDDING)
+        part = progress.part(0, _GRIDDING)
+        found = read_inputs(request.sources, request.reading, scratch, part, series=False)
+        bands, scenes = acquisitions(
+            *found, part, side_by_side=False, needs_units=bool(request.indices)
         )
         progress = progress.part(_GRIDDING if any(scratch.iterdir()) else 0, 1)
         grid = common_grid(bands, request.resolution, progress)

@@ -12,11 +12,9 @@ from osgeo import ogr
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.labels import report_skipped
-from qsvm_qgis.core.inputs.nametimes import NameTime, split_time
+from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import calendar_date
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.raster.scene import taken as scene_time
 from qsvm_qgis.geo.sampling.zones import zone_windows
 from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene, writing
@@ -112,28 +110,21 @@ def _dated(scene: Scene) -> list[_Dated]:
         raise InputError(
             f"{scene.name} is a map of classes, which have no median. Use Class areas."
         )
-    if len(raster.bands) == 1:
-        band, period = raster.bands[0], scene_time(raster)
-        in_names = (split_time(name)[1] for name in (Path(scene.source.path).stem, scene.name))
-        taken = (
-            period[0] if period else next(filter(None, map(_start, [band.time, *in_names])), None)
-        )
-        if taken is None:
-            raise InputError(
-                f"{scene.name} does not say when it was taken. A map keeps the date of its scene; "
-                "for any other, put a date such as 2024-07-03 in the file's name."
-            )
-        return [_Dated(scene, band, taken)]
-    starts = [_start(band.time) for band in raster.bands]
-    if None in starts or len(set(starts)) < len(starts):
+    periods = [band.period for band in raster.bands]
+    if len(periods) == 1:
+        names = (Path(scene.source.path).stem, scene.name)
+        periods = [raster.description.period, *periods, *(split_time(name)[1] for name in names)]
+    starts = [period.start for period in periods if period and period.has_year]
+    if len(raster.bands) > 1 and len(set(starts)) < len(periods):
         raise InputError(
-            f"{scene.name} has {len(starts)} bands. A map has one, or one for each date."
+            f"{scene.name} has {len(periods)} bands. A map has one, or one for each date."
         )
-    return [_Dated(scene, band, at) for band, at in zip(raster.bands, starts, strict=True) if at]
-
-
-def _start(time: NameTime | None) -> datetime | None:
-    return calendar_date(*time.start.timetuple()[:3]) if time and time.has_year else None
+    if not starts:
+        raise InputError(
+            f"{scene.name} does not say when it was taken. A map keeps the date of its scene; "
+            "for any other, put a date such as 2024-07-03 in the file's name."
+        )
+    return [_Dated(scene, band, at) for band, at in zip(raster.bands, starts, strict=False)]
 
 
 def _zone_names(zones: Table, field: str, progress: Progress) -> tuple[list[int], list[str]]:

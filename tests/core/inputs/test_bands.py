@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bands import Band, bands_named, quantity_in
+from qsvm_qgis.core.inputs.bandchoice import bands_named
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.inputs.quality import cloud_rule, is_quality
 
@@ -45,7 +46,7 @@ def test_a_choice_that_the_input_lacks_is_an_error(bands, item):
 )
 def test_a_day_is_read_from_any_usual_spelling(day, form):
     name, time = split_time(day.strftime(form))
-    assert (name, time.day) == ("B4", day.isoformat())
+    assert (name, time.text) == ("B4", day.isoformat())
 
 
 @pytest.mark.parametrize("name", ["2010.05 nm", "Rrs_2020", "marsh", "20231340", "B4_1", "sq1"])
@@ -56,7 +57,7 @@ def test_other_names_have_no_time(name):
 @given(st.text() | st.text("0123456789-_ TQjunyear"))
 def test_any_name_can_be_asked_what_it_is(name):
     band = Band(1, name)
-    assert bool(band.subject) >= bool(band.key) and band.measures == quantity_in(name)
+    assert bool(band.subject) >= bool(band.key) and band.name == name
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_any_name_can_be_asked_what_it_is(name):
      ("toa_refl_4", "TOA reflectance"), ("nLw_443", "radiance"), ("443 (sr-1)", ""), ("Lw", "")],
 )  # fmt: skip
 def test_a_names_quantity(name, quantity):
-    assert quantity_in(name) == quantity
+    assert Band(1, name).quantity == quantity
 
 
 def test_quality_layers_are_told_from_measurements():

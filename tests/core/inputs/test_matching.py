@@ -3,10 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bands import Band, wavelength_in, with_sensor
-from qsvm_qgis.core.inputs.matching import match_bands
-from qsvm_qgis.core.inputs.sensors import OLI, SENTINEL_2, TM
+from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.matching import Matching
+from qsvm_qgis.core.inputs.sensors import SENSORS, with_sensor
+from qsvm_qgis.core.progress import Progress
 
+TM, OLI, SENTINEL_2 = (
+    {name: centre for name, (centre, _) in SENSORS[sensor].items()}
+    for sensor in ("Landsat 4 to 7", "Landsat 8 or 9", "Sentinel-2")
+)
 LANDSAT_7 = {name: TM[name] for name in ("B1", "B2", "B3", "B4", "B5", "B7")}
 LANDSAT_8 = {name: OLI[name] for name in ("B1", "B2", "B3", "B4", "B5", "B6", "B7")}
 
@@ -21,6 +27,10 @@ def measured(centres):
 
 def surface(names):
     return named(*(f"SR_{name}" for name in names))
+
+
+def match_bands(wanted, source_count, offered):
+    return Matching().bands(wanted, source_count, offered, Progress())
 
 
 def matched(wanted, offered, source_count=None):

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.water import WaterTest
+from qsvm_qgis.core.inputs.sensors import usual_units
+from qsvm_qgis.core.inputs.units import possible_units
+from qsvm_qgis.core.inputs.water import WaterTest, water_bands
 from tests.helpers.lakes import HARD_WATER, NOT_WATER, WAVELENGTHS, lake
 
 SENSORS = {"all": [0, 1, 2, 3, 4, 5], "no SWIR": [0, 1, 2, 3, 4], "no red edge": [0, 1, 2, 4, 5]}
@@ -14,9 +16,14 @@ IS_WATER = [False] * len(NOT_WATER) + [True] * (len(HARD_WATER) + 3)
 
 def is_water(spectra, places=SENSORS["all"], name="{} nm"):
     bands = [Band(place, name.format(WAVELENGTHS[place]), WAVELENGTHS[place]) for place in places]
-    test = WaterTest.of(bands)
-    values = np.atleast_2d(spectra).T[list(test.numbers)].astype(np.float32)
-    return test.scaled_to(values).is_water(values).tolist()
+    roles = water_bands(bands)
+    values = np.atleast_2d(spectra).T[[band.number for band in roles.values()]].astype(np.float32)
+    sample = [(band.wavelength, row) for band, row in zip(roles.values(), values, strict=True)]
+    return (
+        WaterTest.in_likeliest(roles, possible_units(usual_units(bands), sample))
+        .is_water(values)
+        .tolist()
+    )
 
 
 @pytest.mark.parametrize("sensor", SENSORS)
@@ -56,4 +63,4 @@ def test_without_infrared_only_cloud_is_told_from_water():
 
 
 def test_bands_without_wavelengths_give_no_test():
-    assert WaterTest.of([Band(1), Band(2), Band(3, "", 560)]) is None
+    assert water_bands([Band(1), Band(2), Band(3, "", 560)]) == {}

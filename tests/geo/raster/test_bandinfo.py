@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
-from qsvm_qgis.core.inputs.bands import Band, choose_bands
+from qsvm_qgis.core.inputs.bandchoice import choose_bands
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.bandinfo import describe, read_bands
+from qsvm_qgis.geo.raster.bandinfo import describe
+from qsvm_qgis.geo.raster.description import read_description
 from qsvm_qgis.geo.raster.reader import gdal_errors
 
 
@@ -22,6 +24,10 @@ def raster(*bands, **own):
         target = dataset.GetRasterBand(number)
         (target.SetDescription if isinstance(band, str) else target.SetMetadata)(band)
     return dataset
+
+
+def read_bands(dataset):
+    return list(read_description(dataset).bands)
 
 
 def chosen(dataset, *wanted):

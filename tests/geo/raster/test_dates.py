@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.geo.raster.dates import period, stated_period
+from qsvm_qgis.geo.raster.dates import period
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from tests.helpers import downloads
 from tests.helpers.downloads import LANDSAT_8, packed_rrs, read_stack, swath_positions
@@ -22,7 +22,7 @@ def period_of_stack(run, tmp_path):
     def stacked(*inputs):
         inputs = [str(item) for item in inputs]
         output = run("stackbands", INPUTS=inputs, OUTPUT=tmp_path / "stack.tif")["OUTPUT"]
-        return stated_period(read_stack(output)[1].dataset)
+        return read_stack(output)[1].description.period
 
     return stacked
 

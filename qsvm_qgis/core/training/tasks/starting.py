@@ -8,7 +8,6 @@ import numpy as np
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.water import unit_of
 from qsvm_qgis.core.model.builtin import as_start, lacking
 from qsvm_qgis.core.model.chlorophyll import shows_red_edge
 from qsvm_qgis.core.model.expansion import Expansion
@@ -65,7 +64,8 @@ def possible_starts(
     found = [model for each in names if (model := as_start(each, bands))]
     if name in defaults.BUILT_IN and not found:
         raise InputError(lacking(name, bands))
-    return tuple(in_units_of(model, bands, unit_of(spectra), Progress()) for model in found)
+    sample = [(band.wavelength, values) for band, values in zip(bands, spectra.T, strict=True)]
+    return tuple(in_units_of(model, bands, sample, Progress()) for model in found)
 
 
 def prepare_correction(

@@ -13,16 +13,17 @@ from osgeo import gdal, osr
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.inputs.quality import CloudRule
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.raster.bandinfo import describe
-from qsvm_qgis.geo.raster.dates import Period, parse_period
+from qsvm_qgis.geo.raster.dates import parse_period
+from qsvm_qgis.geo.raster.documents import files_in
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.tiling import TILE
 from qsvm_qgis.geo.stacking.downloads import NETCDF, BandFile
-from qsvm_qgis.geo.stacking.metadata import files_in
 from qsvm_qgis.geo.stacking.netcdf import swath
 from qsvm_qgis.geo.stacking.netcdf.flags import flag_tests
 from qsvm_qgis.geo.stacking.netcdf.variables import NetCdf, planes
@@ -132,7 +133,7 @@ def _rasters(
     tests, masked = flag_tests(file, choice.flags, choice.masks_clouds, progress)
     if is_swath and not tests and [flag.upper() for flag in choice.flags] != ["NONE"]:
         progress.warn(f"{file.path} has no flags, so land and cloud are not masked.")
-    as_they_are = [] if is_swath or snap_grid else [n for n in chosen if not file.wavelengths(n)]
+    as_they_are = [] if is_swath or snap_grid else [n for n in chosen if not file.spectrum(n)]
     rasters = [BandFile(_as_raster(file, n, chosen[n]), file.record(n)) for n in as_they_are]
     for name, test in tests.items() if as_they_are else ():
         rule = CloudRule(name, fill=test, rank=None)
@@ -218,13 +219,10 @@ def _write(
     """The variables as one GeoTIFF, in order of quantity and wavelength."""
     records = {}
     for name in names:
-        array, wavelengths, record = file.arrays[name], file.wavelengths(name), file.record(name)
-        if (array.shape[:2] if wavelengths else array.shape) != shape:
+        array, spectrum = file.arrays[name], file.spectrum(name)
+        if (array.shape[:2] if spectrum else array.shape) != shape:
             raise InputError(f"{name} in {file.path} does not have one value for each position.")
-        spectrum = [
-            replace(record, name=f"{name}_{nm:g}", wavelength=nm) for nm in wavelengths or ()
-        ]
-        records[name] = spectrum or [record]
+        records[name] = spectrum or [file.record(name)]
     firsts = {name: bands[0] for name, bands in records.items()}
     names = sorted(
         names, key=lambda n: (not firsts[n].wavelength, firsts[n].quantity, firsts[n].wavelength, n)

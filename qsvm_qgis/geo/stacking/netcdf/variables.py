@@ -11,10 +11,13 @@ from osgeo import gdal
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bands import SURFACE_QUANTITIES, TOA_REFLECTANCE, Band, wavelength_in
-from qsvm_qgis.core.inputs.nametimes import split_time
-from qsvm_qgis.core.inputs.sensors import LANDSAT_8, OLCI, SENTINEL, widths_at
-from qsvm_qgis.geo.raster.dates import Period, parse_period
+from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.inputs.sensors import LANDSAT_8, OLCI, SENTINEL, on_sensor, widths_at
+from qsvm_qgis.core.inputs.units import SURFACE_QUANTITIES, TOA_REFLECTANCE
+from qsvm_qgis.geo.raster.bandinfo import quantity_of_unit
+from qsvm_qgis.geo.raster.dates import stated_period
 from qsvm_qgis.geo.raster.grid import Grid
 
 _LATITUDE, _LONGITUDE = ("latitude", "lat"), ("longitude", "lon")
@@ -24,8 +27,6 @@ _NO_MEASUREMENT = re.compile(
 _STATISTIC = re.compile(r"(?<![a-z])(?:unc|err|bias|rmsd|sd|std)(?![a-z])", re.IGNORECASE)
 _BLOCK_VALUES = 2**25  # 128 MB as floats
 _SENSOR_WORDS = {"_MSI": SENTINEL, "_OLI": LANDSAT_8, "_OLCI": OLCI}
-# SNAP's, as 14-APR-2017 10:27:29.454657.
-_SNAP_TIME = re.compile(r"(\d\d)-([A-Z]{3})-(\d{4}) (\d\d:\d\d:\d\d).*")
 
 
 class NetCdf:
@@ -54,29 +55,15 @@ class NetCdf:
 
     @property
     def period(self) -> Period | None:
-        """When it was taken, as NASA, EUMETSAT, SNAP or ACOLITE state it."""
-        for ends in (
-            ("time_coverage_start", "time_coverage_end"),
-            ("start_time", "stop_time"),
-            ("start_date", "stop_date"),
-            ("isodate", "isodate"),
-        ):
-            start, end = (parse_period(_iso(self._text(name))) for name in ends)
-            if start:
-                return start[0], (end or start)[1]
-        return None
+        return stated_period({name: self._text(name) for name in self._own})
 
     def bands(self, wanted: Sequence[str]) -> list[str]:
         """Those of `wanted` that the file has; with none wanted, its best spectrum, or else all."""
         images = self.images()
         if wanted:
             return [name for name in images if name.casefold() in map(str.casefold, wanted)]
-        spectral = {
-            name: band.measures
-            for name in images
-            if ((band := self.record(name)).wavelength or name.lower() == "rrs")
-            and not _STATISTIC.search(name)
-        }
+        records = (self.record(name) for name in images if not _STATISTIC.search(name))
+        spectral = {b.name: b.quantity for b in records if b.wavelength or self.spectrum(b.name)}
         for quantity in (*SURFACE_QUANTITIES, TOA_REFLECTANCE):
             if found := [name for name in spectral if spectral[name] == quantity]:
                 return found
@@ -93,8 +80,10 @@ class NetCdf:
             named = f"{self._text('sensor')} {PurePosixPath(self.path).name}"
             sensors = [sensor for word, sensor in _SENSOR_WORDS.items() if word in named]
             width = next(iter(widths_at([wavelength], sensors)), None)
-        band = Band(1, name, wavelength, width if wavelength else None).on(OLCI)
-        return replace(band, quantity=band.measures if band.wavelength else "")
+        quantity = quantity_of_unit(self.arrays[name].GetUnit() or "")
+        return on_sensor(
+            Band(1, name, wavelength, width if wavelength else None, "", quantity), OLCI
+        )
 
     def images(self) -> list[str]:
         """The variables with a value for each pixel, without SNAP's coarser tie-point grids."""
@@ -126,16 +115,31 @@ class NetCdf:
                 return by_name[longitude], by_name[latitude]
         return None
 
-    def wavelengths(self, name: str) -> list[float] | None:
-        """Of a variable that holds a whole spectrum at each pixel, as PACE's Rrs does."""
+    def spectrum(self, name: str) -> list[Band]:
+        """The bands of a variable that has a spectrum at each pixel, as PACE's and EMIT's do."""
         dimensions = self.arrays[name].GetDimensions()
-        axis = dimensions[-1].GetName()
-        if len(dimensions) != 3 or not axis.lower().startswith("wavelength"):
-            return None
-        if axis not in self.arrays or self.arrays[axis].shape != (dimensions[-1].GetSize(),):
+        axis, count = dimensions[-1].GetName(), dimensions[-1].GetSize()
+        if len(dimensions) != 3 or not axis.lower().startswith(("wavelength", "band")):
+            return []
+        limits.refuse_above(limits.BANDS, count, f"wavelengths in {self.path}")
+
+        def listed(*names: str) -> list[Any]:
+            found = (self.arrays[n] for n in names if n in self.arrays)
+            fitting = (array.ReadAsArray().tolist() for array in found if array.shape == (count,))
+            return next(fitting, [None] * count)
+
+        record = self.record(name)
+        centres = listed(axis) if axis.lower().startswith("wavelength") else listed("wavelengths")
+        if None in centres:
             raise InputError(f"{self.path} does not list the wavelengths of {name}.")
-        limits.refuse_above(limits.BANDS, dimensions[-1].GetSize(), f"wavelengths in {self.path}")
-        return [round(float(value), 3) for value in self.arrays[axis].ReadAsArray()]
+        return [
+            replace(
+                record, name=f"{name}_{nm:g}", wavelength=round(nm, 3), width=width, bad=good == 0
+            )
+            for nm, width, good in zip(
+                centres, listed("fwhm"), listed("good_wavelengths"), strict=True
+            )
+        ]
 
     def lacking(self, names: Sequence[str]) -> InputError:
         return InputError(
@@ -151,12 +155,6 @@ def _open(path: str) -> gdal.Dataset:
         return gdal.OpenEx(path, gdal.OF_MULTIDIM_RASTER | gdal.OF_VERBOSE_ERROR)
     except RuntimeError as error:
         raise InputError(f"Cannot open the NetCDF file {path}: {error}") from error
-
-
-def _iso(text: str) -> str:
-    if (snap := _SNAP_TIME.fullmatch(text)) and (month := split_time(snap[2])[1]):
-        return f"{snap[3]}-{month.start.month:02}-{snap[1]}T{snap[4]}"
-    return text
 
 
 def _is_positive(value: object) -> bool:

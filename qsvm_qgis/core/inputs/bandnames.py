@@ -1,0 +1,112 @@
+"""What the name of a band says. It is read once, when the band's record is made."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.inputs.nametimes import split_time
+from qsvm_qgis.core.inputs.periods import Period
+
+# R writes Rrs(443) as Rrs.443. and 443 nm as X443.nm; a dot or a p may mark the decimals.
+_NUMBER = r"(?<!\d)(?<!\d\.)(\d{3,4}(?:[.,p]\d+|_\d(?=[ _.]?nm))?)"
+_WITH_UNIT = re.compile(_NUMBER + r"[ _.]?(?:nm|nanomet)", re.IGNORECASE)
+_WITH_QUANTITY = re.compile(
+    r"(?:(?:.*[^a-z])?(?:rrs|rho_?[a-z]?|rtoa|rw|nlw|lwn|refl?|reflectance|sr|wl)|[rx]?)"
+    + r"[ _.(\[-]*"
+    + _NUMBER
+    + r"[)\].]?(?: ?[(\[].*[)\]])?",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"(?:(?:sr|st|toa|bt)_)?b0?(\d{1,2}a?)", re.IGNORECASE)
+_CODE_WITHIN = re.compile(r"(?<![a-z\d])b0?(\d{1,2}a?)(?![a-z\d])", re.IGNORECASE)
+CODE_IN_FILE_NAME = re.compile(
+    r"(?<![a-z\d])b(?:and)?[ _]?0?(\d{1,2}a?(?:_vcid_[12])?)(?![a-z\d])", re.IGNORECASE
+)
+_PLACEHOLDER = re.compile(r"(?:band|layer|channel)?[ _.]*\d{0,4}", re.IGNORECASE)
+_PER_STERADIAN = re.compile(r"[(\[][^)\]]*sr[^)\]]*[)\]]")  # a unit, and not Landsat's SR
+SHORTEST_NM, LONGEST_NM = 300, 2600  # reflected sunlight; other numbers in a name are no wavelength
+_LONGEST_NAME = 300  # bounds the time that the patterns above take on a paragraph of text
+
+# As NASA, ESA, USGS, ACOLITE and SNAP name them.
+_QUANTITY_WORDS = {
+    re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE): quantity
+    for words, quantity in {
+        "rrs": units.RRS,
+        r"rho_?w|rw|oa\d\d_reflectance": units.WATER_REFLECTANCE,
+        "rhown": units.NORMALISED_REFLECTANCE,
+        "rho_?t|rtoa|toa": units.TOA_REFLECTANCE,
+        "rho_?s?|sr|refl?|reflectance": units.REFLECTANCE,
+        "nlw|lwn|radiance": units.RADIANCE,
+        "st_b": units.TEMPERATURE,
+    }.items()
+}
+
+
+class BandName(NamedTuple):
+    """The parts of a name such as "SR_B04 Jun". Those that it lacks are empty.
+
+    key: the name as it is compared. "B02" and "SR_B2" are both "b2", and "Band 2" says nothing
+    subject: the key without the date or file, as "b4"
+    code: the sensor's own name for the band, as "B4"
+    undated, when: the name without its time, and the words of that time: "SR_B04" and "Jun"
+    """
+
+    key: str
+    subject: str
+    code: str
+    undated: str
+    when: str
+    period: Period | None
+    quantity: str
+
+
+@lru_cache(maxsize=2**14)
+def read_name(name: str) -> BandName:
+    name = name.strip()
+    undated, period = split_time(name)
+    codes = _CODE_WITHIN.findall(name)
+    code = f"B{codes[0].upper()}" if len(codes) == 1 else ""
+    key = subject = "" if _PLACEHOLDER.fullmatch(name) else _plain(name)
+    if period:
+        subject = _plain(undated) or "dated"
+    if code:
+        subject = code.lower()
+    if is_code(name):
+        key = subject
+    when = name.removeprefix(undated).removesuffix(undated).strip(" _-.") if period else ""
+    words = _PER_STERADIAN.sub("", name[:_LONGEST_NAME])
+    quantity = next((found for word, found in _QUANTITY_WORDS.items() if word.search(words)), "")
+    return BandName(key, subject, code, undated, when, period, quantity)
+
+
+def is_code(name: str) -> bool:
+    """Whether the name is a sensor's own and no more, as B4, B04 and SR_B4 are."""
+    return bool(_CODE.fullmatch(name.strip()))
+
+
+def code_in_file_name(stem: str) -> str:
+    """As "B4" or "B8A"; empty if there is none. In a file's name, band4 is one too."""
+    found = CODE_IN_FILE_NAME.findall(stem)
+    return f"B{found[-1].upper()}" if found else ""
+
+
+def wavelength_in(name: str) -> float | None:
+    """The wavelength that a name such as Rrs443, rrs_443, X443nm or "B2 (490 nm)" gives."""
+    name = split_time(name.strip()[:_LONGEST_NAME])[0]
+    match = _WITH_UNIT.search(name) or _WITH_QUANTITY.fullmatch(name)
+    if not match:
+        return None
+    wavelength = float(re.sub(r"\D", ".", match[1]))
+    return wavelength if SHORTEST_NM <= wavelength <= LONGEST_NM else None
+
+
+def natural_order(text: str) -> list[object]:
+    """A key that sorts B2 before B10."""
+    parts = re.split(r"(\d{1,18})", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _plain(name: str) -> str:
+    """Without case and punctuation, except between digits: B1_1 is not B11."""
+    return re.sub(r"(?<!\d)_|_(?!\d)", "", re.sub(r"[\W_]+", "_", name)).casefold()

@@ -1,0 +1,170 @@
+"""The units in a download's own documents: ESA's MTD, USGS's MTL and Planet's XML."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from osgeo import gdal
+
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.inputs.sensors import SENSORS, SENTINEL
+from qsvm_qgis.core.inputs.units import Unit
+from qsvm_qgis.geo.raster.dates import parse_period
+
+_LARGEST_BYTES = 16 * 2**20  # these documents take under 1 MB
+
+# A band's quantity, and the unit of its stored values.
+Calibration = tuple[str, Unit]
+
+
+class Document:
+    """`entries` has each text in it, with its group, its key, and the id of its band if any."""
+
+    def __init__(self, path: str) -> None:
+        self.name, self._text = PurePosixPath(path).name, _read(path)
+        try:
+            if path.lower().endswith(".txt"):
+                self.entries = list(_text_entries(self._text))
+            elif path.lower().endswith(".json"):
+                self.entries = list(_json_entries("", json.loads(self._text)))
+            else:
+                self.entries = list(_xml_entries("", gdal.ParseXMLString(self._text) or []))
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+
+    def is_about(self, scene: str) -> bool:
+        """An MTD that lists the files of another scene is a stray one."""
+        return "<IMAGE_FILE" not in self._text or scene in self._text
+
+    @property
+    def period(self) -> Period | None:
+        day, clock = self._first("DATE_ACQUIRED"), self._first("SCENE_CENTER_TIME")
+        if day and clock:
+            return parse_period(f"{day}T{clock.partition('.')[0]}")
+        return parse_period(self._first("PRODUCT_START_TIME").partition(".")[0])
+
+    def calibration(self, band: Band) -> Calibration | None:
+        raise NotImplementedError
+
+    def _first(self, key: str, not_in: str = "\n") -> str:
+        """The first text of that key, outside the groups whose names start with `not_in`."""
+        texts = (t for group, k, _, t in self.entries if k == key and not group.startswith(not_in))
+        return next(texts, "")
+
+    def _number(self, text: str, key: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(f"In {self.name}, {key} is {text!r}, which is not a number.")
+        return value
+
+
+class Mtl(Document):
+    """Landsat's, in any of its three forms. Level 2 repeats the keys of Level 1."""
+
+    def calibration(self, band: Band) -> Calibration | None:
+        number = (band.name if "VCID" in band.name else band.code)[1:]
+        if band.quantity == units.TEMPERATURE:
+            unit = self._unit("TEMPERATURE", f"ST_B{number}", "LEVEL1_")
+            return (band.quantity, unit) if unit else None
+        if band.quantity == units.REFLECTANCE:
+            unit = self._unit("REFLECTANCE", number, "LEVEL1_")
+            return (band.quantity, unit) if unit else None
+        if unit := self._unit("REFLECTANCE", number, "LEVEL2_"):
+            elevation = self._number(self._first("SUN_ELEVATION") or "0", "SUN_ELEVATION")
+            sun = math.sin(math.radians(elevation)) if elevation > 0 else 1.0
+            return units.TOA_REFLECTANCE, Unit(unit.scale / sun, unit.offset / sun, self.name)
+        if unit := self._unit("RADIANCE", number, "LEVEL2_"):
+            return units.RADIANCE, unit
+        raise InputError(
+            f"{self.name} gives no scale for {band.name}. Download it again, or set SCALE."
+        )
+
+    def _unit(self, kind: str, band: str, other_level: str) -> Unit | None:
+        keys = [f"{kind}_{factor}_BAND_{band}" for factor in ("MULT", "ADD")]
+        scale, offset = (self._first(key, other_level) for key in keys)
+        if not (scale and self._number(scale, keys[0])):
+            return None
+        return Unit(self._number(scale, keys[0]), self._number(offset, keys[1]), self.name)
+
+
+class Mtd(Document):
+    """Sentinel-2's."""
+
+    def calibration(self, band: Band) -> Calibration | None:
+        keys = [f"{level}QUANTIFICATION_VALUE" for level in ("BOA_", "L2A_BOA_", "")]
+        key = next(filter(self._first, keys), keys[-1])
+        divisor = self._number(self._first(key) or "0", key)
+        if divisor <= 0:
+            raise InputError(f"{self.name} gives no {key}. Download it again, or set SCALE.")
+        offsets = {index: text for _, tag, index, text in self.entries if "_ADD_OFFSET" in tag}
+        text = offsets.get(str(list(SENSORS[SENTINEL]).index(band.code)), "") if offsets else "0"
+        offset = self._number(text, f"the offset of {band.code}")
+        quantity = units.REFLECTANCE if "BOA" in key else units.TOA_REFLECTANCE
+        return quantity, Unit(1 / divisor, offset / divisor, self.name)
+
+
+class PlanetXml(Document):
+    """From radiance to reflectance at the top of the atmosphere. Its bands are listed in order."""
+
+    def calibration(self, band: Band) -> Calibration | None:
+        key = "reflectanceCoefficient"
+        factors = [text for _, tag, _, text in self.entries if tag == key]
+        if band.number > len(factors):
+            return None
+        factor = self._number(factors[band.number - 1], key)
+        return units.TOA_REFLECTANCE, Unit(factor, 0.0, self.name)
+
+
+def files_in(folder: str) -> list[str]:
+    """The paths in a folder, which may lie inside an archive; none if there is no such folder."""
+    with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+        return [f"{folder}/{name}" for name in sorted(gdal.ReadDir(folder or "/") or [])]
+
+
+def _text_entries(text: str) -> Iterator[tuple[str, str, str, str]]:
+    group = ""
+    for key, value in re.findall(r'^[ \t]*(\w+) *= *"?([^\s"]*)', text, re.MULTILINE):
+        if key in ("GROUP", "END_GROUP"):
+            group = value if key == "GROUP" else ""
+        else:
+            yield group, key, "", value
+
+
+def _json_entries(group: str, node: object) -> Iterator[tuple[str, str, str, str]]:
+    for key, value in node.items() if isinstance(node, dict) else ():
+        if isinstance(value, dict):
+            yield from _json_entries(key, value)
+        else:
+            yield group, key, "", str(value)
+
+
+def _xml_entries(parent: str, node: list[Any]) -> Iterator[tuple[str, str, str, str]]:
+    """GDAL's tree is made of [kind, name, *nodes]."""
+    children = node[2:]
+    band_id = next((c[2][1] for c in children if c[:2] == [gdal.CXT_Attribute, "band_id"]), "")
+    for child in children:
+        if child[0] == gdal.CXT_Text:
+            yield parent, node[1].rpartition(":")[2], band_id, child[1]
+        elif child[0] == gdal.CXT_Element:
+            yield from _xml_entries(node[1], child)
+
+
+def _read(path: str) -> str:
+    """Through GDAL, which sees into archives."""
+    handle = gdal.VSIFOpenL(path, "rb")
+    if handle is None:
+        raise InputError(f"Cannot read {path}.")
+    try:
+        size = min(gdal.VSIStatL(path).size, _LARGEST_BYTES)
+        return bytes(gdal.VSIFReadL(1, size, handle) or b"").decode("utf-8-sig", "replace")
+    finally:
+        gdal.VSIFCloseL(handle)

@@ -1,0 +1,153 @@
+"""Settling the unit of an acquisition's bands, and bringing a product's values to reflectance."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.units import Unit
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.geo.raster.sample import stored_windows
+from qsvm_qgis.geo.raster.validity import FLOATS
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
+from qsvm_qgis.geo.stacking.downloads import path_of
+from qsvm_qgis.geo.stacking.members import StackBand, grouped
+from qsvm_qgis.geo.stacking.reader import StackReader, by_file
+
+_LOOKS = (2, 24)  # windows with clear pixels: a glance settles most scenes
+_WINDOW_PIXELS, _MOST_TRIED = 2**16, 400
+# Plants are darkest in the red, and water at the longest wavelengths.
+_TELLING = ("red", "green", "near infrared", "shortwave infrared 2", "shortwave infrared 1")
+_LOOKED_AT = 4  # bands
+
+
+def with_users_scale(
+    bands: list[StackBand],
+    scale: float | None,
+    offset: float | None,
+    nodata: float | None,
+    progress: Progress,
+) -> list[StackBand]:
+    """SCALE and OFFSET are a sensor's, and leave a DEM or an index beside its bands alone."""
+    if nodata is not None:
+        bands = [_with_nodata(band, (nodata,)) for band in bands]
+    if scale is None and offset is None:
+        return bands
+    ground = [band for band in bands if not band.is_terrain] or bands
+    spectral = {
+        b for b in ground if b.is_spectral or Band(0, b.name or path_of(b.source).stem).colour
+    }
+    several = {band for own in grouped(ground, lambda b: b.source) if len(own) > 1 for band in own}
+    scaled = spectral or several or set(ground)
+    if others := [band.name or band.file for band in bands if band not in scaled]:
+        progress.info(f"SCALE and OFFSET leave {listing(others)} alone, as no spectral bands.")
+
+    def rescaled(band: StackBand) -> StackBand:
+        possible: tuple[Unit, ...] = units.ANY_SCALE
+        if offset is None and (band.coding.offset or units.why_unknown(band.band.units)):
+            possible += units.WITH_OFFSET  # SCALE alone does not say that there is none
+        coding = replace(band.coding, scale=scale or 1.0, offset=offset or 0.0)
+        quantity = "" if band.band.quantity == units.RADIANCE else band.band.quantity
+        band = _with_fill(band.with_record(units=possible, quantity=quantity))
+        coding = replace(coding, nodata=band.coding.nodata)
+        return replace(band, coding=coding, converts=False, scaled_by="SCALE and OFFSET")
+
+    if offset is None and (shifted := [b.name for b in bands if b in scaled and _has_offset(b)]):
+        progress.warn(f"SCALE also drops the offset of {listing(shifted)}. Set OFFSET too.")
+    return [rescaled(band) if band in scaled else band for band in bands]
+
+
+def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
+    """With only the units that its clear pixels allow. A product's are then applied."""
+
+    def kind(member: StackBand) -> object:
+        band, coding = member.band, member.coding
+        stored_as = (coding.dtype, coding.scale, coding.offset)
+        return (
+            band.units,
+            member.converts,
+            band.is_spectral,
+            band.quantity == units.INDEX,
+            stored_as,
+        )
+
+    settled = {}
+    for alike in grouped(scene.members, kind):
+        possible, is_unseen = alike[0].band.units, False
+        if len(possible) > 1 and (alike[0].converts or needs_units) and not scene.is_terrain:
+            left = _allowed_by_values(replace(scene, members=tuple(alike)))
+            possible, is_unseen = (possible, True) if left is None else (left, False)
+        for member in alike:
+            settled[member] = replace(_in_units(member, possible), is_unseen=is_unseen)
+    return replace(scene, members=tuple(settled[member] for member in scene.members))
+
+
+def _allowed_by_values(scene: Acquisition) -> tuple[Unit, ...] | None:
+    """None if it has no clear pixel."""
+    possible = scene.members[0].band.units
+    rank = {colour: index for index, colour in enumerate(_TELLING)}
+    members = sorted(scene.members, key=lambda member: rank.get(member.band.colour, len(rank)))
+    scene = replace(scene, members=tuple(members[:_LOOKED_AT]))
+    clear = _clear_pixels(scene)
+    seen: list[np.ndarray] = []
+    for count in _LOOKS:
+        seen += islice(clear, count - len(seen))
+        if not seen:
+            return None
+        sample = [
+            (m.band.wavelength, row) for m, row in zip(scene.members, np.hstack(seen), strict=True)
+        ]
+        left = units.possible_units(possible, sample)
+        if len(left) < 2:
+            break
+    return left
+
+
+def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
+    """(bands, n) for each window of the scene's sample that has any. Nodata is NaN."""
+    reader = StackReader(scene.members[0].grid)
+    raster = Raster(scene.members[0].source)
+    size = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
+    for window in islice(stored_windows(raster, raster.grid.window, size), _MOST_TRIED):
+        clear = ~np.logical_or(*reader.hidden(scene, window))
+        values = np.empty((len(scene.members), np.count_nonzero(clear)), np.float32)
+        for own in by_file(scene.members) if clear.any() else ():
+            values[own] = reader.read([scene.members[n] for n in own], FLOATS, window)[:, clear]
+        if not np.isnan(values).all():
+            yield values
+
+
+def _in_units(member: StackBand, possible: tuple[Unit, ...]) -> StackBand:
+    """A product's scale is applied if it is sure, and so is its offset."""
+    scales = {unit.scale for unit in possible}
+    if not member.converts or len(scales) != 1 or units.UNCALIBRATED in possible:
+        return _with_fill(member.with_record(units=possible))
+    offset = possible[0].offset if len(possible) == 1 else 0.0
+    left = tuple(
+        replace(unit, scale=1.0, offset=unit.offset - offset, source="") for unit in possible
+    )
+    coding = replace(member.coding, scale=scales.pop(), offset=offset)
+    source = possible[0].source or (member.product.name if member.product else "")
+    return _with_fill(replace(member.with_record(units=left), coding=coding, scaled_by=source))
+
+
+def _has_offset(band: StackBand) -> bool:
+    return bool(band.coding.offset or any(u.offset and u.source for u in band.band.units))
+
+
+def _with_fill(band: StackBand) -> StackBand:
+    """A product's fill is a stored value. In floats that are reflectance already, 0 is data."""
+    is_stored = band.coding.dtype.kind in "ui" or band.coding.scale != 1
+    if not (band.product and is_stored) or band.description.has_data_mask:
+        return band
+    return _with_nodata(band, band.product.fill)
+
+
+def _with_nodata(band: StackBand, values: tuple[float, ...]) -> StackBand:
+    nodata = tuple(dict.fromkeys(band.coding.nodata + values))
+    return replace(band, coding=replace(band.coding, nodata=nodata))
