@@ -57,8 +57,8 @@ class AddSuggestions(Algorithm):
                 raise InputError(self.invalidSourceError(run.parameters, name))
         sites, samples = layers.values()
         added = add_suggestions(sites, samples, run.context.transformContext(), run.progress)
-        place = samples.id() if samples.project() else samples.source()
-        self._results = {"ADDED": added, "OUTPUT": place}
+        output = samples.id() if samples.project() else samples.source()
+        self._results = {"ADDED": added, "OUTPUT": output}
 
     def execute(self, run: "Run") -> dict[str, Any]:
         return self._results

@@ -29,22 +29,22 @@ _TYPES: dict[type, QMetaType.Type] = {
 }
 
 
-class Features(NamedTuple):
+class NewLayer(NamedTuple):
     fields: QgsFields
     features: Iterable[QgsFeature]
     geometry: Qgis.WkbType
     crs: QgsCoordinateReferenceSystem
 
 
-def features_of(table: NewTable) -> Features:
+def features_of(table: NewTable) -> NewLayer:
     fields = _fields(table.fields, table.units)
-    timed = datetime in table.fields.values()
+    has_times = datetime in table.fields.values()
 
     def features() -> Iterator[QgsFeature]:
         for shape, values in table.rows:
             feature = QgsFeature(fields)
             cells = [None if value != value else value for value in values]  # NaN
-            feature.setAttributes([*map(_with_time, cells)] if timed else cells)
+            feature.setAttributes([*map(_with_time, cells)] if has_times else cells)
             if shape:
                 geometry = QgsGeometry()
                 geometry.fromWkb(shape)
@@ -52,33 +52,24 @@ def features_of(table: NewTable) -> Features:
             yield feature
 
     crs = QgsCoordinateReferenceSystem(f"WKT:{table.crs}" if table.crs else "")
-    return Features(fields, features(), QgsWkbTypes.parseType(table.geometry), crs)
+    return NewLayer(fields, features(), QgsWkbTypes.parseType(table.geometry), crs)
 
 
 def outlines(
     table: Table, kinds: Mapping[str, type], values: Mapping[int, Sequence[Any]]
-) -> Features:
+) -> NewLayer:
     """The geometries of some of a table's features, by id, with other attributes."""
-    if not isinstance(table, LayerTable):
-        shapes = table.features([], table.crs)
-        rows = ((shape, values[number]) for number, _, shape in shapes if number in values)
-        return features_of(NewTable(kinds, rows, "Polygon", table.crs))
-    fields = _fields(kinds, {})
-
-    def features() -> Iterator[QgsFeature]:
-        for original in table.originals():
-            if original.id() in values:
-                feature = QgsFeature(fields)
-                feature.setGeometry(original.geometry())
-                feature.setAttributes(list(values[original.id()]))
-                yield feature
-
-    return Features(fields, features(), table.source.wkbType(), table.source_crs)
+    shapes = table.features([], table.crs)
+    rows = ((shape, values[number]) for number, _, shape in shapes if number in values)
+    layer = features_of(NewTable(kinds, rows, "Polygon", table.crs))
+    if isinstance(table, LayerTable):
+        return layer._replace(geometry=QgsWkbTypes.linearType(table.source.wkbType()))
+    return layer
 
 
 def with_columns(
     table: LayerTable, ids: Sequence[int], added: Mapping[str, np.ndarray], progress: Progress
-) -> Features:
+) -> NewLayer:
     """Every feature, with values in the `added` columns for those among `ids`."""
     kinds = {
         name: {"i": int, "f": float}.get(cells.dtype.kind, str) for name, cells in added.items()
@@ -88,13 +79,14 @@ def with_columns(
         zip(ids, zip(*(cells.tolist() for cells in added.values()), strict=True), strict=True)
     )
     nothing = [None] * len(added)
-    texts = [at for at, field in enumerate(table.source.fields()) if field.type() == _TYPES[str]]
+    # Text and dates can have been misread.
+    checked = [at for at, field in enumerate(table.source.fields()) if not field.isNumeric()]
     table.refuse_undecoded(table.fields)
 
     def features() -> Iterator[QgsFeature]:
         for feature in progress.each(table.originals(), table.count):
             first = feature.attributeCount()
-            table.refuse_undecoded(map(feature.attribute, texts))
+            table.refuse_undecoded(map(table.plain, map(feature.attribute, checked)))
             # The other attributes stay in C++, which is many times faster than copying them.
             feature.padAttributes(len(added))
             feature.setFields(fields, False)
@@ -102,7 +94,7 @@ def with_columns(
                 feature.setAttribute(index, value)
             yield feature
 
-    return Features(fields, features(), table.source.wkbType(), table.source_crs)
+    return NewLayer(fields, features(), table.source.wkbType(), table.source_crs)
 
 
 def _fields(kinds: Mapping[str, type], units: Mapping[str, str]) -> QgsFields:
@@ -123,7 +115,8 @@ def _with_new_fields(existing: QgsFields, new: QgsFields) -> QgsFields:
     taken = {name.casefold() for name in existing.names()}
     fields = QgsFields()
     for field in existing.toList():
-        if (name := field.name()).casefold() in new.names():
+        name = field.name()
+        if name.casefold() in new.names():
             # In front, where a shapefile does not cut it off.
             older = (f"old{number if number > 1 else ''}_{name}" for number in count(1))
             field.setName(next(free for free in older if free.casefold() not in taken))

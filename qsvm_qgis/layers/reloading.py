@@ -4,24 +4,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsDataProvider, QgsProject, QgsProviderRegistry, QgsRasterLayer
+from qgis.core import QgsDataProvider, QgsProject, QgsRasterLayer
+
+from qsvm_qgis.layers.tables import file_of
 
 
 def reload_layers(project: QgsProject, files: Collection[Path]) -> None:
     """Has the project's layers show what these files now hold."""
-    replaced = {file.resolve() for file in files}
-    layers = {
-        layer: Path(path).resolve()
-        for layer in project.mapLayers().values()
-        if layer.providerType() in ("gdal", "ogr")
-        and (
-            path := QgsProviderRegistry.instance()
-            .decodeUri(layer.providerType(), layer.source())
-            .get("path")
-        )
-    }
-    for file in replaced:
-        showing = [layer for layer, path in layers.items() if path == file]
+    layers = [one for one in project.mapLayers().values() if one.providerType() in ("gdal", "ogr")]
+    for file in {file.resolve() for file in files}:
+        showing = [layer for layer in layers if Path(file_of(layer)[0]).resolve() == file]
         _reopen_rasters([layer for layer in showing if isinstance(layer, QgsRasterLayer)], file)
         for layer in showing:
             if not isinstance(layer, QgsRasterLayer):
@@ -55,7 +47,7 @@ def _reopen_rasters(layers: list[Any], file: Path) -> None:
     described = sidecar.read_bytes() if sidecar.exists() else None
     for layer in layers:
         set_raster_source(layer, blank_source(layer))
-    # On closing the old file, GDAL saves its statistics and legend in the place of the new ones.
+    # On closing the old file, GDAL saves its statistics and legend instead of the new ones.
     sidecar.unlink(missing_ok=True)
     if described:
         sidecar.write_bytes(described)

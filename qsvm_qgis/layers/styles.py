@@ -33,7 +33,7 @@ from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass, label_key
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.geo.output import ramps
-from qsvm_qgis.layers.tables import plain
+from qsvm_qgis.layers.tables import file_of, plain
 
 UNLABELLED = MapClass(0, "Not labelled", "#d9d9d9")
 _OTHER = MapClass(0, "Other", "#999999")
@@ -178,8 +178,9 @@ def save_style(layer: QgsVectorLayer) -> None:
     document, registry = QDomDocument(), QgsProviderRegistry.instance()
     layer.exportNamedStyle(document)
     if layer.storageType() != "GPKG":  # not by QGIS, which says nothing of a full disk
-        path = Path(registry.decodeUri("ogr", layer.source())["path"])
-        path.with_suffix(".qml").write_text(document.toString(), encoding="utf-8")
+        Path(file_of(layer)[0]).with_suffix(".qml").write_text(
+            document.toString(), encoding="utf-8"
+        )
     elif not registry.saveStyle(
         "ogr", layer.source(), document.toString(), "", "Classes", "", "", True, ""
     ):

@@ -1,20 +1,25 @@
 """A layer of suggested sites: its form, and adding what was labelled to the training layer."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCentroidFillSymbolLayer,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
-    QgsFeature,
     QgsFeatureRequest,
     QgsFillSymbol,
     QgsGeometry,
     QgsMarkerSymbol,
     QgsVectorLayer,
 )
+from qgis.PyQt import sip
 
 from qsvm_qgis.core.defaults import SUGGESTED_FIELD
 from qsvm_qgis.core.errors import InputError, QsvmError
@@ -22,8 +27,9 @@ from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass, label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.jobs.suggest import RANK
 from qsvm_qgis.layers.styles import offer_classes
-from qsvm_qgis.layers.tables import plain
+from qsvm_qgis.layers.tables import file_of, plain
 from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
+from qsvm_qgis.layers.vectorfiles import DATABASES
 
 _OWN_FIELDS = ("fid", RANK, SUGGESTED_FIELD)
 
@@ -53,11 +59,23 @@ def add_suggestions(
     labelled = [site for site in sites.getFeatures() if label_key(plain(site[field])) is not None]
     if not labelled:
         raise InputError(f"No feature of {sites.name()} has a class in {field!r} yet.")
-    placed = [(site, _shape_for(samples, site.geometry(), transform)) for site in labelled]
-    new = [(site, shape) for site, shape in placed if not _holds(samples, shape)]
-    if new:
-        _append(samples, field, new)
-    there = f" {len(placed) - len(new):,} were there already." if len(new) < len(placed) else ""
+    drawn = [
+        Sample(
+            _shape_for(samples, site.geometry(), transform),
+            site[field],
+            str(plain(site[SUGGESTED_FIELD])),
+        )
+        for site in labelled
+        if site.hasGeometry()
+    ]
+    new = [sample for sample in drawn if not _holds(samples, sample.shape)]
+    if new and samples.isEditable():
+        TrainingLayer(samples, field).add(new)
+    elif new and _is_plain_file(samples):
+        _save_through_copy(samples, field, new)
+    elif new:
+        _save(samples, field, new)
+    there = f" {len(drawn) - len(new):,} were there already." if len(new) < len(drawn) else ""
     progress.info(f"Added {len(new):,} samples to {samples.name()}.{there}")
     return len(new)
 
@@ -69,6 +87,8 @@ def _class_field(sites: QgsVectorLayer, samples: QgsVectorLayer) -> str:
         raise InputError(f"{sites.name()} is not an output of Suggest samples.")
     if sites.source() == samples.source():
         raise InputError("SAMPLES must be the training layer, not the suggestions themselves.")
+    if not samples.isSpatial():
+        raise InputError(f"{samples.name()} is a table, so it cannot hold polygons or points.")
     if samples.fields().lookupField(others[0]) < 0:
         raise InputError(f"{samples.name()} has no field {others[0]!r} to take the classes.")
     return str(others[0])
@@ -87,18 +107,67 @@ def _holds(samples: QgsVectorLayer, shape: QgsGeometry) -> bool:
     return any(feature.geometry().isGeosEqual(shape) for feature in samples.getFeatures(near))
 
 
-def _append(
-    samples: QgsVectorLayer, field: str, new: Sequence[tuple[QgsFeature, QgsGeometry]]
-) -> None:
-    """As one edit, which Undo takes back. It is saved unless the layer was being edited."""
-    was_editing = samples.isEditable()
-    drawn = [Sample(shape, site[field], str(plain(site[SUGGESTED_FIELD]))) for site, shape in new]
-    TrainingLayer(samples, field).add(drawn)
-    if was_editing or samples.commitChanges():
-        return
-    reasons = " ".join(samples.commitErrors())
-    samples.rollBack()
-    raise QsvmError(f"{samples.name()} did not take the new samples. {reasons}".strip())
+def _is_plain_file(layer: QgsVectorLayer) -> bool:
+    is_file = layer.providerType() == "ogr" and Path(file_of(layer)[0]).exists()
+    return is_file and layer.supportsEditing() and layer.storageType() not in DATABASES
+
+
+def _save_through_copy(samples: QgsVectorLayer, field: str, new: Sequence[Sample]) -> None:
+    """GDAL rewrites a plain file where it is, and on a full disk ruins it without a word."""
+    path = file_of(samples)[0]
+    with _replaced_whole(Path(path)) as copied:
+        source = samples.source().replace(path, str(copied), 1)
+        expected = _count_samples(source, field) + len(new)
+        copy: Any = samples.clone()  # with its fields' default values
+        copy.setDataSource(source, samples.name(), "ogr")
+        copy.setProviderEncoding(samples.dataProvider().encoding())
+        try:
+            _save(copy, field, new)
+        finally:
+            sip.delete(copy)  # some formats are written only on closing
+        if _count_samples(source, field) < expected:
+            raise QsvmError(
+                f"{samples.name()} could not be saved with the new samples, and is as it was. If "
+                "the disk is not full, export it to a GeoPackage, and choose that."
+            )
+    samples.reload()
+    samples.updateExtents()
+    samples.triggerRepaint()
+
+
+@contextmanager
+def _replaced_whole(path: Path) -> Iterator[Path]:
+    """A copy of a vector file and its companions, which replaces them if the block succeeds."""
+    with gdal.OpenEx(str(path), gdal.OF_VECTOR) as dataset:
+        files = [file for file in map(Path, dataset.GetFileList()) if file.is_file()]
+    with TemporaryDirectory(prefix=".qsvm-", dir=path.parent, ignore_cleanup_errors=True) as folder:
+        copies = {file: Path(folder, file.relative_to(path.parent)) for file in files}
+        for file, copy in copies.items():
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy(file, copy)
+        yield Path(folder, path.name)
+        for file, copy in copies.items():
+            if not copy.exists():  # an index that is out of date
+                file.unlink()
+        for copy in [file for file in Path(folder).rglob("*") if file.is_file()]:
+            # Where a file cannot be replaced, as an open one on Windows, this writes over it.
+            shutil.move(copy, (path.parent / copy.relative_to(folder)).resolve())
+
+
+def _save(layer: QgsVectorLayer, field: str, new: Sequence[Sample]) -> None:
+    TrainingLayer(layer, field).add(new)
+    if not layer.commitChanges():
+        reasons = " ".join(layer.commitErrors())
+        layer.rollBack()
+        raise QsvmError(f"{layer.name()} did not take the new samples. {reasons}".strip())
+
+
+def _count_samples(source: str, field: str) -> int:
+    """The features of a file that have both a class and a geometry."""
+    layer = QgsVectorLayer(source)
+    if layer.fields().lookupField(field) < 0:
+        return 0
+    return sum(one.hasGeometry() and plain(one[field]) is not None for one in layer.getFeatures())
 
 
 def _ring_unlabelled(layer: QgsVectorLayer) -> None:

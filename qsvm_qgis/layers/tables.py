@@ -14,7 +14,9 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
+    QgsMapLayer,
     QgsProcessingFeatureSource,
+    QgsProviderRegistry,
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
@@ -32,23 +34,21 @@ class LayerTable(Table):
 
     @classmethod
     def of(
-        cls,
-        layer: Any,
-        transforms: QgsCoordinateTransformContext,
-        source: Any = None,
-        encoding: str = "",
+        cls, layer: Any, transforms: QgsCoordinateTransformContext, source: Any = None
     ) -> "LayerTable":
         """Call it on the main thread. A vector layer needs a `source`, to be read on another."""
         crs, has_geometry = layer.sourceCrs(), layer.wkbType() != Qgis.WkbType.NoGeometry
         facts = (layer.sourceName(), layer.fields().names(), layer.featureCount(), wkt(crs))
-        source = layer if source is None else source
-        return cls(*facts, has_geometry, source, crs, transforms, encoding=encoding or "UTF-8")
+        return cls(*facts, has_geometry, layer if source is None else source, crs, transforms)
 
     def originals(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
         """Those with invalid geometry too: a bow-tie polygon still covers pixels."""
-        is_checked = isinstance(self.source, QgsProcessingFeatureSource)
-        flags = [Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks] * is_checked
-        yield from self.source.getFeatures(request or QgsFeatureRequest(), *flags)
+        request = request or QgsFeatureRequest()
+        if isinstance(self.source, QgsProcessingFeatureSource):
+            unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
+            yield from self.source.getFeatures(request, unchecked)
+        else:
+            yield from self.source.getFeatures(request)
 
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
         request = QgsFeatureRequest().setSubsetOfAttributes(list(indices))
@@ -65,7 +65,16 @@ class LayerTable(Table):
             yield number, feature.attributes(), shape
 
     def plain(self, value: Any) -> Any:
-        return plain(value)
+        if self.dated_from_1904 and isinstance(value, QDate | QDateTime):
+            value = value.toString("yyyy/MM/dd")
+        return super().plain(value) if isinstance(value, str) else plain(value)
+
+
+def file_of(layer: QgsMapLayer) -> tuple[str, str]:
+    """The path by which GDAL opens a layer, and the name of the layer in it. Each may be empty."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    path = "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
+    return path, parts.get("layerName") or ""
 
 
 def wkt(crs: QgsCoordinateReferenceSystem) -> str:

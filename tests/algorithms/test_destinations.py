@@ -170,9 +170,19 @@ def test_cancelling_the_copy_into_a_geopackage_keeps_the_earlier_layer(source, t
     assert read_features(earlier) == [{"label": "kept"}]
 
 
-def test_an_unknown_ending_is_refused(copy, tmp_path):
-    with pytest.raises(QgsProcessingException, match="no vector format"):
-        copy(tmp_path / "out.nonsense")
+@pytest.mark.parametrize("ending", ["nonsense", "dxf", "dgn", "gpx", "dbf", "json", "tsv", "db"])
+def test_a_format_that_cannot_be_written_is_refused(copy, tmp_path, ending):
+    with pytest.raises(QgsProcessingException, match=r"no vector format.*one of \.gpkg, \.csv"):
+        copy(tmp_path / f"out.{ending}")
+    assert not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize("ending", ["shp", "sqlite", "fgb", "gpkg", "geojson", "kml", "tab"])
+def test_a_table_without_geometry_reads_back(copy, tmp_path, ending):
+    (tmp_path / "table.csv").write_text("label,n\nwater,1\nforêt,2\n", encoding="utf-8")
+    layer = QgsVectorLayer(copy(tmp_path / f"out.{ending}", tmp_path / "table.csv")[0])
+    assert labels_in(layer) == ["water", "forêt"]
+    assert all(feature.geometry().isEmpty() for feature in layer.getFeatures())
 
 
 def test_a_run_that_is_cancelled_after_writing_a_layer_keeps_the_earlier_one(copy, tmp_path):

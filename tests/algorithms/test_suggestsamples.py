@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from qgis.core import QgsGeometry, QgsProcessingException, QgsProject, QgsRectangle, QgsVectorLayer
 
+from tests.algorithms.test_faults import disk_that_holds
 from tests.helpers import fields
 from tests.helpers.covers import UNCLASSIFIED
 from tests.helpers.fields import CLOUD, COVERS, TRUTH
@@ -104,6 +105,32 @@ def test_in_a_layer_being_edited_the_additions_can_be_undone(study, given):
     assert samples.isModified() and samples.featureCount() == len(fields.SHAPES) + 2
     samples.undoStack().undo()
     assert samples.featureCount() == len(fields.SHAPES)
+
+
+@pytest.mark.parametrize("ending", ["geojson", "shp", "csv", "kml", "fgb", "tab", "gpkg", "sqlite"])
+def test_drawn_samples_survive_a_full_disk_in_any_format(study, ending):
+    path = study.folder / "own" / f"drawn.{ending}"
+    inputs = {"INPUT": study.scene, "SAMPLES": study.features(), "FIELD": "cover"}
+    study.run("extractspectra", **inputs, OUTPUT=path)
+    squares, names = [box(x, 100, 1, 1) for x in range(200)], ["new"] * 200
+    sites = write_features(
+        study.folder / "sites.gpkg", squares, rank=range(200), cover=names, suggested=names
+    )
+    sites, samples = (
+        QgsProject.instance().addMapLayer(QgsVectorLayer(str(file))) for file in (sites, path)
+    )
+    adding = {"SUGGESTIONS": sites.id(), "SAMPLES": samples.id()}
+    drawn = [row["cover"] for row in read_features(path)]
+    path.with_suffix(".qml").unlink(missing_ok=True)
+    largest = max(file.stat().st_size for file in path.parent.iterdir())
+    for size in (0, largest // 2, largest) if ending not in ("gpkg", "sqlite") else (0, 8192):
+        with disk_that_holds(size), pytest.raises(QgsProcessingException):
+            study.run("addsuggestions", **adding)
+        assert [row["cover"] for row in read_features(path)] == drawn
+    assert study.run("addsuggestions", **adding)["ADDED"] == 200
+    assert sorted(row["cover"] for row in read_features(path)) == sorted(drawn + names)
+    assert sum(feature["suggested"] == "new" for feature in samples.getFeatures()) == 200
+    assert not list(path.parent.glob(".qsvm-*"))
 
 
 def test_labelled_suggestions_are_not_written_over(study, given):

@@ -1,14 +1,11 @@
 """Where a run's outputs go, and writing features to any destination."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from qgis.core import (
     QgsDataSourceUri,
-    QgsFeature,
-    QgsFeatureSink,
     QgsProcessing,
     QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
@@ -16,49 +13,31 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from qsvm_qgis.algorithms.framework.inputfiles import InputFile
+from qsvm_qgis.algorithms.framework.inputfiles import Location
 from qsvm_qgis.algorithms.framework.values import Values
-from qsvm_qgis.core.errors import InputError, QsvmError, listing
+from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.geo.output import geopackage
-from qsvm_qgis.layers.features import Features
-from qsvm_qgis.layers.vectorfiles import (
-    as_text,
-    check_committed,
-    driver_for,
-    open_writer,
-    written_whole,
-)
+from qsvm_qgis.layers.features import NewLayer
+from qsvm_qgis.layers.vectorfiles import as_text, driver_for, fill, write_file
 
 # memory:, ogr:dbname=..., postgres://...; two letters at least, so that C:\ is a path.
 _PROVIDER_PREFIX = re.compile(r"[a-z]\w+:", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Target:
-    """A whole file, or with `table` one layer of a GeoPackage."""
-
-    path: Path
-    table: str = ""
-
-    @property
-    def uri(self) -> str:
-        return f"{self.path}|layername={self.table}" if self.table else str(self.path)
-
-
-def protect_input_layers(run: Values, inputs: Sequence[InputFile]) -> None:
+def protect_input_layers(run: Values, inputs: Sequence[Location]) -> None:
     """An output may go into an input's GeoPackage, but not in the place of the input's layer."""
     for definition in run.algorithm.destinationParameterDefinitions():
         target = vector_file(run, definition.name()) if definition.type() == "sink" else None
-        if target is None or not target.table or not (names := geopackage.layer_names(target.path)):
+        if target is None or not target.table:
             continue
-        for source in inputs:
-            table = source.table or names[0]
+        names = geopackage.layer_names(target.path)
+        for source in inputs if names else ():
             same_file = source.path.resolve() == target.path.resolve()
-            if same_file and table.casefold() == target.table.casefold():
+            if same_file and (source.table or names[0]).casefold() == target.table.casefold():
                 raise InputError(f"The output {target.uri} is also an input. Choose another name.")
 
 
-def output_files(run: Values) -> dict[str, Target]:
+def output_files(run: Values) -> dict[str, Location]:
     """The target of each wanted output that is a file, or a layer of a GeoPackage."""
     targets = {}
     for definition in run.algorithm.destinationParameterDefinitions():
@@ -66,9 +45,9 @@ def output_files(run: Values) -> dict[str, Target]:
         if not run.given(name):
             continue
         if kind == "fileDestination" and (text := run.get("FileOutput", name)):
-            targets[name] = Target(Path(text))
+            targets[name] = Location(Path(text))
         elif kind == "rasterDestination":
-            targets[name] = Target(Path(run.get("OutputLayer", name)))
+            targets[name] = Location(Path(run.get("OutputLayer", name)))
             if targets[name].path.suffix.lower() not in (".tif", ".tiff"):
                 raise InputError(f"{name} is written as a GeoTIFF: end its name with .tif.")
         elif kind == "sink" and not _appends(run, name) and (target := vector_file(run, name)):
@@ -78,7 +57,7 @@ def output_files(run: Values) -> dict[str, Target]:
     return targets
 
 
-def vector_file(run: Values, name: str) -> Target | None:
+def vector_file(run: Values, name: str) -> Location | None:
     """Where a vector output goes; None for a scratch layer or a database."""
     if not run.given(name):
         return None
@@ -89,62 +68,35 @@ def vector_file(run: Values, name: str) -> Target | None:
     if text.startswith("ogr:"):
         uri = QgsDataSourceUri(text.removeprefix("ogr:"))
         path = Path(uri.database())
-        return Target(path, uri.table() or path.stem) if _is_package(path) else None
+        return Location(path, uri.table() or path.stem) if _is_package(path) else None
     if text in ("", QgsProcessing.TEMPORARY_OUTPUT) or _PROVIDER_PREFIX.match(text):
         return None
     text, _, table = text.partition("|layername=")
     path = Path(text)
     # QGIS's writer would add its own ending to one in capitals.
     path = path.with_suffix(path.suffix.lower() or ".gpkg")
-    return Target(path, table if _is_package(path) else "")
+    return Location(path, table if _is_package(path) else "")
 
 
-def write_features(run: Values, name: str, content: Features, staged: Path | None) -> str:
+def write_features(run: Values, name: str, layer: NewLayer, staged: Path | None) -> str:
     """`staged` is where an output to a file waits for the run to succeed."""
-    fields, features, geometry, crs = content
     target = vector_file(run, name)
     if target:
-        fields, features = as_text(target.path, fields, features, geometry)
+        layer = as_text(target.path, layer)
     if target is None or staged is None:
         sink, destination = run.algorithm.parameterAsSink(
-            run.parameters, name, run.context, fields, geometry, crs
+            run.parameters, name, run.context, layer.fields, layer.geometry, layer.crs
         )
         if sink is None:
             raise InputError(run.algorithm.invalidSinkError(run.parameters, name))
-        try:
-            _fill(run, sink, features, destination)
-        finally:
-            del sink
+        fill(sink, layer.features, destination, run.progress)
         return str(destination)
 
-    transforms = run.context.transformContext()
-    with written_whole(staged) as path:
-        writer = open_writer(path, target.table, fields, geometry, crs, transforms, run.progress)
-        try:
-            count = _fill(run, writer, features, target.uri)
-        finally:
-            del writer  # closes the file, which a traceback would otherwise hold open
-    check_committed(staged, count)
+    write_file(staged, target.table, layer, run.context.transformContext(), run.progress)
     if target.path.suffix == ".csv" and target.path.with_suffix(".shp").exists():
         staged.with_suffix(".prj").unlink(missing_ok=True)  # that name is the shapefile's
     _load_when_done(run, name, target.uri)
     return target.uri
-
-
-def _fill(run: Values, sink: QgsFeatureSink, features: Iterable[QgsFeature], place: str) -> int:
-    """Returns how many features there were."""
-    count = 0
-    try:
-        for feature in features:
-            run.progress.check()
-            count += 1
-            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
-                raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
-        if not sink.flushBuffer():
-            raise QsvmError(f"Writing {place} failed: {sink.lastError()}")
-    finally:
-        del sink
-    return count
 
 
 def _is_package(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """A run's layers as plain data. Call these from `read_layers`, on the main thread."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,13 @@ from qsvm_qgis.core.inputs.classes import LabelKey, MapClass, label_key
 from qsvm_qgis.core.inputs.columns import lacks_header
 from qsvm_qgis.geo.classmaps.labeltable import FIELD, LabelTable
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
+from qsvm_qgis.geo.tables.files import FileTable, is_dated_from_1904
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.layers.masks import mask_of
 from qsvm_qgis.layers.scenes import scene_of
 from qsvm_qgis.layers.styles import shown_categories, shown_classes
-from qsvm_qgis.layers.tables import LayerTable
+from qsvm_qgis.layers.tables import LayerTable, file_of
 
 
 def read_scene(run: Values, name: str = "INPUT") -> Scene:
@@ -75,7 +76,11 @@ def read_table(run: Values, name: str) -> LayerTable:
         layer = QgsVectorLayer(f"{layer.source()}|option:HEADERS=FORCE", layer.name())
         run.context.temporaryLayerStore().addMapLayer(layer)
         source = run.algorithm.parameterAsSource({name: layer.id()}, name, run.context)
-    return LayerTable.of(source, transforms, encoding=layer.dataProvider().encoding())
+    return replace(
+        LayerTable.of(source, transforms),
+        encoding=layer.dataProvider().encoding() or "UTF-8",
+        dated_from_1904=is_dated_from_1904(file_of(layer)[0]),
+    )
 
 
 def read_samples(run: Values, are_classes: bool | None = None) -> tuple[Table, str]:
@@ -122,14 +127,19 @@ def _raster(run: Values, name: str) -> QgsRasterLayer:
 def why_unreadable(
     algorithm: QgsProcessingAlgorithm, parameters: Mapping[str, Any], context: QgsProcessingContext
 ) -> str:
-    """Of a raster file that it cannot use, QGIS says only that it was not found."""
+    """Of a file that it cannot use, QGIS says only that it was not found."""
+    readers: dict[str, Callable[[str], object]] = {
+        "raster": lambda path: Raster(RasterSource(path)),
+        "source": FileTable.of,
+        "vector": FileTable.of,
+    }
     for definition in algorithm.parameterDefinitions():
         path = parameters.get(definition.name())
-        is_file = definition.type() == "raster" and isinstance(path, str) and Path(path).is_file()
+        is_file = definition.type() in readers and isinstance(path, str) and Path(path).is_file()
         if is_file and not definition.checkValueIsAcceptable(path, context):
             try:
                 with gdal_errors():
-                    Raster(RasterSource(str(path)))
+                    readers[definition.type()](str(path))
             except QsvmError as error:
                 return str(error)
     return ""

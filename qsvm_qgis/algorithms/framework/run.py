@@ -16,7 +16,7 @@ from qsvm_qgis.algorithms.framework.values import Values
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.output.staging import Staging
 from qsvm_qgis.geo.tables.table import NewTable
-from qsvm_qgis.layers.features import Features, features_of
+from qsvm_qgis.layers.features import NewLayer, features_of
 
 
 class Run(Values):
@@ -25,7 +25,7 @@ class Run(Values):
         self._inputs = input_files(self)
         destinations.protect_input_layers(self, self._inputs)
         self._staged: dict[str, Path] = {}
-        self._targets: dict[str, destinations.Target] = {}
+        self._targets: dict[str, destinations.Location] = {}
         self._results: dict[str, Any] = {}
 
     def output(self, name: str) -> Path | None:
@@ -53,7 +53,7 @@ class Run(Values):
             raise InputError(f"{name} needs a file name.")
         return self._staged[name]
 
-    def write_table(self, name: str, table: NewTable | Features) -> str:
+    def write_table(self, name: str, table: NewTable | NewLayer) -> str:
         """Writes a vector output, and returns the id or path under which QGIS will load it."""
         content = features_of(table) if isinstance(table, NewTable) else table
         self._results[name] = destinations.write_features(self, name, content, self.output(name))

@@ -19,10 +19,11 @@ from qsvm_qgis.core.progress import Progress
 Feature = tuple[int, Sequence[Any], bytes | None]
 # What QGIS, and what GDAL's bindings, put in the place of such bytes.
 _UNDECODED = re.compile("[\ufffd\udc80-\udcff]")
+_DATE = re.compile(r"\d{4}/\d\d/\d\d")  # as GDAL gives a workbook's date
 
 
 class Located(int):
-    """The id of a feature that the user cannot find by it, and so is named by its place."""
+    """The id of a feature that the user cannot find by it, and so is named by its position."""
 
     _name: str
 
@@ -70,14 +71,22 @@ class Table(ABC):
     crs: str
     has_geometry: bool
     encoding: str = dataclasses.field(default="UTF-8", kw_only=True)
+    dated_from_1904: bool = dataclasses.field(default=False, kw_only=True)
 
     @abstractmethod
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
         """With at least the attributes at `indices`. Geometries come only with a `crs`."""
 
     def plain(self, value: Any) -> Any:
-        """An attribute as text, a number or None, with dates as ISO text."""
-        return unquoted(value) if isinstance(value, str) else value
+        """An attribute as text, a number or None, with dates as text, year first."""
+        if not isinstance(value, str):
+            return value
+        if self.dated_from_1904 and _DATE.match(value):
+            raise InputError(
+                f"{self.name} counts its dates from 1904, so they are read four years early, such "
+                f"as {value}. Save the sheet as a CSV file, and give that."
+            )
+        return unquoted(value)
 
     def find(self, *names: str) -> str | None:
         """The first field with one of these names, whatever its case and the spaces around it."""
