@@ -1,8 +1,12 @@
 """What docs/architecture.md promises of the package's shape."""
 
+import ast
+import re
 import subprocess
 import sys
+import textwrap
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,3 +57,14 @@ print(assess.assess(request, Progress())[0]["OVERALL_ACCURACY"])
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=PACKAGE.parent, text=True)
     assert printed.split() == ["144", "1.0"]
+
+
+def test_lazy_lists_just_the_names_that_the_algorithms_use(qgis_app):
+    from qsvm_qgis.algorithms.framework import lazy
+
+    sources = "".join(path.read_text() for path in (PACKAGE / "algorithms").rglob("*.py"))
+    used = set(re.findall(r"\blazy\.(\w+)", sources)) - {"NAME"}
+    listed = Path(lazy.__file__).read_text().partition("if TYPE_CHECKING:")[2].partition("else:")[0]
+    imports = ast.parse(textwrap.dedent(listed)).body
+    assert used == {alias.name for line in imports for alias in line.names}
+    assert all(hasattr(lazy, name) for name in used) and not hasattr(lazy, "unknown")

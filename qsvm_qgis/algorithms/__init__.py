@@ -1,6 +1,6 @@
 """The Processing algorithms, one a module, each named for its id.
 
-These modules load when QGIS starts, so they import NumPy, GDAL and the rest only when they run.
+These modules load when QGIS starts, so they reach NumPy, GDAL and the rest through `lazy`.
 """
 
 import importlib

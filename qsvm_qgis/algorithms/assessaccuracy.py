@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class AssessAccuracy(Algorithm):
@@ -83,17 +81,13 @@ class AssessAccuracy(Algorithm):
             **declare.ON_REQUEST,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_map, read_samples
-
-        self._scene, self._shown = read_map(run)
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._scene, self._shown = lazy.read_map(run)
         are_classes = {"classes": True, "continuous": False}.get(run.choice("KIND"))
-        self._table, self._field = read_samples(run, are_classes)
+        self._table, self._field = lazy.read_samples(run, are_classes)
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.assess import AssessRequest, assess
-
-        request = AssessRequest(
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        request = lazy.AssessRequest(
             self._scene,
             self._table,
             self._field,
@@ -103,7 +97,7 @@ class AssessAccuracy(Algorithm):
             run.items("IGNORE_VALUES"),
             self._shown,
         )
-        figures, areas = assess(request, run.progress)
+        figures, areas = lazy.assess(request, run.progress)
         if run.given("OUTPUT_AREAS"):
             run.write_table("OUTPUT_AREAS", areas)
         return {name: x for name, x in figures.items() if name in self.FIGURES and math.isfinite(x)}

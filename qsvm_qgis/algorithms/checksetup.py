@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from qgis.core import Qgis, QgsApplication
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class CheckSetup(Algorithm):
@@ -45,24 +43,20 @@ class CheckSetup(Algorithm):
         )
         yield declare.report_output("The packages, D-Wave's configuration and the versions.")
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.dependencies import catalogue, installer, status, summary
-        from qsvm_qgis.dependencies.folder import PackageFolder
-        from qsvm_qgis.dependencies.system import System
-        from qsvm_qgis.reports.setup import write_setup_report
-
-        folder, system = PackageFolder(Path(QgsApplication.qgisSettingsDirPath())), System()
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        folder = lazy.PackageFolder(Path(QgsApplication.qgisSettingsDirPath()))
+        system = lazy.System()
         folder.add_to_path()  # for packages that were installed by hand since QGIS started
-        wanted = catalogue.choose(ocean=run.flag("OCEAN"), dask=run.flag("DASK"))
+        wanted = lazy.catalogue.choose(ocean=run.flag("OCEAN"), dask=run.flag("DASK"))
         if run.flag("INSTALL"):
-            before = status.survey(wanted, run.progress.part(0.0, 0.1))
+            before = lazy.status.survey(wanted, run.progress.part(0.0, 0.1))
             # A package that does not load may only be missing one of its own dependencies.
             if lacking := [s.package for s in before if s.state in ("missing", "broken")]:
-                installer.install(lacking, folder, system, run.progress.part(0.1, 0.9))
+                lazy.installer.install(lacking, folder, system, run.progress.part(0.1, 0.9))
         rest = run.progress.part(0.9 if run.flag("INSTALL") else 0.0, 1.0)
-        statuses = status.survey(catalogue.PACKAGES, rest)
+        statuses = lazy.status.survey(lazy.catalogue.PACKAGES, rest)
 
-        setup = summary.summarise(statuses, wanted, folder, system, Qgis.version())
+        setup = lazy.summary.summarise(statuses, wanted, folder, system, Qgis.version())
         for name, state, _, adds in setup.packages:
             run.progress.info(f"{name}: {state} ({adds})")
         run.progress.info(f"D-Wave: {setup.dwave}")
@@ -70,5 +64,5 @@ class CheckSetup(Algorithm):
         for problem in setup.problems:
             run.progress.warn(problem)
         if report := run.output("OUTPUT_REPORT"):
-            write_setup_report(report, setup)
+            lazy.write_setup_report(report, setup)
         return {"MISSING": sum(s.package in wanted and s.state != "ready" for s in statuses)}

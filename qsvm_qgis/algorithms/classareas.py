@@ -1,15 +1,13 @@
 """The hectares of each class in a map, and in each zone."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis, QgsProcessingParameterFeatureSource
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
+from qsvm_qgis.core.errors import InputError
 
 
 class ClassAreas(Algorithm):
@@ -50,37 +48,29 @@ class ClassAreas(Algorithm):
             optional=True,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.destinations import vector_file
-        from qsvm_qgis.algorithms.framework.inputs import read_map, read_table
-        from qsvm_qgis.core.errors import InputError
-
-        if vector_file(run, "OUTPUT_ZONES") and not run.given("ZONES"):
+    def read_layers(self, run: "lazy.Run") -> None:
+        if lazy.vector_file(run, "OUTPUT_ZONES") and not run.given("ZONES"):
             raise InputError("OUTPUT_ZONES needs ZONES.")
         if run.given("ZONES") and not run.given("OUTPUT_ZONES"):
             run.progress.warn("ZONES has no effect without OUTPUT_ZONES.")
-        self._scene, self._shown = read_map(run)
+        self._scene, self._shown = lazy.read_map(run)
         is_zoned = run.given("ZONES") and run.given("OUTPUT_ZONES")
-        self._zones = read_table(run, "ZONES") if is_zoned else None
+        self._zones = lazy.read_table(run, "ZONES") if is_zoned else None
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.results.areas import AreasRequest, class_areas
-        from qsvm_qgis.layers.features import with_columns
-        from qsvm_qgis.layers.styles import fill_classes
-
-        request = AreasRequest(self._scene, self._zones, self._shown)
-        areas = class_areas(request, run.progress.part(0, 0.8))
+    def execute(self, run: "lazy.Run") -> None:
+        request = lazy.AreasRequest(self._scene, self._zones, self._shown)
+        areas = lazy.class_areas(request, run.progress.part(0, 0.8))
         run.write_table("OUTPUT", areas.table)
         if self._zones:
-            zones = with_columns(self._zones, areas.ids, areas.columns, run.progress.part(0.8, 1))
-            place = run.write_table("OUTPUT_ZONES", zones)
+            zones = lazy.with_columns(
+                self._zones, areas.ids, areas.columns, run.progress.part(0.8, 1)
+            )
+            written = run.write_table("OUTPUT_ZONES", zones)
             choices = [(entry.name, entry) for entry in areas.classes]
-            style_output(
+            lazy.style_output(
                 run,
                 "OUTPUT_ZONES",
-                place,
-                lambda layer: fill_classes(layer, "majority", choices, outlined=True),
+                written,
+                lambda layer: lazy.styles.fill_classes(layer, "majority", choices, outlined=True),
                 for_editing=False,
             )
-        return {}

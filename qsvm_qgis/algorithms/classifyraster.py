@@ -1,13 +1,11 @@
 """Maps a scene with a saved classifier."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class ClassifyRaster(Algorithm):
@@ -48,21 +46,9 @@ class ClassifyRaster(Algorithm):
         )
         yield dataparameters.applicability_output()
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_scene
-        from qsvm_qgis.algorithms.framework.maprequests import map_options
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._scene = lazy.read_scene(run)
+        self._options = lazy.map_options(run, self._scene)
 
-        self._scene = read_scene(run)
-        self._options = map_options(run, self._scene)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import (
-            map_paths,
-            pixel_counts,
-            read_classifier,
-        )
-        from qsvm_qgis.jobs.map import MapRequest, map_raster
-
-        model = read_classifier(run)
-        request = MapRequest(self._scene, model, map_paths(run), self._options)
-        return pixel_counts(run, map_raster(request, run.progress))
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        return lazy.run_mapping(run, self._scene, lazy.read_classifier(run), self._options)

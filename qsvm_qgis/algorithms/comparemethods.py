@@ -1,10 +1,10 @@
 """Compares methods and solvers on the user's own samples."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import (
     dataparameters,
@@ -13,9 +13,7 @@ from qsvm_qgis.algorithms.parameters import (
     regressorparameters,
 )
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
+from qsvm_qgis.core.errors import InputError
 
 
 class CompareMethods(Algorithm):
@@ -81,27 +79,20 @@ class CompareMethods(Algorithm):
             optional=True,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.trainrequests import sample_request
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._samples = lazy.sample_request(run, run.choice("TASK"))
 
-        self._samples = sample_request(run, run.choice("TASK"))
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.trainrequests import read_settings, typed_parameters
-        from qsvm_qgis.core.errors import InputError
-        from qsvm_qgis.jobs.compare import CompareRequest, compare_methods
-
+    def execute(self, run: "lazy.Run") -> None:
         if not (run.given("OUTPUT") or run.given("OUTPUT_REPORT")):
             raise InputError("Give OUTPUT_REPORT or OUTPUT, or the comparison would be lost.")
-        request = CompareRequest(
+        request = lazy.CompareRequest(
             self._samples,
             tuple(run.get("EnumStrings", "METHOD")),
             tuple(run.get("EnumStrings", "SOLVER")),
-            read_settings(run),
+            lazy.read_settings(run),
             run.output("OUTPUT_REPORT"),
-            typed_parameters(run, self._samples),
+            lazy.typed_parameters(run, self._samples),
         )
-        table = compare_methods(request, run.progress)
+        table = lazy.compare_methods(request, run.progress)
         if run.given("OUTPUT"):
             run.write_table("OUTPUT", table)
-        return {}

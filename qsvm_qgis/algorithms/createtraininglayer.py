@@ -1,18 +1,14 @@
 """An empty polygon layer with a drop-down of classes, ready to draw in."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from qgis.core import (
-    Qgis,
-    QgsProcessingParameterVectorLayer,
-)
+from qgis.core import Qgis, QgsProcessingParameterVectorLayer
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
+from qsvm_qgis.core.errors import InputError
 
 FIELD = "class"
 
@@ -55,23 +51,15 @@ class CreateTrainingLayer(Algorithm):
             type=Qgis.ProcessingSourceType.VectorPolygon,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_scene
-        from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels
-        from qsvm_qgis.core.accuracy.referencelabels import classes_to_offer
-        from qsvm_qgis.core.errors import InputError
-        from qsvm_qgis.core.inputs.classes import label_key
-        from qsvm_qgis.layers import styles
-        from qsvm_qgis.layers.traininglayer import TrainingLayer
-
-        self._crs = read_scene(run).crs
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._crs = lazy.read_scene(run).crs
         names = [name for item in run.items("CLASSES") for name in item.splitlines()]
-        if all(label_key(name) is None for name in names):
+        if all(lazy.label_key(name) is None for name in names):
             raise InputError("Name the classes, with commas between them: water, forest, urban.")
         self._extended = None
         if not run.given("SAMPLES"):
-            protect_labels(run, "OUTPUT", FIELD)
-            self._classes = classes_to_offer(names, {})
+            lazy.protect_labels(run, "OUTPUT", FIELD)
+            self._classes = lazy.classes_to_offer(names, {})
             return
         layer = run.get("VectorLayer", "SAMPLES")
         index = layer.fields().lookupField(FIELD) if layer is not None else -1
@@ -79,22 +67,23 @@ class CreateTrainingLayer(Algorithm):
             raise InputError(f"The layer to add classes to needs a text field named {FIELD}.")
         if run.context.temporaryLayerStore().mapLayer(layer.id()) is not None:
             layer.loadDefaultStyle()  # Processing opens a file without its style
-        self._classes = classes_to_offer(names, styles.offered_colours(layer, FIELD))
-        TrainingLayer(layer, FIELD).prepare(self._classes)
-        styles.save_style(layer)
+        self._classes = lazy.classes_to_offer(names, lazy.styles.offered_colours(layer, FIELD))
+        lazy.TrainingLayer(layer, FIELD).prepare(self._classes)
+        lazy.styles.save_style(layer)
         layer.triggerRepaint()
         self._extended = layer.id() if layer.project() else layer.source()
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.geo.tables.table import NewTable
-        from qsvm_qgis.layers.traininglayer import TrainingLayer
-
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
         if self._extended:
             return {"OUTPUT": self._extended}
-        destination = run.write_table("OUTPUT", NewTable({FIELD: str}, [], "Polygon", self._crs))
+        destination = run.write_table(
+            "OUTPUT", lazy.NewTable({FIELD: str}, [], "Polygon", self._crs)
+        )
         classes = self._classes
-        style_output(
-            run, "OUTPUT", destination, lambda layer: TrainingLayer(layer, FIELD).prepare(classes)
+        lazy.style_output(
+            run,
+            "OUTPUT",
+            destination,
+            lambda layer: lazy.TrainingLayer(layer, FIELD).prepare(classes),
         )
         return {}

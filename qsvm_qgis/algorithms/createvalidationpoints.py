@@ -1,15 +1,12 @@
 """Stratified random points on a map, for the user to label."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class CreateValidationPoints(Algorithm):
@@ -53,24 +50,18 @@ class CreateValidationPoints(Algorithm):
             type=Qgis.ProcessingSourceType.VectorPoint,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_map
-        from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels
-        from qsvm_qgis.jobs.validationpoints import REFERENCE, PointsRequest
-
-        scene, shown = read_map(run)
+    def read_layers(self, run: "lazy.Run") -> None:
+        scene, shown = lazy.read_map(run)
         floor, seed = run.optional_integer("MIN_PER_CLASS"), run.integer("SEED")
-        self._request = PointsRequest(scene, run.integer("COUNT"), floor, seed, shown)
-        protect_labels(run, "OUTPUT", REFERENCE)
+        self._request = lazy.PointsRequest(scene, run.integer("COUNT"), floor, seed, shown)
+        lazy.protect_labels(run, "OUTPUT", lazy.REFERENCE)
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.validationpoints import REFERENCE, draw_points
-        from qsvm_qgis.layers.styles import offer_references
-
-        points, classes = draw_points(self._request, run.progress.part(0, 0.95))
-        place = run.write_table("OUTPUT", points)
-        style_output(
-            run, "OUTPUT", place, lambda layer: offer_references(layer, REFERENCE, classes)
+    def execute(self, run: "lazy.Run") -> None:
+        points, classes = lazy.draw_points(self._request, run.progress.part(0, 0.95))
+        written = run.write_table("OUTPUT", points)
+        lazy.style_output(
+            run,
+            "OUTPUT",
+            written,
+            lambda layer: lazy.styles.offer_references(layer, lazy.REFERENCE, classes),
         )
-        return {}

@@ -1,8 +1,9 @@
 """Maps a scene with a saved regressor."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import (
     dataparameters,
@@ -10,9 +11,6 @@ from qsvm_qgis.algorithms.parameters import (
     mapparameters,
     regressorparameters,
 )
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class EstimateRaster(Algorithm):
@@ -42,19 +40,11 @@ class EstimateRaster(Algorithm):
             yield declare.raster_output(name, label, help, **declare.ON_REQUEST)
         yield dataparameters.applicability_output()
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_scene
-        from qsvm_qgis.algorithms.framework.maprequests import map_options
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._scene = lazy.read_scene(run)
+        self._options = lazy.map_options(run, self._scene)
 
-        self._scene = read_scene(run)
-        self._options = map_options(run, self._scene)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import map_paths, pixel_counts
-        from qsvm_qgis.jobs.map import MapRequest, map_raster
-        from qsvm_qgis.jobs.regressors import model_for_scene
-
-        choice = regressorparameters.model_choice(run)
-        model = model_for_scene(*choice, self._scene, self._options.matching, run.progress)
-        request = MapRequest(self._scene, model, map_paths(run), self._options)
-        return pixel_counts(run, map_raster(request, run.progress))
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        choice, matching = lazy.model_choice(run), self._options.matching
+        model = lazy.model_for_scene(*choice, self._scene, matching, run.progress)
+        return lazy.run_mapping(run, self._scene, model, self._options)

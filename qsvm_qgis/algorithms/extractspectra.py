@@ -1,16 +1,14 @@
 """Writes the pixels under labelled geometries as points, a column a band."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class ExtractSpectra(Algorithm):
@@ -54,28 +52,19 @@ class ExtractSpectra(Algorithm):
         )
         yield declare.report_output("Signatures, separability and counts.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.trainrequests import sample_request
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._samples = lazy.sample_request(run, "auto")
 
-        self._samples = sample_request(run, "auto")
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.core.inputs.columns import SAMPLE_ID
-        from qsvm_qgis.jobs.extract import extract_spectra
-        from qsvm_qgis.layers.styles import colour_classes
-
-        found = extract_spectra(self._samples, run.output("OUTPUT_REPORT"), run.progress)
+    def execute(self, run: "lazy.Run") -> None:
+        found = lazy.extract_spectra(self._samples, run.output("OUTPUT_REPORT"), run.progress)
         destination = run.write_table("OUTPUT", found.table)
         choices = [(spelt if len(spelt) > 1 else spelt[0], entry) for spelt, entry in found.classes]
 
         def style(layer: Any) -> None:
             """As the map will be coloured. Training on the points takes its legend from here."""
-            fields = (
-                layer.fields()
-            )  # the label's goes by position, since a shapefile shortens names
-            colour_classes(layer, fields.names()[fields.lookupField(SAMPLE_ID) - 1], choices)
+            # The label's field goes by position, since a shapefile shortens names.
+            index = layer.fields().lookupField(lazy.SAMPLE_ID) - 1
+            lazy.styles.colour_classes(layer, layer.fields().names()[index], choices)
 
         if choices:
-            style_output(run, "OUTPUT", destination, style, for_editing=False)
-        return {}
+            lazy.style_output(run, "OUTPUT", destination, style, for_editing=False)

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from qgis.core import (
-    QgsProcessingParameterFile,
-)
+from qgis.core import QgsProcessingParameterFile
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, tr
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class ImportSeaBass(Algorithm):
@@ -37,8 +32,5 @@ class ImportSeaBass(Algorithm):
         )
         yield declare.features_output("OUTPUT", "Stations", "Points in WGS 84, with every field.")
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.geo.seabass.stationtable import station_table
-
-        run.write_table("OUTPUT", station_table(Path(run.get("File", "INPUT")), run.progress))
-        return {}
+    def execute(self, run: "lazy.Run") -> None:
+        run.write_table("OUTPUT", lazy.station_table(Path(run.get("File", "INPUT")), run.progress))

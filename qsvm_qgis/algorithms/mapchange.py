@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class MapChange(Algorithm):
@@ -46,18 +44,14 @@ class MapChange(Algorithm):
         )
         yield declare.report_output("What each class lost and gained, and the largest changes.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_map
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._maps = lazy.read_map(run, "BEFORE"), lazy.read_map(run, "AFTER")
 
-        self._maps = read_map(run, "BEFORE"), read_map(run, "AFTER")
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.results.change import ChangeRequest, compare_maps
-
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
         (before, earlier), (after, later) = self._maps
         output, report = run.required_output("OUTPUT"), run.output("OUTPUT_REPORT")
-        request = ChangeRequest(before, after, output, report, (earlier, later))
-        figures, areas = compare_maps(request, run.progress)
+        request = lazy.ChangeRequest(before, after, output, report, (earlier, later))
+        figures, areas = lazy.compare_maps(request, run.progress)
         if run.given("OUTPUT_AREAS"):
             run.write_table("OUTPUT_AREAS", areas)
         return {name: value for name, value in figures.items() if math.isfinite(value)}

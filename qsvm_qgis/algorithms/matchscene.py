@@ -1,13 +1,11 @@
 """Brings a scene to the radiometry of a reference scene."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class MatchScene(Algorithm):
@@ -42,14 +40,10 @@ class MatchScene(Algorithm):
             "OUTPUT", "Matched scene", "Float32, with the reference's bands and in its units."
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_scene
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._scenes = lazy.read_scene(run), lazy.read_scene(run, "REFERENCE")
 
-        self._scenes = read_scene(run), read_scene(run, "REFERENCE")
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import matching
-        from qsvm_qgis.jobs.prepare.match import MatchRequest, match_scene
-
-        request = MatchRequest(*self._scenes, run.required_output("OUTPUT"), matching(run))
-        return {"UNCHANGED_SHARE": match_scene(request, run.progress).share}
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        output = run.required_output("OUTPUT")
+        request = lazy.MatchRequest(*self._scenes, output, lazy.matching(run))
+        return {"UNCHANGED_SHARE": lazy.match_scene(request, run.progress).share}

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare, regressorparameters
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class PredictFeatures(Algorithm):
@@ -41,26 +38,18 @@ class PredictFeatures(Algorithm):
             type=Qgis.ProcessingSourceType.Vector,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_table
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._table = lazy.read_table(run, "INPUT")
 
-        self._table = read_table(run, "INPUT")
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import matching
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.predict import PredictRequest, predict_features
-        from qsvm_qgis.jobs.regressors import model_for_table
-        from qsvm_qgis.layers.features import with_columns
-        from qsvm_qgis.layers.styles import colour_predictions
-
+    def execute(self, run: "lazy.Run") -> None:
         named = tuple(run.get("Strings", "FEATURES")) if run.given("FEATURES") else ()
-        choice = regressorparameters.model_choice(run)
-        model = model_for_table(*choice, self._table, named, matching(run), run.progress)
+        choice = lazy.model_choice(run)
+        model = lazy.model_for_table(*choice, self._table, named, lazy.matching(run), run.progress)
         # The table is read twice, so that a bad cell stops the run before anything is written.
-        request = PredictRequest(self._table, model, named, matching(run))
-        ids, added = predict_features(request, run.progress.part(0, 0.4))
-        features = with_columns(self._table, ids, added, run.progress.part(0.4, 1))
-        style = partial(colour_predictions, model=model, values=added["predicted"])
-        style_output(run, "OUTPUT", run.write_table("OUTPUT", features), style, for_editing=False)
-        return {}
+        request = lazy.PredictRequest(self._table, model, named, lazy.matching(run))
+        ids, added = lazy.predict_features(request, run.progress.part(0, 0.4))
+        features = lazy.with_columns(self._table, ids, added, run.progress.part(0.4, 1))
+        style = partial(lazy.styles.colour_predictions, model=model, values=added["predicted"])
+        lazy.style_output(
+            run, "OUTPUT", run.write_table("OUTPUT", features), style, for_editing=False
+        )

@@ -1,13 +1,10 @@
 """Removes small patches from a map of classes."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class SieveMap(Algorithm):
@@ -46,15 +43,11 @@ class SieveMap(Algorithm):
         )
         yield declare.raster_output("OUTPUT", "Sieved map", "A GeoTIFF with the same legend.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_map
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._scene, self._shown = lazy.read_map(run)
 
-        self._scene, self._shown = read_map(run)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
-
-        request = SieveRequest(
+    def execute(self, run: "lazy.Run") -> None:
+        request = lazy.SieveRequest(
             self._scene,
             run.required_output("OUTPUT"),
             run.integer("MIN_PIXELS"),
@@ -62,5 +55,4 @@ class SieveMap(Algorithm):
             run.flag("EIGHT_CONNECTEDNESS"),
             self._shown,
         )
-        sieve_map(request, run.progress)
-        return {}
+        lazy.sieve_map(request, run.progress)

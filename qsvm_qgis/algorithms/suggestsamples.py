@@ -1,16 +1,13 @@
 """Small polygons where a label would improve the map most."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class SuggestSamples(Algorithm):
@@ -54,22 +51,15 @@ class SuggestSamples(Algorithm):
             type=Qgis.ProcessingSourceType.VectorPolygon,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.trainrequests import sample_request
-        from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels
-        from qsvm_qgis.jobs.suggest import SuggestRequest
+    def read_layers(self, run: "lazy.Run") -> None:
+        samples = lazy.sample_request(run, "classification")
+        self._request = lazy.SuggestRequest(samples, run.integer("COUNT"), run.integer("SEED"))
+        lazy.protect_labels(run, "OUTPUT", samples.field)
 
-        samples = sample_request(run, "classification")
-        self._request = SuggestRequest(samples, run.integer("COUNT"), run.integer("SEED"))
-        protect_labels(run, "OUTPUT", samples.field)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.suggest import suggest_samples
-        from qsvm_qgis.layers.suggestions import offer_suggestions
-
-        sites, choices = suggest_samples(self._request, run.progress.part(0, 0.95))
+    def execute(self, run: "lazy.Run") -> None:
+        sites, choices = lazy.suggest_samples(self._request, run.progress.part(0, 0.95))
         field = self._request.samples.table.field(self._request.samples.field)
-        place = run.write_table("OUTPUT", sites)
-        style_output(run, "OUTPUT", place, lambda layer: offer_suggestions(layer, field, choices))
-        return {}
+        written = run.write_table("OUTPUT", sites)
+        lazy.style_output(
+            run, "OUTPUT", written, lambda layer: lazy.offer_suggestions(layer, field, choices)
+        )

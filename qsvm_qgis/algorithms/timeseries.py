@@ -1,16 +1,13 @@
 """Each lake's median, spread and valid share, date by date."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis, QgsProcessingParameterMultipleLayers, QgsRasterLayer
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare
 from qsvm_qgis.core.errors import InputError
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class TimeSeries(Algorithm):
@@ -51,19 +48,13 @@ class TimeSeries(Algorithm):
         )
         yield declare.report_output("A plot and a summary for each zone.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_table
-        from qsvm_qgis.layers.scenes import scene_of
-
+    def read_layers(self, run: "lazy.Run") -> None:
         layers = run.get("LayerList", "INPUTS")
         if not all(isinstance(layer, QgsRasterLayer) for layer in layers):
             raise InputError("INPUTS takes raster layers and files.")
-        self._maps, self._zones = tuple(map(scene_of, layers)), read_table(run, "ZONES")
+        self._maps, self._zones = tuple(map(lazy.scene_of, layers)), lazy.read_table(run, "ZONES")
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series
-
+    def execute(self, run: "lazy.Run") -> None:
         report = run.output("OUTPUT_REPORT")
-        request = TimeSeriesRequest(self._maps, self._zones, run.text("FIELD"), report)
-        run.write_table("OUTPUT", time_series(request, run.progress.part(0, 0.95)))
-        return {}
+        request = lazy.TimeSeriesRequest(self._maps, self._zones, run.text("FIELD"), report)
+        run.write_table("OUTPUT", lazy.time_series(request, run.progress.part(0, 0.95)))

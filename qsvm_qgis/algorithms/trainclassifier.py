@@ -1,13 +1,11 @@
 """Trains a classifier, and can map the scene in the same run."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters, methodparameters
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 # These stand in the dialog itself, and not among its advanced parameters.
 _EVERYDAY = ("BANDS", "MASK", "MASK_VALUES", "MASK_INVERT")
@@ -76,42 +74,9 @@ class TrainClassifier(Algorithm):
             **declare.ON_REQUEST,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.maprequests import map_options
-        from qsvm_qgis.algorithms.framework.trainrequests import sample_request
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._samples = lazy.sample_request(run, "classification")
+        self._options = lazy.map_options(run, self._samples.scene)
 
-        self._samples = sample_request(run, "classification")
-        self._options = map_options(run, self._samples.scene)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import pixel_counts
-        from qsvm_qgis.algorithms.framework.trainrequests import train_request
-        from qsvm_qgis.jobs.train import train_model
-
-        result = train_model(train_request(run, self._samples, self._options), run.progress)
-        if run.given("OUTPUT_CONTRADICTED"):
-            _write_contradicted(
-                run, self._samples.table, result.training.held_out, result.gathered.ids
-            )
-        figures: dict[str, Any] = {name: result.figures.get(name) for name in self.FIGURES}
-        return figures | (pixel_counts(run, result.pixels) if result.pixels else {})
-
-
-def _write_contradicted(run: "Run", table: Any, held_out: Any, ids: list[int]) -> None:
-    from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-    from qsvm_qgis.core.inputs.columns import SAMPLE_ID
-    from qsvm_qgis.layers.features import outlines
-    from qsvm_qgis.layers.styles import highlight
-
-    found = {
-        ids[origin]: [
-            int(ids[origin]),
-            held_out.classes[drawn].name,
-            held_out.classes[seen].name,
-            share,
-        ]
-        for origin, drawn, seen, share in (held_out.contradicted() if held_out else [])
-    }
-    fields = {SAMPLE_ID: int, "class": str, "predicted": str, "agreement": float}
-    destination = run.write_table("OUTPUT_CONTRADICTED", outlines(table, fields, found))
-    style_output(run, "OUTPUT_CONTRADICTED", destination, highlight, for_editing=False)
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        return lazy.run_training(run, self._samples, self._options, self.FIGURES)

@@ -1,8 +1,9 @@
 """Trains a regressor, and can map the scene in the same run."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import (
     dataparameters,
@@ -12,9 +13,6 @@ from qsvm_qgis.algorithms.parameters import (
     regressorparameters,
 )
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class TrainRegressor(Algorithm):
@@ -70,18 +68,9 @@ class TrainRegressor(Algorithm):
         )
         yield from dataparameters.training_outputs("Estimate")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.maprequests import map_options
-        from qsvm_qgis.algorithms.framework.trainrequests import sample_request
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._samples = lazy.sample_request(run, "regression")
+        self._options = lazy.map_options(run, self._samples.scene)
 
-        self._samples = sample_request(run, "regression")
-        self._options = map_options(run, self._samples.scene)
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.maprequests import pixel_counts
-        from qsvm_qgis.algorithms.framework.trainrequests import train_request
-        from qsvm_qgis.jobs.train import train_model
-
-        result = train_model(train_request(run, self._samples, self._options), run.progress)
-        figures: dict[str, Any] = {name: result.figures.get(name) for name in self.FIGURES}
-        return figures | (pixel_counts(run, result.pixels) if result.pixels else {})
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+        return lazy.run_training(run, self._samples, self._options, self.FIGURES)

@@ -1,15 +1,12 @@
 """A map of classes as named, styled polygons."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class VectorizeMap(Algorithm):
@@ -33,24 +30,16 @@ class VectorizeMap(Algorithm):
             type=Qgis.ProcessingSourceType.VectorPolygon,
         )
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.algorithms.framework.inputs import read_map
-        from qsvm_qgis.jobs.results.polygons import PolygonsRequest
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._request = lazy.PolygonsRequest(*lazy.read_map(run))
 
-        self._request = PolygonsRequest(*read_map(run))
-
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
-        from qsvm_qgis.jobs.results.polygons import vectorize
-        from qsvm_qgis.layers.styles import fill_classes
-
-        polygons, classes = vectorize(self._request, run.progress)
-        place, choices = run.write_table("OUTPUT", polygons), [(c.code, c) for c in classes]
-        style_output(
+    def execute(self, run: "lazy.Run") -> None:
+        polygons, classes = lazy.vectorize(self._request, run.progress)
+        written, choices = run.write_table("OUTPUT", polygons), [(c.code, c) for c in classes]
+        lazy.style_output(
             run,
             "OUTPUT",
-            place,
-            lambda layer: fill_classes(layer, "code", choices),
+            written,
+            lambda layer: lazy.styles.fill_classes(layer, "code", choices),
             for_editing=False,
         )
-        return {}

@@ -4,8 +4,9 @@ import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from qgis import utils
 from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsApplication,
@@ -20,10 +21,8 @@ from qgis.core import (  # type: ignore[attr-defined]
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.paths import RESOURCES
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 ICON = str(RESOURCES / "icon.svg")
 GROUPS = {
@@ -55,11 +54,11 @@ class Algorithm(QgsProcessingAlgorithm):
     def define(self) -> Iterable[QgsProcessingParameterDefinition]:
         raise NotImplementedError
 
-    def read_layers(self, run: "Run") -> None:
+    def read_layers(self, run: "lazy.Run") -> None:
         """Runs on the main thread, the only one that may touch layers and the project."""
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        """Does the work, on a worker thread in the desktop, and returns the FIGURES."""
+    def execute(self, run: "lazy.Run") -> dict[str, Any] | None:
+        """Does the work, on a worker thread in the desktop, and returns any FIGURES."""
         raise NotImplementedError
 
     def initAlgorithm(self, configuration: Any = None) -> None:
@@ -71,21 +70,16 @@ class Algorithm(QgsProcessingAlgorithm):
     def createCustomParametersWidget(self, parent: Any = None) -> None:
         """The desktop calls this just before it builds the usual dialog, and at no other time."""
         if self.LEARNS_CLASSES:
-            from qgis.utils import iface
-
-            from qsvm_qgis.layers.obvious import obvious_inputs
-
             project: Any = QgsProject.instance()
-            for name, value in obvious_inputs(project, iface and iface.activeLayer()).items():
+            active = utils.iface and utils.iface.activeLayer()
+            for name, value in lazy.obvious_inputs(project, active).items():
                 if parameter := self.parameterDefinition(name):
                     parameter.setGuiDefaultValueOverride(value)
 
     def checkParameterValues(self, parameters: Any, context: QgsProcessingContext) -> Any:
         accepted, message = super().checkParameterValues(parameters, context)
         if not accepted:
-            from qsvm_qgis.algorithms.framework.inputs import why_unreadable
-
-            message = why_unreadable(self, parameters, context) or message
+            message = lazy.why_unreadable(self, parameters, context) or message
         return accepted, message
 
     def prepareAlgorithm(
@@ -94,9 +88,7 @@ class Algorithm(QgsProcessingAlgorithm):
         self._failure = ""
         try:
             with _plain_errors(self):
-                from qsvm_qgis.algorithms.framework.run import Run
-
-                self._run = Run(self, parameters, context, feedback)
+                self._run = lazy.Run(self, parameters, context, feedback)
                 self.read_layers(self._run)
         except QgsProcessingException as failure:
             # Raised here, it would reach the user as a Python traceback.
@@ -109,12 +101,14 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         if self._failure:
             raise QgsProcessingException(self._failure)
-        from qsvm_qgis.algorithms.framework.postprocessing import none_on_failure
-
         run = self._run
         try:
-            with none_on_failure(context), _plain_errors(self), run.writing(context) as results:
-                results.update(self.execute(run))
+            with (
+                lazy.none_on_failure(context),
+                _plain_errors(self),
+                run.writing(context) as results,
+            ):
+                results.update(self.execute(run) or {})
         finally:
             self.__dict__.clear()  # what `read_layers` left holds files open, and refers to `self`
         self._run = run
@@ -123,11 +117,9 @@ class Algorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        from qsvm_qgis.algorithms.framework.postprocessing import arrange_rasters, reload_replaced
-
         run = self.__dict__.pop("_run")
-        reload_replaced(run, context)
-        arrange_rasters(run, context)
+        lazy.reload_replaced(run, context)
+        lazy.arrange_rasters(run, context)
         return {}
 
     def createInstance(self) -> "Algorithm":
@@ -165,8 +157,8 @@ def _with_labels(message: str, algorithm: Algorithm) -> str:
     for name in dict.fromkeys(re.findall(r"\b[A-Z_]{3,}\b", message)):
         if parameter := algorithm.parameterDefinition(name):
             is_advanced = parameter.flags() & Qgis.ProcessingParameterFlag.Advanced
-            place = ", under Advanced Parameters" if is_advanced else ""
-            message += f" {name} is “{parameter.description()}”{place}."
+            where = ", under Advanced Parameters" if is_advanced else ""
+            message += f" {name} is “{parameter.description()}”{where}."
     return message
 
 
@@ -186,18 +178,11 @@ def _without_locals() -> Iterator[None]:
 @contextmanager
 def _plain_errors(algorithm: Algorithm) -> Iterator[None]:
     """Turns the failures that a user can mend into a message without a traceback."""
-    from osgeo import gdal
-
-    from qsvm_qgis.algorithms.framework.failures import plain_message
-    from qsvm_qgis.dependencies.gdalversion import check_gdal
-
     try:
-        check_gdal(gdal.__version__)
-        from qsvm_qgis.geo.raster.reader import gdal_errors
-
-        with _without_locals(), gdal_errors():
+        lazy.check_gdal(lazy.gdal.__version__)
+        with _without_locals(), lazy.gdal_errors():
             yield
     except Exception as error:
-        if message := plain_message(error):
+        if message := lazy.plain_message(error):
             raise QgsProcessingException(_with_labels(message, algorithm)) from None
         raise

@@ -13,7 +13,7 @@ from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.mapping import maplayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.jobs.files import Scene
-from qsvm_qgis.jobs.map import MapOptions
+from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
 
 _LAYERS = {
     "OUTPUT": maplayers.MAIN,
@@ -30,6 +30,12 @@ def read_classifier(run: Run) -> Model:
     if isinstance(model, Regressor):
         raise InputError("The model is a regressor. Map with it through Estimate raster.")
     return model
+
+
+def model_choice(run: Run) -> tuple[str, str]:
+    """MODEL and BUILT_IN; empty where not given."""
+    file = run.get("File", "MODEL") if run.given("MODEL") else ""
+    return file, run.choice("BUILT_IN") if run.given("BUILT_IN") else ""
 
 
 def matching(run: Run) -> Matching:
@@ -55,6 +61,11 @@ def map_options(run: Run, scene: Scene | None) -> MapOptions:
 
 def map_paths(run: Run) -> dict[str, Path]:
     return {layer: path for name, layer in _LAYERS.items() if (path := run.output(name))}
+
+
+def run_mapping(run: Run, scene: Scene, model: Model, options: MapOptions) -> dict[str, Any]:
+    request = MapRequest(scene, model, map_paths(run), options)
+    return pixel_counts(run, map_raster(request, run.progress))
 
 
 def pixel_counts(run: Run, counts: MapCounts) -> dict[str, Any]:

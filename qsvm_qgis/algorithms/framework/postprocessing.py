@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from qgis import utils
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingLayerPostProcessorInterface,
@@ -66,22 +67,22 @@ def arrange_rasters(run: Run, context: QgsProcessingContext) -> None:
     project = _project(context)
     # What is made in preparing is a scene, which belongs under maps.
     maps = _NewMaps(run, project) if project and run.algorithm.groupId() != "prepare" else None
-    for place, (name, target) in enumerate(run.targets().items(), 1):
+    for rank, (name, target) in enumerate(run.targets().items(), 1):
         output = opened.get(target.resolve())
         if output is None or target.suffix.lower() not in (".tif", ".tiff"):
             continue
         details = context.layerToLoadOnCompletionDetails(output)
-        details.layerSortKey = -place  # the map lies over its companions, and under any features
+        details.layerSortKey = -rank  # the map lies over its companions, and under any features
         # A batch's temporary maps would otherwise all have one name.
         if run.given("MODEL") and not getattr(run.parameters[name], "destinationName", ""):
             scene = run.algorithm.parameterAsRasterLayer(run.parameters, "INPUT", context)
             details.name = f"{details.name} of {scene.name()}"
 
-        def finish(layer: QgsRasterLayer, place: int = place, target: Path = target) -> None:
+        def finish(layer: QgsRasterLayer, rank: int = rank, target: Path = target) -> None:
             if target.with_suffix(".qml").exists():
                 layer.loadDefaultStyle()  # Processing loads a result without it
             if maps:
-                maps.add(layer, place)
+                maps.add(layer, rank)
 
         when_opened(context, output, finish)
 
@@ -93,28 +94,25 @@ class _NewMaps:
     """
 
     def __init__(self, run: Run, project: QgsProject) -> None:
-        from qgis.utils import iface
-
-        self._iface, self._project = iface, project
-        active = iface.activeLayer() if iface else None
-        has_samples = run.algorithm.parameterDefinition("SAMPLES") and run.given("SAMPLES")
+        self._project, active = project, utils.iface and utils.iface.activeLayer()
+        has_samples = run.given("SAMPLES")
         training = run.source_layer("SAMPLES") if has_samples else obvious_samples(project, active)
         is_meant = training is not None and (has_samples or training == active)
         self._training_id = training.id() if is_meant else ""
         self._ids: dict[int, str] = {}
 
-    def add(self, layer: QgsRasterLayer, place: int) -> None:
+    def add(self, layer: QgsRasterLayer, rank: int) -> None:
         layer.setCustomProperty(RESULT, "map")
-        self._ids[place] = layer.id()
-        new: list[Any] = [self._project.mapLayer(self._ids[place]) for place in sorted(self._ids)]
+        self._ids[rank] = layer.id()
+        new: list[Any] = [self._project.mapLayer(self._ids[rank]) for rank in sorted(self._ids)]
         training = self._project.mapLayer(self._training_id)
         # A group for results is the user's own choice of place.
         if not QgsSettings().value("Processing/Configuration/RESULTS_GROUP_NAME"):
             stack_over_rasters(new)
             if training is not None and training.isSpatial():
                 keep_above(training, new[0])
-        if training is not None and self._iface:
-            self._iface.setActiveLayer(training)
+        if training is not None and utils.iface:
+            utils.iface.setActiveLayer(training)
 
 
 def _project(context: QgsProcessingContext) -> QgsProject | None:

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qgis.core import QgsApplication
 
@@ -12,16 +11,11 @@ from qsvm_qgis.algorithms.framework.inputs import (
     read_scene,
     read_style,
 )
-from qsvm_qgis.algorithms.framework.maprequests import map_paths
 from qsvm_qgis.algorithms.framework.run import Run
 from qsvm_qgis.core.settings import Settings, SolverSettings
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
 from qsvm_qgis.geo.sampling.matchups import MatchUps
 from qsvm_qgis.jobs.gather import SampleRequest
-from qsvm_qgis.jobs.map import MapOptions
-
-if TYPE_CHECKING:  # it loads scikit-learn, which would hold the main thread for a second
-    from qsvm_qgis.jobs.train import TrainRequest
 
 
 def sample_request(run: Run, task: str) -> SampleRequest:
@@ -72,19 +66,6 @@ def read_settings(run: Run) -> Settings:
         **run.named(run.optional_number, "C", "GAMMA", "EPSILON", "BASE", "XI", "BETA"),
         **run.named(run.optional_integer, "BITS", "EXPONENT", "SUBSET_SIZE", "SOLUTIONS"),
     )
-
-
-def train_request(run: Run, samples: SampleRequest, options: MapOptions) -> "TrainRequest":
-    from qsvm_qgis.jobs.train import TrainRequest
-
-    # The dialog asks for a temporary map by default, also of a table without a raster.
-    if run.output("OUTPUT") and samples.scene is None and run.is_temporary("OUTPUT"):
-        run.drop_output("OUTPUT")
-    settings, model = read_settings(run), run.required_output("OUTPUT_MODEL")
-    report, typed = run.output("OUTPUT_REPORT"), typed_parameters(run, samples)
-    maps, qubos = map_paths(run), run.output("OUTPUT_QUBOS")
-    asked = run.named(run.flag, "NEIGHBOURHOOD")
-    return TrainRequest(samples, settings, model, report, maps, options, typed, qubos, **asked)
 
 
 def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:

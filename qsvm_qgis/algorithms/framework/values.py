@@ -45,8 +45,8 @@ class Values:
         )
 
     def given(self, name: str) -> bool:
-        """Whether the user gave this parameter a value."""
-        value = self.parameters.get(name)
+        """Whether the user gave a value to this parameter, and the algorithm has it."""
+        value = self.parameters.get(name) if self.algorithm.parameterDefinition(name) else None
         if isinstance(value, QgsProcessingOutputLayerDefinition):  # as a batch's empty cell is
             value = value.sink.expressionString() or value.sink.field() or value.sink.staticValue()
         return not (value is None or value == NULL or value in ("", []))

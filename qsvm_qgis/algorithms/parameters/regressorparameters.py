@@ -1,14 +1,9 @@
 """The parameters for water: its mask, and the built-in chlorophyll models."""
 
-from typing import TYPE_CHECKING
-
 from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.parameters import dataparameters, declare
 from qsvm_qgis.core import defaults
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 def water_mask() -> declare.Parameter:
@@ -44,9 +39,3 @@ def model_or_built_in(trainer: str) -> list[declare.Parameter]:
         optional=True,
     )
     return [model, built_in]
-
-
-def model_choice(run: "Run") -> tuple[str, str]:
-    """MODEL and BUILT_IN; empty where not given."""
-    file = run.get("File", "MODEL") if run.given("MODEL") else ""
-    return file, run.choice("BUILT_IN") if run.given("BUILT_IN") else ""

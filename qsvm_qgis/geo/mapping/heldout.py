@@ -18,6 +18,8 @@ from qsvm_qgis.geo.sampling.surroundings import Cluster, clusters_of
 # Samples all over a large scene would have it mapped five times. So about a second's worth of
 # pixels is mapped. Each window counts for some more, for the cost of reading and starting it.
 _MOST_PIXELS, _PIXELS_A_WINDOW = 6_000_000, 15_000
+# A pixel's cost grows with the pairs of classes. The count above holds for up to 32 classes.
+_USUAL_PAIRS = 500
 
 
 def smoothed_held_out(
@@ -36,6 +38,7 @@ def smoothed_held_out(
         smoothers = [Smoother(fold.model, smoothing) for fold in folds]
     halo, scores = smoothers[0].halo, by_pixel.scores.copy()
     unclassified, skipped = np.zeros(len(fold_of), bool), np.ones(len(fold_of), bool)
+    pixel_cost = max(len(folds[0].model.expansion.biases) / _USUAL_PAIRS, 1)
 
     def by_fold(cluster: Cluster) -> dict[int, Cluster]:
         own = fold_of[cluster.rows]
@@ -43,7 +46,7 @@ def smoothed_held_out(
 
     def work(cluster: Cluster) -> int:
         windows = (own.window.grown(halo) for own in by_fold(cluster).values())
-        return sum(window.pixels + _PIXELS_A_WINDOW for window in windows)
+        return sum(int(pixel_cost * window.pixels) + _PIXELS_A_WINDOW for window in windows)
 
     def map_around(cluster: Cluster) -> None:
         reader = readers[cluster.scene]
@@ -59,6 +62,14 @@ def smoothed_held_out(
 
     clusters = clusters_of(by_pixel.samples)
     chosen = _affordable(clusters, work, seed)
+    target = by_pixel.samples.target
+    reached = np.unique(np.concatenate([target[cluster.rows] for cluster in chosen]))
+    if pixel_cost > 1 and 2 * len(reached) < len(np.unique(target)):
+        progress.info(
+            "Smoothing around samples of most classes would take too long, so the accuracy is "
+            "that of the map without smoothing."
+        )
+        return by_pixel
     if len(chosen) < len(clusters):
         progress.info(
             f"The smoothed map is validated at {len(chosen):,} of the samples' {len(clusters):,} "
@@ -82,6 +93,7 @@ def _affordable(
     chosen, total = [], 0
     for index in np.random.default_rng(seed).permutation(len(clusters)).tolist():
         chosen.append(index)
-        if (total := total + work(clusters[index])) > _MOST_PIXELS:
+        total += work(clusters[index])
+        if total > _MOST_PIXELS:
             break
     return [clusters[index] for index in sorted(chosen)]

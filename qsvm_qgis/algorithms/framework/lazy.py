@@ -1,0 +1,88 @@
+"""What the algorithms need only when they run. `lazy.NAME` imports it on first use.
+
+The algorithms load when QGIS starts, and must not bring NumPy or GDAL with them. The imports below
+never run: mypy checks against them, and `__getattr__` reads in them where a name comes from.
+"""
+
+# ruff: noqa: F401
+import ast
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from osgeo import gdal
+
+    from qsvm_qgis.algorithms.framework.destinations import vector_file
+    from qsvm_qgis.algorithms.framework.failures import plain_message
+    from qsvm_qgis.algorithms.framework.inputs import (
+        read_map,
+        read_samples,
+        read_scene,
+        read_table,
+        why_unreadable,
+    )
+    from qsvm_qgis.algorithms.framework.maprequests import (
+        map_options,
+        matching,
+        model_choice,
+        read_classifier,
+        run_mapping,
+    )
+    from qsvm_qgis.algorithms.framework.postprocessing import (
+        arrange_rasters,
+        none_on_failure,
+        reload_replaced,
+    )
+    from qsvm_qgis.algorithms.framework.run import Run
+    from qsvm_qgis.algorithms.framework.training import run_training
+    from qsvm_qgis.algorithms.framework.trainrequests import (
+        read_settings,
+        sample_request,
+        typed_parameters,
+    )
+    from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels, style_output
+    from qsvm_qgis.core.accuracy.referencelabels import classes_to_offer
+    from qsvm_qgis.core.inputs.classes import label_key
+    from qsvm_qgis.core.inputs.columns import SAMPLE_ID
+    from qsvm_qgis.dependencies import catalogue, installer, status, summary
+    from qsvm_qgis.dependencies.folder import PackageFolder
+    from qsvm_qgis.dependencies.gdalversion import check_gdal
+    from qsvm_qgis.dependencies.system import System
+    from qsvm_qgis.geo.raster.reader import gdal_errors
+    from qsvm_qgis.geo.seabass.stationtable import station_table
+    from qsvm_qgis.geo.tables.table import NewTable
+    from qsvm_qgis.jobs.assess import AssessRequest, assess
+    from qsvm_qgis.jobs.compare import CompareRequest, compare_methods
+    from qsvm_qgis.jobs.extract import extract_spectra
+    from qsvm_qgis.jobs.predict import PredictRequest, predict_features
+    from qsvm_qgis.jobs.prepare.match import MatchRequest, match_scene
+    from qsvm_qgis.jobs.regressors import model_for_scene, model_for_table
+    from qsvm_qgis.jobs.results.areas import AreasRequest, class_areas
+    from qsvm_qgis.jobs.results.change import ChangeRequest, compare_maps
+    from qsvm_qgis.jobs.results.polygons import PolygonsRequest, vectorize
+    from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
+    from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series
+    from qsvm_qgis.jobs.suggest import SuggestRequest, suggest_samples
+    from qsvm_qgis.jobs.validationpoints import REFERENCE, PointsRequest, draw_points
+    from qsvm_qgis.layers import styles
+    from qsvm_qgis.layers.features import with_columns
+    from qsvm_qgis.layers.obvious import obvious_inputs
+    from qsvm_qgis.layers.scenes import scene_of
+    from qsvm_qgis.layers.suggestions import offer_suggestions
+    from qsvm_qgis.layers.traininglayer import TrainingLayer
+    from qsvm_qgis.reports.setup import write_setup_report
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _homes():
+            raise AttributeError(f"{__name__} has no {name}")
+        return getattr(__import__(_homes()[name], fromlist=[name]), name)
+
+
+@cache
+def _homes() -> dict[str, str]:
+    """The module that each name is imported from."""
+    nodes = ast.walk(ast.parse(Path(__file__).read_bytes()))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    return {alias.name: str(node.module) for node in imports for alias in node.names}
