@@ -1,6 +1,7 @@
 """The hectares of each class in a map, and in each zone."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from qgis.core import Qgis, QgsProcessingParameterFeatureSource
 
@@ -62,15 +63,11 @@ class ClassAreas(Algorithm):
         areas = lazy.class_areas(request, run.progress.part(0, 0.8))
         run.write_table("OUTPUT", areas.table)
         if self._zones:
-            zones = lazy.with_columns(
-                self._zones, areas.ids, areas.columns, run.progress.part(0.8, 1)
-            )
-            written = run.write_table("OUTPUT_ZONES", zones)
+            rest = run.progress.part(0.8, 1)
+            zones = lazy.with_columns(self._zones, areas.ids, areas.columns, rest)
             choices = [(entry.name, entry) for entry in areas.classes]
-            lazy.style_output(
-                run,
-                "OUTPUT_ZONES",
-                written,
-                lambda layer: lazy.styles.fill_classes(layer, "majority", choices, outlined=True),
-                for_editing=False,
-            )
+
+            def style(layer: Any) -> None:
+                lazy.styles.fill_classes(layer, "majority", choices, outlined=True)
+
+            lazy.write_styled(run, "OUTPUT_ZONES", zones, style)

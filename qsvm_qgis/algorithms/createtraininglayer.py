@@ -76,14 +76,10 @@ class CreateTrainingLayer(Algorithm):
     def execute(self, run: "lazy.Run") -> dict[str, Any]:
         if self._extended:
             return {"OUTPUT": self._extended}
-        destination = run.write_table(
-            "OUTPUT", lazy.NewTable({FIELD: str}, [], "Polygon", self._crs)
-        )
-        classes = self._classes
-        lazy.style_output(
-            run,
-            "OUTPUT",
-            destination,
-            lambda layer: lazy.TrainingLayer(layer, FIELD).prepare(classes),
-        )
+        table, classes = lazy.NewTable({FIELD: str}, [], "Polygon", self._crs), self._classes
+
+        def style(layer: Any) -> None:
+            lazy.TrainingLayer(layer, FIELD).prepare(classes)
+
+        lazy.write_styled(run, "OUTPUT", table, style, for_editing=True)
         return {}

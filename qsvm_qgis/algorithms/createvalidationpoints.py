@@ -1,6 +1,7 @@
 """Stratified random points on a map, for the user to label."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from qgis.core import Qgis
 
@@ -58,10 +59,5 @@ class CreateValidationPoints(Algorithm):
 
     def execute(self, run: "lazy.Run") -> None:
         points, classes = lazy.draw_points(self._request, run.progress.part(0, 0.95))
-        written = run.write_table("OUTPUT", points)
-        lazy.style_output(
-            run,
-            "OUTPUT",
-            written,
-            lambda layer: lazy.styles.offer_references(layer, lazy.REFERENCE, classes),
-        )
+        style = partial(lazy.styles.offer_references, field=lazy.REFERENCE, classes=classes)
+        lazy.write_styled(run, "OUTPUT", points, style, for_editing=True)

@@ -57,7 +57,6 @@ class ExtractSpectra(Algorithm):
 
     def execute(self, run: "lazy.Run") -> None:
         found = lazy.extract_spectra(self._samples, run.output("OUTPUT_REPORT"), run.progress)
-        destination = run.write_table("OUTPUT", found.table)
         choices = [(spelt if len(spelt) > 1 else spelt[0], entry) for spelt, entry in found.classes]
 
         def style(layer: Any) -> None:
@@ -67,4 +66,6 @@ class ExtractSpectra(Algorithm):
             lazy.styles.colour_classes(layer, layer.fields().names()[index], choices)
 
         if choices:
-            lazy.style_output(run, "OUTPUT", destination, style, for_editing=False)
+            lazy.write_styled(run, "OUTPUT", found.table, style)
+        else:
+            run.write_table("OUTPUT", found.table)

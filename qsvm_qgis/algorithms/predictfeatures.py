@@ -50,6 +50,4 @@ class PredictFeatures(Algorithm):
         ids, added = lazy.predict_features(request, run.progress.part(0, 0.4))
         features = lazy.with_columns(self._table, ids, added, run.progress.part(0.4, 1))
         style = partial(lazy.styles.colour_predictions, model=model, values=added["predicted"])
-        lazy.style_output(
-            run, "OUTPUT", run.write_table("OUTPUT", features), style, for_editing=False
-        )
+        lazy.write_styled(run, "OUTPUT", features, style)

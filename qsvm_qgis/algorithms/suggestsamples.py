@@ -1,6 +1,7 @@
 """Small polygons where a label would improve the map most."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from qgis.core import Qgis
 
@@ -59,7 +60,5 @@ class SuggestSamples(Algorithm):
     def execute(self, run: "lazy.Run") -> None:
         sites, choices = lazy.suggest_samples(self._request, run.progress.part(0, 0.95))
         field = self._request.samples.table.field(self._request.samples.field)
-        written = run.write_table("OUTPUT", sites)
-        lazy.style_output(
-            run, "OUTPUT", written, lambda layer: lazy.offer_suggestions(layer, field, choices)
-        )
+        style = partial(lazy.offer_suggestions, field=field, choices=choices)
+        lazy.write_styled(run, "OUTPUT", sites, style, for_editing=True)

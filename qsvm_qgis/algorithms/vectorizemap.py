@@ -1,6 +1,7 @@
 """A map of classes as named, styled polygons."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from qgis.core import Qgis
 
@@ -35,11 +36,6 @@ class VectorizeMap(Algorithm):
 
     def execute(self, run: "lazy.Run") -> None:
         polygons, classes = lazy.vectorize(self._request, run.progress)
-        written, choices = run.write_table("OUTPUT", polygons), [(c.code, c) for c in classes]
-        lazy.style_output(
-            run,
-            "OUTPUT",
-            written,
-            lambda layer: lazy.styles.fill_classes(layer, "code", choices),
-            for_editing=False,
-        )
+        choices = [(entry.code, entry) for entry in classes]
+        style = partial(lazy.styles.fill_classes, field="code", choices=choices)
+        lazy.write_styled(run, "OUTPUT", polygons, style)

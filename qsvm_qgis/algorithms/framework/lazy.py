@@ -41,7 +41,7 @@ if TYPE_CHECKING:
         sample_request,
         typed_parameters,
     )
-    from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels, style_output
+    from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels, write_styled
     from qsvm_qgis.core.accuracy.referencelabels import classes_to_offer
     from qsvm_qgis.core.inputs.classes import label_key
     from qsvm_qgis.core.inputs.columns import SAMPLE_ID

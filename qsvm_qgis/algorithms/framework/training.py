@@ -6,7 +6,7 @@ from typing import Any
 from qsvm_qgis.algorithms.framework.maprequests import map_paths, pixel_counts
 from qsvm_qgis.algorithms.framework.run import Run
 from qsvm_qgis.algorithms.framework.trainrequests import read_settings, typed_parameters
-from qsvm_qgis.algorithms.framework.vectoroutputs import style_output
+from qsvm_qgis.algorithms.framework.vectoroutputs import write_styled
 from qsvm_qgis.core.inputs.columns import SAMPLE_ID
 from qsvm_qgis.jobs.gather import SampleRequest
 from qsvm_qgis.jobs.map import MapOptions
@@ -41,5 +41,4 @@ def _write_contradicted(run: Run, table: Any, held_out: Any, ids: list[int]) -> 
         names = held_out.classes[drawn].name, held_out.classes[seen].name
         found[ids[origin]] = [int(ids[origin]), *names, share]
     fields = {SAMPLE_ID: int, "class": str, "predicted": str, "agreement": float}
-    destination = run.write_table("OUTPUT_CONTRADICTED", outlines(table, fields, found))
-    style_output(run, "OUTPUT_CONTRADICTED", destination, highlight, for_editing=False)
+    write_styled(run, "OUTPUT_CONTRADICTED", outlines(table, fields, found), highlight)

@@ -1,7 +1,9 @@
 """Styling a run's vector outputs, and protecting the labels that users put in them."""
 
 from collections.abc import Callable
+from typing import Any
 
+from qgis import utils
 from qgis.core import QgsProcessingUtils, QgsVectorLayer
 
 from qsvm_qgis.algorithms.framework.destinations import vector_file
@@ -28,14 +30,15 @@ def protect_labels(run: Run, name: str, field: str) -> None:
         )
 
 
-def style_output(
+def write_styled(
     run: Run,
     name: str,
-    destination: str,
+    table: Any,
     style: Callable[[QgsVectorLayer], None],
-    for_editing: bool = True,
+    for_editing: bool = False,
 ) -> None:
-    """Styles a vector output for good, and has the desktop open it so."""
+    """As `Run.write_table`. It styles the output for good, and has the desktop open it so."""
+    destination = run.write_table(name, table)
     if vector_file(run, name) is None:
         layer = QgsProcessingUtils.mapLayerFromString(destination, run.context)
     else:
@@ -56,8 +59,7 @@ def style_output(
 
 
 def _start_editing(layer: QgsVectorLayer) -> None:
-    from qgis.utils import iface
-
+    iface = utils.iface
     if iface is not None and layer.startEditing():
         iface.setActiveLayer(layer)
         if not layer.featureCount():
