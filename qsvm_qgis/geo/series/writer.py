@@ -138,7 +138,7 @@ class SeriesWriter:
         """The values (bands, rows, columns), and (rows, columns) where every band is clear."""
         values, clear = np.empty(0), np.zeros((window.height, window.width), bool)
         for scene in (scene for scene, box in day.tiles if box.overlap(window)):
-            wanted = ~(clear | np.logical_or(*reader.hidden(scene, window)))
+            wanted = ~(clear | reader.hidden(scene, window).any(axis=0))
             if wanted.any():
                 more = self._read(reader, scene, window)
                 for plane in more:

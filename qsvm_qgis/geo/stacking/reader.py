@@ -41,17 +41,17 @@ class StackReader:
 
         return self._read(bands[0], window, recoded, len(bands), output.fill)
 
-    def hidden(self, scene: Acquisition, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, columns) each: where the scene is under cloud, and where it was not observed."""
-        cloudy, missing = found = np.zeros((2, window.height, window.width), bool)
+    def hidden(self, scene: Acquisition, window: Window) -> np.ndarray:
+        """(2, rows, columns): where the scene is under cloud, and where it was not observed."""
+        found = np.zeros((2, window.height, window.width), bool)
+        if border := _border_bands(scene):
+            found[1] = True
+        for band in border:
+            if found[1].any():  # so most windows need only one band read
+                found[1] &= ~self._read(band, window, partial(_is_lit, band), 1, np.False_)[0]
         for layer in scene.layers:
             found |= self._read(layer, window, partial(_flags, layer), 2, np.False_)
-        border = _border_bands(scene)
-        blank = np.full(missing.shape, bool(border))
-        for band in border:
-            if blank.any():  # so most windows need only one band read
-                blank &= ~self._read(band, window, partial(_is_lit, band), 1, np.False_)[0]
-        return cloudy, missing | blank
+        return found
 
     def block(self, band: StackBand) -> Size:
         """The size, on the grid, of a block of the band's file."""

@@ -83,21 +83,16 @@ def _copy(
     unreported, done = set(owners), 0
     for tiling, files in _passes(bands, owners, output.grid):
         reader, count = StackReader(output.grid), sum(map(len, files))
-        # Of each scene, its cloudy pixels and its observed ones.
         counts = {owners[position]: np.zeros(2, np.int64) for position in files[0]}
         for window in tiling.over():
             progress.update((done + count * window.bottom / output.grid.height) / len(bands))
-            hidden = {}
-            for owner in counts:
-                cloudy, missing = reader.hidden(scenes[owner], window)
-                hidden[owner] = cloudy | missing
-                lost, unseen = np.count_nonzero(hidden[owner]), np.count_nonzero(missing)
-                counts[owner] += lost - unseen, window.pixels - unseen
+            hidden = {n: _tallied(reader.hidden(scenes[n], window), counts[n]) for n in counts}
             for positions in files:
                 values = reader.read([bands[position] for position in positions], storage, window)
                 for position, plane in zip(positions, values, strict=True):
                     np.copyto(plane, storage.fill, where=hidden[owners[position]])
                 output.write(window, values, positions)
+                del values, plane  # before the next file takes as much again
                 if not tiling.splits_cells:
                     reader.release(bands[positions[0]].source)
         for owner in sorted(unreported & counts.keys()):
@@ -105,6 +100,13 @@ def _copy(
             _report_clouds(scenes[owner], cloud_count, seen_count, progress)
         unreported -= counts.keys()
         done += count
+
+
+def _tallied(hidden: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The pixels that are lost either way. Adds the cloudy and the observed ones to `counts`."""
+    lost, missing = hidden[0] | hidden[1], np.count_nonzero(hidden[1])
+    counts += np.count_nonzero(lost) - missing, lost.size - missing
+    return np.asarray(lost)
 
 
 def _passes(
