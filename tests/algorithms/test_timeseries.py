@@ -43,6 +43,36 @@ def test_what_lies_beyond_the_map_is_not_valid_and_a_point_has_its_pixel(series,
     assert [(row["median"], row["valid_share"]) for row in rows] == [(12, 0.25), (43, 1)]
 
 
+@pytest.mark.parametrize(
+    ("west", "zone_west", "share"),
+    [(265, -94, 1), (265, -87, 0.5), (175, -179, 1), (-95, 273, 0.5)],
+)
+def test_longitudes_past_180_do_not_change_the_valid_share(run, tmp_path, west, zone_west, share):
+    transform, east = (west, 1, 0, 10, 0, -1), zone_west + 4
+    raster = write_raster(tmp_path / "20240703.tif", VALUES, transform=transform, epsg=4326)
+    shape = f"POLYGON (({zone_west} 2, {east} 2, {east} 4, {zone_west} 4, {zone_west} 2))"
+    zones = write_features(tmp_path / "zones.gpkg", [shape], 4326, name=["sea"])
+    run("timeseries", INPUTS=[str(raster)], ZONES=zones, OUTPUT=tmp_path / "series.gpkg")
+    (row,) = read_features(tmp_path / "series.gpkg")
+    assert (row["valid_share"], row["pixels"]) == (share, 8 * share)
+
+
+def test_many_zones_on_alternating_grids_each_get_their_own_quartiles(series, tmp_path):
+    rng, maps, expected = np.random.default_rng(0), [], []
+    boxes = rng.integers(1, 6, (40, 4)).tolist()
+    for day in range(1, 5):
+        values = rng.random((10, 10 + day % 2), np.float32)
+        values[values < 0.2] = np.nan
+        maps.append(write_raster(tmp_path / f"2024070{day}.tif", values))
+        parts = [values[y : y + height, x : x + width] for x, y, width, height in boxes]
+        expected.append(
+            [np.nanpercentile(part, 25) if np.any(part > 0) else np.nan for part in parts]
+        )
+    rows = series(maps, [box(*each) for each in boxes], ["a"] * len(boxes))
+    found = np.array([row["q25"] for row in rows], float)
+    assert np.allclose(found, np.transpose(expected).ravel(), equal_nan=True)
+
+
 def test_maps_may_differ_in_crs_and_bands_may_be_dates(series, tmp_path):
     halves = np.repeat([[1], [5]], 5, axis=0) * np.ones((2, 1, 10), np.float32) * [[[1]], [[2]]]
     bands = write_raster(tmp_path / "bands.tif", halves, ["chl 2024-05-01", "chl 2024-06"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
@@ -14,6 +15,7 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 # A part up to this size is drawn whole, so that it is known when it misses every pixel centre.
 _SMALL_PIXELS = 2**18
 _VAST_PIXELS = 2**26  # past this, testing a window for overlap is cheaper than drawing in it
+_MANY_RINGS, _STRIP_ROWS = 500, 16
 _FACETS = (ogr.wkbTriangle, ogr.wkbTIN, ogr.wkbPolyhedralSurface)  # GDAL does not draw them
 
 
@@ -24,6 +26,14 @@ class _Part:
     box: Window
     is_point: bool
     grid: Grid  # with longitudes counted as the geometry counts them
+
+    @cached_property
+    def rings(self) -> tuple[list[ogr.Geometry], np.ndarray]:
+        """A polygon's rings, and (rings, 4): each one's first and last column, and row."""
+        rings = list(self.geometry)
+        west, east, south, north = np.array([ring.GetEnvelope() for ring in rings]).T
+        x, y = self.grid.to_pixel(np.array([west, east] * 2), np.array([south] * 2 + [north] * 2))
+        return rings, np.column_stack([x.min(axis=0), x.max(axis=0), y.min(axis=0), y.max(axis=0)])
 
 
 class Shapes:
@@ -79,7 +89,7 @@ class Shapes:
             elif part.box.pixels > _VAST_PIXELS and _misses(part, box):
                 continue
             else:
-                mask = self._draw(part.geometry, part.grid.crop(box))
+                mask = self._draw_part(part, box)
             yield part.owner, box, mask
 
     def places(self, window: Window) -> Iterator[tuple[int, np.ndarray]]:
@@ -103,14 +113,29 @@ class Shapes:
         )
 
     def _draw_small(self, part: _Part) -> np.ndarray:
-        grid = part.grid.crop(part.box)
-        mask = self._draw(part.geometry, grid)
+        mask = self._draw_part(part, part.box)
         if not mask.any():
             with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
                 inside = part.geometry.PointOnSurface()
             if inside is not None and not inside.IsEmpty():
-                mask = self._draw(inside, grid)
+                mask = self._draw(inside, part.grid.crop(part.box))
         return mask
+
+    def _draw_part(self, part: _Part, box: Window) -> np.ndarray:
+        if part.geometry.GetGeometryCount() < _MANY_RINGS:
+            return self._draw(part.geometry, part.grid.crop(box))
+        # GDAL goes through every ring for each row, so a few rows are drawn with their own rings.
+        rings, spans = part.rings
+        left, right, top, bottom = spans.T
+        is_across = (left <= box.right) & (right >= box.x)
+        strips = []
+        for strip in box.tiles(box.right, _STRIP_ROWS):
+            self._progress.check()
+            polygon = ogr.Geometry(ogr.wkbPolygon)
+            for index in np.flatnonzero(is_across & (top <= strip.bottom) & (bottom >= strip.y)):
+                polygon.AddGeometry(rings[index])
+            strips.append(self._draw(polygon, part.grid.crop(strip)))
+        return np.vstack(strips)
 
     def _draw(self, geometry: ogr.Geometry, grid: Grid) -> np.ndarray:
         self._feature.SetGeometry(geometry)

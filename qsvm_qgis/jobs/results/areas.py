@@ -1,6 +1,7 @@
 """Class areas: the hectares of each class in a map, and in each zone."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,9 @@ from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
-from qsvm_qgis.geo.classmaps.zonal import zonal_areas
 from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.raster.reader import gdal_errors
+from qsvm_qgis.geo.sampling.zones import Zones
 from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene
 
@@ -47,27 +48,24 @@ def class_areas(request: AreasRequest, progress: Progress) -> Areas:
     census = classmap.census(progress.part(0, 0.3 if zones else 1))
     codes = census.codes.tolist()
     legend, per_unit = classmap.legend(codes), hectares_per_unit(classmap, progress)
-    counted = dict(
-        zip(codes, zip(census.pixels.tolist(), census.areas.tolist(), strict=True), strict=True)
-    )
-    rows = [
-        (None, [entry.code, entry.name, pixels, area * per_unit, area / float(census.areas.sum())])
-        for entry in legend.entries
-        for pixels, area in [counted.get(entry.code, (0, 0.0))]
-        if pixels or entry.code != legend.unclassified
-    ]
+    names, unit = {entry.code: entry.name for entry in legend.entries}, classmap.pixel_areas.unit
+    sizes = zip(census.pixels.tolist(), census.areas.tolist(), strict=True)
+    counted, rows = dict(zip(codes, sizes, strict=True)), []
+    for code, name in names.items():
+        pixels, area = counted.get(code, (0, 0.0))
+        if pixels or code != legend.unclassified:
+            rows.append(
+                (None, [code, name, pixels, area * per_unit, area / float(census.areas.sum())])
+            )
     fields = {"code": int, "name": str, "pixels": int, "hectares": float, "share": float}
-    table, unit = NewTable(fields, rows), classmap.pixel_areas.unit
-    names = {entry.code: entry.name for entry in legend.entries}
-    progress.info(
-        listing((f"{names[c]} {a:,.2f} {unit}" for c, (_, a) in counted.items()), 30) + "."
-    )
+    table = NewTable(fields, rows)
+    progress.info(listing((f"{names[c]} {counted[c][1]:,.2f} {unit}" for c in codes), 30) + ".")
     if zones is None:
         return Areas(table, legend.classes, [], {})
 
     what = "values in the table of zones, one for each zone and class"
     limits.refuse_above(limits.TABLE_VALUES, len(zones.ids) * len(codes), what)
-    areas = zonal_areas(classmap, census.codes, zones.shapes, progress.part(0.3, 1))
+    areas = _zone_areas(classmap, census.codes, zones.shapes, progress.part(0.3, 1))
     is_mapped = areas.any(axis=1)
     report_skipped(zones.ids, ~is_mapped, "with no pixel of the map", progress)
     columns = _zone_columns(areas[is_mapped], codes, legend, "ha" if unit == "ha" else "px")
@@ -80,6 +78,21 @@ def hectares_per_unit(classmap: ClassMap, progress: Progress) -> float:
         return 1.0
     progress.warn("The map has no CRS, so no hectares are given. Set one in its layer properties.")
     return np.nan
+
+
+def _zone_areas(
+    classmap: ClassMap, codes: np.ndarray, shapes: Sequence[bytes | None], progress: Progress
+) -> np.ndarray:
+    """(zones, codes). `codes` are those of the map's census."""
+    zones, totals = Zones(shapes, classmap.grid, progress), np.zeros((len(shapes), len(codes)))
+    for window in zones.windows(classmap.raster, progress):
+        stored, valid = (array.ravel() for array in classmap.read(window))
+        areas = classmap.pixel_areas.within(window).ravel()
+        for zone, covered in zones.pixels(window):
+            pixels = covered[valid[covered]]
+            columns = np.searchsorted(codes, stored[pixels])
+            totals[zone] += np.bincount(columns, areas[pixels], len(codes))
+    return totals
 
 
 def _zone_columns(

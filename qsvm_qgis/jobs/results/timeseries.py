@@ -1,13 +1,12 @@
 """Each zone's median, spread and valid share, in maps of several dates."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from osgeo import ogr
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
@@ -15,7 +14,7 @@ from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.sampling.zones import zone_windows
+from qsvm_qgis.geo.sampling.zones import Zones
 from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.reports.results.timeseries import ZoneSummary, write_series_report
@@ -61,40 +60,17 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
         raise InputError("INPUTS has no map.")
     with writing({"report": request.report}, request) as paths:
         ids, names = _zone_names(request.zones, request.field, progress)
-        shapes: dict[str, list[bytes | None]] = {}
-        series: list[list[ZoneSummary]] = [[] for _ in ids]
-        for done, each in enumerate(dated):
-            part = progress.part(0.9 * done / len(dated), 0.9 * (done + 1) / len(dated))
-            if each.scene.crs not in shapes:
-                shapes[each.scene.crs] = request.zones.rows([], progress, each.scene).shapes
-            for readings, reading in zip(
-                series, _read(each, shapes[each.scene.crs], part), strict=True
-            ):
-                readings.append(reading)
+        series = list(zip(*_read_all(dated, request.zones, progress.part(0, 0.9)), strict=True))
         _account_for(series, ids, progress)
         if request.report:
             first = dated[0].scene.open()
             unit = first.dataset.GetRasterBand(dated[0].band.number).GetUnitType()
             write_series_report(paths["report"], names, series, unit, progress)
-    rows = [
-        (
-            None,
-            [
-                number,
-                name,
-                f"{r.taken:%Y-%m-%d}",
-                r.median,
-                r.q75 - r.q25,
-                r.q25,
-                r.q75,
-                r.valid_share,
-                r.pixels,
-                r.source,
-            ],
-        )
-        for number, name, readings in zip(ids, names, series, strict=True)
-        for r in readings
-    ]
+    rows = (
+        (None, [number, name, taken.date().isoformat(), median, high - low, low, high, *rest])
+        for number, name, summaries in zip(ids, names, series, strict=True)
+        for taken, low, median, high, *rest in summaries
+    )
     return NewTable(_FIELDS, rows)
 
 
@@ -132,38 +108,68 @@ def _zone_names(zones: Table, field: str, progress: Progress) -> tuple[list[int]
         raise InputError(f"{zones.name} has no polygons, lines or points to serve as ZONES.")
     named = zones.field(field) if field else zones.find("name")
     rows = zones.rows([named] if named else zones.fields, progress)
-    texts = (c for c in rows.columns.values() if named or any(isinstance(x, str) for x in c))
-    cells = next(texts, rows.ids)
+    columns = list(rows.columns.values())
+    if not named:
+        columns = [cells for cells in columns if any(isinstance(cell, str) for cell in cells)]
+    cells = columns[0] if columns else rows.ids
     names = [
         str(number if cell is None else cell) for number, cell in zip(rows.ids, cells, strict=True)
     ]
     return rows.ids, names
 
 
-def _read(dated: _Dated, shapes: Sequence[bytes | None], progress: Progress) -> list[ZoneSummary]:
+def _read_all(dated: Sequence[_Dated], table: Table, progress: Progress) -> list[list[ZoneSummary]]:
+    """For each date, each zone. Dates go grid by grid, since drawing the zones takes longest."""
+    by_grid = defaultdict(list)
+    for index, each in enumerate(dated):
+        by_grid[each.scene.open().grid].append(index)
+    shapes, found = dict[str, list[bytes | None]](), dict[int, list[ZoneSummary]]()
+    for grid, indices in by_grid.items():
+        scene = dated[indices[0]].scene
+        if scene.crs not in shapes:
+            shapes[scene.crs] = table.rows([], progress, scene).shapes
+        zones = Zones(shapes[scene.crs], grid, progress, reused=len(indices) > 1)
+        for index in indices:
+            part = progress.part(len(found) / len(dated), (len(found) + 1) / len(dated))
+            found[index] = _read(dated[index], zones, part)
+    return [found[index] for index in range(len(dated))]
+
+
+def _read(dated: _Dated, zones: Zones, progress: Progress) -> list[ZoneSummary]:
     raster = dated.scene.open()
-    found: list[list[np.ndarray]] = [[] for _ in shapes]
-    covered, valid_count = Counter[int](), Counter[int]()
-    for window, zones in zone_windows(raster, shapes, progress):
+    found: defaultdict[int, list[np.ndarray]] = defaultdict(list)
+    covered, counts = [0] * len(zones.shapes), [0] * len(zones.shapes)
+    for window in zones.windows(raster, progress):
         (values,), valid = raster.read(window, [dated.band.number])
-        for zone, pixels in zones:
-            good, before = values[pixels[valid[pixels]]], _stride(valid_count[zone])
+        for zone, pixels in zones.pixels(window):
+            good, before = values.take(pixels)[valid.take(pixels)], _stride(counts[zone])
             covered[zone] += len(pixels)
-            valid_count[zone] += len(good)
-            stride = _stride(valid_count[zone])
+            counts[zone] += len(good)
+            stride = _stride(counts[zone])
             if stride > before:
                 found[zone] = [part[:: stride // before].copy() for part in found[zone]]
             found[zone].append(good[::stride].copy())
-    readings, footprint = [], raster.grid.outline(raster.grid.window)
-    for zone, (shape, parts) in enumerate(zip(shapes, found, strict=True)):
-        progress.check()
-        count, quartiles, share = valid_count[zone], [np.nan] * 3, 0.0
-        if shape and count:
-            quartiles = np.percentile(np.concatenate(parts), [25, 50, 75]).tolist()
-            share = count / covered[zone] * _share_within(shape, footprint)
-        low, median, high = quartiles
-        readings.append(ZoneSummary(dated.taken, low, median, high, share, count, dated.scene.name))
-    return readings
+    quartiles = _quartiles(found, len(counts)).tolist()
+    # The part of a lake beyond a map's edge is as unknown as the part under cloud.
+    shares = np.divide(counts, np.maximum(covered, 1)) * zones.shares_on_grid
+    return [
+        ZoneSummary(dated.taken, low, median, high, share, count, dated.scene.name)
+        for (low, median, high), share, count in zip(
+            quartiles, shares.tolist(), counts, strict=True
+        )
+    ]
+
+
+def _quartiles(found: Mapping[int, list[np.ndarray]], count: int) -> np.ndarray:
+    """(zones, 3), NaN for a zone without values. Zones of one size share a call to NumPy."""
+    by_size, quartiles = defaultdict(list), np.full((count, 3), np.nan)
+    for zone, parts in found.items():
+        by_size[sum(map(len, parts))].append(zone)
+    by_size.pop(0, None)
+    for size, zones in by_size.items():
+        values = np.concatenate([part for zone in zones for part in found[zone]])
+        quartiles[zones] = np.percentile(values.reshape(-1, size), [25, 50, 75], axis=1).T
+    return quartiles
 
 
 def _stride(count: int) -> int:
@@ -171,23 +177,13 @@ def _stride(count: int) -> int:
     return 1 << (count // _MOST_VALUES).bit_length()
 
 
-def _share_within(shape: bytes, footprint: ogr.Geometry) -> float:
-    """The part of a lake beyond a map's edge is as unknown as the part under cloud."""
-    zone = ogr.CreateGeometryFromWkb(shape).GetLinearGeometry()
-    if zone.GetDimension() < 2:
-        return 1.0
-    if footprint.Contains(zone.ConvexHull()):
-        return 1.0
-    zone = zone.MakeValid()
-    return float(zone.Intersection(footprint).Area() / zone.Area()) if zone.Area() else 1.0
-
-
-def _account_for(series: list[list[ZoneSummary]], ids: list[int], progress: Progress) -> None:
+def _account_for(
+    series: Sequence[Sequence[ZoneSummary]], ids: list[int], progress: Progress
+) -> None:
     counts = np.array([[reading.pixels for reading in readings] for readings in series])
     if not counts.any():
         raise InputError("No zone has a valid pixel in any map. Check the CRS of both.")
     report_skipped(ids, ~counts.any(axis=1), "without a valid pixel in any map", progress)
-    if empty := {
-        r.source for r, used in zip(series[0], counts.any(axis=0), strict=True) if not used
-    }:
+    empty = {series[0][date].source for date in np.flatnonzero(~counts.any(axis=0)).tolist()}
+    if empty:
         progress.info(f"No zone has a valid pixel in {listing(sorted(empty))}.")

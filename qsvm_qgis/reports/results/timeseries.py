@@ -68,8 +68,8 @@ def _plots(zones: Sequence[tuple[str, list[ZoneSummary]]], unit: str) -> Html:
 
     def draw(figure: Any) -> None:
         shared = None
-        for place, (name, readings) in enumerate(zones, 1):
-            shared = figure.add_subplot(rows, columns, place, sharex=shared)
+        for number, (name, readings) in enumerate(zones, 1):
+            shared = figure.add_subplot(rows, columns, number, sharex=shared)
             _plot(shared, readings)
             shared.set_title(page.literal(name[:50]), loc="left", fontsize=11)
             shared.set_ylabel(page.literal(unit))
@@ -100,7 +100,7 @@ def _summary(zones: Sequence[tuple[str, list[ZoneSummary]]], unit: str) -> Html:
     rows = []
     for name, readings in zones:
         if not readings:
-            rows.append([name, "0", *"––––"])
+            rows.append([name, "0", "–", "–", "–", "–"])
             continue
         peak = max(readings, key=lambda reading: reading.median)
         usual = float(np.median([reading.median for reading in readings]))
