@@ -1,17 +1,15 @@
 """Band files, a download or NetCDF, as one raster with named bands."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import (
     Qgis,
 )
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare, stackparameters
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
 
 
 class StackBands(Algorithm):
@@ -49,10 +47,8 @@ class StackBands(Algorithm):
         )
         yield declare.raster_output("OUTPUT", "Stack", "A GeoTIFF with named bands.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.jobs.prepare.stack import StackRequest
-
-        self._request = StackRequest(
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._request = lazy.StackRequest(
             stackparameters.picked_sources(run),
             stackparameters.reading(run),
             run.optional_number("RESOLUTION"),
@@ -61,10 +57,8 @@ class StackBands(Algorithm):
             stackparameters.ticked(run, "TERRAIN"),
         )
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.prepare.stack import refuse_overwriting, stack
-
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
         output = run.required_output("OUTPUT")
-        refuse_overwriting(self._request.sources, run.targets()["OUTPUT"])
-        stack(self._request, output, run.progress)
+        lazy.refuse_overwriting(self._request.sources, run.targets()["OUTPUT"])
+        lazy.stack(self._request, output, run.progress)
         return {}

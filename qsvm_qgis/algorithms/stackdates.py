@@ -1,16 +1,14 @@
 """Scenes of many dates as one regular series without gaps."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from qgis.core import Qgis, QgsProcessingParameterExtent
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare, stackparameters
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
-    from qsvm_qgis.geo.series.mosaic import Frame
+from qsvm_qgis.core.errors import InputError
 
 PERIODS = ("month", "ten-days", "quarter", "all")
 
@@ -65,10 +63,8 @@ class StackDates(Algorithm):
         )
         yield declare.raster_output("OUTPUT", "Series", "A GeoTIFF with each period's bands.")
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.jobs.prepare.series import StackDatesRequest
-
-        self._series = StackDatesRequest(
+    def read_layers(self, run: "lazy.Run") -> None:
+        self._series = lazy.StackDatesRequest(
             stackparameters.picked_sources(run),
             run.choice("PERIOD"),
             run.text("START"),
@@ -80,25 +76,18 @@ class StackDates(Algorithm):
             stackparameters.ticked(run, "TERRAIN"),
         )
 
-    def execute(self, run: "Run") -> dict[str, Any]:
-        from qsvm_qgis.jobs.prepare.series import stack_dates
-        from qsvm_qgis.jobs.prepare.stack import refuse_overwriting
-
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
         output = run.required_output("OUTPUT")
-        refuse_overwriting(self._series.sources, run.targets()["OUTPUT"])
-        return {"FILLED_SHARE": stack_dates(self._series, output, run.progress)}
+        lazy.refuse_overwriting(self._series.sources, run.targets()["OUTPUT"])
+        return {"FILLED_SHARE": lazy.stack_dates(self._series, output, run.progress)}
 
 
-def _frame(run: "Run") -> "Frame":
-    from qsvm_qgis.core.errors import InputError
-    from qsvm_qgis.geo.series.mosaic import Frame
-    from qsvm_qgis.layers.tables import wkt
-
+def _frame(run: "lazy.Run") -> "lazy.Frame":
     resolution = run.optional_number("RESOLUTION")
     if not run.given("EXTENT"):
-        return Frame(resolution)
+        return lazy.Frame(resolution)
     box = run.get("Extent", "EXTENT")
     if box.isEmpty():
         raise InputError("EXTENT has no area. Give it as xmin,xmax,ymin,ymax [EPSG:code].")
     bounds = box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()
-    return Frame(resolution, bounds, wkt(run.get("ExtentCrs", "EXTENT")))
+    return lazy.Frame(resolution, bounds, lazy.wkt(run.get("ExtentCrs", "EXTENT")))

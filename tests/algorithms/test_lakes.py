@@ -198,3 +198,20 @@ def test_the_mask_leaves_the_open_sea_alone(shore, run, data):
         run("estimateraster", INPUT=scene, BUILT_IN="ocean", WATER_MASK=choice, OUTPUT=output)
         counts.append(np.isfinite(read_raster(output)).sum())
     assert counts[0] > 0.99 * counts[1] > 0
+
+
+@pytest.mark.parametrize("unit", [1, 10_000])
+def test_a_built_in_model_needs_to_know_that_the_air_was_removed(shore, run, unit):
+    air = np.float32([0.07, 0.04, 0.022, 0.018, 0.01, 0.002])[:, None, None]
+    with refused("Nothing says that the input has that"):
+        shore.estimate((SCENE + air) * unit, **LAKES)
+    scene = shore.scene((SCENE + air) * unit)
+    for quantity in ("reflectance", "TOA reflectance"):
+        stack = run("stackbands", INPUTS=[str(scene)], QUANTITY=quantity, OUTPUT=shore.path("tif"))
+        parameters = {"INPUT": stack["OUTPUT"], "OUTPUT": shore.path("tif"), **LAKES}
+        if quantity == "reflectance":
+            assert np.isfinite(read_raster(run("estimateraster", **parameters)["OUTPUT"])[:3]).any()
+            continue
+        for order in ({}, {"BAND_ORDER": "1,2,3,4"}):
+            with refused("top of the atmosphere"):
+                run("estimateraster", **parameters, **order)

@@ -49,14 +49,20 @@ if TYPE_CHECKING:
     from qsvm_qgis.dependencies.folder import PackageFolder
     from qsvm_qgis.dependencies.gdalversion import check_gdal
     from qsvm_qgis.dependencies.system import System
-    from qsvm_qgis.geo.raster.reader import gdal_errors
+    from qsvm_qgis.geo.raster.dates import period
+    from qsvm_qgis.geo.raster.description import Stated
+    from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
     from qsvm_qgis.geo.seabass.stationtable import station_table
+    from qsvm_qgis.geo.series.mosaic import Frame
+    from qsvm_qgis.geo.stacking.scenes import Reading
     from qsvm_qgis.geo.tables.table import NewTable
     from qsvm_qgis.jobs.assess import AssessRequest, assess
     from qsvm_qgis.jobs.compare import CompareRequest, compare_methods
     from qsvm_qgis.jobs.extract import extract_spectra
     from qsvm_qgis.jobs.predict import PredictRequest, predict_features
     from qsvm_qgis.jobs.prepare.match import MatchRequest, match_scene
+    from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
+    from qsvm_qgis.jobs.prepare.stack import StackRequest, refuse_overwriting, stack
     from qsvm_qgis.jobs.regressors import model_for_scene, model_for_table
     from qsvm_qgis.jobs.results.areas import AreasRequest, class_areas
     from qsvm_qgis.jobs.results.change import ChangeRequest, compare_maps
@@ -70,6 +76,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.layers.obvious import obvious_inputs
     from qsvm_qgis.layers.scenes import scene_of
     from qsvm_qgis.layers.suggestions import offer_suggestions
+    from qsvm_qgis.layers.tables import wkt
     from qsvm_qgis.layers.traininglayer import TrainingLayer
     from qsvm_qgis.reports.setup import write_setup_report
 else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import (
     QgsProcessingContext,
@@ -11,12 +11,9 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
-    from qsvm_qgis.geo.raster.reader import RasterSource
-    from qsvm_qgis.geo.stacking.scenes import Reading
+from qsvm_qgis.core.errors import InputError
 
 # Listed here, since QGIS should start without NumPy. A test keeps them equal to the real ones.
 INDICES = ("NDVI", "NDWI", "MNDWI", "NDMI", "NBR", "NDBI", "NDRE", "NDCI", "EVI", "SAVI")
@@ -99,8 +96,8 @@ def reading_parameters() -> list[declare.Parameter]:
         declare.number(
             "SCALE",
             "Scale",
-            "Value = stored value × scale + offset. Setting either replaces both of those in "
-            "the files and their MTD or MTL. It leaves a DEM alone.",
+            "Value = stored value × scale + offset. It replaces the scale and the offset in "
+            "the files and their MTD or MTL, and leaves a DEM alone.",
         ),
         declare.number(
             "OFFSET",
@@ -133,12 +130,8 @@ def reading_parameters() -> list[declare.Parameter]:
     ]
 
 
-def picked_sources(run: "Run") -> tuple["RasterSource", ...]:
+def picked_sources(run: "lazy.Run") -> tuple["lazy.RasterSource", ...]:
     """INPUTS: layers as the user has set them up, and files or folders as they are."""
-    from qsvm_qgis.core.errors import InputError
-    from qsvm_qgis.geo.raster.reader import RasterSource
-    from qsvm_qgis.layers.scenes import scene_of
-
     picked, sources = run.parameters.get("INPUTS"), []
     if isinstance(picked, str) and not Path(picked).exists():
         parts = run.items("INPUTS")  # typed with commas or semicolons between them
@@ -147,42 +140,36 @@ def picked_sources(run: "Run") -> tuple["RasterSource", ...]:
         if isinstance(item, str):
             layer = QgsProcessingUtils.mapLayerFromString(item, run.context, False)
             if not isinstance(layer, QgsRasterLayer):
-                sources.append(RasterSource(item))
+                sources.append(lazy.RasterSource(item))
                 continue
             item = layer
         layers = run.algorithm.parameterAsLayerList({"INPUTS": [item]}, "INPUTS", run.context)
         rasters = [layer for layer in layers if isinstance(layer, QgsRasterLayer)]
         if not layers or len(rasters) < len(layers):
             raise InputError("INPUTS takes raster layers and files.")
-        sources += [scene_of(layer).source for layer in rasters]
+        sources += [lazy.scene_of(layer).source for layer in rasters]
     return tuple(sources)
 
 
-def picked_dem(run: "Run") -> "RasterSource | None":
-    from qsvm_qgis.algorithms.framework.inputs import read_scene
-
-    return read_scene(run, "DEM").source if run.given("DEM") else None
+def picked_dem(run: "lazy.Run") -> "lazy.RasterSource | None":
+    return lazy.read_scene(run, "DEM").source if run.given("DEM") else None
 
 
-def ticked(run: "Run", name: str) -> tuple[str, ...]:
+def ticked(run: "lazy.Run", name: str) -> tuple[str, ...]:
     """INDICES or TERRAIN."""
     return run.items(name) if run.given(name) else ()
 
 
-def reading(run: "Run") -> "Reading":
+def reading(run: "lazy.Run") -> "lazy.Reading":
     """From those of its parameters that the algorithm has."""
-    from qsvm_qgis.geo.raster.dates import period
-    from qsvm_qgis.geo.raster.description import Stated
-    from qsvm_qgis.geo.stacking.scenes import Reading
-
     sensor, quantity = (run.choice(name).replace("auto", "") for name in ("SENSOR", "QUANTITY"))
     day = run.text("DATE").strip() if run.algorithm.parameterDefinition("DATE") else ""
-    return Reading(
+    return lazy.Reading(
         run.choice("CLOUDS"),
         **run.named(run.optional_number, "SCALE", "OFFSET", "NODATA"),
         **run.named(run.items, "VARIABLES", "FLAGS"),
-        stated=Stated(
-            sensor, quantity, run.items("BAND_NAMES"), period(day, "DATE") if day else None
+        stated=lazy.Stated(
+            sensor, quantity, run.items("BAND_NAMES"), lazy.period(day, "DATE") if day else None
         ),
     )
 

@@ -85,6 +85,18 @@ def with_sensor(bands: Sequence[Band], others: Sequence[str] = ()) -> list[Band]
     return [on_sensor(band, sensor) for band in bands]
 
 
+def sentinel_level(bands: Sequence[Band], names: Sequence[str]) -> str:
+    """The quantity that a scene's bands and the `names` of its layers show, if they do.
+
+    Only Level 1C has B10, HLS apart, and only Level 2A has a scene classification.
+    """
+    codes = {band.code for band in bands if band.sensor == SENTINEL}
+    if "B10" in codes and not any("fmask" in name.lower() for name in names):
+        return units.TOA_REFLECTANCE
+    is_level_2 = any(re.search("SCL|AOT|WVP|Fmask", name) for name in names)
+    return units.REFLECTANCE if codes and is_level_2 else ""
+
+
 def usual_units(bands: Sequence[Band]) -> tuple[units.Unit, ...]:
     """Those that a scene's spectral bands come in, where nothing but the bands is known."""
     sensors = {band.sensor for band in bands if band.sensor} or set(possible_sensors(bands))

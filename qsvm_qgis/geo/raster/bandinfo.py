@@ -24,7 +24,7 @@ _PER_STERADIAN = re.compile(r"sr ?\^?\{?-1\}?|1 ?/ ?sr|sr⁻¹|per steradian", r
 # What the item `calibration` says of the values. Without it, the product and the sensor say.
 _CALIBRATIONS = {
     "no offset": units.ANY_SCALE,
-    "offset unknown": (units.FRACTION, units.FRACTION_WITH_OFFSET),
+    "offset unknown": units.ANY_SCALE + units.WITH_OFFSET,
     "counts": (units.UNCALIBRATED,),
 }
 
@@ -65,9 +65,10 @@ def describe(target: gdal.Band, band: Band) -> None:
         items["bbl"] = "0"
     if band.is_composite:
         items["composite"] = "yes"
-    for calibration, allowed in _CALIBRATIONS.items():
-        if band.is_spectral and band.units and set(band.units) <= set(allowed):
-            items.setdefault("calibration", calibration)
+    if units.UNCALIBRATED in band.units or not band.units:
+        items["calibration"] = "counts"
+    elif band.is_spectral:
+        items["calibration"] = "offset unknown" if units.why_unknown(band.units) else "no offset"
     for key, text in items.items():
         if text:
             target.SetMetadataItem(key, text)

@@ -13,11 +13,16 @@ from pathlib import PurePosixPath
 from osgeo import gdal
 
 from qsvm_qgis.core.inputs import units
-from qsvm_qgis.core.inputs.bandnames import code_in_file_name, is_code, wavelength_in
+from qsvm_qgis.core.inputs.bandnames import code_in_file_name, is_code, read_name, wavelength_in
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.nametimes import days_in, split_time
 from qsvm_qgis.core.inputs.periods import Period, common_period
-from qsvm_qgis.core.inputs.sensors import SENTINEL, on_sensor, usual_units, with_sensor
+from qsvm_qgis.core.inputs.sensors import (
+    on_sensor,
+    sentinel_level,
+    usual_units,
+    with_sensor,
+)
 from qsvm_qgis.geo.raster.bandinfo import read_bands
 from qsvm_qgis.geo.raster.dates import stated_period
 from qsvm_qgis.geo.raster.documents import Document, files_in
@@ -25,7 +30,6 @@ from qsvm_qgis.geo.raster.products import UNKNOWN, Encoding, Product, Recognised
 
 _SUBDATASET = re.compile(r'\w+:"(.+)":.+|SENTINEL2_\w+:(.+\.xml):\w+:\w+')
 _DOCUMENT_DEPTH = 5  # Sentinel-2 keeps its MTD up to four folders above its bands' own
-_LEVEL_2A_LAYERS = re.compile(r"SCL|AOT|WVP")
 
 Lister = Callable[[str], list[str]]
 
@@ -98,7 +102,10 @@ def read_description(
     bands = [on_sensor(band, sensor) for band in bands] if sensor else with_sensor(bands, names)
 
     described, calibrated = [], set()
-    usual, level = usual_units(bands), _sentinel_level(bands)
+    usual, level = (
+        usual_units(bands),
+        sentinel_level(bands, [*names, "Fmask"] if "HLS" in stem else names),
+    )
     for band in bands:
         stored, is_stated = dataset.GetRasterBand(band.number), bool(band.units)
         if not band.quality and (band.sensor or not product.sensor):
@@ -195,20 +202,10 @@ def _is_scaled(stored: gdal.Band) -> bool:
 def _usual_units(
     band: Band, stored: gdal.Band, usual: tuple[units.Unit, ...]
 ) -> tuple[units.Unit, ...]:
-    """Of a band that no product speaks for. A stated offset or quantity leaves no offset in it."""
-    may_hold_offset = band.is_spectral and band.quantity in ("", units.ANY_REFLECTANCE)
-    if may_hold_offset and not stored.GetOffset():
+    """Of a band that no product speaks for. A processor's name, as rhos_560, implies no offset."""
+    if band.is_spectral and not (stored.GetOffset() or read_name(band.name).quantity):
         return usual
     return tuple(unit for unit in usual if not unit.offset)
-
-
-def _sentinel_level(bands: Sequence[Band]) -> str:
-    """Only Level 1C has B10, and only Level 2A has a scene classification."""
-    if any(band.sensor == SENTINEL and band.code == "B10" for band in bands):
-        return units.TOA_REFLECTANCE
-    if any(band.quality and _LEVEL_2A_LAYERS.search(band.name) for band in bands):
-        return units.REFLECTANCE
-    return ""
 
 
 def _period(

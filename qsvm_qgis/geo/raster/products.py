@@ -70,7 +70,7 @@ _PLAIN, _COUNTS = (units.TEN_THOUSANDTHS,), (units.UNCALIBRATED,)
 _WITH_OFFSET = (units.TEN_THOUSANDTHS_WITH_OFFSET, units.TEN_THOUSANDTHS)
 _EITHER = Encoding(units=_WITH_OFFSET, is_fixed=False, has_document=True)
 _SENTINEL_LEVELS = {
-    r"L1C(?![a-z\d])": units.TOA_REFLECTANCE,
+    r"L1C(?![a-z\d])|T\d{6}_B\w\w\.jp2": units.TOA_REFLECTANCE,
     r"L2A(?![a-z\d])|[_/]R?[126]0m(?![a-z\d])": units.REFLECTANCE,
 }
 _MTD = Mtd, r"MTD_MSIL(?:1C|2A)\.xml|product_metadata\.xml"
@@ -101,6 +101,7 @@ _PLANET_ENCODINGS = (
     Encoding("_SR[^/]*$", units.REFLECTANCE, _PLAIN),
     Encoding("_toar[^/]*$", units.TOA_REFLECTANCE, _PLAIN),
     Encoding(" uint16 ", units.RADIANCE, (Unit(0.01),), has_document=True),
+    Encoding(units=_COUNTS),
 )
 
 
@@ -174,7 +175,7 @@ PRODUCTS = (
         (
             Encoding(" uint8 ", units=(Unit(1 / 255),)),
             Encoding(" uint16 ", units=(Unit(1 / 65535),)),
-            Encoding(units=(units.FRACTION,)),
+            Encoding(units=_COUNTS),
         ),
         levels=_SENTINEL_LEVELS,
         data_mask=2,
@@ -248,6 +249,7 @@ PRODUCTS = (
         encodings=(
             Encoding(r"SR_B\d\S*$", units.REFLECTANCE, (_LANDSAT, units.TEN_THOUSANDTHS)),
             Encoding(r"TOA_B\d\S*$", units.TOA_REFLECTANCE, (_LANDSAT, units.TEN_THOUSANDTHS)),
+            Encoding(r"ST_B\d\S*$", units.TEMPERATURE, (_KELVIN, units.UNCALIBRATED)),
             *_LANDSAT_ENCODINGS,
         ),
     ),

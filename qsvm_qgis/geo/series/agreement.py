@@ -44,7 +44,7 @@ def _require_one_quantity(copies: Copies) -> None:
     if len(stated) > 1:
         holding = listing(f"{name} holds {quantity}" for quantity, name in stated.items())
         raise InputError(f"A series needs one quantity, but {holding}.")
-    if stated.keys() - {units.REFLECTANCE, units.INDEX} and units.ANY_REFLECTANCE in named:
+    if stated and units.ANY_REFLECTANCE in named:
         [(quantity, name)] = stated.items()
         raise InputError(
             f"{name} holds {quantity}, and nothing says that {named[units.ANY_REFLECTANCE]} does "
@@ -62,10 +62,9 @@ def _require_one_scale(copies: Copies) -> None:
             )
     # Other values that look like percent lie between the two scales, and may be of either.
     scales = {
-        unit.scale: name
+        member.band.units[0].scale: name
         for name, member in seen
-        for unit in member.band.units
-        if member.is_spectral or unit != units.PERCENT
+        if member.is_spectral or (member.band.units and units.PERCENT not in member.band.units)
     }
     if len(scales) > 1:
         raise InputError(

@@ -143,7 +143,9 @@ def _with_shared_bands(
     if lacking:
         dropped = listing(band.label for n, band in enumerate(usual) if n not in shared)
         progress.warn(f"Leaving out {dropped}, which some scenes lack: {listing(lacking, 6)}.")
-    records = scenes[kinds.index(usual)].bands if usual[0].name != "value" else usual
+    alike = [scene for scene, kind in zip(scenes, kinds, strict=True) if kind == usual]
+    seen = min(alike, key=lambda scene: scene.members[0].is_unseen)  # its units are settled
+    records = [replace(band, name=own.name) for band, own in zip(seen.bands, usual, strict=True)]
     return tuple(records[n] for n in shared), [
         with_bands(scene, [places[kind][n] for n in shared])
         for scene, kind in zip(scenes, kinds, strict=True)

@@ -204,9 +204,9 @@ def _plain_name(name: str) -> str:
 def _sensor_of(bands: list[StackBand], stems: list[str]) -> str:
     """Of one scene's bands that have none yet, by their codes and the names of its files."""
     records = [band.band for band in bands if band.band.code]
-    if not records or any(record.sensor for record in records):
+    if all(record.sensor for record in records):
         return ""
-    if sensor := with_sensor(records, stems)[0].sensor:
+    if sensor := with_sensor([replace(record, sensor="") for record in records], stems)[0].sensor:
         return sensor
     # Only Sentinel-2 writes B04, and only there do B4 and B8 go together without B5 to B7.
     codes = {record.code for record in records}

@@ -9,6 +9,7 @@ import numpy as np
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs import units
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.sensors import sentinel_level
 from qsvm_qgis.core.inputs.units import Unit
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
@@ -47,19 +48,23 @@ def with_users_scale(
     if others := [band.name or band.file for band in bands if band not in scaled]:
         progress.info(f"SCALE and OFFSET leave {listing(others)} alone, as no spectral bands.")
 
-    def rescaled(band: StackBand) -> StackBand:
-        possible: tuple[Unit, ...] = units.ANY_SCALE
-        if offset is None and (band.coding.offset or units.why_unknown(band.band.units)):
-            possible += units.WITH_OFFSET  # SCALE alone does not say that there is none
-        coding = replace(band.coding, scale=scale or 1.0, offset=offset or 0.0)
-        quantity = "" if band.band.quantity == units.RADIANCE else band.band.quantity
-        band = _with_fill(band.with_record(units=possible, quantity=quantity))
-        coding = replace(coding, nodata=band.coding.nodata)
-        return replace(band, coding=coding, converts=False, scaled_by="SCALE and OFFSET")
-
     if offset is None and (shifted := [b.name for b in bands if b in scaled and _has_offset(b)]):
         progress.warn(f"SCALE also drops the offset of {listing(shifted)}. Set OFFSET too.")
-    return [rescaled(band) if band in scaled else band for band in bands]
+    return [_rescaled(band, scale, offset) if band in scaled else band for band in bands]
+
+
+def _rescaled(member: StackBand, scale: float | None, offset: float | None) -> StackBand:
+    band, possible = member.band, list(units.ANY_SCALE)
+    products = {unit.scale for unit in band.units if member.converts} - {0}
+    known = products.pop() if len(products) == 1 else member.coding.scale
+    if offset is None and (member.coding.offset or units.why_unknown(band.units)):
+        possible += units.WITH_OFFSET  # SCALE alone does not say that there is none
+    elif offset and abs(offset) < 1:
+        possible.append(units.TEN_THOUSANDTHS_WITH_OFFSET)  # it does nothing to unscaled counts
+    quantity = "" if band.quantity == units.RADIANCE else band.quantity
+    member = member.with_record(units=tuple(possible), quantity=quantity)
+    coding = replace(member.coding, scale=scale or known, offset=offset or 0.0)
+    return replace(member, coding=coding, converts=False, scaled_by="SCALE and OFFSET")
 
 
 def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
@@ -76,14 +81,21 @@ def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
             stored_as,
         )
 
+    layers = [layer.rule.name for layer in scene.layers]
+    level = sentinel_level([member.band for member in scene.members], layers)
     settled = {}
     for alike in grouped(scene.members, kind):
         possible, is_unseen = alike[0].band.units, False
-        if len(possible) > 1 and (alike[0].converts or needs_units) and not scene.is_terrain:
+        # The dates in one file share their unit, but for the offset of spectral bands.
+        may_differ = alike[0].is_spectral or not (alike[0].origin.turn or scene.is_terrain)
+        if len(possible) > 1 and (alike[0].converts or (needs_units and may_differ)):
             left = _allowed_by_values(replace(scene, members=tuple(alike)))
             possible, is_unseen = (possible, True) if left is None else (left, False)
         for member in alike:
-            settled[member] = replace(_in_units(member, possible), is_unseen=is_unseen)
+            known = replace(_with_fill(_in_units(member, possible)), is_unseen=is_unseen)
+            if level and known.band.quantity == units.ANY_REFLECTANCE:
+                known = known.with_record(quantity=level)
+            settled[member] = known
     return replace(scene, members=tuple(settled[member] for member in scene.members))
 
 
@@ -126,14 +138,14 @@ def _in_units(member: StackBand, possible: tuple[Unit, ...]) -> StackBand:
     """A product's scale is applied if it is sure, and so is its offset."""
     scales = {unit.scale for unit in possible}
     if not member.converts or len(scales) != 1 or units.UNCALIBRATED in possible:
-        return _with_fill(member.with_record(units=possible))
+        return member.with_record(units=possible)
     offset = possible[0].offset if len(possible) == 1 else 0.0
     left = tuple(
         replace(unit, scale=1.0, offset=unit.offset - offset, source="") for unit in possible
     )
     coding = replace(member.coding, scale=scales.pop(), offset=offset)
     source = possible[0].source or (member.product.name if member.product else "")
-    return _with_fill(replace(member.with_record(units=left), coding=coding, scaled_by=source))
+    return replace(member.with_record(units=left), coding=coding, scaled_by=source)
 
 
 def _has_offset(band: StackBand) -> bool:

@@ -27,7 +27,9 @@ def log_understood(scenes: Sequence[Acquisition], progress: Progress) -> None:
     if len(rows) > _MOST_ROWS + 1:
         progress.info(f"And {len(rows) - _MOST_ROWS - 1:,} more rows.")
 
-    unsure = [(scene, m) for scene in scenes for m in scene.members if m.converts]
+    unsure = [
+        (scene, m) for scene in scenes for m in scene.members if m.converts and m.band.is_feature
+    ]
     for alike_scenes in grouped(unsure, lambda entry: why_unknown(entry[1].band.units)):
         if advice := why_unknown(alike_scenes[0][1].band.units):
             names = listing(dict.fromkeys(scene.name for scene, _ in alike_scenes), 4)

@@ -64,3 +64,8 @@ def test_without_infrared_only_cloud_is_told_from_water():
 
 def test_bands_without_wavelengths_give_no_test():
     assert water_bands([Band(1), Band(2), Band(3, "", 560)]) == {}
+
+
+def test_dark_water_in_counts_with_fractions_is_water():
+    peat = np.array(HARD_WATER["peat"]) * 1e4 + 0.5
+    assert is_water(peat) == [True]

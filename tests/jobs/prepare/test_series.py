@@ -203,3 +203,80 @@ def test_cancelling_writes_nothing(scene, tmp_path):
     with pytest.raises(Cancelled):
         stack_dates(request, tmp_path / "s.tif", Progress(shown.append, lambda: shown[-1] > 0.04))
     assert [path.name for path in tmp_path.iterdir()] == ["scene_2023-01-05.tif"]
+
+
+def sentinel(folder, day, red, nir, dtype=np.uint16, cloud=CLEAR, **more):
+    values = np.array([red, nir, cloud], dtype).repeat(4).reshape(3, 2, 2)
+    return write_raster(folder / f"s_{day}.tif", values, ["B4", "B8", "SCL"], **more)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        ((1300, 3900), r"unit of the bands of s_2022-02-15\.tif|bands of s_2022-02-15\.tif is unk"),
+        ((0.03, 0.29, np.float32), r"s_2021-12-15\.tif holds digital numbers"),
+    ],
+)
+def test_dates_in_other_units_are_refused(stacked, tmp_path, later, message):
+    scenes = sentinel(tmp_path, "2021-12-15", 300, 2900), sentinel(tmp_path, "2022-02-15", *later)
+    with pytest.raises(InputError, match=message):
+        stacked(*scenes)
+
+
+def test_a_date_that_is_all_cloud_need_not_show_its_unit(stacked, tmp_path):
+    overcast = sentinel(tmp_path, "2023-01-15", 7000, 7000, cloud=CLOUD)
+    planes, _ = stacked(overcast, sentinel(tmp_path, "2023-02-15", 300, 2900), indices=("NDVI",))
+    assert planes["NDVI Jan"] == pytest.approx(26 / 32, abs=1e-3)
+
+
+def test_an_index_in_two_units_is_refused_and_rainfall_is_not(stacked, tmp_path):
+    def dates(name, *values):
+        planes = (np.full((2, 2), value, np.float32) for value in values)
+        return [
+            write_raster(tmp_path / f"{name}_2023-0{n}-01.tif", p) for n, p in enumerate(planes, 1)
+        ]
+
+    with pytest.raises(InputError, match="holds digital numbers"):
+        stacked(*dates("ndvi", 0.6, 6000))
+    assert stacked(*dates("rain", 0.6, 250))[0]["rain Feb"][0, 0] == 250
+
+
+def test_the_top_of_the_atmosphere_does_not_join_the_surface(stacked, tmp_path):
+    values = np.float32([0.03, 0.3]).repeat(4).reshape(2, 2, 2)
+    scenes = [
+        write_raster(tmp_path / f"{day}.tif", values, [f"{kind}_665", f"{kind}_842"])
+        for day, kind in (("2023-01-05", "rhos"), ("2023-02-05", "rhot"))
+    ]
+    with pytest.raises(InputError, match="one quantity"):
+        stacked(*scenes)
+
+
+@pytest.mark.parametrize("in_one_file", [True, False])
+def test_a_height_that_has_dates_is_a_series(stacked, tmp_path, in_one_file):
+    days, planes = ("2023-01-05", "2023-02-05"), np.float32([3, 5]).repeat(4).reshape(2, 2, 2)
+    names = [f"canopy_height_{day}" for day in days]
+    if in_one_file:
+        files = [write_raster(tmp_path / "heights.tif", planes, names)]
+    else:
+        files = [write_raster(tmp_path / f"{n}.tif", p) for n, p in zip(names, planes, strict=True)]
+    found = {name: plane[0, 0] for name, plane in stacked(*files)[0].items()}
+    assert found == {"canopy_height Jan": 3, "canopy_height Feb": 5}
+
+
+@pytest.mark.parametrize("period", ["month", "all"])
+def test_an_earlier_series_among_its_scenes_is_left_out(stacked, scene, tmp_path, period):
+    scenes = scene("2023-01-05", 100), scene("2023-03-05", 900)
+    stacked(*scenes, period=period)
+    earlier = (tmp_path / "out" / "series.tif").rename(tmp_path / "earlier.tif")
+    planes, log = stacked(*scenes, earlier, scene("2023-02-05", 200))
+    assert planes["red Feb"][0, 0] == 200 and "Leaving out earlier.tif" in log
+    assert stacked(earlier, period="quarter")[0]["red Q1"][0, 0] == 500
+
+
+def test_a_composite_takes_more_input_bands_than_a_series_may_have(stacked, tmp_path):
+    days = [date.fromordinal(738_000 + day) for day in range(1260)]
+    names = [f"{band} {day}" for day in days for band in ("VV", "VH")]
+    values = np.arange(1, 2521, dtype=np.float32).reshape(-1, 1, 1)
+    halves = slice(1260), slice(1260, None)
+    files = [write_raster(tmp_path / f"{h.stop}.tif", values[h], names[h]) for h in halves]
+    assert stacked(*files, period="all")[0] == {"VV": 1260, "VH": 1261}
