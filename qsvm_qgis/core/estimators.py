@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.facts.bandnames import wavelength_in
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import MapClass, default_colour
 from qsvm_qgis.core.model.classlink import ClassLink

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.units import Sample, possible_units
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.core.inputs.units import Sample, possible_units
 from qsvm_qgis.core.inputs.water import water_bands
 from qsvm_qgis.core.model.builtin import built_in
 from qsvm_qgis.core.model.model import Classifier, Model, Regressor

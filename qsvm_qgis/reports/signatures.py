@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.bandnames import LONGEST_NM
+from qsvm_qgis.core.facts.bandnames import LONGEST_NM
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.reports import page

@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from qsvm_qgis.dependencies.folder import PackageFolder
     from qsvm_qgis.dependencies.gdalversion import check_gdal
     from qsvm_qgis.dependencies.system import System
-    from qsvm_qgis.geo.raster.dates import period
-    from qsvm_qgis.geo.raster.description import Stated
+    from qsvm_qgis.geo.description.dates import period
+    from qsvm_qgis.geo.description.reading import Stated
     from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
     from qsvm_qgis.geo.seabass.stationtable import station_table
     from qsvm_qgis.geo.series.mosaic import Frame

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import SHORTEST_NM, is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts.bandnames import SHORTEST_NM, is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts.nametimes import split_time
+from qsvm_qgis.core.facts.units import TEMPERATURE
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.inputs.sensors import SENTINEL, with_sensor
-from qsvm_qgis.core.inputs.units import TEMPERATURE
 from qsvm_qgis.core.progress import Progress
 
 _NM_RANGE = re.compile(r"(\d+(?:\.\d+)?) ?(?:nm)? ?(?:[-–]|to) ?(\d+(?:\.\d+)?) ?(?:nm)?", re.I)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from qsvm_qgis.core.inputs.bandnames import LONGEST_NM, read_name
-from qsvm_qgis.core.inputs.nametimes import split_time
-from qsvm_qgis.core.inputs.periods import Period
-from qsvm_qgis.core.inputs.units import (
+from qsvm_qgis.core.facts.bandnames import LONGEST_NM, read_name
+from qsvm_qgis.core.facts.nametimes import split_time
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.units import (
     ANY_REFLECTANCE,
     ANY_SCALE,
     SURFACE_QUANTITIES,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import (
+from qsvm_qgis.core.facts.bandnames import (
     LONGEST_NM,
     SHORTEST_NM,
     is_code,

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.bandnames import wavelength_in
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
-from qsvm_qgis.core.inputs.bandnames import wavelength_in
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.matching import Matching

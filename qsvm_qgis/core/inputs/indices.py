@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.units import FRACTION, INDEX, RADIANCE, why_unknown
 from qsvm_qgis.core.inputs.bands import COLOURS, Band, band_of_colour
-from qsvm_qgis.core.inputs.units import FRACTION, INDEX, RADIANCE, why_unknown
 
 _BLUE, _GREEN, _RED, _EDGE, _NIR = "blue", "green", "red", "red edge", "near infrared"
 _SWIR_1, _SWIR_2 = "shortwave infrared 1", "shortwave infrared 2"

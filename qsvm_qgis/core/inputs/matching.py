@@ -9,13 +9,13 @@ from operator import attrgetter
 
 from qsvm_qgis.core.defaults import WAVELENGTH_TOLERANCE_NM
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.bandnames import is_code
+from qsvm_qgis.core.facts.units import RADIANCE
 from qsvm_qgis.core.inputs.bandchoice import bands_named
-from qsvm_qgis.core.inputs.bandnames import is_code
 from qsvm_qgis.core.inputs.bands import PANCHROMATIC, Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.repeats import copies, namesakes, pair_copies
 from qsvm_qgis.core.inputs.sensors import SENSORS, possible_sensors
-from qsvm_qgis.core.inputs.units import RADIANCE
 from qsvm_qgis.core.progress import Progress
 
 Partners = list[Band | None]

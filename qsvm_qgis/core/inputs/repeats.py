@@ -7,10 +7,10 @@ from itertools import pairwise
 from statistics import median
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import natural_order
+from qsvm_qgis.core.facts.bandnames import natural_order
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.units import ANY_REFLECTANCE, SURFACE_QUANTITIES
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
-from qsvm_qgis.core.inputs.units import ANY_REFLECTANCE, SURFACE_QUANTITIES
 
 _YEAR_DAYS = 365
 _USUAL_SLIP_DAYS = 20  # next year's clear scene may well come this much sooner or later

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.bands import Band
 
 SENTINEL, LANDSAT_8, LANDSAT_7 = "Sentinel-2", "Landsat 8 or 9", "Landsat 4 to 7"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qsvm_qgis.core.facts.units import FRACTION, REFLECTANCES, RRS, UNCALIBRATED, Unit
 from qsvm_qgis.core.inputs.bands import Band, band_of_colour
-from qsvm_qgis.core.inputs.units import FRACTION, REFLECTANCES, RRS, UNCALIBRATED, Unit
 
 # The colours that may fill each role, the best first.
 _ROLES = {

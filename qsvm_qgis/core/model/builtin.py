@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.bands import Band, nearest_band
 from qsvm_qgis.core.model.chlorophyll import RedEdge
 from qsvm_qgis.core.model.model import Regressor

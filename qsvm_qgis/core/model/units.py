@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.progress import Progress

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.geo.description.bandinfo import describe
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.style import save_stretch
-from qsvm_qgis.geo.raster.bandinfo import describe
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import TILE
 from qsvm_qgis.geo.raster.validity import BandCoding

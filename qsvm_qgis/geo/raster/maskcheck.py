@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.quality import CloudRule, cloud_rule, is_quality
+from qsvm_qgis.core.facts.quality import CloudRule, cloud_rule, is_quality
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.masks import Mask, file_name

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.facts.quality import CloudRule, cloud_rule
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.quality import CloudRule, cloud_rule
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource

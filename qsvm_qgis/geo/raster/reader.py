@@ -11,7 +11,7 @@ from osgeo import gdal, gdal_array, ogr, osr
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.geo.raster.description import Description, read_description
+from qsvm_qgis.geo.description.reading import Description, read_description
 from qsvm_qgis.geo.raster.files import refuse_truncated
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import Size, Tiling

@@ -9,7 +9,7 @@ import numpy as np
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import period_items
+from qsvm_qgis.geo.description.dates import period_items
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader, own_clouds
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.units import Sample, possible_units
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.units import Sample, possible_units
 from qsvm_qgis.core.inputs.water import WaterTest, water_bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster

@@ -13,8 +13,8 @@ from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.records import Records
+from qsvm_qgis.geo.description.dates import advice_on_gaps
 from qsvm_qgis.geo.raster.crs import transformation
-from qsvm_qgis.geo.raster.dates import advice_on_gaps
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands

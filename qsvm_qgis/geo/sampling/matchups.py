@@ -10,7 +10,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.raster.dates import near_in_time, period, year_first
+from qsvm_qgis.geo.description.dates import near_in_time, period, year_first
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.tables.table import Rows, Table
 

@@ -7,7 +7,13 @@ from typing import Any
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.numbers import as_number
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import DAY, calendar_date, parse_clock, parse_period, time_of_day
+from qsvm_qgis.geo.description.dates import (
+    DAY,
+    calendar_date,
+    parse_clock,
+    parse_period,
+    time_of_day,
+)
 from qsvm_qgis.geo.seabass.parser import Column, SeaBass
 
 Position = tuple[float, float]  # longitude, latitude

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.indices import INDEX_NAMES
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.members import StackBand

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.periods import MONTHS
+from qsvm_qgis.core.facts.periods import MONTHS
 
 _QUARTER_MONTHS = (1, 4, 7, 10)
 # For each PERIOD, the (month, day) on which each of a year's periods starts, with its name.

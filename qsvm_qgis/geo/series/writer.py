@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core import limits
+from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import Index
-from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import in_order, thread_count
 from qsvm_qgis.geo.output.stack import StackWriter

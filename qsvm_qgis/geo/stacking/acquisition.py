@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bandnames import read_name
+from qsvm_qgis.core.facts.bandnames import read_name
+from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.stacking.align import finest_grid
 from qsvm_qgis.geo.stacking.downloads import path_of

@@ -8,10 +8,9 @@ from functools import cache
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import code_in_file_name, is_code, read_name
-from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import split_time
-from qsvm_qgis.core.inputs.quality import (
+from qsvm_qgis.core.facts.bandnames import code_in_file_name, is_code, read_name
+from qsvm_qgis.core.facts.nametimes import split_time
+from qsvm_qgis.core.facts.quality import (
     PLAIN_CLOUD_NAME,
     PLAIN_CLOUDS,
     QUALITY_WORD,
@@ -20,11 +19,12 @@ from qsvm_qgis.core.inputs.quality import (
     cloud_rule,
     udm2_places,
 )
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import SENTINEL, with_sensor
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.description import Lister, Stated, read_description
-from qsvm_qgis.geo.raster.documents import files_in
-from qsvm_qgis.geo.raster.products import recognise
+from qsvm_qgis.geo.description.documents import files_in
+from qsvm_qgis.geo.description.products import recognise
+from qsvm_qgis.geo.description.reading import Lister, Stated, read_description
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import sample_bands
 from qsvm_qgis.geo.stacking import downloads

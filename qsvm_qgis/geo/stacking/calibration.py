@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 
 from qsvm_qgis.core.errors import listing
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.facts.units import Unit
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import sentinel_level
-from qsvm_qgis.core.inputs.units import Unit
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import stored_windows

@@ -10,20 +10,20 @@ from pathlib import Path, PurePosixPath
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import CODE_IN_FILE_NAME, code_in_file_name
-from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
-from qsvm_qgis.core.inputs.quality import (
+from qsvm_qgis.core.facts.bandnames import CODE_IN_FILE_NAME, code_in_file_name
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.quality import (
     PREVIEW_WORD,
     QUALITY_WORD,
     CloudRule,
     cloud_rule,
     is_quality,
 )
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.description import file_behind
-from qsvm_qgis.geo.raster.documents import files_in
-from qsvm_qgis.geo.raster.products import recognise
+from qsvm_qgis.geo.description.documents import files_in
+from qsvm_qgis.geo.description.products import recognise
+from qsvm_qgis.geo.description.reading import file_behind
 from qsvm_qgis.geo.raster.reader import RasterSource
 
 NETCDF = (".nc", ".nc4")

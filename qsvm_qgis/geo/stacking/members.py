@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.quality import CloudRule
+from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
-from qsvm_qgis.core.inputs.quality import CloudRule
-from qsvm_qgis.core.inputs.units import TERRAIN
-from qsvm_qgis.geo.raster.description import Description
+from qsvm_qgis.geo.description.products import Product
+from qsvm_qgis.geo.description.reading import Description
 from qsvm_qgis.geo.raster.grid import Grid
-from qsvm_qgis.geo.raster.products import Product
 from qsvm_qgis.geo.raster.reader import RasterSource
 from qsvm_qgis.geo.raster.validity import BandCoding
 from qsvm_qgis.geo.stacking.downloads import path_of

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from qsvm_qgis.core.inputs.bandnames import is_code, natural_order, read_name, wavelength_in
+from qsvm_qgis.core.facts.bandnames import is_code, natural_order, read_name, wavelength_in
+from qsvm_qgis.core.facts.nametimes import split_time
 from qsvm_qgis.core.inputs.bands import COLOURS
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.geo.stacking.downloads import SENTINEL_LAYER, path_of
 from qsvm_qgis.geo.stacking.members import StackBand, grouped
 

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.nametimes import days_in
+from qsvm_qgis.core.facts.nametimes import days_in
+from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.sensors import SENTINEL
-from qsvm_qgis.core.inputs.units import TERRAIN
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.raster.description import Stated
+from qsvm_qgis.geo.description.reading import Stated
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import RasterSource
 from qsvm_qgis.geo.stacking.acquisition import Acquisition, undated_name, with_layers

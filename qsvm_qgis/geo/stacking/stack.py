@@ -10,12 +10,12 @@ import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.periods import common_period
 from qsvm_qgis.core.inputs.indices import Index, find_indices
-from qsvm_qgis.core.inputs.periods import common_period
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
+from qsvm_qgis.geo.description.dates import period_items
 from qsvm_qgis.geo.output.stack import StackWriter
-from qsvm_qgis.geo.raster.dates import period_items
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import window_budget
 from qsvm_qgis.geo.raster.tiling import TILE, Tiling

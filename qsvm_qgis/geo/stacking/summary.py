@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qsvm_qgis.core.errors import listing
-from qsvm_qgis.core.inputs.units import why_unknown
+from qsvm_qgis.core.facts.units import why_unknown
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.stacking.acquisition import Acquisition, undated_name
 from qsvm_qgis.geo.stacking.members import StackBand, grouped

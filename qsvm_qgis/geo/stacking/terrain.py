@@ -10,8 +10,8 @@ import numpy as np
 from osgeo import osr
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.units import TERRAIN
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.raster.crs import refuse_unlinked, transformation

@@ -10,7 +10,7 @@ import numpy as np
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.dates import period
+from qsvm_qgis.geo.description.dates import period
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.nametimes import split_time
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.labels import report_skipped
-from qsvm_qgis.core.inputs.nametimes import split_time
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.sampling.zones import Zones

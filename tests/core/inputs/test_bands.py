@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.facts.nametimes import split_time
+from qsvm_qgis.core.facts.quality import cloud_rule, is_quality
 from qsvm_qgis.core.inputs.bandchoice import bands_named
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import split_time
-from qsvm_qgis.core.inputs.quality import cloud_rule, is_quality
 
 CUBE = [Band(n + 1, wavelength=400.0 + 100 * n, bad=n == 3) for n in range(12)]
 DATES = [Band(n, name) for n, name in enumerate(

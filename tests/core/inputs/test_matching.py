@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.facts.bandnames import wavelength_in
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.sensors import SENSORS, with_sensor

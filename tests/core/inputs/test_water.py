@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qsvm_qgis.core.facts.units import possible_units
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import usual_units
-from qsvm_qgis.core.inputs.units import possible_units
 from qsvm_qgis.core.inputs.water import WaterTest, water_bands
 from tests.helpers.lakes import HARD_WATER, NOT_WATER, WAVELENGTHS, lake
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qsvm_qgis.core.inputs.nametimes import split_time
+from qsvm_qgis.core.facts.nametimes import split_time
 from qsvm_qgis.geo.series.periods import periods_between
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.units import why_unknown
+from qsvm_qgis.core.facts.units import why_unknown
 from tests.helpers.downloads import stacked
 from tests.helpers.files import write_raster
 

@@ -13,13 +13,13 @@ from osgeo import gdal, osr
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.periods import Period
-from qsvm_qgis.core.inputs.quality import CloudRule
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.quality import CloudRule
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.description.bandinfo import describe
+from qsvm_qgis.geo.description.dates import parse_period
+from qsvm_qgis.geo.description.documents import files_in
 from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.bandinfo import describe
-from qsvm_qgis.geo.raster.dates import parse_period
-from qsvm_qgis.geo.raster.documents import files_in
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.tiling import TILE

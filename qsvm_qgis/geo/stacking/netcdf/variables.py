@@ -11,13 +11,13 @@ from osgeo import gdal
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.bandnames import wavelength_in
+from qsvm_qgis.core.facts.bandnames import wavelength_in
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.units import SURFACE_QUANTITIES, TOA_REFLECTANCE
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.inputs.sensors import LANDSAT_8, OLCI, SENTINEL, on_sensor, widths_at
-from qsvm_qgis.core.inputs.units import SURFACE_QUANTITIES, TOA_REFLECTANCE
-from qsvm_qgis.geo.raster.bandinfo import quantity_of_unit
-from qsvm_qgis.geo.raster.dates import stated_period
+from qsvm_qgis.geo.description.bandinfo import quantity_of_unit
+from qsvm_qgis.geo.description.dates import stated_period
 from qsvm_qgis.geo.raster.grid import Grid
 
 _LATITUDE, _LONGITUDE = ("latitude", "lat"), ("longitude", "lon")

@@ -12,21 +12,21 @@ from pathlib import PurePosixPath
 
 from osgeo import gdal
 
-from qsvm_qgis.core.inputs import units
-from qsvm_qgis.core.inputs.bandnames import code_in_file_name, is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.facts.bandnames import code_in_file_name, is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts.nametimes import days_in, split_time
+from qsvm_qgis.core.facts.periods import Period, common_period
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import days_in, split_time
-from qsvm_qgis.core.inputs.periods import Period, common_period
 from qsvm_qgis.core.inputs.sensors import (
     on_sensor,
     sentinel_level,
     usual_units,
     with_sensor,
 )
-from qsvm_qgis.geo.raster.bandinfo import read_bands
-from qsvm_qgis.geo.raster.dates import stated_period
-from qsvm_qgis.geo.raster.documents import Document, files_in
-from qsvm_qgis.geo.raster.products import UNKNOWN, Encoding, Product, Recognised, recognise
+from qsvm_qgis.geo.description.bandinfo import read_bands
+from qsvm_qgis.geo.description.dates import stated_period
+from qsvm_qgis.geo.description.documents import Document, files_in
+from qsvm_qgis.geo.description.products import UNKNOWN, Encoding, Product, Recognised, recognise
 
 _SUBDATASET = re.compile(r'\w+:"(.+)":.+|SENTINEL2_\w+:(.+\.xml):\w+:\w+')
 _DOCUMENT_DEPTH = 5  # Sentinel-2 keeps its MTD up to four folders above its bands' own

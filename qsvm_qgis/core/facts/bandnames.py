@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from qsvm_qgis.core.inputs import units
-from qsvm_qgis.core.inputs.nametimes import split_time
-from qsvm_qgis.core.inputs.periods import Period
+from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.facts.nametimes import split_time
+from qsvm_qgis.core.facts.periods import Period
 
 # R writes Rrs(443) as Rrs.443. and 443 nm as X443.nm; a dot or a p may mark the decimals.
 _NUMBER = r"(?<!\d)(?<!\d\.)(\d{3,4}(?:[.,p]\d+|_\d(?=[ _.]?nm))?)"

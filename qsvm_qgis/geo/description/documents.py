@@ -10,12 +10,12 @@ from typing import Any
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.facts.periods import Period
+from qsvm_qgis.core.facts.units import Unit
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.periods import Period
 from qsvm_qgis.core.inputs.sensors import SENSORS, SENTINEL
-from qsvm_qgis.core.inputs.units import Unit
-from qsvm_qgis.geo.raster.dates import parse_period
+from qsvm_qgis.geo.description.dates import parse_period
 
 _LARGEST_BYTES = 16 * 2**20  # these documents take under 1 MB
 

@@ -5,8 +5,8 @@ from osgeo import gdal
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.bandinfo import describe
-from qsvm_qgis.geo.raster.description import read_description
+from qsvm_qgis.geo.description.bandinfo import describe
+from qsvm_qgis.geo.description.reading import read_description
 from qsvm_qgis.geo.raster.reader import gdal_errors
 
 

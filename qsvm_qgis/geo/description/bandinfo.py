@@ -8,11 +8,11 @@ from datetime import date, timedelta
 import numpy as np
 from osgeo import gdal
 
-from qsvm_qgis.core.inputs import units
-from qsvm_qgis.core.inputs.bandnames import is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.facts.bandnames import is_code, read_name, wavelength_in
+from qsvm_qgis.core.facts.nametimes import days_in, split_time
+from qsvm_qgis.core.facts.quality import is_quality, udm2_places
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.nametimes import days_in, split_time
-from qsvm_qgis.core.inputs.quality import is_quality, udm2_places
 
 _ALPHA_ROWS = 5  # enough rows to tell a mask from an image, and few enough to read at once
 _LONGEST_MICROMETRES = 100  # no sensor has a band under 100 nm, or an optical one over 100 µm

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs import units
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.geo.raster import products
-from qsvm_qgis.geo.raster.description import Stated
+from qsvm_qgis.geo.description import products
+from qsvm_qgis.geo.description.reading import Stated
 from tests.helpers.downloads import read_stack, stacked, swath_positions, write_netcdf
 from tests.helpers.files import write_raster
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.geo.raster.dates import period
+from qsvm_qgis.geo.description.dates import period
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from tests.helpers import downloads
 from tests.helpers.downloads import LANDSAT_8, packed_rrs, read_stack, swath_positions

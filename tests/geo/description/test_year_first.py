@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qsvm_qgis.geo.raster.dates import parse_period, year_first
+from qsvm_qgis.geo.description.dates import parse_period, year_first
 
 FORMS = ["%d/%m/%Y", "%m/%d/%Y 10:30", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y", "%Y-%m-%d"]
 

@@ -4,7 +4,7 @@ import re
 from datetime import date, timedelta
 from functools import lru_cache
 
-from qsvm_qgis.core.inputs.periods import NO_YEAR, Period
+from qsvm_qgis.core.facts.periods import NO_YEAR, Period
 
 _MONTHS = (
     "jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?",

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.facts.periods import FIRST_YEAR, LAST_YEAR, MONTHS, Period
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.numbers import MISSING_NUMBERS, as_number, is_blank
-from qsvm_qgis.core.inputs.periods import FIRST_YEAR, LAST_YEAR, MONTHS, Period
 
 DAY = timedelta(days=1)
 # The items that hold a start and an end: NetCDF's, Sentinel-3's, Sentinel-2's, SNAP's, ACOLITE's

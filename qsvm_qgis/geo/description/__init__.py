@@ -1,0 +1,1 @@
+"""What is known of a raster: from the file, from its product's documents and specification."""
