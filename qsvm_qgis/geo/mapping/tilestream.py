@@ -29,7 +29,7 @@ def map_tiles(
     raster = Raster(scene.source)
     job = MapJob(scene, Painter(layers))
     # Votes for classes and further layers take memory as bands do.
-    depth = max(len(scene.numbers), len(layers.codes) * layers.is_smoothed)
+    depth = max(len(scene.numbers), len(layers.legend.entries) if job.painter.halo else 0)
     depth += sum(layers.layout(name)[2] for name in layers.names[1:])
     region, halo = region or raster.grid.window, job.painter.halo
     area = raster.grid.around(region, halo)
@@ -40,13 +40,15 @@ def map_tiles(
         tiles = cluster_tiles(job, [step.tile for step in work if step.tile], scheduler, progress)
     else:
         # Each thread would decode a large block anew, and keep a copy of it.
-        shared = SceneReader(scene) if raster.has_large_blocks(len(scene.numbers)) else None
+        has_large_blocks = raster.tiling(len(scene.numbers)).window[1] < raster.block[1]
+        shared = SceneReader(scene) if has_large_blocks else None
         tiles = _local_tiles(job, work, progress, shared)
     done = 0
     with closing(tiles):
         for tile in tiles:
             yield tile
-            progress.update((done := done + tile.window.pixels) / region.pixels)
+            done += tile.window.pixels
+            progress.update(done / region.pixels)
 
 
 def _local_tiles(

@@ -10,9 +10,8 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.raster.dates import near_in_time, period, year_first
+from qsvm_qgis.geo.description.dates import near_in_time, period, year_first
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.scene import taken
 from qsvm_qgis.geo.tables.table import Rows, Table
 
 _DATE_COLUMNS = ("date_time", "datetime", "date_time_utc", "date", "sampling_date", "sample_date")
@@ -45,17 +44,25 @@ class MatchUps:
         """DATE_FIELD, or else the usual one if a scene has a date too; empty for none."""
         if self.ignore_dates or self.date_field:
             return "" if self.ignore_dates else self.date_field
-        is_dated = self.scene_date or any(map(taken, rasters))
+        is_dated = self.scene_date or any(raster.description.period_of() for raster in rasters)
         return (table.find(*_DATE_COLUMNS) or "") if is_dated else ""
 
     def in_time(
         self, rows: Rows, column: str, rasters: Sequence[Raster], variable: str, progress: Progress
     ) -> np.ndarray:
         """(scenes, rows): whether each station is near enough in time to each scene."""
+        if not column:
+            if len(rasters) > 1 and not self.ignore_dates:
+                raise InputError(
+                    "With MORE_INPUTS, stations meet the scenes of their own dates. Give "
+                    "DATE_FIELD, or tick IGNORE_DATES to use each station in every scene that "
+                    "covers it."
+                )
+            return np.ones((len(rasters), len(rows.ids)), bool)
         hours = self.date_tolerance
         if hours is None:
             hours = _STRICT_HOURS if self.date_field else _LOOSE_HOURS[variable]
-        periods = list(map(taken, rasters))
+        periods = [raster.description.period_of() for raster in rasters]
         if self.scene_date.strip():
             periods[0] = period(self.scene_date.strip(), "SCENE_DATE")
         if None in periods:
@@ -71,7 +78,9 @@ class MatchUps:
             near = np.array([near_in_time(dates, column, p, hours) for p in known])
         except InputError as error:
             raise InputError(f"{error} {unless}") from None
-        scene = "any scene" if len(known) > 1 else f"the scene ({known[0][0]:%Y-%m-%d %H:%M} UTC)"
+        scene = (
+            "any scene" if len(known) > 1 else f"the scene ({known[0].start:%Y-%m-%d %H:%M} UTC)"
+        )
         when = f"within {hours:g} hours of {scene}"
         if not near.any():
             raise InputError(

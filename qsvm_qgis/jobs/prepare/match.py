@@ -7,15 +7,14 @@ import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.matching import Matching, pair_bands
+from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, Radiometry, fit_radiometry
 from qsvm_qgis.geo.mapping.overlap import same_ground
-from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.bandinfo import describe
+from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader, date_items
-from qsvm_qgis.geo.stacking.style import Stretch
+from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.jobs.files import Scene, writing
 
 _FITTING = 0.2  # about the share of the time that finding the gains takes
@@ -34,7 +33,7 @@ class MatchRequest:
 
 def match_scene(request: MatchRequest, progress: Progress) -> Radiometry:
     """Writes the scene on its own grid, with the reference's bands and in the reference's units."""
-    with writing({"scene": request.output}, [request.scene, request.reference]) as paths:
+    with writing({"scene": request.output}, request) as paths:
         theirs, ours = _paired_bands(request, progress)
         scene, reference = (
             SceneBands(one.source, tuple(band.number for band in bands), one.mask)
@@ -71,22 +70,19 @@ def _paired_bands(request: MatchRequest, progress: Progress) -> tuple[list[Band]
     """The reference's bands that the scene has too, and the scene's."""
     known, offered = (Raster(one.source).bands for one in (request.reference, request.scene))
     wanted = [band for band in known if not (band.quality or band.bad)]
-    matching = request.matching
-    partners = pair_bands(wanted, len(known), offered, matching.tolerance)
-    if partners and any(partners) and not matching.order:
-        if lacking := [band for band, found in zip(wanted, partners, strict=True) if not found]:
-            progress.warn(f"INPUT lacks {listing(band.label for band in lacking)} of REFERENCE.")
-        wanted = [band for band in wanted if band not in lacking]
-        found = [band for band in partners if band]
-    else:
-        try:
-            found = matching.bands(wanted, len(known), offered, Progress())
-        except InputError as error:
-            raise InputError(
-                f"The bands of INPUT ({listing((band.label for band in offered), 14)}) cannot be "
-                f"paired with those of REFERENCE ({listing((band.label for band in wanted), 14)}). "
-                "Name them alike, or give INPUT's band for each of REFERENCE's in BAND_ORDER."
-            ) from error
+    try:
+        shared = request.matching.shared(wanted, len(known), offered)
+    except InputError:
+        shared = {}
+    if not shared:
+        raise InputError(
+            f"The bands of INPUT ({listing((band.label for band in offered), 14)}) cannot be "
+            f"paired with those of REFERENCE ({listing((band.label for band in wanted), 14)}). "
+            "Name them alike, or give INPUT's band for each of REFERENCE's in BAND_ORDER."
+        )
+    if lacking := [band.label for band in wanted if band not in shared]:
+        progress.warn(f"INPUT lacks {listing(lacking)} of REFERENCE.")
+    wanted, found = list(shared), list(shared.values())
     pairs = (f"{band.label} ← {own.label}" for band, own in zip(wanted, found, strict=True))
     progress.info(f"Bands matched (reference ← input): {listing(pairs, 16)}.")
     if spare := [band.label for band in offered if band not in found and not band.quality]:
@@ -103,25 +99,17 @@ def _write(
     scene: SceneBands, fit: Radiometry, records: list[Band], output: Path, progress: Progress
 ) -> None:
     reader = SceneReader(scene)
+    raster, dates = reader.raster, date_items(reader.raster, scene.numbers)
     gain, offset = (part.astype(np.float32)[:, None, None] for part in (fit.gain, fit.offset))
-    windows = reader.raster.windows(len(records))
-    stretch = Stretch(records, reader.raster.grid)
-    with GeoTiff(output, reader.raster.grid, np.float32, np.nan, len(records)) as file:
-        for number, record in enumerate(records, 1):
-            describe(file.dataset.GetRasterBand(number), record)
-        for key, text in date_items(reader.raster, scene.numbers).items():
-            file.dataset.SetMetadataItem(key, text)
-        for done, window in enumerate(windows):
-            progress.update(done / len(windows))
+    with StackWriter(output, raster.grid, records, [FLOATS] * len(records), dates) as file:
+        for window in raster.windows(len(records)):
+            progress.update(window.y / raster.grid.height)
             # Band by band: a gap in one that a model does not use must not cost it the pixel.
-            stored, valid = reader.raster.read_bands(window, scene.numbers)
+            stored, valid = raster.read_bands(window, scene.numbers)
+            valid &= reader.kept(window)
             values = np.empty(stored.shape, np.float32)
-            for number, raw, layer in zip(scene.numbers, stored, values, strict=True):
-                reader.raster.coding(number).scale_into(raw, layer)
-            values[~(valid & reader.kept(window))] = np.nan
+            for number, *planes in zip(scene.numbers, stored, valid, values, strict=True):
+                raster.coding(number).recode(FLOATS, *planes)
             values *= gain
             values += offset
             file.write(window, values)
-            for index, layer in enumerate(values):
-                stretch.add(index, layer, np.nan)
-    stretch.save(output)

@@ -1,49 +1,22 @@
-"""What every task does: from labelled records to samples, from samples to a fit, and judging."""
+"""What every task does: from samples to a fit, and judging it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.classes import LabelKey
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
-from qsvm_qgis.core.training.groups import independent_groups
 from qsvm_qgis.core.training.machines import Fit, Hyperparameters
-from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """What the features say of their records.
-
-    name: that of the field
-    labels, groups: by feature; `groups` is None unless the user gave them
-    style: the legend text and the colour that the layer shows for a label
-    limit: the most samples to keep
-    """
-
-    name: str
-    labels: Sequence[object]
-    limit: int
-    groups: np.ndarray | None = None
-    style: Mapping[LabelKey, tuple[str, str]] = field(default_factory=dict)
-
-    def groups_of(self, records: Records, classes: np.ndarray | None = None) -> np.ndarray:
-        """Equal for the records that stay in one fold. `classes` go by record."""
-        if self.groups is not None:
-            return np.asarray(self.groups[records.feature])
-        return independent_groups(records.places, records.polygon, records.spectra, classes)
 
 
 @dataclass(frozen=True)
@@ -78,6 +51,10 @@ class HeldOut(ABC):
     def calibrated(self, link: Any) -> ClassLink | ValueLink:
         """The link with its confidence, or its interval, fitted to these samples."""
 
+    def losses(self, others: Sequence[Any]) -> tuple[str, np.ndarray]:
+        """A metric's name, and (others, 3) how each of them does `against` these predictions."""
+        return self.metric, np.array([other.against(self) for other in others])
+
     def warn_of_gaps(self, progress: Progress) -> None:  # noqa: B027
         """Says what the figures do not cover."""
 
@@ -88,23 +65,6 @@ class Task(ABC):
 
     bands: tuple[Band, ...]
     source_bands: int
-
-    MODEL_NAME: ClassVar[str]
-    DEFAULT_SAMPLES: ClassVar[int]
-    # Whether each pixel is a sample. If not, a feature is one, with the median of its pixels.
-    PER_PIXEL: ClassVar[bool]
-
-    @classmethod
-    @abstractmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        """The cells of the field `name` as labels, with None for those that say nothing."""
-
-    @classmethod
-    @abstractmethod
-    def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
-    ) -> tuple["Task", Samples]:
-        """A sample's `origin` is its feature."""
 
     @abstractmethod
     def check(self, samples: Samples, settings: Settings) -> None:
@@ -119,14 +79,14 @@ class Task(ABC):
         """Each sample's validation fold."""
 
     @abstractmethod
-    def outputs(self, fold: "Prepared", model: Model, spectra: np.ndarray) -> np.ndarray:
+    def outputs(self, fold: Any, model: Any, spectra: np.ndarray) -> np.ndarray:
         """(any, n): what `held_out` needs from a fold's model."""
 
     @abstractmethod
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOut: ...
 
     @abstractmethod
-    def forest_outputs(self, fold: "Prepared", forest: Any, spectra: np.ndarray) -> np.ndarray:
+    def forest_outputs(self, fold: Any, forest: Any, spectra: np.ndarray) -> np.ndarray:
         """`outputs` of a random forest that was fitted to the fold's points."""
 
     def plainer(self, settings: Settings) -> "Task | None":
@@ -135,7 +95,7 @@ class Task(ABC):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Prepared(ABC):
     task: Task
     samples: Samples
     features: Features
@@ -145,7 +105,5 @@ class Prepared:
     def with_hyper(self, hyper: Hyperparameters) -> "Prepared":
         return replace(self, fit=replace(self.fit, hyper=hyper))
 
-    def model(self, expansion: Expansion) -> Model:
-        domain = Domain.around(self.fit.points)
-        task = self.task
-        return Model(self.features, expansion, domain, self.link, task.bands, task.source_bands)
+    @abstractmethod
+    def model(self, expansion: Expansion) -> Model: ...

@@ -1,12 +1,12 @@
 """Learning classes, such as land cover."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core import defaults, limits
+from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import (
     UNCLASSIFIED_NAME,
@@ -15,12 +15,11 @@ from qsvm_qgis.core.inputs.classes import (
     build_classes,
     label_key,
 )
-from qsvm_qgis.core.inputs.labels import class_labels, labelled
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.model.features import Features, projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -28,10 +27,12 @@ from qsvm_qgis.core.training.folds import class_folds
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.base import Labelling, Prepared, Task
+from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.whitening import whitening
 
+# The legend text and the colour that the samples' layer shows for each label.
+Style = Mapping[LabelKey, tuple[str, str]]
 # The score of a class that a fold lacks: far below any that a model gives.
 _ABSENT_SCORE = -30.0
 # It costs an SVM less to give up a class of a few pixels than to draw a boundary around it. So a
@@ -50,37 +51,25 @@ class Classification(Task):
     numeric: bool = False
     neighbourhood: Neighbourhood | None = None
 
-    MODEL_NAME = "Classifier"
-    DEFAULT_SAMPLES = defaults.SAMPLES_PER_CLASS
-    PER_PIXEL = True
-
-    @classmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        labels = class_labels(cells)
-        labels = [x if k else None for x, k in zip(labels, labelled(labels, ignored), strict=True)]
-        build_classes(labels, Progress())  # refuses a wrong field before any work
-        return labels
-
     @classmethod
     def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
+        cls, records: Records, style: Style, limit: int, seed: int, progress: Progress
     ) -> tuple["Classification", Samples]:
+        """Up to `limit` samples a class. A sample's `origin` is its feature."""
         used, feature = np.unique(records.feature, return_inverse=True)
-        present = [labelling.labels[row] for row in used.tolist()]
-        classes = build_classes(present, progress, labelling.style)
-        places: dict[LabelKey | None, int] = {key: place for place, key in enumerate(classes)}
-        place_of = {label: places[label_key(label)] for label in set(present)}
-        target = np.array([place_of[label] for label in present], int)[feature]
-        samples, limit = (
-            records.samples(target, labelling.groups_of(records, target)),
-            labelling.limit,
-        )
-        if labelling.groups is None and samples.group_count < (drawn := len(set(records.polygon))):
+        present = [records.labels[row] for row in used.tolist()]
+        classes = build_classes(present, progress, style)
+        keys: list[LabelKey | None] = list(classes)
+        index_of = {label: keys.index(label_key(label)) for label in set(present)}
+        target = np.array([index_of[label] for label in present], int)[feature]
+        samples = records.samples(target, records.groups(target))
+        drawn = len(set(records.polygon))
+        if records.given_groups is None and samples.group_count < drawn:
             progress.info(
                 f"Near neighbours of one class are validated together, so {drawn:,} features "
                 f"count as {samples.group_count:,}. GROUP overrides this."
             )
-        kept = samples.capped(samples.target, limit, settings.seed)
+        kept = samples.capped(samples.target, limit, seed)
         if len(kept) < len(samples):
             progress.info(
                 f"Using {len(kept):,} of {len(samples):,} samples: {limit:,} a class at most."
@@ -116,7 +105,7 @@ class Classification(Task):
     def folds(self, samples: Samples, count: int, seed: int) -> np.ndarray:
         return class_folds(samples.target, samples.groups, count, seed)
 
-    def outputs(self, fold: Prepared, model: Model, spectra: np.ndarray) -> np.ndarray:
+    def outputs(self, fold: Prepared, model: Classifier, spectra: np.ndarray) -> np.ndarray:
         return self.of_all_classes(fold, model.scores(spectra))
 
     def forest_outputs(self, fold: Prepared, forest: Any, spectra: np.ndarray) -> np.ndarray:
@@ -135,12 +124,10 @@ class Classification(Task):
 @dataclass(frozen=True)
 class _PreparedClasses(Prepared):
     task: Classification
+    link: ClassLink
 
-    def model(self, expansion: Expansion) -> Model:
+    def model(self, expansion: Expansion) -> Classifier:
         """Its domain is that of the bands: a projection would hide what it leaves out."""
         task, domain = self.task, Domain.around(self.features.points(self.samples.spectra))
         parts = self.features, expansion, domain, self.link, task.bands, task.source_bands
-        return Model(*parts, neighbourhood=task.neighbourhood)
-
-
-TASK = Classification
+        return Classifier(*parts, neighbourhood=task.neighbourhood)

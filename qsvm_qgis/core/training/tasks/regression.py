@@ -1,17 +1,14 @@
 """Learning a measured value, such as chlorophyll."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core import defaults, limits
+from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.labels import labelled
-from qsvm_qgis.core.inputs.numbers import numbers
 from qsvm_qgis.core.model.chlorophyll import (
     Ocx,
     find_ocx,
@@ -20,9 +17,9 @@ from qsvm_qgis.core.model.chlorophyll import (
     shows_red_edge,
 )
 from qsvm_qgis.core.model.domain import MOST_AXES, Domain, Waters
-from qsvm_qgis.core.model.estimates import Decide
+from qsvm_qgis.core.model.estimates import Estimator
 from qsvm_qgis.core.model.features import Features, projected
-from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.transforms import KINDS
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.progress import Progress
@@ -31,7 +28,7 @@ from qsvm_qgis.core.training.folds import value_folds
 from qsvm_qgis.core.training.groups import regions
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.base import Labelling, Prepared, Task
+from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.pilot import shared_errors, steep_directions
 from qsvm_qgis.core.training.tasks.scaling import (
     PreparedValues,
@@ -65,12 +62,8 @@ class Regression(Task):
     reference: int = 0
     ocx: Ocx | None = None
     places: tuple[int, ...] = ()
-    starts: tuple[Model, ...] = ()
+    starts: tuple[Regressor, ...] = ()
     skewed: bool = False
-
-    MODEL_NAME = "Regressor"
-    DEFAULT_SAMPLES = defaults.REGRESSION_SAMPLES
-    PER_PIXEL = False
 
     @property
     def logarithmic(self) -> bool:
@@ -110,15 +103,11 @@ class Regression(Task):
         return cls(bands, source_bands, kind, reference, ocx, places, starts)
 
     @classmethod
-    def read_labels(cls, name: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-        wanted = [x if k else None for x, k in zip(cells, labelled(cells, ignored), strict=True)]
-        return [None if math.isnan(value) else value for value in numbers(name, wanted).tolist()]
-
-    @classmethod
     def gathered(
-        cls, records: Records, labelling: Labelling, settings: Settings, progress: Progress
+        cls, records: Records, limit: int, settings: Settings, progress: Progress
     ) -> tuple["Regression", Samples]:
-        values, limit = np.array(labelling.labels, float), labelling.limit
+        """Up to `limit` samples, each the median of a feature, which is its `origin`."""
+        values = np.array(records.labels, float)
         records = records.medians(values)
         target = values[records.feature]
         if not len(target):
@@ -142,8 +131,8 @@ class Regression(Task):
                 f"Values far beyond all the others are given little weight: {named}. "
                 "If they are fill values, add them to IGNORE_VALUES."
             )
-        groups = labelling.groups_of(records)
-        if labelling.groups is None:
+        groups = records.groups()
+        if records.given_groups is None:
             groups = regions(records.places, groups)
         samples = records.samples(target, groups)
         if len(samples) > limit:
@@ -190,11 +179,12 @@ class Regression(Task):
         distances = np.round(np.abs(target - target.mean()) / (target.std() or 1), 6)
         return value_folds(distances, samples.groups, count, seed)
 
-    def outputs(self, fold: Prepared, model: Model, spectra: np.ndarray) -> np.ndarray:
-        return self._outputs(replace(fold, link=model.link), model.expansion.decide, spectra)
+    def outputs(self, fold: Prepared, model: Regressor, spectra: np.ndarray) -> np.ndarray:
+        return _outputs(fold, model.estimator, spectra)
 
-    def forest_outputs(self, fold: Prepared, forest: Any, spectra: np.ndarray) -> np.ndarray:
-        return self._outputs(fold, lambda points: forest.predict(points)[None], spectra)
+    def forest_outputs(self, fold: PreparedValues, forest: Any, spectra: np.ndarray) -> np.ndarray:
+        parts = fold.features, fold.domain, fold.link
+        return _outputs(fold, Estimator(*parts, lambda x: forest.predict(x)[None]), spectra)
 
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOutValues:
         estimates, oddness, constant = outputs
@@ -205,13 +195,6 @@ class Regression(Task):
     def usable(self, spectra: np.ndarray) -> np.ndarray:
         """(n,): whether each spectrum has the positive values that the features need."""
         return KINDS[self.kind](self.reference, self.places).usable(spectra)
-
-    def _outputs(self, fold: Prepared, decide: Decide, spectra: np.ndarray) -> np.ndarray:
-        """The rows are the fields of `HeldOutValues`: estimate, oddness and constant."""
-        estimator = cast(PreparedValues, fold).estimator(decide)
-        levels, oddness, _ = estimator(spectra)
-        constant = np.full(len(levels), np.median(fold.samples.target))
-        return np.stack([estimator.link.values(levels), oddness, constant])
 
     def _link(self, target: np.ndarray, logarithmic: bool) -> ValueLink:
         """Without the scaling."""
@@ -242,6 +225,13 @@ class Regression(Task):
             raise InputError(f"Only {count} samples are usable; a regressor needs {least}.{advice}")
 
 
+def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.ndarray:
+    """The rows are the fields of `HeldOutValues`: estimate, oddness and constant."""
+    levels, oddness, _ = estimator(spectra)
+    constant = np.full(len(levels), np.median(fold.samples.target))
+    return np.stack([estimator.link.values(levels), oddness, constant])
+
+
 def _water_bands(wavelengths: Sequence[float | None]) -> tuple[int, ...]:
     """The places of the bands that see into water, by wavelength; none if that is not known."""
     known = sorted((nm, place) for place, nm in enumerate(wavelengths) if nm)
@@ -262,6 +252,3 @@ def _is_skewed(target: np.ndarray) -> bool:
 def _shift(target: np.ndarray) -> float:
     """What gives zeros a logarithm: the least value that was measured above them."""
     return 0.0 if target.min() > 0 or not target.any() else float(target[target > 0].min())
-
-
-TASK = Regression
