@@ -12,11 +12,11 @@ from osgeo import gdal
 
 from benchmarks.densetruth import FIELD, Footprint, KnownScene
 from benchmarks.measure import WORK, table
-from qsvm_qgis.core.accuracy.doubtful import doubtful_polygons
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.pointdesign import REFERENCE, Draw
 from qsvm_qgis.core.accuracy.survey import Design, allocate
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.geo.mapping.maplayers import MAIN
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.files import FileTable

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         typed_parameters,
     )
     from qsvm_qgis.algorithms.framework.vectoroutputs import protect_labels, write_styled
+    from qsvm_qgis.core.accuracy.pointdesign import REFERENCE
     from qsvm_qgis.core.accuracy.referencelabels import classes_to_offer
     from qsvm_qgis.core.inputs.classes import label_key
     from qsvm_qgis.core.inputs.columns import SAMPLE_ID
@@ -70,7 +71,6 @@ if TYPE_CHECKING:
     from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
     from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series
     from qsvm_qgis.jobs.suggest import SuggestRequest, suggest_samples
-    from qsvm_qgis.core.accuracy.pointdesign import REFERENCE
     from qsvm_qgis.jobs.validationpoints import PointsRequest, draw_points
     from qsvm_qgis.layers import styles
     from qsvm_qgis.layers.features import with_columns

@@ -10,7 +10,6 @@ from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.accuracy.doubtful import doubtful_polygons
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.inputs.classes import LabelKey, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
@@ -25,6 +24,7 @@ from qsvm_qgis.core.training.machines import Hyperparameters
 from qsvm_qgis.core.training.methods.joint import Joint
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Task
+from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
 from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
 from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers

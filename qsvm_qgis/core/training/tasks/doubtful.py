@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qsvm_qgis.core.model.features import Features
+from qsvm_qgis.core.training.tasks.whitening import whitening
 
+_COMPONENTS = 5  # a few dozen polygons cannot show how their classes spread in more
 _NEIGHBOURS = 10
 _FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that a class has two looks
 # Chosen on half of the scenes of `benchmarks.checking`, to doubt about 6% of the right polygons.
@@ -27,9 +29,9 @@ class Doubt(NamedTuple):
 def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarray) -> list[Doubt]:
     """The strongest doubt first. `spectra` is (samples, bands); a polygon's share an `origin`.
 
-    Polygons are compared by their mean spectra. A doubt's strength is the number of the polygon's
-    nearest neighbours that come before any of its own class, times how much farther its own class
-    is than the two nearest polygons of another.
+    Polygons are compared by their mean spectra, in units of the spread within the classes. A
+    doubt's strength is how many of a polygon's nearest neighbours come before any of its own class,
+    times how much farther its own class is than the two nearest polygons of another.
     """
     origins, first, polygon = np.unique(origin, return_index=True, return_inverse=True)
     points, classes = Features.fitted(spectra).points(spectra), target[first]
@@ -38,6 +40,8 @@ def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarra
     means /= np.bincount(polygon)[:, None]
     if len(means) < _FEWEST_OF_A_CLASS:
         return []
+    means = means @ np.linalg.eigh(means.T @ means)[1][:, -_COMPONENTS:]
+    means = means @ whitening(means, classes)
     distances, neighbours = _nearest(means, min(_NEIGHBOURS, len(means) - 1))
     to_own_class = np.zeros(len(means))  # stays 0 in the smallest classes
     for index in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS):
