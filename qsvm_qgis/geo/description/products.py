@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.facts.units import Unit
-from qsvm_qgis.core.inputs import sensors, units
+from qsvm_qgis.core.inputs import sensors
 from qsvm_qgis.geo.description.documents import Document, Mtd, Mtl, PlanetXml
 
 
