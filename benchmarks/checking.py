@@ -5,6 +5,7 @@ A simulated analyst draws where the map is wrong, on scenes whose true classes a
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.pointdesign import REFERENCE, Draw
 from qsvm_qgis.core.accuracy.survey import Design, allocate
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
+from qsvm_qgis.core.training.train import train
 from qsvm_qgis.geo.mapping.maplayers import MAIN
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.files import FileTable
@@ -112,7 +115,11 @@ def maps_of(scene: KnownScene, seed: int) -> Iterator[Map]:
     for turn in range(ROUNDS + 2):
         polygons = FileTable.of(scene.write_patches(FOLDER / "polygons.gpkg", patches))
         with gdal_errors():
-            learnt = sketch(live, polygons, FIELD, None, Progress()).settled(Progress())
+            learnt = sketch(live, polygons, FIELD, None, Progress())
+            task, samples = learnt.gathered.task, learnt.gathered.samples
+            # The panel's idle model, but for validation, which changes only its confidence.
+            model = train(task, samples, Settings(), Progress(), validate=False).model
+            learnt = replace(learnt, model=model)
             accuracy = learnt.accuracy(points, ClassList(), Progress())
         map_raster(
             MapRequest(plain, learnt.model, {MAIN: FOLDER / "map.tif"}, trained_on=True), Progress()

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 from osgeo import ogr
@@ -20,21 +19,21 @@ from qsvm_qgis.core.accuracy.pointdesign import (
 from qsvm_qgis.core.accuracy.referencelabels import match_labels, reference_labels
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import label_key
-from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_map
-from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
+from qsvm_qgis.core.training.groups import equal_rows
+from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.tiles import Painter
-from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.points import is_point
-from qsvm_qgis.geo.sampling.surroundings import Cluster, clusters_of
+from qsvm_qgis.geo.sampling.surroundings import Cluster
 from qsvm_qgis.geo.tables.derived import PointTable
 from qsvm_qgis.geo.tables.table import Placed, Table
 
+_CELL = 64  # pixels a side: the points in one are mapped together, and share their halo
 _LATTICE = 20  # pixels a side: they give the share of a scene that has data to about 5%
 # Chance puts a few random points under training polygons, but not this many, and this many times
 # the polygons' share of the scene.
@@ -126,7 +125,7 @@ class PointReader:
 def accuracy_at(
     points: CheckPoints,
     reader: PointReader,
-    layers: MapLayers,
+    layers: ClassLayers,
     trained: np.ndarray | None,
     progress: Progress,
     names: Mapping[int, str] | None = None,
@@ -138,9 +137,9 @@ def accuracy_at(
     """
     classes = [
         replace(entry, name=(names or {}).get(entry.code, entry.name))
-        for entry in cast(ClassLink, layers.model.link).classes
+        for entry in layers.model.link.classes
     ]
-    legend = Legend(tuple(classes), code_type(classes)[2])
+    legend = replace(layers.legend, classes=tuple(classes))
     labels = reference_labels(REFERENCE, points.cells, (), classes, legend.unclassified)
     labelled = np.array([label is not None for label in labels], bool)
     pixels = np.zeros((len(labels), 2), int)
@@ -159,14 +158,15 @@ def accuracy_at(
     used = [labels[row] for row in np.flatnonzero(survey.used)]
     reference, all_classes = match_labels(used, legend.entries, progress)
     codes = _codes_at(reader, replace(layers, names=(MAIN,)), pixels[survey.used], progress)
-    mapped = np.array([layers.codes.index(code) for code in codes.tolist()])
+    index_of = {entry.code: index for index, entry in enumerate(legend.entries)}
+    mapped = np.array([index_of[code] for code in codes.tolist()])
     return MapAccuracy(
         survey, all_classes, len(legend.entries), np.array(reference), mapped, int(drawn_over.sum())
     )
 
 
 def _codes_at(
-    reader: PointReader, layers: MapLayers, pixels: np.ndarray, progress: Progress
+    reader: PointReader, layers: ClassLayers, pixels: np.ndarray, progress: Progress
 ) -> np.ndarray:
     """A pixel's class depends only on its halo, so these are the whole map's very codes."""
     painter, codes = Painter(layers), np.zeros(len(pixels), np.int64)
@@ -174,9 +174,10 @@ def _codes_at(
     def paint(cluster: Cluster) -> None:
         window = cluster.window
         tile = painter.paint(reader.read(window, painter.halo), window, progress.check)
-        codes[cluster.rows] = tile.layers[MAIN][0, cluster.places_in(window)]
+        codes[cluster.rows] = tile.layers[MAIN][0, cluster.indices_in(window)]
 
-    thread_map(paint, clusters_of(np.insert(pixels, 0, 0, axis=1)), progress)
+    clusters = [Cluster(0, rows, pixels[rows]) for rows in equal_rows(pixels // _CELL)]
+    thread_map(paint, clusters, progress)
     return codes
 
 

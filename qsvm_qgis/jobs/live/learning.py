@@ -12,9 +12,8 @@ import numpy as np
 
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.inputs.classes import LabelKey, MapClass
-from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.kernels import Kernel
-from qsvm_qgis.core.model.model import Classifier, Model
+from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
@@ -24,13 +23,14 @@ from qsvm_qgis.core.training.machines import Hyperparameters
 from qsvm_qgis.core.training.methods.joint import Joint
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Task
+from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
 from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
-from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
+from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.sites import suggest_sites
 from qsvm_qgis.geo.tables.table import Table
-from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather
+from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
 from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.scene import LiveScene
 from qsvm_qgis.jobs.train import TrainRequest, train_gathered
@@ -60,8 +60,8 @@ class Learnt:
 
     scene: LiveScene
     request: SampleRequest
-    gathered: Gathered
-    model: Model
+    gathered: Gathered[Classification]
+    model: Classifier
     tuning: Hyperparameters | None
     signatures: dict[Key, list[float]]
     warning: str
@@ -75,12 +75,12 @@ class Learnt:
     def settled(self, progress: Progress) -> "Learnt":
         """With the model that Train classifier makes by default from the same polygons."""
         training = train_gathered(TrainRequest(self.request), self.gathered, None, progress)
-        model, tuning = training.model, training.tuned.hyper
+        model, tuning = cast(Classifier, training.model), training.tuned.hyper
         return replace(self, model=model, tuning=tuning, is_settled=True, doubtful=self._doubtful())
 
     def sites(self, table: Table, passed: list[bytes], progress: Progress) -> list[Place]:
         """One round of suggestions, the best first, clear of `table`'s shapes and the `passed`."""
-        drawn, keys = table.rows([], progress, self.scene).shapes, label_keys(_link(self.model))
+        drawn, keys = table.rows([], progress, self.scene).shapes, label_keys(self.model.link)
         found = suggest_sites(self.scene.bands, self.model, [*drawn, *passed], len(keys), progress)
         return [Place(s.outline, None if s.suggested is None else keys[s.suggested]) for s in found]
 
@@ -91,12 +91,12 @@ class Learnt:
             choice = classes.find(label)
             return replace(entry, name=choice.name) if choice else entry
 
-        link, pixels = _link(self.model), self.gathered.samples.pixels
+        link, pixels = self.model.link, self.gathered.samples.pixels
         drawn = map(named, link.classes, label_keys(link))
         found = accuracy_at(
             CheckPoints.read(table, self.scene, progress),
             self.scene.at_points,
-            MapLayers(self.model, (MAIN,)),
+            ClassLayers(self.model, (MAIN,)),
             None if pixels is None else pixels[:, 1:],
             progress,
             {entry.code: entry.name for entry in drawn},
@@ -105,7 +105,7 @@ class Learnt:
         return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
 
     def _doubtful(self) -> list[tuple[int, Key, Key]]:
-        keys, samples = label_keys(_link(self.model)), self.gathered.samples
+        keys, samples = label_keys(self.model.link), self.gathered.samples
         return [
             (self.gathered.ids[origin], keys[drawn], keys[resembled])
             for origin, drawn, resembled in doubtful_polygons(
@@ -120,17 +120,17 @@ def sketch(
     """A model of some of the samples, with the `earlier` tuning and no validation."""
     progress, log = progress.logged()
     request = SampleRequest(table, field, scene)
-    gathered = gather(request, Settings(), progress)
+    gathered = gather_classes(request, request.drawn_on, Settings(), progress)
     scene.sampled.drop_unused()  # the pixels of polygons that have changed
     warning, task, samples = next(iter(log.warnings), ""), gathered.task, gathered.samples
     task.check(samples, Settings())
     tuning = earlier.tuning if earlier else None
     model = _draft(task, samples, tuning, progress)
-    if earlier and _link(earlier.model).classes == _link(model).classes:
-        model = replace(model, link=_link(earlier.model))  # its confidence may be calibrated
+    if earlier and earlier.model.link.classes == model.link.classes:
+        model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
     signatures = {
         key: samples.spectra[samples.target == index].mean(axis=0).tolist()
-        for index, key in enumerate(label_keys(_link(model)))
+        for index, key in enumerate(label_keys(model.link))
     }
     return Learnt(scene, request, gathered, model, tuning, signatures, warning)
 
@@ -152,7 +152,3 @@ def _draft(
             [fit], settings, Annealing(LocalDescent(), settings.seed), progress
         )
     return cast(Classifier, prepared.model(expansion))
-
-
-def _link(model: Model) -> ClassLink:
-    return cast(ClassLink, model.link)

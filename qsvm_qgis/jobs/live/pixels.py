@@ -12,7 +12,7 @@ from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
-from qsvm_qgis.geo.raster.tiling import TILE
+from qsvm_qgis.geo.raster.tiling import TILE, Tiling
 
 CACHE_BYTES = 2**28  # about ten views of a ten-band scene on a laptop's screen
 _LONGEST_CELL = 1024  # in the file's pixels: it decodes in a moment, so cancelling is prompt
@@ -89,12 +89,7 @@ class CachedScene:
         return self._own.reader
 
     def _cells(self, window: Window) -> list[Window]:
-        width, height = self._cell
-        cells = (
-            Window(part.x - part.x % width, part.y - part.y % height, width, height)
-            for part in window.tiles(width, height)
-        )
-        return [self.grid.window.overlap(cell) or cell for cell in cells]
+        return Tiling(self.grid, self._cell, self._cell).touching([window])
 
     def _cell_size(self) -> tuple[int, int]:
         """Whole blocks of the file, or of its overview, so that few are decoded twice."""

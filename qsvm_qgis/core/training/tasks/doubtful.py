@@ -13,8 +13,8 @@ from qsvm_qgis.core.training.tasks.whitening import whitening
 _COMPONENTS = 5  # a few dozen polygons cannot show how their classes spread in more
 _NEIGHBOURS = 10
 _FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that a class has two looks
-# Chosen on half of the scenes of `benchmarks.checking`, to doubt about 6% of the right polygons.
-_LEAST_STRENGTH = 18.0
+# Chosen on half of the scenes of `benchmarks.checking`, to doubt under 7% of the right polygons.
+_LEAST_STRENGTH = 12.0
 _SAME_SPECTRUM = 1e-6  # standard deviations
 
 
@@ -40,7 +40,7 @@ def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarra
     means /= np.bincount(polygon)[:, None]
     if len(means) < _FEWEST_OF_A_CLASS:
         return []
-    means = means @ np.linalg.eigh(means.T @ means)[1][:, -_COMPONENTS:]
+    means = means @ np.linalg.svd(means, full_matrices=False)[2][:_COMPONENTS].T
     means = means @ whitening(means, classes)
     distances, neighbours = _nearest(means, min(_NEIGHBOURS, len(means) - 1))
     to_own_class = np.zeros(len(means))  # stays 0 in the smallest classes
