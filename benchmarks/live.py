@@ -25,7 +25,7 @@ def main() -> None:
 
 
 def measure(names: list[str]) -> None:
-    thorough = []
+    thorough, checks = [], []
 
     def rows() -> Iterator[list[str]]:
         for name in names:
@@ -45,12 +45,28 @@ def measure(names: list[str]) -> None:
                     f"{found['settled']:.1f}",
                     f"{1000 * found['freeze']:.0f}",
                 ]
+            check = seen["check"]
+            times = (
+                check["first"],
+                np.median(check["seconds"]),
+                max(check["seconds"]),
+                check["figure"],
+            )
+            checks.append([f"{side:,} × {side:,}, {layout}", *(f"{x:.2f}" for x in times)])
             if "compare" in seen:
                 thorough.append(seen)
             scene.unlink()  # up to 2.4 GB
 
     header = ["Scene", "View", "First map, s", "After a polygon, median s", "Worst s"]
     table([*header, "Until the accuracy, s", "Longest freeze, ms"], rows())
+    header = [
+        "Scene",
+        "First point, s",
+        "Key to the next, median s",
+        "Worst s",
+        "Esc to the accuracy, s",
+    ]
+    table(header, checks)
     for seen in thorough:
         start = {name: round(1000 * seconds) for name, seconds in seen["start"].items()}
         print(f"The panel's first opening takes {start['opening']} ms.")

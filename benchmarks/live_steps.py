@@ -20,11 +20,13 @@ from tests.desktop.panel import (
     live_map,
     live_source,
     settle,
+    status,
     until_redrawn,
 )
 
 PLAN = json.loads(Path("plan.json").read_text())
 POLYGONS, SIDE, EDITS = 50, 10, 8  # a polygon's side is in pixels
+POINTS = 100
 canvas, random = iface.mapCanvas(), np.random.default_rng(0)
 
 
@@ -48,18 +50,30 @@ class Drawing:
     def place(self, number, extent):
         """A label, and a square somewhere in `extent` that is centred on a pixel of that class."""
         code, whole = self.classes[number % len(self.classes)], self.layer.extent()
-        size = self.layer.rasterUnitsPerPixelX(), self.layer.rasterUnitsPerPixelY()
         while True:
             x = random.uniform(extent.xMinimum(), extent.xMaximum())
             y = random.uniform(extent.yMinimum(), extent.yMaximum())
-            row, column = (
-                int((whole.yMaximum() - y) / size[1]),
-                int((x - whole.xMinimum()) / size[0]),
-            )
-            if self.truth[row % self.truth.shape[0], column % self.truth.shape[1]] == code:
+            if self.code_at(x, y) == code:
                 # Zoomed out, no hand can draw a polygon of under a few of the screen's pixels.
-                reach = max(SIDE * size[0], 6 * canvas.mapUnitsPerPixel() * (extent != whole)) / 2
+                reach = (
+                    max(
+                        SIDE * self.layer.rasterUnitsPerPixelX(),
+                        6 * canvas.mapUnitsPerPixel() * (extent != whole),
+                    )
+                    / 2
+                )
                 return f"cover {code}", QgsRectangle(x - reach, y - reach, x + reach, y + reach)
+
+    def code_at(self, x, y):
+        whole = self.layer.extent()
+        row = int((whole.yMaximum() - y) / self.layer.rasterUnitsPerPixelY())
+        column = int((x - whole.xMinimum()) / self.layer.rasterUnitsPerPixelX())
+        return self.truth[row % self.truth.shape[0], column % self.truth.shape[1]]
+
+    def label_at(self, point):
+        """Where the true class was not drawn, any label serves to time a key."""
+        code = self.code_at(point.x(), point.y())
+        return f"cover {code if code in self.classes else self.classes[0]}"
 
     def add(self, number):
         feature = QgsFeature(self.polygons.fields())
@@ -165,6 +179,33 @@ def zoomed():
     )
 
 
+def check():
+    """From a key to the next point on the screen, and from Esc to the accuracy."""
+    began, seen = time.perf_counter(), {"seconds": []}
+    hands.click("qsvmCheckMap")
+    wait_until(lambda: "square" in status(), 0.005)
+    seen["first"] = time.perf_counter() - began
+    for _ in range(POINTS):
+        settle()
+        key = 1 + [row[0] for row in class_rows()].index(scene.label_at(canvas.center()))
+        drawn = []
+        link = canvas.mapCanvasRefreshed.connect(
+            lambda into=drawn: into.append(time.perf_counter())
+        )
+        began = time.perf_counter()
+        hands.press(key)
+        wait_until(lambda drawn=drawn: drawn, 0.002)
+        canvas.disconnect(link)
+        seen["seconds"].append(drawn[0] - began)
+    began = time.perf_counter()
+    hands.press("Escape")
+    wait_until(lambda: "%" in hands.widget("qsvmAccuracy").text(), 0.005)
+    seen["figure"] = time.perf_counter() - began
+    settle()
+    hands.click("qsvmDrawPolygon")
+    return seen
+
+
 def compare():
     preview = live_map()
     [finished], _ = run_dialog("trainclassifier", OUTPUT=here("map.tif"))
@@ -188,4 +229,4 @@ def many_edits():
     return {"megabytes": megabytes}
 
 
-STEPS = (start, whole, zoomed, *((many_edits, compare) if PLAN["thorough"] else ()))
+STEPS = (start, check, whole, zoomed, *((many_edits, compare) if PLAN["thorough"] else ()))

@@ -6,6 +6,7 @@ from qgis.gui import QgsColorDialog
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import (
+    QApplication,
     QHBoxLayout,
     QHeaderView,
     QLineEdit,
@@ -33,12 +34,14 @@ class ClassTable(QWidget):
     recoloured = pyqtSignal(object, str)
     merged = pyqtSignal(object, object)
     removed = pyqtSignal(object)
+    picked = pyqtSignal()  # by each click on a row, however quickly it follows the last
 
     def __init__(self) -> None:
         super().__init__()
         self.choices: Sequence[Choice] = ()
         self._f1: Mapping[str, float] = {}
         self._is_f1_stale = False
+        self.is_picking = False  # a double click is then two picks, and no edit
         self.rows = rows = QTreeWidget(objectName="qsvmClasses", rootIsDecorated=False)
         rows.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("F1")])
         rows.headerItem().setToolTip(
@@ -50,9 +53,8 @@ class ClassTable(QWidget):
         rows.header().setStretchLastSection(False)
         rows.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         rows.header().setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
-        rows.itemDoubleClicked.connect(
-            lambda _, column: self._recolour() if column == _KEY else self._rename()
-        )
+        rows.itemPressed.connect(self._pick)
+        rows.itemDoubleClicked.connect(self._on_double_click)
         # Queued, because the answer rewrites the row whose editor is still closing.
         rows.itemChanged.connect(self._on_typed, Qt.ConnectionType.QueuedConnection)
 
@@ -152,6 +154,18 @@ class ClassTable(QWidget):
         self.menu.addAction(tr("Colour…"), self._recolour)
         self.menu.addMenu(self._merges)
         self.menu.addAction(tr("Remove"), lambda: self.removed.emit(chosen))
+
+    def _pick(self, *_: object) -> None:
+        if QApplication.mouseButtons() & Qt.MouseButton.LeftButton:
+            self.picked.emit()
+
+    def _on_double_click(self, _: object, column: int) -> None:
+        if self.is_picking:
+            self._pick()
+        elif column == _KEY:
+            self._recolour()
+        else:
+            self._rename()
 
     def _add(self) -> None:
         self.added.emit(self.name.text())

@@ -230,6 +230,7 @@ class Panel(QObject):
     def _switch_check(self) -> None:
         """No figure is shown during a check: it would tell what the map has at each point."""
         self.dock.check.setChecked(self._tour.is_on)
+        self.dock.classes.is_picking = self._tour.is_on
         self._peek_curtain.lift()
         self._figure.withdraw()
         self._measure()

@@ -56,7 +56,7 @@ class Editing:
             (dock.grow.released, lambda: self._take_up(self.tools.point)),
             (dock.next_place.released, self._next_place),
             (dock.check.clicked, self._check),
-            (table.rows.itemClicked, lambda *_: self._label_point()),
+            (table.picked, self._label_point),
             (self.tools.polygon.drawn, self._add_drawn),
             (self.tools.clicked, self._grow),
             (table.added, self._add_class),

@@ -141,6 +141,29 @@ def test_the_ground_under_unclassified_pixels_is_estimated_too(draw, assess, tmp
     assert "22.2% of its area unclassified" in result.report
 
 
+def test_the_report_gives_a_class_one_producers_accuracy(draw, assess, classmap):
+    report = assess(classmap, labelled(draw(classmap))).report
+    assert report.count("<th>Producer") == 1 and "Kappa is" not in report
+
+
+def test_points_drawn_on_a_larger_map_assess_a_part_of_it(draw, assess, classmap, tmp_path):
+    part = write_map(tmp_path / "part.tif", np.where(np.arange(100) < 50, MAPPED, NODATA))
+    result = assess(part, labelled(draw(classmap)))
+    true = np.mean((MAPPED == TRUTH)[:, :50])
+    assert abs(result["OVERALL_ACCURACY"] - true) < result["ACCURACY_MARGIN"] < 0.07
+    assert sum(row["area_ha"] for row in result.areas.values()) == pytest.approx(
+        5000 * HECTARES, rel=1e-4
+    )
+
+
+def test_other_points_that_were_drawn_within_each_class_are_weighted(assess, tmp_path):
+    path = write_map(tmp_path / "map.tif", TRUTH)
+    shapes = [point(column, row) for row in (0, 70, 98) for column in range(30)]
+    labels = [0] * 30 + [1] * 30 + [0] * 30
+    samples = write_features(tmp_path / "p.gpkg", shapes, reference=labels)
+    assert assess(path, samples, RANDOM_SAMPLE=True)["OVERALL_ACCURACY"] == pytest.approx(0.96)
+
+
 def test_stopping_early_still_gives_estimates(draw, assess, classmap):
     assert assess(classmap, labelled(draw(classmap), lambda f: f["point_id"] <= 100)).areas
 

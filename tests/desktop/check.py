@@ -92,6 +92,10 @@ def label_skip_and_undo():
     seen["back"] = [canvas.center() == second, labels()]
     press("ctrl+z")
     seen["further back"] = [canvas.center() == first, labels()]
+    for _ in range(2):  # quickly enough to be a double click
+        hands.click_row(widget("qsvmClasses"), 1, 1)
+    seen["clicked"] = labels()
+    press("ctrl+z", "ctrl+z")
     return {**seen, "polygons": widget("qsvmSamples").currentLayer().featureCount()}
 
 

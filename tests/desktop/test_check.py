@@ -38,7 +38,7 @@ def test_one_key_labels_another_skips_and_undo_goes_back(seen):
     found = seen("label_skip_and_undo")
     assert (found["moved"], found["labelled"]) == (3, ["forest"])
     assert (found["back"], found["further back"]) == ([True, ["forest"]], [True, []])
-    assert found["polygons"] == 6
+    assert (found["clicked"], found["polygons"]) == (["water", "water"], 6)
 
 
 def test_a_cover_that_was_never_drawn_counts_as_wrong_and_is_asked_for(seen):

@@ -87,7 +87,8 @@ def _draw(
             batch.points.append(point)
         if len(batch.points) == BATCH:
             break
-    if not batch.points and tries == _MOST_TRIES:
+    is_used_up = tries < _MOST_TRIES and bool(taken)
+    if not batch.points and not is_used_up:
         raise InputError("Hardly any of the raster has data. Clip it to the part that has.")
     return batch
 

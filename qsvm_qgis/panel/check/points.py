@@ -6,6 +6,7 @@ from typing import Any
 from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.classlist import Choice
 from qsvm_qgis.jobs.live.polygonfile import free_path
 from qsvm_qgis.layers.pointslayer import PointsLayer, holds_random_points
@@ -53,6 +54,8 @@ class Points(QObject):
         """The chosen layer, or else a new one. A temporary layer is first given a file."""
         raster, chosen = self._sources.raster, self.current
         points = chosen or PointsLayer.new("Check points", raster.crs())
+        if points.layer.subsetString():
+            raise InputError(f"Remove the filter of {points.layer.name()}: all its points count.")
         if points.layer.providerType() == "memory":
             points.move_to(free_path(self._sources.folder, raster.name(), "check"))
         if chosen is None:

@@ -23,7 +23,16 @@ from qsvm_qgis.jobs.live.classlist import ClassList
 from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
 from qsvm_qgis.jobs.live.preview import View
 from qsvm_qgis.jobs.train import TrainRequest, train_model
-from tests.helpers.files import NORTH, PIXEL, WEST, box, read_raster, write_features, write_raster
+from tests.helpers.files import (
+    NORTH,
+    PIXEL,
+    WEST,
+    box,
+    point,
+    read_raster,
+    write_features,
+    write_raster,
+)
 
 SIDE = 120
 TRUTH = np.repeat([1, 2, 3], SIDE // 3)[None].repeat(SIDE, 0)
@@ -99,6 +108,28 @@ def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(user, monke
     train_model(request, Progress())
     finished = read_raster(user.folder / "m.tif")[20:90, 50:110]
     assert np.array_equal(read_raster(user.pictures[-1].path), finished)
+
+
+def test_the_accuracy_is_the_whole_maps_whatever_the_view_and_never_a_stale_one(user, monkeypatch):
+    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
+    rows, columns = np.random.default_rng(0).integers(SIDE, size=(2, 150))
+    truth = np.where(rows < 12, 4, TRUTH[rows, columns])
+    path = write_features(
+        user.folder / "p.gpkg", list(map(point, columns, rows)), reference=truth.tolist()
+    )
+    user.session.look(view(0, 0, 10, 10))
+    user.draw(LABELS[::-1])
+    user.wait()
+    user.draw()
+    user.session.measure_at(FileTable.of(path), ClassList())
+    user.wait()
+    samples = SampleRequest(user.table, "cover", user.scene)
+    train_model(TrainRequest(samples, maps={"main": user.folder / "m.tif"}), Progress())
+    [accuracy] = user.accuracies
+    assert np.array_equal(
+        accuracy.right, read_raster(user.folder / "m.tif")[rows, columns] == truth
+    )
+    assert 0.8 < accuracy.value < 0.95 and accuracy.undrawn[0][0].name == "4"
 
 
 def test_of_quick_edits_only_the_last_is_ever_shown(user):
