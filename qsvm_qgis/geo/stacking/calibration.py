@@ -86,9 +86,9 @@ def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
     settled = {}
     for alike in grouped(scene.members, kind):
         possible, is_unseen = alike[0].band.units, False
-        # The dates in one file share their unit, but for the offset of spectral bands.
-        may_differ = alike[0].is_spectral or not (alike[0].origin.turn or scene.is_terrain)
-        if len(possible) > 1 and (alike[0].converts or (needs_units and may_differ)):
+        # The dates in one file share their scale, though perhaps not their offset.
+        needs_scale = needs_units and (alike[0].is_spectral or not alike[0].origin.turn)
+        if len(possible) > 1 and (alike[0].converts or needs_scale or units.why_unknown(possible)):
             left = _allowed_by_values(replace(scene, members=tuple(alike)))
             possible, is_unseen = (possible, True) if left is None else (left, False)
         for member in alike:

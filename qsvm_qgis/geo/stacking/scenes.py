@@ -90,7 +90,7 @@ def acquisitions(
     """The bands in a stack's order, and the same bands by acquisition.
 
     side_by_side: whether they may be tiles, and so need not be of one place
-    needs_units: whether units that no product states are held against the values too
+    needs_units: whether a scale that no product states is worked out from the values too
     """
     scene_of = _scene_names(bands, side_by_side)
     bands = in_order(list(scene_of), scene_of)
