@@ -1,15 +1,14 @@
 """Moves the labels that were given to suggested sites into the training layer."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from qgis.core import Qgis, QgsProcessingOutputVectorLayer, QgsProcessingParameterVectorLayer
 
+from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, tr
 from qsvm_qgis.algorithms.parameters import declare
-
-if TYPE_CHECKING:
-    from qsvm_qgis.algorithms.framework.run import Run
+from qsvm_qgis.core.errors import InputError
 
 
 class AddSuggestions(Algorithm):
@@ -47,18 +46,15 @@ class AddSuggestions(Algorithm):
         super().initAlgorithm(configuration)
         self.addOutput(QgsProcessingOutputVectorLayer("OUTPUT", tr("Training layer")))
 
-    def read_layers(self, run: "Run") -> None:
-        from qsvm_qgis.core.errors import InputError
-        from qsvm_qgis.layers.suggestions import add_suggestions
-
+    def read_layers(self, run: "lazy.Run") -> None:
         layers = {name: run.get("VectorLayer", name) for name in ("SUGGESTIONS", "SAMPLES")}
         for name, layer in layers.items():
             if layer is None:
                 raise InputError(self.invalidSourceError(run.parameters, name))
         sites, samples = layers.values()
-        added = add_suggestions(sites, samples, run.context.transformContext(), run.progress)
+        added = lazy.add_suggestions(sites, samples, run.context.transformContext(), run.progress)
         output = samples.id() if samples.project() else samples.source()
         self._results = {"ADDED": added, "OUTPUT": output}
 
-    def execute(self, run: "Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> dict[str, Any]:
         return self._results

@@ -20,12 +20,12 @@ def move_beside(layer: QgsMapLayer, other: QgsMapLayer, above: bool) -> None:
     node: Any = root.findLayer(layer)
     group = anchor.parent()
     siblings = group.children()
-    place = siblings.index(anchor)
-    if node in siblings and siblings.index(node) == place + (-1 if above else 1):
+    index = siblings.index(anchor)
+    if node in siblings and siblings.index(node) == (index - 1 if above else index + 1):
         return
     # The copy goes in first: QGIS removes from the project a layer that loses its last node.
     copy = QgsLayerTreeLayer(layer) if node is None else node.clone()
-    group.insertChildNode(place + (not above), copy)
+    group.insertChildNode(index if above else index + 1, copy)
     if node is not None:
         node.parent().removeChildNode(node)
 

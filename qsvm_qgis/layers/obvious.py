@@ -6,6 +6,7 @@ from qgis.core import (
     Qgis,
     QgsCategorizedSymbolRenderer,
     QgsMapLayer,
+    QgsPalettedRasterRenderer,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -50,13 +51,15 @@ def obvious_samples(
     """The active or the only layer of polygons that has a class field."""
     layers = [
         layer
-        for node in layer_nodes(project)
-        if isinstance(layer := node.layer(), QgsVectorLayer)
+        for layer in (node.layer() for node in layer_nodes(project))
+        if isinstance(layer, QgsVectorLayer)
         and layer.geometryType() == Qgis.GeometryType.Polygon
         and _RESULT_FIELDS.isdisjoint(layer.fields().names())
         and class_field(layer)
     ]
-    return layers[0] if len(layers) == 1 else active if active in layers else None
+    if active in layers:
+        return active
+    return layers[0] if len(layers) == 1 else None
 
 
 def class_field(layer: QgsVectorLayer) -> str:
@@ -69,14 +72,9 @@ def class_field(layer: QgsVectorLayer) -> str:
     return ""
 
 
-def is_map(layer: Any) -> bool:
-    """A raster that QSVM has made from a scene, or any raster of classes."""
-    if not isinstance(layer, QgsRasterLayer):
-        return False
-    renderer = layer.renderer()
-    return bool(layer.customProperty(RESULT) or (renderer and renderer.type() == "paletted"))
-
-
 def _is_scene(layer: Any) -> bool:
-    is_file = isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal"
-    return is_file and not is_map(layer)
+    """Not a raster that QSVM has made from a scene, nor any raster of classes."""
+    if not isinstance(layer, QgsRasterLayer) or layer.providerType() != "gdal":
+        return False
+    is_paletted = isinstance(layer.renderer(), QgsPalettedRasterRenderer)
+    return not (layer.customProperty(RESULT) or is_paletted)

@@ -1,11 +1,7 @@
 """A raster layer as a `Scene`."""
 
-import math
-
-from qgis.core import (
-    QgsProviderRegistry,
-    QgsRasterLayer,
-)
+import numpy as np
+from qgis.core import QgsProviderRegistry, QgsRasterLayer
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.reader import RasterSource
@@ -30,8 +26,8 @@ def scene_of(layer: QgsRasterLayer) -> Scene:
     source = RasterSource(
         layer.source() if is_plain else registry.encodeUri("gdal", parts),
         None if layer.crs() == provider.crs() else wkt(layer.crs()),
-        tuple(
-            (number, _or(span.min(), -math.inf), _or(span.max(), math.inf))
+        tuple(  # an open end is NaN
+            (number, float(np.fmax(span.min(), -np.inf)), float(np.fmin(span.max(), np.inf)))
             for number in numbers
             for span in provider.userNoDataValues(number)
         ),
@@ -43,7 +39,3 @@ def scene_of(layer: QgsRasterLayer) -> Scene:
         options,
     )
     return Scene(layer.name(), source, wkt(layer.crs()))
-
-
-def _or(value: float, unbounded: float) -> float:
-    return unbounded if math.isnan(value) else value

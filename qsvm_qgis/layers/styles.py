@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from qgis.core import (  # type: ignore[attr-defined]
@@ -178,9 +178,8 @@ def save_style(layer: QgsVectorLayer) -> None:
     document, registry = QDomDocument(), QgsProviderRegistry.instance()
     layer.exportNamedStyle(document)
     if layer.storageType() != "GPKG":  # not by QGIS, which says nothing of a full disk
-        Path(file_of(layer)[0]).with_suffix(".qml").write_text(
-            document.toString(), encoding="utf-8"
-        )
+        beside = Path(file_of(layer)[0]).with_suffix(".qml")
+        beside.write_text(document.toString(), encoding="utf-8")
     elif not registry.saveStyle(
         "ogr", layer.source(), document.toString(), "", "Classes", "", "", True, ""
     ):
@@ -198,21 +197,11 @@ def drawn_symbol(layer: QgsVectorLayer, colour: str) -> Any:
 
 
 def _symbol(layer: QgsVectorLayer, colour: str) -> Any:
-    if layer.geometryType() == Qgis.GeometryType.Polygon:
-        return _fill(colour)
     if layer.geometryType() == Qgis.GeometryType.Line:
         return QgsLineSymbol.createSimple({"line_color": colour, "line_width": "0.6"})
-    return _marker(colour)
-
-
-def _fill(colour: str) -> QgsFillSymbol:
-    symbol: Any = QgsFillSymbol.createSimple({"outline_color": colour, "outline_width": "0.6"})
-    see_through = QColor(colour)
-    see_through.setAlpha(_FILL_OPACITY)
-    symbol.setColor(see_through)
-    return symbol
-
-
-def _marker(colour: str) -> QgsMarkerSymbol:
-    properties = {"color": colour, "outline_color": "0,0,0,120", "size": "2.4"}
-    return cast(QgsMarkerSymbol, QgsMarkerSymbol.createSimple(properties))
+    if layer.geometryType() == Qgis.GeometryType.Polygon:
+        see_through = f"#{_FILL_OPACITY:02x}{QColor(colour).name()[1:]}"
+        look = {"color": see_through, "outline_color": colour, "outline_width": "0.6"}
+        return QgsFillSymbol.createSimple(look)
+    look = {"color": colour, "outline_color": "0,0,0,120", "size": "2.4"}
+    return QgsMarkerSymbol.createSimple(look)

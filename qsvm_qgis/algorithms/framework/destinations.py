@@ -25,7 +25,7 @@ _PROVIDER_PREFIX = re.compile(r"[a-z]\w+:", re.IGNORECASE)
 
 
 def protect_input_layers(run: Values, inputs: Sequence[Location]) -> None:
-    """An output may go into an input's GeoPackage, but not in the place of the input's layer."""
+    """An output may go into an input's GeoPackage, but may not replace the input's layer."""
     for definition in run.algorithm.destinationParameterDefinitions():
         target = vector_file(run, definition.name()) if definition.type() == "sink" else None
         if target is None or not target.table:
@@ -110,7 +110,8 @@ def _appends(run: Values, name: str) -> bool:
 
 def _check_replaceable(path: Path) -> None:
     driver_for(path)
-    if len(names := geopackage.layer_names(path)) > 1:
+    names = geopackage.layer_names(path)
+    if len(names) > 1:
         raise InputError(
             f"Writing over {path} would lose its layers {listing(names)}. Choose another file, or "
             f"add a layer to it: use Save to GeoPackage, or write {path.name}|layername=NAME."

@@ -53,13 +53,11 @@ def _refuse_unnamed_layer(layer: QgsMapLayer) -> None:
 
 
 def _files_of(layer: QgsMapLayer) -> Iterator[Location]:
+    """Of a layer in an archive, the archive."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    if not parts.get("path"):
-        return
-    path = Path(parts["path"])
-    yield Location(path, parts.get("layerName") or "")
+    if parts.get("path"):
+        yield Location(Path(parts["path"]), parts.get("layerName") or "")
     if layer.providerType() == "gdal":
-        others = map(Path, files_behind(layer.source().partition("|")[0]))
-        yield from (Location(other) for other in others if other != path)
-    elif path.suffix.lower() == ".shp":
-        yield Location(path.with_suffix(".dbf"))
+        yield from (
+            Location(Path(other)) for other in files_behind(layer.source().partition("|")[0])
+        )

@@ -75,7 +75,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.layers.features import with_columns
     from qsvm_qgis.layers.obvious import obvious_inputs
     from qsvm_qgis.layers.scenes import scene_of
-    from qsvm_qgis.layers.suggestions import offer_suggestions
+    from qsvm_qgis.layers.suggestions import add_suggestions, offer_suggestions
     from qsvm_qgis.layers.tables import wkt
     from qsvm_qgis.layers.traininglayer import TrainingLayer
     from qsvm_qgis.reports.setup import write_setup_report

@@ -91,7 +91,7 @@ def build_classes(
     )
 
     classes: dict[LabelKey, MapClass] = {}
-    for place, key in enumerate(sorted(spellings, key=float if numeric else str), 1):
+    for number, key in enumerate(sorted(spellings, key=float if numeric else str), 1):
         written = spellings[key]
         name = _tidy(max(sorted(written), key=written.__getitem__))
         if isinstance(key, str) and len(written) > 1:
@@ -99,7 +99,7 @@ def build_classes(
         legend, colour = (style or {}).get(key, ("", ""))
         name = (legend or str(key)) if numeric else name
         colour = colour or default_colour(name, {known.colour for known in classes.values()})
-        classes[key] = MapClass(int(key) if numeric else place, name, colour)
+        classes[key] = MapClass(int(key) if numeric else number, name, colour)
     return classes
 
 

@@ -34,7 +34,7 @@ def labelled(labels: Sequence[object], ignored: Sequence[str]) -> np.ndarray:
 def numbered(values: Sequence[object]) -> np.ndarray:
     """Equal integers for equal labels. An empty one is equal to no other."""
     keys = {value: label_key(value) for value in set(values)}
-    order = {key: place for place, key in enumerate(sorted(set(keys.values()), key=str))}
+    order = {key: rank for rank, key in enumerate(sorted(set(keys.values()), key=str))}
     return np.array(
         [len(order) + row if keys[v] is None else order[keys[v]] for row, v in enumerate(values)],
         int,

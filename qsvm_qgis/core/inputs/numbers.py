@@ -32,7 +32,7 @@ def is_number(text: str) -> bool:
 
 def as_number(text: str) -> float | None:
     """With a decimal point only. Stricter than `float`, which takes "1_0" and "infinity"."""
-    return value if _NUMBER.fullmatch(text) and math.isfinite(value := float(text)) else None
+    return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
 def numbers(column: str, cells: Sequence[object]) -> np.ndarray:
@@ -96,7 +96,7 @@ class NumberColumn:
             raise InputError(
                 f"The column {self._name!r} holds {text!r:.60}, which is not a number."
             )
-        if mark := "," if "," in text else "." if "." in text else "":
+        for mark in set(text) & {",", "."}:  # a number has at most one
             self._marks.add(mark)
             if _COULD_BE_THOUSANDS.fullmatch(text):
                 self._doubtful.setdefault(mark, text)

@@ -1,6 +1,5 @@
 """Reading a map of classes, ours or another program's, in bounded memory."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.tiling import Tiling
 
 _STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabytes
 # Over a range of codes up to this, counting them is several times faster than sorting.
@@ -36,22 +36,16 @@ class Census:
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
     @classmethod
-    def count(cls, codes: np.ndarray, places: np.ndarray, areas: np.ndarray) -> "Census":
-        """Of pixels, each with its place among the sorted `codes`, and its area."""
-        pixels = np.bincount(places).astype(np.int64)
+    def count(cls, codes: np.ndarray, indices: np.ndarray, areas: np.ndarray) -> "Census":
+        """Of pixels, each with its index among the sorted `codes`, and its area."""
+        pixels = np.bincount(indices).astype(np.int64)
         present = np.flatnonzero(pixels)
-        return cls(codes[present], pixels[present], np.bincount(places, areas)[present])
+        return cls(codes[present], pixels[present], np.bincount(indices, areas)[present])
 
     def __add__(self, other: "Census") -> "Census":
-        if not len(self.codes):
-            return other
-        codes = np.union1d(self.codes, other.codes)
-        total = Census(codes, np.zeros(len(codes), np.int64), np.zeros(len(codes)))
-        for part in (self, other):
-            places = np.searchsorted(codes, part.codes)
-            total.pixels[places] += part.pixels
-            total.areas[places] += part.areas
-        return total
+        codes, indices = np.unique(np.append(self.codes, other.codes), return_inverse=True)
+        pixels = np.bincount(indices, np.append(self.pixels, other.pixels)).astype(np.int64)
+        return Census(codes, pixels, np.bincount(indices, np.append(self.areas, other.areas)))
 
 
 @dataclass(frozen=True)
@@ -74,7 +68,8 @@ class ClassMap:
     ) -> None:
         self.raster = Raster(source)
         self.grid = self.raster.grid
-        if (bands := len(self.raster.bands)) > 1:
+        bands = len(self.raster.bands)
+        if bands > 1:
             raise InputError(f"{source.path} has {bands} bands, so it is no map: a map has one.")
         self.band = self.raster.dataset.GetRasterBand(1)
         self.dtype = self.raster.coding(1).dtype
@@ -99,9 +94,8 @@ class ClassMap:
 
     def strips(self, progress: Progress, region: Window | None = None) -> Iterator[Window]:
         """Whole rows, from the top, so that pixels come in one order whatever the file's blocks."""
-        rows = 2 ** int(math.log2(max(_STRIP_PIXELS // self.grid.width, 1)))
         region = region or self.grid.window
-        for strip in region.tiles(self.grid.width, rows):
+        for strip in Tiling.of(self.grid, (self.grid.width, 1), _STRIP_PIXELS).over(region):
             progress.update((strip.y - region.y) / region.height)
             yield strip
 
@@ -128,9 +122,9 @@ class ClassMap:
         total = Census.empty()
         for strip in self.strips(progress):
             codes, valid = self.read(strip)
-            found, places = self.distinct(codes[valid])
+            found, indices = self.distinct(codes[valid])
             areas = self.pixel_areas.within(strip)[valid]
-            total += Census.count(np.array(found, np.int64), places, areas)
+            total += Census.count(np.array(found, np.int64), indices, areas)
             self.check_count(len(total.codes))
         if not len(total.codes):
             where = " that the MASK keeps" if self.mask else ""
@@ -159,8 +153,8 @@ class ClassMap:
             low = codes.min()
             present = np.bincount(codes - low) > 0
             return (np.flatnonzero(present) + low).tolist(), (np.cumsum(present) - 1)[codes - low]
-        found, places = np.unique(codes, return_inverse=True)
-        return found.tolist(), places
+        found, indices = np.unique(codes, return_inverse=True)
+        return found.tolist(), indices
 
     def check_count(self, count: int) -> None:
         # One more, for the unclassified code.
@@ -204,16 +198,18 @@ def draw_pixels(
     positions, strata = [], []
     for strip in classmap.strips(progress):
         codes, valid = classmap.read(strip)
-        found, places = classmap.distinct(codes[valid])
+        found, indices = classmap.distinct(codes[valid])
         with_data = np.flatnonzero(valid) + strip.y * strip.width
-        indices = np.searchsorted(census.codes, found)
-        for place, (index, size) in enumerate(zip(indices, np.bincount(places), strict=True)):
-            first, last = np.searchsorted(ranks[index], [passed[index], passed[index] + size])
-            if last > first:
-                members = with_data[places == place]
-                positions.append(members[ranks[index][first:last] - passed[index]])
-                strata.append(np.full(last - first, index))
-            passed[index] += size
+        strip_strata = np.searchsorted(census.codes, found)
+        for index, (stratum, size) in enumerate(
+            zip(strip_strata, np.bincount(indices), strict=True)
+        ):
+            own = ranks[stratum] - passed[stratum]
+            own = own[(own >= 0) & (own < size)]
+            if len(own):
+                positions.append(with_data[indices == index][own])
+                strata.append(np.full(len(own), stratum))
+            passed[stratum] += size
     order = rng.permutation(counts.sum())
     rows, columns = np.divmod(np.concatenate(positions)[order], classmap.grid.width)
     return columns, rows, np.concatenate(strata)[order]

@@ -98,9 +98,9 @@ class LabelTable(Table):
     def _labelled(self, labels: ClassMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and where they are labels. 0 is one only if the legend names it."""
         codes, valid = labels.read(window)
-        blank = {0} - {entry.code for entry in self.classes if entry.name.casefold() not in _BLANK}
-        blank |= {entry.code for entry in self.classes if entry.name.casefold() in _BLANK}
-        return codes, valid & ~np.isin(codes, list(blank))
+        is_blank = {0: True} | {one.code: one.name.casefold() in _BLANK for one in self.classes}
+        blank = [code for code, unlabelled in is_blank.items() if unlabelled]
+        return codes, valid & ~np.isin(codes, blank)
 
     def _regions(self, labels: ClassMap) -> list[tuple[int, bytes]]:
         regions: list[tuple[int, bytes]] = []
@@ -125,9 +125,8 @@ class LabelTable(Table):
                 if marked.any():
                     present = set(labels.distinct(own[marked])[0])
                     squares.append(square)
-                    sizes.append(
-                        (marked.sum(), np.sum(marked[:, 1:] & (own[:, 1:] != own[:, :-1])))
-                    )
+                    edges = marked[:, 1:] & (own[:, 1:] != own[:, :-1])
+                    sizes.append((marked.sum(), edges.sum()))
                     first.append(not present <= seen)
                     seen |= present
                     labels.check_count(len(seen))

@@ -111,9 +111,10 @@ def _finished(
         rows = strip[0]._replace(y=top, height=bottom - top)
         codes, mask = (np.concatenate([entry[part] for entry in waiting]) for part in (1, 2))
         weights = minimum.areas.within(rows) if minimum.areas else None
-        open_rows = (0,) * (top > 0) + (rows.height - 1,) * (bottom < height)
+        edges = ((0, top > 0), (rows.height - 1, bottom < height))
+        open_rows = tuple(row for row, goes_on in edges if goes_on)
         merge_small_patches(codes, mask, minimum.size, connectedness, weights, open_rows)
-        done = rows.height - held * (bottom < height)
+        done = rows.height - held if bottom < height else rows.height
         yield rows._replace(height=done), codes[:done], mask[:done]
         waiting = [(rows._replace(y=top + done, height=held), codes[done:], mask[done:])]
 
@@ -160,9 +161,9 @@ def _load(
         stored, valid = classmap.read(strip)
         rows = strip.within(region)
         codes[rows] = stored if nodata is None else np.where(valid, stored, dtype.type(nodata))
-        mask[rows] = (
-            valid if legend.unclassified is None else valid & (stored != legend.unclassified)
-        )
+        mask[rows] = valid
+        if legend.unclassified is not None:
+            mask[rows] &= stored != legend.unclassified
     return codes, mask
 
 

@@ -179,21 +179,22 @@ def _sentinels(name: str, header: dict[str, str]) -> dict[float | str, str]:
     sentinels: dict[float | str, str] = {}
     for key in reversed(_SENTINELS):
         for text in _items(header.get(key, "")):
-            number = as_number(text)
-            if number is None and any(character.isdigit() for character in text):
+            if as_number(text) is None and any(character.isdigit() for character in text):
                 raise InputError(f"{name} has /{key}={text}, which is not a number.")
-            sentinels[text.lower() if number is None else number] = key
+            sentinels[_sentinel_key(text)] = key
     if "missing" not in header:
         sentinels.update(dict.fromkeys(_USUAL_MISSING, "missing"))
     return {**sentinels, **dict.fromkeys(BLANK_WORDS, "missing")}
 
 
+def _sentinel_key(text: str) -> float | str:
+    number = as_number(text)
+    return text.lower() if number is None else number
+
+
 def _blank_out(cells: list[Any], sentinels: dict[float | str, str], emptied: Counter[str]) -> None:
-    reasons = {
-        text: reason
-        for text in set(cells)
-        if (reason := sentinels.get(text.lower() if (n := as_number(text)) is None else n))
-    }
+    keys = {text: _sentinel_key(text) for text in set(cells)}
+    reasons = {text: sentinels[key] for text, key in keys.items() if key in sentinels}
     for row, text in enumerate(cells if reasons else ()):
         if text in reasons:
             cells[row] = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 from qsvm_qgis.core.errors import InputError
@@ -64,7 +65,8 @@ def times(table: SeaBass, progress: Progress) -> list[datetime | None] | None:
         # In a cast that runs past midnight, the times well before its start are of the next day.
         overnight = end is not None and _midnight(end) > day
         earliest = start - (DAY - ((end or start) - start)) / 2
-        dates = [day + DAY * (overnight and c is not None and day + c < earliest) for c in clocks]
+        is_next = (overnight and clock is not None and day + clock < earliest for clock in clocks)
+        dates = [day + DAY if next_day else day for next_day in is_next]
     if clocks is None:
         progress.info("The rows have no time of day: it is the header's, or else noon UTC.")
         return [
@@ -115,7 +117,7 @@ def _row_clocks(table: SeaBass, progress: Progress) -> list[Any] | None:
     if time:
         return _each(table, [time], _clock, "hh:mm:ss", progress)
     if hour:
-        parts = [hour, *([minute] if minute else []), *([second] if minute and second else [])]
+        parts: list[Any] = list(takewhile(bool, (hour, minute, second)))
         return _each(table, parts, time_of_day, "a time of day", progress)
     return None
 
@@ -149,7 +151,8 @@ def _header_time(table: SeaBass, end: str) -> datetime | None:
 
 
 def _moment(text: str) -> datetime:
-    if not (found := parse_period(text)):
+    found = parse_period(text)
+    if not found:
         raise ValueError(text)
     start, end = found
     return start if start == end else start + _NOON

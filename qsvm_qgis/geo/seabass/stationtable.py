@@ -13,17 +13,17 @@ from qsvm_qgis.geo.tables.table import NewTable, point
 
 def station_table(path: Path, progress: Progress) -> NewTable:
     file = read_seabass(path, progress.part(0, 0.5))
-    places, moments, columns = positions(file, progress), times(file, progress), file.columns
+    points, moments, columns = positions(file, progress), times(file, progress), file.columns
     if moments:
         columns = [column for column in columns if column.name.lower() != "date_time"]
         columns.insert(0, Column("date_time", "UTC", datetime, moments))
     progress.info(f"Imported {len(file.lines):,} rows of {len(file.columns):,} fields.")
-    shapes = [point(*place) if place else None for place in places or [None] * len(file.lines)]
+    shapes = [point(*at) if at else None for at in points or [None] * len(file.lines)]
     rows = zip(shapes, zip(*(column.values for column in columns), strict=True), strict=True)
     return NewTable(
         {column.name: column.kind for column in columns},
         progress.part(0.5, 1).each(rows, len(shapes)),
-        "Point" if places else "NoGeometry",
-        osr.SRS_WKT_WGS84_LAT_LONG if places else "",
+        "Point" if points else "NoGeometry",
+        osr.SRS_WKT_WGS84_LAT_LONG if points else "",
         units={column.name: column.unit for column in columns},
     )

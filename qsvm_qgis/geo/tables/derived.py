@@ -49,24 +49,23 @@ def position_columns(table: Table) -> list[str]:
 
 def degrees(rows: Rows, position: Sequence[str]) -> np.ndarray:
     """(rows, 2) from the `position_columns`, with NaN for an empty cell."""
+    # Degrees have no thousands, so a comma marks decimals.
+    columns = {
+        name: [c.replace(",", ".") if isinstance(c, str) else c for c in rows.columns[name]]
+        for name in position
+    }
     try:
-        positions = np.column_stack(
-            [numbers(name, _with_points(rows.columns[name])) for name in position]
-        )
+        positions = np.column_stack([numbers(name, cells) for name, cells in columns.items()])
     except InputError as error:
         raise InputError(f"{error} Give positions in decimal degrees, or set GROUP.") from None
-    if len(wrong := np.flatnonzero((np.abs(positions) > (360, 90)).any(axis=1))):
+    wrong = np.flatnonzero((np.abs(positions) > (360, 90)).any(axis=1))
+    if len(wrong):
         (east, north), row = positions[wrong[0]], rows.ids[wrong[0]]
         raise InputError(
             f"The row with id {row} has {position[0]} {east:g} and {position[1]} {north:g}, which "
             "is no position in degrees."
         )
     return positions
-
-
-def _with_points(cells: Sequence[object]) -> list[object]:
-    """Degrees have no thousands, so a comma marks decimals."""
-    return [cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells]
 
 
 def mover(source: str, target: str | None) -> Callable[[ogr.Geometry | None], bytes | None]:

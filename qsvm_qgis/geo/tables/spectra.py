@@ -44,18 +44,18 @@ def spectrum_blocks(
     limits.refuse_above(limits.ROWS, table.count, f"features in {table.name}")
     readers = {table.index(name): NumberColumn(name) for name in columns}
     size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // len(table.fields), 1))
-
     totals, last = np.zeros((2, len(readers)))
 
     def spectra(rows: list[Any]) -> np.ndarray:
         by_column = list(zip(*rows, strict=True))
         block = np.empty((len(rows), len(readers)), np.float32)
-        for place, (index, reader) in enumerate(readers.items()):
+        for band, (index, reader) in enumerate(readers.items()):
             cells = by_column[index]
             is_plain = set(map(type, cells)) <= {str, int, float}
-            block[:, place] = reader.read(cells if is_plain else [*map(table.plain, cells)])
+            block[:, band] = reader.read(cells if is_plain else [*map(table.plain, cells)])
         totals[:] += np.nansum(block, axis=0, dtype=float)
-        if len(filled := block[~np.isnan(block).all(axis=1)]):
+        filled = block[~np.isnan(block).all(axis=1)]
+        if len(filled):
             last[:] = filled[-1]
         return block
 
@@ -72,10 +72,6 @@ def spectrum_blocks(
     for reader in readers.values():
         reader.finish()
     # Spreadsheets round a total to what they show. In a few rows, one may be a sum by chance.
-    if (
-        table.count > 4
-        and len(readers) > 1
-        and last.all()
-        and np.allclose(2 * last, totals, 1e-3, 0)
-    ):
+    could_be_totals = table.count > 4 and len(readers) > 1 and last.all()
+    if could_be_totals and np.allclose(2 * last, totals, rtol=1e-3, atol=0):
         raise InputError(f"The last row of {table.name} holds the columns' totals. Delete it.")

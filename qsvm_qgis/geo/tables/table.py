@@ -17,7 +17,7 @@ from qsvm_qgis.core.progress import Progress
 
 # Its id, its attributes as the reader has them, and its geometry as WKB or None.
 Feature = tuple[int, Sequence[Any], bytes | None]
-# What QGIS, and what GDAL's bindings, put in the place of such bytes.
+# What QGIS, and what GDAL's bindings, put instead of bytes that do not decode.
 _UNDECODED = re.compile("[\ufffd\udc80-\udcff]")
 _DATE = re.compile(r"\d{4}/\d\d/\d\d")  # as GDAL gives a workbook's date
 

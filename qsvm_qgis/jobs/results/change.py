@@ -41,7 +41,8 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
         changed = float(matrix.sum() - np.trace(matrix))
         share = changed / float(matrix.sum())
         progress.info(f"{changed:,.2f} {change.unit} changed class: {share:.1%}.")
-        if unknown := change.census.areas[~change.transitions.is_known(change.census.codes)].sum():
+        unknown = change.census.areas[~change.transitions.is_known(change.census.codes)].sum()
+        if unknown:
             progress.info(f"{unknown:,.2f} {change.unit} are unclassified on one date or both.")
         if (kinds := np.count_nonzero(matrix)) > limits.CLASSES:
             progress.warn(
