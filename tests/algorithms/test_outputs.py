@@ -131,7 +131,7 @@ def test_no_output_replaces_the_attributes_of_an_input_shapefile(study):
     samples = study.folder / "polygons.shp"
     with gdal.ExceptionMgr():
         gdal.VectorTranslate(str(samples), str(study.features())).Close()
-    with refused("is also an input"):
+    with refused("no vector format"):
         study.extract(SAMPLES=samples, OUTPUT=samples.with_suffix(".dbf"))
 
 
