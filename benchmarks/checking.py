@@ -3,7 +3,6 @@
 A simulated analyst draws where the map is wrong, on scenes whose true classes are known.
 """
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from osgeo import gdal
 from benchmarks.densetruth import FIELD, Footprint, KnownScene
 from benchmarks.measure import WORK, table
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
-from qsvm_qgis.core.accuracy.pointdesign import REFERENCE, Draw
+from qsvm_qgis.core.accuracy.pointdesign import REFERENCE, Draw, Survey
 from qsvm_qgis.core.accuracy.survey import Design, allocate
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -50,6 +49,7 @@ OTHERS = {
     "WeedMap": "aerial/weedmap/scene.tif",
 }
 SEEDS, POINTS, FIRST, ROUNDS, IDLE_CLICKS = range(20), 100, 3, 3, 2
+DRAWS = 50  # further samples of each map: 20 alone tell a coverage only to ±10
 DOUBT_SEEDS, POLYGONS, WRONG = range(100, 200), 8, 2
 LEAST_SHARE = 0.005  # of a scene: the analyst starts without the smaller classes
 FOLDER = WORK / "checking"
@@ -61,7 +61,8 @@ class Map(NamedTuple):
     true: float
     shown: float
     is_covered: bool
-    is_covered_by_strata: bool
+    simple_coverage: float
+    stratified_coverage: float
     change: float
     true_change: float
 
@@ -82,11 +83,8 @@ def print_accuracy(scenes: dict[str, str]) -> None:
             yield [name, *_summary(found[-1])]
         yield ["All", *_summary(np.concatenate(found))]
 
-    header = ["Scene", "True %, first → last", "Shown", "Covered %", "Worst round", "Stratified"]
-    table([*header, "Changes with the true sign"], rows())
-    by_round = Map(*np.concatenate(found).T)
-    for name in ("is_covered", "is_covered_by_strata"):
-        print(name, "by round:", *(f"{x:.1%}" for x in getattr(by_round, name).mean(axis=1)))
+    header = ["Scene", "True %, first → last", "Shown", "Covered % (worst round)"]
+    table([*header, "In 50 more draws", "Stratified", "Changes with the true sign"], rows())
 
 
 def _summary(seeds: np.ndarray) -> list[str]:
@@ -95,9 +93,10 @@ def _summary(seeds: np.ndarray) -> list[str]:
     true_sign = np.sum(np.sign(maps.change[announced]) == np.sign(maps.true_change[announced]))
     return [
         *(f"{100 * x[0].mean():.0f} → {100 * x[-1].mean():.0f}" for x in (maps.true, maps.shown)),
-        f"{100 * maps.is_covered.mean():.0f}",
-        f"{100 * maps.is_covered.mean(axis=1).min():.0f}",
-        f"{100 * maps.is_covered_by_strata.mean():.0f}",
+        *(
+            f"{100 * covered.mean():.0f} ({100 * covered.mean(axis=1).min():.0f})"
+            for covered in (maps.is_covered, maps.simple_coverage, maps.stratified_coverage)
+        ),
         f"{true_sign} of {announced.sum()}",
     ]
 
@@ -111,7 +110,7 @@ def maps_of(scene: KnownScene, seed: int) -> Iterator[Map]:
     # A point can be answered only where the truth is known.
     pixels = rng.choice(np.argwhere(known), POINTS, replace=False)
     points = FileTable.of(scene.write_points(FOLDER / "points.gpkg", pixels, REFERENCE))
-    true, stratified = [], None
+    true = []
     for turn in range(ROUNDS + 2):
         polygons = FileTable.of(scene.write_patches(FOLDER / "polygons.gpkg", patches))
         with gdal_errors():
@@ -128,14 +127,16 @@ def maps_of(scene: KnownScene, seed: int) -> Iterator[Map]:
         right = mapped == scene.truth
         assert np.array_equal(accuracy.right, right[tuple(pixels.T)])
         true.append(right[known].mean())
-        stratified = stratified or stratified_draw(mapped[known], rng)
+        if turn == 0:
+            simple, stratified = draws_of(known[known], rng), draws_of(mapped[known], rng)
         trend.add(accuracy, is_new_map=True)
         latest, overall = trend.changes(accuracy)
         yield Map(
             true[-1],
             accuracy.value,
             covers(accuracy, true[-1]),
-            covers(by_strata(*stratified, right[known]), true[-1]),
+            coverage(simple, right[known]),
+            coverage(stratified, right[known]),
             latest if latest else overall,
             true[-1] - (true[-2] if latest else true[0]),
         )
@@ -150,21 +151,23 @@ def covers(accuracy: MapAccuracy, true: float) -> bool:
     return low <= true <= high
 
 
-def stratified_draw(mapped: np.ndarray, rng: np.random.Generator) -> tuple[Draw, np.ndarray]:
-    """As Create validation points draws them from this map, with their indices in it."""
-    _, strata, sizes = np.unique(mapped, return_inverse=True, return_counts=True)
-    drawn = [
-        rng.choice(np.flatnonzero(strata == index), count, replace=False)
-        for index, count in enumerate(allocate(sizes, POINTS))
-    ]
-    indices = np.concatenate(drawn)
-    design = Design(strata[indices], np.ones(POINTS), sizes.astype(float))
-    return Draw(np.arange(1, POINTS + 1), design), indices
+def draws_of(strata: np.ndarray, rng: np.random.Generator) -> list[tuple[Survey, np.ndarray]]:
+    """Samples as Create validation points draws them, each with its indices among `strata`."""
+    members = [np.flatnonzero(strata == code) for code in np.unique(strata)]
+    sizes, every = np.array([len(own) for own in members]), np.ones(POINTS, bool)
+    counts = allocate(sizes, POINTS)
+    design = Design(np.repeat(np.arange(len(sizes)), counts), np.ones(POINTS), 1.0 * sizes)
+    survey, draws = Draw(np.arange(1, POINTS + 1), design).survey(every, every), []
+    for _ in range(DRAWS):
+        drawn = [rng.choice(own, n, replace=False) for own, n in zip(members, counts, strict=True)]
+        draws.append((survey, np.concatenate(drawn)))
+    return draws
 
 
-def by_strata(draw: Draw, indices: np.ndarray, right: np.ndarray) -> MapAccuracy:
-    every = np.ones(POINTS, bool)
-    return MapAccuracy(draw.survey(every, every), (), 0, every, right[indices])
+def coverage(draws: list[tuple[Survey, np.ndarray]], right: np.ndarray) -> float:
+    every, true = np.ones(POINTS, bool), right.mean()
+    found = (MapAccuracy(survey, (), 0, every, right[indices]) for survey, indices in draws)
+    return float(np.mean([covers(accuracy, true) for accuracy in found]))
 
 
 def print_doubts() -> None:
@@ -208,7 +211,3 @@ def patches_at(
     reach = 4 if "aerial" in scene.path.parts else 1
     centres = rng.choice(np.flatnonzero(where), count, replace=False)
     return [scene.patch(*divmod(centre, where.shape[1]), reach) for centre in centres.tolist()]
-
-
-if __name__ == "__main__":
-    print_accuracy({name: {**CHOSEN_ON, **OTHERS}[name] for name in sys.argv[1:]})

@@ -36,8 +36,8 @@ from qsvm_qgis.geo.tables.table import Placed, Table
 _CELL = 64  # pixels a side: the points in one are mapped together, and share their halo
 _LATTICE = 20  # pixels a side: they give the share of a scene that has data to about 5%
 # Chance puts a few random points under training polygons, but not this many, and this many times
-# the polygons' share of the scene.
-_FEWEST_DRAWN_OVER, _TIMES_CHANCE = 5, 4
+# the polygons' share of the scene: not even where the points cover only a part of it.
+_FEWEST_DRAWN_OVER, _TIMES_CHANCE = 8, 10
 
 
 @dataclass(frozen=True)
