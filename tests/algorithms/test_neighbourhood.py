@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from qgis.core import QgsProcessingException
 
 from qsvm_qgis.core.modelfile import load_model
-from qsvm_qgis.geo.raster import reader
+from qsvm_qgis.geo.raster import stored
 from tests.helpers import fields
 from tests.helpers.fields import LABELS, RIVERS, SHAPES, TRUTH, WATER
 from tests.helpers.files import read_raster
@@ -30,8 +30,8 @@ def test_smoothed_spectra_tell_faint_classes_apart_in_any_tiling(study, given, m
 
     confidence = study.folder / "confidence.tif"
     whole = study.apply(INPUT=given["INPUT"], OUTPUT_CONFIDENCE=confidence), read_raster(confidence)
-    monkeypatch.setattr(reader, "TILE", 32)
-    monkeypatch.setattr(reader, "_WINDOW_VALUES", 10_000)
+    monkeypatch.setattr("qsvm_qgis.geo.raster.tiling.TILE", 32)
+    monkeypatch.setattr(stored, "_WINDOW_VALUES", 10_000)
     blocks = ["TILED=YES", "BLOCKXSIZE=32", "BLOCKYSIZE=32"]
     tiled = study.raster(read_raster(given["INPUT"]), options=blocks)
     assert_array_equal(study.apply(INPUT=tiled, OUTPUT_CONFIDENCE=confidence), whole[0])

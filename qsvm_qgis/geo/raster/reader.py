@@ -1,162 +1,35 @@
 """Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
-from osgeo import gdal, gdal_array, ogr, osr
+from osgeo import gdal
 
-from qsvm_qgis.core import limits
-from qsvm_qgis.core.errors import InputError, QsvmError
-from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.geo.description.reading import Description, read_description
-from qsvm_qgis.geo.raster.files import refuse_truncated
-from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.tiling import Size, Tiling
-from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS, BandCoding, blank, image_groups
+from qsvm_qgis.core.inputs.indices import INDEX_NAMES
+from qsvm_qgis.geo.description.reading import path_of
+from qsvm_qgis.geo.raster.borders import LEAST_BLANK_BANDS, Image, blank, images_in
+from qsvm_qgis.geo.raster.collars import BLUR, WHITE, Collar, distance, photo_collar, zero_collar
+from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster, gdal_errors
+from qsvm_qgis.geo.raster.validity import MILDEST_FILL
 
-_WINDOW_VALUES = 4_000_000  # 16 MB as floats, for each thread
-_WINDOW_PIXELS = 2**20  # with few bands, what is made from a window outweighs its values
-_HALO_PIXELS = 2**18  # smoothing makes thirty planes of a window, which should stay in the cache
-_LARGEST_WINDOW_VALUES = 16_000_000  # a block larger than this is read in parts
-_HALOS_A_WINDOW = 32  # in height, if the file and memory allow: a halo then adds a sixteenth
-# Of a mosaic's blocks: two windows, which take longer to map than a large mosaic to open.
-_CACHED_VALUES = 2**23
+__all__ = ["Raster", "RasterSource", "gdal_errors"]
+
+_LOOKS, _LOOK_SIDE = 32, 32  # squares that show how large a band's values are
+_COLLAR_CELLS = 1024  # along the longer side: a collar is found in a tenth of a second
+_COLLAR_BANDS = 4
+_finding_collars = threading.Lock()
 
 
-@contextmanager
-def gdal_errors() -> Iterator[None]:
-    """Makes GDAL's failures raise, in this thread alone: other plugins keep their own setting."""
-    with gdal.ExceptionMgr(), ogr.ExceptionMgr(), osr.ExceptionMgr():
-        try:
-            yield
-        except (RecursionError, NotImplementedError):
-            raise
-        except RuntimeError as error:
-            raise QsvmError(f"Reading or writing failed: {error}") from error
-
-
-@dataclass(frozen=True)
-class RasterSource:
-    """A GDAL path, and what the user set in the layer's properties.
-
-    crs: WKT that replaces the file's
-    nodata_ranges: (band number, lowest, highest) of further nodata, in scaled values
-    nodata_unused: the bands whose own nodata value the user switched off
-    open_options: GDAL's, each as KEY=VALUE
-    step: above 1, a coarser raster of every step-th pixel, for a quick look at a large scene
-    keeps_clouds: whether a quality band that the raster carries is ignored
-    description: if it has been worked out already
-    """
-
-    path: str
-    crs: str | None = None
-    nodata_ranges: tuple[tuple[int, float, float], ...] = ()
-    nodata_unused: tuple[int, ...] = ()
-    open_options: tuple[str, ...] = ()
-    step: int = 1
-    keeps_clouds: bool = False
-    description: Description | None = field(default=None, compare=False, repr=False)
-
-
-class Raster:
-    """An open raster. GDAL handles are not thread-safe, so each thread opens its own.
-
-    kept_values: how many may stay decoded, for windows that do not follow this file's blocks
-    """
-
-    def __init__(self, source: RasterSource) -> None:
-        self.source, self.kept_values = source, 0
-        self.dataset = dataset = _opened(source)
-        transform = dataset.GetGeoTransform(can_return_null=True)
-        if not dataset.RasterCount:
-            raise InputError(f"{source.path} holds several variables. Run Stack bands on it first.")
-        if transform is None and (
-            dataset.GetMetadata("GEOLOCATION")
-            or dataset.GetMetadata("RPC")
-            or dataset.GetGCPCount()
-        ):
-            raise InputError(
-                f"{source.path} is a swath without a grid. Run Stack bands on a NetCDF file, or "
-                "warp the raster, and use the result."
-            )
-        limits.refuse_above(limits.BANDS, dataset.RasterCount, f"bands in {source.path}")
-        refuse_truncated(dataset)
-        self.grid = Grid(
-            dataset.RasterXSize,
-            dataset.RasterYSize,
-            tuple(transform or (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)),  # as QGIS shows a bare image
-            dataset.GetProjection() if source.crs is None else source.crs,
-        ).coarser(source.step)
-        self._codings: dict[int, BandCoding] = {}
-        self._cached_block: tuple[int, int] | None = None
-        self._cached_values = self._values_since_opening = 0
-        self._handle = dataset
-
-    @cached_property
-    def description(self) -> Description:
-        return self.source.description or read_description(self.dataset)
-
-    @property
-    def bands(self) -> list[Band]:
-        """All but alpha."""
-        return list(self.description.bands)
-
-    @cached_property
-    def _alpha(self) -> set[int]:
-        return set(range(1, self.dataset.RasterCount + 1)) - {band.number for band in self.bands}
-
-    @cached_property
-    def _images(self) -> list[set[int]]:
-        return image_groups(self.bands)
-
-    @cached_property
-    def block(self) -> Size:
-        dataset = self.dataset
-        # A VRT's own blocks say nothing of how its sources are stored.
-        if dataset.GetDriver().ShortName == "VRT" and len(dataset.GetFileList() or []) > 1:
-            with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-                dataset = gdal.Open(dataset.GetFileList()[1]) or dataset
-        if not dataset.RasterCount:
-            dataset = self.dataset
-        width, height = dataset.GetRasterBand(1).GetBlockSize()
-        step = self.source.step
-        width = self.grid.width if width >= dataset.RasterXSize else -(-width // step)
-        return width, -(-height // step)
-
-    def tiling(self, band_count: int, halo: int = 0, pixels: int = _WINDOW_PIXELS) -> Tiling:
-        """For work that needs a `halo` the windows are taller, so that it adds little to them."""
-        budget = window_budget(band_count, _HALO_PIXELS if halo else pixels)
-        return Tiling.of(self.grid, self.block, *budget, _HALOS_A_WINDOW * halo)
-
-    def windows(self, band_count: int, region: Window | None = None, halo: int = 0) -> list[Window]:
-        return self.tiling(band_count, halo).over(region)
-
-    def scattered_windows(self, band_count: int) -> Iterator[Window]:
-        windows = self.grid.window.scattered(*self.tiling(band_count).window)
-        return (window for window in windows if not self.is_void(window))
-
-    def windows_over(self, band_count: int, boxes: Iterable[Window]) -> list[Window]:
-        return self.tiling(band_count).touching(boxes)
-
-    def coding(self, number: int) -> BandCoding:
-        """A band's scale, offset and nodata, from the file and from the layer's properties."""
-        if number not in self._codings:
-            band = self.dataset.GetRasterBand(number)
-            nodata, is_used = band.GetNoDataValue(), number not in self.source.nodata_unused
-            dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
-            self._codings[number] = BandCoding(
-                dtype,
-                band.GetScale() or 1.0,
-                band.GetOffset() or 0.0,
-                (nodata,) if is_used and nodata is not None else (),
-                tuple((low, high) for n, low, high in self.source.nodata_ranges if n == number),
-                has_fills=is_used,
-                is_squared=self.description.product.squared == dtype.name,
-            )
-        return self._codings[number]
+class Raster(StoredRaster):
+    """An open raster that knows which of its pixels are data."""
 
     def read(self, window: Window, numbers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Float32 values (bands, pixels), and (pixels,) whether every band has data there."""
@@ -180,42 +53,31 @@ class Raster:
         self._strike(window, numbers, stored, list(valid), nodata)
         return stored, valid
 
-    def read_stored(self, window: Window, numbers: Sequence[int]) -> np.ndarray:
-        """(bands, rows, columns) as the file has them, in a type that holds every band."""
-        dtype = np.result_type(*(self.coding(number).dtype for number in numbers))
-        if dtype.kind == "c":
-            raise InputError(f"{self.source.path} holds complex numbers. Convert it to amplitude.")
-        block = (window.x // self.block[0], window.y // self.block[1])
-        if block != self._cached_block and self._cached_values > self.kept_values:
-            self.drop_cache()
-        self._cached_block = block
-        self._cached_values += self._in_file(window).pixels * self.dataset.RasterCount
-        stored = np.empty((len(numbers), window.height, window.width), dtype)
-        self._handle.ReadAsArray(*self._in_file(window), buf_obj=stored, band_list=list(numbers))
-        return stored
+    @cached_property
+    def _alpha(self) -> set[int]:
+        return set(range(1, self.dataset.RasterCount + 1)) - {band.number for band in self.bands}
 
-    def drop_cache(self) -> None:
-        """GDAL's cache is the whole process's, so we drop our blocks instead of shrinking it."""
-        self._handle.FlushCache()
-        self._values_since_opening += self._cached_values
-        self._cached_values = 0
-        # A mosaic keeps the blocks of its sources until it is closed.
-        is_mosaic = self.dataset.GetDriver().ShortName == "VRT"
-        if is_mosaic and self._values_since_opening > _CACHED_VALUES:
-            self._handle, self._values_since_opening = _opened(self.source), 0
+    @cached_property
+    def _images(self) -> list[Image]:
+        has_nodata = any(self.coding(band.number).nodata for band in self.bands)
+        images = images_in(self.bands, path_of(self.source.path).stem, has_nodata)
+        return [
+            image for image in images if set(image.numbers).isdisjoint(self.source.nodata_unused)
+        ]
 
-    def is_void(self, window: Window) -> bool:
-        """Whether the file stores nothing there, as between the scenes of a sparse mosaic."""
-        band = self._handle.GetRasterBand(1)
-        status = band.GetDataCoverageStatus(
-            *self._in_file(window), gdal.GDAL_DATA_COVERAGE_STATUS_DATA
-        )
-        return bool(status[0] == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
-
-    def _in_file(self, window: Window) -> Window:
-        whole = Window(0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize)
-        spanned = Window(*(side * self.source.step for side in window))
-        return whole.overlap(spanned) or spanned
+    @cached_property
+    def _collars(self) -> dict[Image, list[Collar]]:
+        """Looked for only where neither alpha nor a mask says where the image ends."""
+        if self._alpha or self.dataset.GetRasterBand(1).GetMaskFlags() & gdal.GMF_PER_DATASET:
+            return {}
+        file = Path(path_of(self.source.path))
+        changed = file.stat().st_mtime_ns if file.is_file() else time.monotonic_ns()
+        with _finding_collars:
+            return {
+                image: _find_collars(replace(self.source, step=1), image, changed)
+                for image in self._images
+                if not image.is_blank_anywhere or self.coding(image.numbers[0]).dtype == np.uint8
+            }
 
     def _strike(
         self,
@@ -239,32 +101,93 @@ class Raster:
             own = [] if band.GetMaskFlags() else [shown(band.GetMaskBand())]
             for mask in shared + own:
                 has_data &= mask
-            self.coding(numbers[row]).strike(stored[row], has_data, nodata[row] if nodata else ())
+            measures = partial(self._measures_mildest_fill, numbers[row])
+            further = nodata[row] if nodata else ()
+            self.coding(numbers[row]).strike(stored[row], has_data, further, measures)
         for image in self._images:
-            rows = [row for row, number in enumerate(numbers) if number in image]
-            if not rows or any(numbers[row] in self.source.nodata_unused for row in rows):
-                continue
-            layers = [stored[row] for row in rows]
-            border = blank(layers)
+            rows = [row for row, number in enumerate(numbers) if number in image.numbers]
+            for border in self._borders(image, window, {numbers[row]: stored[row] for row in rows}):
+                for row in rows:
+                    valid[row][border] = False
+
+    def _borders(
+        self, image: Image, window: Window, read: dict[int, np.ndarray]
+    ) -> Iterator[np.ndarray]:
+        """(rows, columns) for each fill that the window has. `read` has some of its bands."""
+
+        def layers(numbers: Sequence[int]) -> list[np.ndarray]:
+            return [read[n] if n in read else self.read_stored(window, [n])[0] for n in numbers]
+
+        if not read:
+            return
+        border = blank(list(read.values())) if image.is_blank_anywhere else None
+        if border is not None and len(read) < LEAST_BLANK_BANDS:
             # Too few bands were asked for to tell, so the image's others have their say.
-            others = sorted(image - set(numbers))[: max(LEAST_BLANK_BANDS - len(rows), 0)]
-            if border is not None and others:
-                border = blank([*layers, *self.read_stored(window, others)])
-            for row in rows if border is not None else ():
-                valid[row][border] = False
+            others = [number for number in image.numbers if number not in read]
+            border = blank(layers([*read, *others][:LEAST_BLANK_BANDS]))
+        if border is not None:
+            yield border
+        step = self.source.step
+        for collar in self._collars.get(image, ()):
+            rows, columns = np.arange(window.y, window.bottom), np.arange(window.x, window.right)
+            inside = collar.cells_of(rows * step + step // 2, columns * step + step // 2)
+            if inside.any():
+                levels = distance(layers(image.numbers[:_COLLAR_BANDS]), collar.fill)
+                yield inside & (levels <= collar.tolerance)
+
+    def _measures_mildest_fill(self, number: int) -> bool:
+        """Whether the band's values go past it, or are as large and have another nodata value."""
+        band = next(band for band in self.bands if band.number == number)
+        name = (band.name if band.key else path_of(self.source.path).stem).upper()
+        is_index = any(index in name for index in INDEX_NAMES)
+        is_declared = bool(self.coding(number).nodata) and not band.is_spectral
+        lowest, highest = self._extremes[number]
+        return lowest < MILDEST_FILL or (highest > -MILDEST_FILL and (is_index or is_declared))
+
+    @cached_property
+    def _extremes(self) -> dict[int, tuple[float, float]]:
+        """Of each band's stored values and 0, in a few squares."""
+        found = {band.number: (0.0, 0.0) for band in self.bands}
+        squares = self.grid.window.scattered(_LOOK_SIDE, _LOOK_SIDE)
+        for square in islice(squares, _LOOKS):
+            for number, stored in zip(found, self.read_stored(square, list(found)), strict=True):
+                valid = np.ones(stored.shape, bool)
+                self.coding(number).strike(stored, valid, (), lambda: False)
+                values = np.append(stored[valid], found[number])
+                found[number] = values.min(), values.max()
+        return found
 
 
-def _opened(source: RasterSource) -> gdal.Dataset:
-    # Direct reading skips the unwanted rows of an uncompressed GeoTIFF, which is ten times faster.
-    options = {"GTIFF_DIRECT_IO": "YES"} if source.step > 1 else {}
-    try:
-        with gdal.config_options(options):
-            flags = gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR
-            return gdal.OpenEx(source.path, flags, open_options=list(source.open_options))
-    except RuntimeError as error:
-        raise InputError(f"Cannot open the raster {source.path}: {error}") from error
-
-
-def window_budget(depth: float, pixels: int = _WINDOW_PIXELS) -> tuple[float, float]:
-    """The pixels wanted in a window that holds `depth` values for each, and the most."""
-    return min(_WINDOW_VALUES / depth, pixels), _LARGEST_WINDOW_VALUES / depth
+@lru_cache(maxsize=64)
+def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Collar]:
+    """Threads share them until the file has `changed`. Of most, only the corners are read."""
+    raster, numbers = StoredRaster(source), image.numbers[:_COLLAR_BANDS]
+    width, height = raster.grid.width, raster.grid.height
+    spots = [Window(x, y, 1, 1) for y in (0, height - 1) for x in (0, width - 1)]
+    corners = np.hstack([raster.read_stored(spot, numbers) for spot in spots])
+    tolerances = {WHITE: [0, BLUR]}  # it may have been a JPEG once. Pure black is blank already
+    if not image.is_blank_anywhere:
+        tolerances = {0: [0]}
+    elif raster.is_lossy:
+        tolerances = {WHITE: [BLUR], 0: [BLUR]}
+    declared = raster.coding(numbers[0]).nodata
+    fills = [
+        fill
+        for fill, tried in tolerances.items()
+        if (distance(corners, fill) <= max(tried)).any()
+        if fill == 0 or not declared or fill in declared
+    ]
+    if not fills:
+        return []
+    step = math.ceil(max(width, height) / _COLLAR_CELLS)
+    coarse = StoredRaster(replace(source, step=step))
+    cells = np.empty((len(numbers), coarse.grid.height, coarse.grid.width), corners.dtype)
+    for window in coarse.grid.window.tiles(*(4 * side for side in coarse.block)):
+        cells[(..., *window.within(coarse.grid.window))] = coarse.read_stored(window, numbers)
+    if not image.is_blank_anywhere:
+        return list(filter(None, [zero_collar(cells, step)]))
+    found = (
+        (photo_collar(cells, step, fill, tolerance) for tolerance in tolerances[fill])
+        for fill in fills
+    )
+    return [collar for tried in found for collar in islice(filter(None, tried), 1)]

@@ -1,19 +1,16 @@
 """Whether a stored value is data, and what it stands for. Every reader of pixels asks here."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.numbers import HUGE, MISSING_NUMBERS
 
-# A real pixel can be 0 in one or two bands. In three or more it is the border of a download.
-LEAST_BLANK_BANDS = 3
 # The fill values of tables mean nodata in a raster too, declared or not.
 _FILLS = np.array(MISSING_NUMBERS, np.float32)
+MILDEST_FILL = -999  # which, unlike the others, an index × 10,000 or a depth often is
 _SCALED_VALUES = 2**15  # a quarter of a megabyte as doubles
 
 
@@ -55,18 +52,30 @@ class BandCoding:
             for top in range(0, len(stored), step):
                 values[top : top + step] = self.scaled(stored[top : top + step])
 
-    def strike(self, stored: np.ndarray, valid: np.ndarray, nodata: Iterable[float] = ()) -> None:
-        """Clears `valid` where `stored`, of the same shape, is no data or one of `nodata`."""
+    def strike(
+        self,
+        stored: np.ndarray,
+        valid: np.ndarray,
+        nodata: Iterable[float],
+        measures_mildest: Callable[[], bool],
+    ) -> None:
+        """Clears `valid` where `stored`, of the same shape, is no data or one of `nodata`.
+
+        `measures_mildest` is asked, if `MILDEST_FILL` occurs, whether it is data in this band.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
             for value in (*self.nodata, *nodata, *([-128] if self.is_squared else [])):
                 valid &= stored != self._as_stored(value)
             # Most windows hold nothing odd, which their extremes show at a fifth of the cost.
-            if stored.dtype.kind != "u" and not _FILLS.max() < stored.min() <= stored.max() < HUGE:
+            if stored.dtype.kind != "u" and not MILDEST_FILL < stored.min() <= stored.max() < HUGE:
                 if stored.dtype.kind == "f":
                     valid &= np.abs(stored) < HUGE
                 if self.has_fills:
-                    low = stored <= _FILLS.max()
-                    valid[low] &= ~np.isin(stored[low].astype(np.float32), _FILLS)
+                    low = stored <= MILDEST_FILL
+                    lows, fills = stored[low].astype(np.float32), _FILLS
+                    if MILDEST_FILL in lows[valid[low]] and measures_mildest():
+                        fills = fills[fills != MILDEST_FILL]
+                    valid[low] &= ~np.isin(lows, fills)
             for lowest, highest in self.ranges:
                 shown = self.scaled(stored).astype(np.float32)
                 valid &= (shown < np.float32(lowest)) | (shown > np.float32(highest))
@@ -117,37 +126,3 @@ def integer_type(codings: Iterable[BandCoding]) -> np.dtype | None:
     """The type in which one file can keep these bands as they are stored; None if only floats."""
     dtype = np.result_type(*{np.float32 if each.is_squared else each.dtype for each in codings})
     return dtype if dtype.kind in "ui" else None
-
-
-def image_groups(bands: Sequence[Band]) -> list[set[int]]:
-    """The numbers of the bands that were taken together, and so share a border.
-
-    Each date of a stack is an image. Where the spectral bands are known, a terrain model or an
-    index beside them is part of none.
-    """
-    measured = [band for band in bands if not band.quality]
-    spectral = [band for band in measured if band.wavelength or band.code]
-    dated = defaultdict(set)
-    for band in spectral if len(spectral) >= LEAST_BLANK_BANDS else measured:
-        dated[band.period].add(band.number)
-    images = [image for image in dated.values() if len(image) >= LEAST_BLANK_BANDS]
-    # A series of one band a date has only the border that all its dates share.
-    whole = set().union(*dated.values())
-    return images or ([whole] if len(whole) >= LEAST_BLANK_BANDS else [])
-
-
-def blank(layers: Sequence[np.ndarray]) -> np.ndarray | None:
-    """Where all the stored layers hold the fill of an undeclared border; None if nowhere.
-
-    That fill is 0, or 65535 in 16 unsigned bits. In 8 bits 255 is data, such as a white roof.
-    """
-    first, found = layers[0], None
-    for fill in (0, np.iinfo(np.uint16).max) if first.dtype == np.uint16 else (0,):
-        border = first == fill
-        for layer in layers[1:]:
-            if not border.any():
-                break
-            border &= layer == fill
-        if border.any():
-            found = border if found is None else found | border
-    return found

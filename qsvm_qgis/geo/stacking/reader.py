@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.geo.raster.borders import LEAST_BLANK_BANDS
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
 from qsvm_qgis.geo.raster.tiling import Size
-from qsvm_qgis.geo.raster.validity import LEAST_BLANK_BANDS, BandCoding
+from qsvm_qgis.geo.raster.validity import BandCoding
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand

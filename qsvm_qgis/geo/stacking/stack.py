@@ -17,7 +17,7 @@ from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.description.dates import period_items
 from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.grid import Grid
-from qsvm_qgis.geo.raster.reader import window_budget
+from qsvm_qgis.geo.raster.stored import window_budget
 from qsvm_qgis.geo.raster.tiling import TILE, Tiling
 from qsvm_qgis.geo.raster.validity import BandCoding, integer_type
 from qsvm_qgis.geo.stacking.acquisition import Acquisition

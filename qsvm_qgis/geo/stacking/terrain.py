@@ -14,7 +14,7 @@ from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.raster.crs import refuse_unlinked, transformation
+from qsvm_qgis.geo.raster.crs import reference, refuse_unlinked, transformation
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.validity import FLOATS
@@ -26,7 +26,19 @@ TERRAIN_NAMES = ("elevation", "slope", "northness", "eastness")
 _WINDOW_SIDE = 1024  # 4 MB a plane
 _MARGIN = 3  # pixels around the scene, for edges that bend in another CRS
 _EQUATOR_METRES, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
-_FOOT_METRES = 0.3048
+# The metres in each unit of height, by the words that files name it with.
+_UNITS = {
+    r"us.*(foot|feet|ft)|(foot|feet|ft).*us|survey": 1200 / 3937,
+    r"foot|feet|\bft\b": 0.3048,
+    r"yard|\byd\b": 0.9144,
+    r"inch": 0.0254,
+    r"fathom": 1.8288,
+    r"kilomet|\bkm\b": 1000.0,
+    r"decimet|\bdm\b": 0.1,
+    r"centimet|\bcm\b": 0.01,
+    r"millimet|\bmm\b": 0.001,
+    r"met(er|re)|\bm(\b|asl|amsl)": 1.0,
+}
 _DERIVED = re.compile("slope|aspect|hillshade|northness|eastness", re.IGNORECASE)
 
 
@@ -46,24 +58,36 @@ def terrain_sources(
     refuse_unlinked(f"The DEM {file}", raster.grid.crs, "the scene", grid.crs)
     if not (box := raster.grid.under(grid)):
         raise InputError(f"The DEM {file} does not overlap the bands.")
-    box = raster.grid.around(box, _MARGIN)
+    box, metres = raster.grid.around(box, _MARGIN), _height_unit(raster)
     path, own = scratch / f"terrain of {path_of(dem).stem}.tif", raster.grid.crop(box)
     with GeoTiff(path, own, np.float32, math.nan, len(names)) as output:
         for window in own.window.tiles(_WINDOW_SIDE, _WINDOW_SIDE):
             progress.update(window.y / own.height)
-            planes = _planes(raster, window._replace(x=window.x + box.x, y=window.y + box.y))
+            in_dem = window._replace(x=window.x + box.x, y=window.y + box.y)
+            planes = _planes(raster, in_dem, metres)
             output.write(window, np.array([planes[name] for name in names], np.float32))
     first = StackBand(RasterSource(str(path)), Band(1), own, FLOATS, Origin(TERRAIN))
     records = (Band(number, name, quantity=TERRAIN) for number, name in enumerate(names, 1))
     return Acquisition(tuple(replace(first, band=record) for record in records))
 
 
-def _planes(raster: Raster, window: Window) -> dict[str, np.ndarray]:
+def _height_unit(dem: Raster) -> float:
+    """In metres: the band's unit, or else the vertical one of the CRS, or else 1."""
+    stated = dem.dataset.GetRasterBand(1).GetUnitType().lower().replace("_", " ")
+    for words, metres in _UNITS.items():
+        if re.search(words, stated):
+            return metres
+    for system in map(reference, (dem.grid.crs, dem.dataset.GetProjection())):
+        if system.IsVertical():
+            return float(system.GetTargetLinearUnits("VERT_CS"))
+    return 1.0
+
+
+def _planes(raster: Raster, window: Window, metres: float) -> dict[str, np.ndarray]:
     around = raster.grid.around(window, 1)
     values, valid = raster.read(around, [raster.bands[0].number])
     heights = np.where(valid, values[0], np.nan).reshape(around.height, around.width)
-    if raster.dataset.GetRasterBand(1).GetUnitType().lower() in ("ft", "foot", "feet"):
-        heights *= _FOOT_METRES
+    heights *= metres
     inner = window.within(around)
     per_column, per_row = (_rise(heights, axis)[inner] for axis in (1, 0))
     # A step along a row or a column is so many metres east and north: solve for the gradient.
@@ -103,9 +127,10 @@ def _steps(grid: Grid, window: Window) -> np.ndarray:
     rows = window.y + np.arange(window.height) + 0.5
     middle = window.x + window.width / 2
     x, y = grid.to_map(middle + np.array([[0], [1], [0]]), rows + np.array([[0], [0], [1]]))
-    is_on_earth = grid.crs and not osr.SpatialReference(grid.crs).IsLocal()
-    if not is_on_earth:
-        return np.stack([x[1:] - x[0], y[1:] - y[0]], axis=1)[..., None]
+    system = reference(grid.crs)
+    if not grid.crs or system.IsLocal():
+        steps = np.stack([x[1:] - x[0], y[1:] - y[0]], axis=1)[..., None]
+        return np.asarray(steps * system.GetLinearUnits())
     to_degrees = transformation(grid.crs, osr.SRS_WKT_WGS84_LAT_LONG)
     points = np.array(to_degrees.TransformPoints(np.c_[x.ravel(), y.ravel()].tolist()))
     longitude, latitude = np.radians(points.T[:2].reshape(2, 3, -1))

@@ -59,9 +59,8 @@ def test_the_border_of_one_date_is_nodata_in_that_date_alone(tmp_path):
     assert has_data(path, range(1, 5)).all()
 
 
-def test_zeros_are_data_in_two_bands_or_where_the_user_says_so(tmp_path):
+def test_zeros_are_data_where_the_user_says_so(tmp_path):
     values = ~BORDER * counts()
-    assert has_data(write_raster(tmp_path / "two.tif", values[:2]), [1, 2]).all()
     declared = write_raster(tmp_path / "four.tif", values, nodata=0)
     assert has_data(declared, [1, 2, 3, 4], nodata_unused=(1, 2, 3, 4)).all()
 
@@ -91,7 +90,7 @@ def test_a_step_takes_the_middle_pixel_of_each_square(tmp_path, step, options):
 
 
 def test_a_mosaic_does_not_fill_gdals_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.geo.raster.reader._CACHED_VALUES", 2**19)
+    monkeypatch.setattr("qsvm_qgis.geo.raster.stored._CACHED_VALUES", 2**19)
     values = np.ones((3, 512, 512), np.uint16)
     files = [
         str(write_raster(tmp_path / f"{n}.tif", values, transform=at, options=["TILED=YES"]))
