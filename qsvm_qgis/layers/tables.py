@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from osgeo import ogr
 from qgis.core import (  # type: ignore[attr-defined]
     NULL,
     Qgis,
@@ -21,6 +22,7 @@ from qgis.core import (  # type: ignore[attr-defined]
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from qsvm_qgis.core.inputs.spreadsheets import unquoted
+from qsvm_qgis.geo.tables.derived import keep_together
 from qsvm_qgis.geo.tables.table import Feature, Located, Table
 
 
@@ -85,8 +87,13 @@ def shape_of(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bytes 
     if geometry.isEmpty():
         return None
     geometry.convertToStraightSegment()
+    middle = geometry.boundingBox().center()
     try:
         geometry.transform(transform)
+        if transform.destinationCrs().isGeographic() and geometry.boundingBox().width() > 180:
+            torn = ogr.CreateGeometryFromWkb(bytes(geometry.asWkb()))
+            keep_together(torn, transform.transform(middle).x())
+            return bytes(torn.ExportToIsoWkb())
     except QgsCsException:
         return None
     return bytes(geometry.asWkb())

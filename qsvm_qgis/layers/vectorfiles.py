@@ -95,9 +95,11 @@ def write_file(
         for name in gdal.ReadDirRecursive(folder) or ():
             if name.endswith("/"):
                 (path.parent / name).mkdir()
-            else:
+            elif gdal.VSIStatL(f"{folder}/{name}").size:
                 content = gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}")
-                (path.parent / name).write_bytes(content or b"")
+                (path.parent / name).write_bytes(content)
+            else:
+                (path.parent / name).touch()
     finally:
         gdal.RmdirRecursive(folder)
     if not path.exists():

@@ -185,6 +185,12 @@ def test_a_table_without_geometry_reads_back(copy, tmp_path, ending):
     assert all(feature.geometry().isEmpty() for feature in layer.getFeatures())
 
 
+@pytest.mark.parametrize("ending", ["geojsonl", "tab", "shp", "sqlite"])
+def test_a_result_without_features_is_a_file(copy, tmp_path, ending):
+    copy(tmp_path / f"out.{ending}", write_features(tmp_path / "none.gpkg", [], label=[]))
+    assert (tmp_path / f"out.{ending}").is_file()
+
+
 def test_a_run_that_is_cancelled_after_writing_a_layer_keeps_the_earlier_one(copy, tmp_path):
     package = write_features(tmp_path / "kept.gpkg", [point(0, 0)], label=["kept"])
     feedback = QgsProcessingFeedback()

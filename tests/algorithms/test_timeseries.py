@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.tables.files import FileTable
+from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.results import timeseries
 from tests.helpers.files import box, point, read_features, write_features, write_raster
 from tests.helpers.lakes import WAVELENGTHS, lake
@@ -55,6 +58,26 @@ def test_longitudes_past_180_do_not_change_the_valid_share(run, tmp_path, west, 
     run("timeseries", INPUTS=[str(raster)], ZONES=zones, OUTPUT=tmp_path / "series.gpkg")
     (row,) = read_features(tmp_path / "series.gpkg")
     assert (row["valid_share"], row["pixels"]) == (share, 8 * share)
+
+
+@pytest.mark.parametrize(
+    ("epsg", "west", "east", "columns"),
+    [(3832, 28, 33, 5), (3857, -170, 170, 340), (3857, -180, 180, 360)],  # 3832 starts at 150° E
+)
+def test_a_projected_zone_is_not_torn_at_180(run, tmp_path, epsg, west, east, columns):
+    globe = np.ones((2, 360), np.float32)
+    raster = write_raster(
+        tmp_path / "20240703.tif", globe, transform=(0, 1, 0, 2, 0, -1), epsg=4326
+    )
+    left, right = np.radians([west, east]) * 6378137
+    shape = f"POLYGON (({left} 1e3, {right} 1e3, {right} 1e5, {left} 1e5, {left} 1e3))"
+    zones = write_features(tmp_path / "zones.gpkg", [shape], epsg, name=["sea"])
+    run("timeseries", INPUTS=[str(raster)], ZONES=zones, OUTPUT=tmp_path / "series.gpkg")
+    (row,) = read_features(tmp_path / "series.gpkg")
+    assert (row["pixels"], row["valid_share"]) == (columns, pytest.approx(1))
+    request = timeseries.TimeSeriesRequest((Scene.of(raster),), FileTable.of(zones))
+    ((_, cells),) = timeseries.time_series(request, Progress()).rows
+    assert cells[-2] == columns
 
 
 def test_many_zones_on_alternating_grids_each_get_their_own_quartiles(series, tmp_path):

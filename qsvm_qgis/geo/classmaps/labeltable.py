@@ -14,7 +14,7 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.raster.sample import sample_bands
-from qsvm_qgis.geo.raster.tracing import trace
+from qsvm_qgis.geo.sampling.tracing import trace
 from qsvm_qgis.geo.tables.derived import mover
 from qsvm_qgis.geo.tables.table import Feature, Located, Table, point
 

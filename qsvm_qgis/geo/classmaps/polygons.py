@@ -11,7 +11,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap, Survey, bands_of_rows
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
-from qsvm_qgis.geo.raster.tracing import trace
+from qsvm_qgis.geo.sampling.tracing import trace
 
 MEMORY_BYTES = 500 * 2**20  # keeps QGIS under 1 GB
 _CORNER_BYTES = 900  # measured on speckle: what GDAL keeps for a corner, with its polygon

@@ -16,7 +16,7 @@ from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.legend import Legend, code_type, write_legend
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.tracing import gdal_progress
+from qsvm_qgis.geo.sampling.tracing import gdal_progress
 
 MEMORY_BYTES = 320 * 2**20  # holds a smooth Sentinel-2 tile whole, and keeps QGIS under 1 GB
 _PATCH_BYTES = 48  # what GDAL keeps for each patch, with room for its arrays to grow

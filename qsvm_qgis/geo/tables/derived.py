@@ -10,8 +10,10 @@ from osgeo import gdal, ogr, osr
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.numbers import numbers
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.crs import transformation
+from qsvm_qgis.geo.raster.crs import transformation, turns
 from qsvm_qgis.geo.tables.table import Feature, Rows, Table, point
+
+_HALF_TURN = 180.01  # degrees, with room for rounding at the edges of a global shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,23 @@ def mover(source: str, target: str | None) -> Callable[[ogr.Geometry | None], by
             with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
                 if straight.Transform(change) != ogr.OGRERR_NONE:
                     return None
+                if len(turns(target)) > 1:
+                    west, east, south, north = geometry.GetEnvelope()
+                    middle = change.TransformPoint((west + east) / 2, (south + north) / 2)
+                    keep_together(straight, middle[0])
         return bytes(straight.ExportToIsoWkb())
 
     return move
+
+
+def keep_together(geometry: ogr.Geometry, middle: float) -> None:
+    """Counts longitudes on from `middle`, since between ±180 a shape across that line is torn."""
+    west, east, _, _ = geometry.GetEnvelope()
+    if not np.isfinite(middle) or middle - _HALF_TURN <= west <= east <= middle + _HALF_TURN:
+        return
+    for part in geometry:
+        keep_together(part, middle)
+    for index in range(0 if geometry.GetGeometryCount() else geometry.GetPointCount()):
+        x, y = geometry.GetPoint_2D(index)
+        if abs(x - middle) > _HALF_TURN:
+            geometry.SetPoint_2D(index, x + np.sign(middle - x) * 360, y)

@@ -5,7 +5,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.shapes import Shapes
-from qsvm_qgis.geo.raster.tracing import trace
+from qsvm_qgis.geo.sampling.tracing import trace
 
 
 @pytest.mark.parametrize("transform", [(0, 10, 0, 0, 0, -10), (5, 8, 6, 7, 6, -8)])
