@@ -20,7 +20,6 @@ from benchmarks.tile import BANDS, GAIN, SOURCE
 from qsvm_qgis.core import QSVC
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import RasterSource
-from qsvm_qgis.geo.stacking.scenes import Reading
 from qsvm_qgis.geo.tables.files import FileTable
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.gather import SampleRequest
@@ -128,17 +127,16 @@ def slovenia(seeds: int = 10) -> Iterator[list[str]]:
     )
     dates, codes = gdal.Open(str(source)).ReadAsArray(), truth.ReadAsArray()
     clear = dates[np.isfinite(dates).all(axis=(1, 2))]
-    for clouds in ("mask", "keep"):
-        request = StackDatesRequest((RasterSource(str(source)),), reading=Reading(clouds))
-        stack_dates(request, WORK / f"slovenia_{clouds}.tif", Progress())
-    stacked = gdal.Open(str(WORK / "slovenia_mask.tif")).ReadAsArray()
+    series = WORK / "slovenia.tif"
+    stack_dates(StackDatesRequest((RasterSource(str(source)),)), series, Progress())
+    stacked = gdal.Open(str(series)).ReadAsArray()
 
     def forest(values: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         model = RandomForestClassifier(random_state=0).fit(values[:, drawn].T, codes[drawn])
         return model.predict(values.reshape(len(values), -1).T).reshape(codes.shape)
 
-    def ours(clouds: str, polygons: Path) -> np.ndarray:
-        scene = Scene.of(WORK / f"slovenia_{clouds}.tif")
+    def ours(polygons: Path) -> np.ndarray:
+        scene = Scene.of(series)
         samples, output = SampleRequest(FileTable.of(polygons), "code", scene), WORK / "map.tif"
         train_model(TrainRequest(samples, maps={"main": output}), Progress())
         return gdal.Open(str(output)).ReadAsArray()
@@ -149,8 +147,7 @@ def slovenia(seeds: int = 10) -> Iterator[list[str]]:
         for name, mapped in {
             f"Forest on the {len(clear)} clear dates": forest(clear, drawn),
             "Forest on the series": forest(stacked, drawn),
-            "QSVM on the series": ours("mask", polygons),
-            "QSVM on the series, haze left in (CLOUDS=keep)": ours("keep", polygons),
+            "QSVM on the series": ours(polygons),
         }.items():
             scores[name].append(100 * np.mean(mapped[scored] == codes[scored]))
     for name, found in scores.items():

@@ -42,14 +42,12 @@ def _paired(
 ) -> tuple[np.ndarray, np.ndarray]:
     bands, share = len(other.numbers), min(CELL**2 * _CELLS, region.pixels)
     pairs = [np.empty((2, 0, bands), np.float32)]
-    for patch in islice(spread(reader, progress, region), _TRIES * _CELLS):
-        theirs = other.on_grid(reader.raster.grid.crop(patch.window))
-        count = math.ceil(_COMPARED_VALUES / bands * patch.window.pixels / share)
-        rows, columns = thinned(patch.valid & ~np.isnan(theirs[0]), count).T
+    for chip in islice(spread(reader, progress, region), _TRIES * _CELLS):
+        theirs = other.on_grid(reader.raster.grid.crop(chip.window))
+        count = math.ceil(_COMPARED_VALUES / bands * chip.window.pixels / share)
+        rows, columns = thinned(chip.valid & ~np.isnan(theirs[0]), count).T
         if len(rows):
-            pairs.append(
-                np.stack([values[:, rows, columns].T for values in (patch.values, theirs)])
-            )
+            pairs.append(np.stack([values[:, rows, columns].T for values in (chip.values, theirs)]))
         progress.update(len(pairs) / _CELLS)
         if len(pairs) > _CELLS:
             break

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from qsvm_qgis.core.threads import result_of
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.scene import Patch
+from qsvm_qgis.geo.raster.scene import Chip
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Step:
 
     read: Window
     tile: Window | None
-    rims: dict[Window, Future[Patch]]
-    earlier: list[Future[Patch]]
+    rims: dict[Window, Future[Chip]]
+    earlier: list[Future[Chip]]
 
-    def patches(self, own: Patch, check: Callable[[], None]) -> list[Patch]:
-        """From the patch of `read`, those that cover the tile and its halo.
+    def chips(self, own: Chip, check: Callable[[], None]) -> list[Chip]:
+        """From the chip of `read`, those that cover the tile and its halo.
 
         Steps may run side by side, but must start in order.
         """
@@ -41,12 +41,12 @@ class Step:
 
 def steps(reads: Sequence[Window], area: Window, region: Window, halo: int) -> Iterator[Step]:
     """`reads` cover `area`, which is `region` and its halo. Their tiles cover `region`."""
-    waiting: dict[Window, Future[Patch]] = {}
+    waiting: dict[Window, Future[Chip]] = {}
     for read in reads:
         tile = _tile(read, area, region, halo)
         needed = tile and area.overlap(tile.grown(halo))
         earlier = [rim for window, rim in waiting.items() if needed and window.overlap(needed)]
-        rims: dict[Window, Future[Patch]] = {rim: Future() for rim in _rims(read, area, 2 * halo)}
+        rims: dict[Window, Future[Chip]] = {rim: Future() for rim in _rims(read, area, 2 * halo)}
         yield Step(read, tile, rims, earlier)
         waiting |= rims
         if read.right == area.right:  # no later window begins above this one's end

@@ -42,10 +42,10 @@ def with_landmarks(
     if not found:
         return model
     pixels, spectra = [], []
-    for patch in found:
-        rows, columns = thinned(patch.valid, _LANDMARKS // len(found)).T
-        pixels.append(np.column_stack([columns + patch.window.x, rows + patch.window.y]))
-        spectra.append(patch.values[:, rows, columns].T.astype(float))
+    for chip in found:
+        rows, columns = thinned(chip.valid, _LANDMARKS // len(found)).T
+        pixels.append(np.column_stack([columns + chip.window.x, rows + chip.window.y]))
+        spectra.append(chip.values[:, rows, columns].T.astype(float))
     west, a, b, north, c, d = grid.transform
     transform = (west, a, b, north, c, d)
     landmarks = Landmarks(grid.crs, transform, np.vstack(pixels), np.vstack(spectra))

@@ -17,7 +17,7 @@ from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.sample import CELL, stored_windows
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 # A site's side in pixels. Under a square metre (in hectares), three are too few to judge by eye.
 _SIDE, _FINE_SIDE, _FINE_PIXEL = 3, 9, 1e-4
@@ -62,11 +62,11 @@ def suggest_sites(
     with single_threaded_blas():
         for cell in stored_windows(reader.raster, grid.window, (width, CELL)):
             progress.update(max(seen / wanted, len(parts) / _MOST_CELLS))
-            patch = reader.read(cell, smoother.halo)
-            if not patch.valid.any():
+            chip = reader.read(cell, smoother.halo)
+            if not chip.valid.any():
                 continue
-            taken = samples.keep(patch.window).reshape(patch.valid.shape)
-            if len(part := _candidates(patch, cell, taken, smoother, side, rng, progress)):
+            taken = samples.keep(chip.window).reshape(chip.valid.shape)
+            if len(part := _candidates(chip, cell, taken, smoother, side, rng, progress)):
                 parts.append(part)
                 seen += part.weight.sum()
             if seen >= wanted or len(parts) == _MOST_CELLS:
@@ -82,7 +82,7 @@ def suggest_sites(
 
 
 def _candidates(
-    patch: Patch,
+    chip: Chip,
     cell: Window,
     taken: np.ndarray,
     smoother: Smoother,
@@ -91,27 +91,27 @@ def _candidates(
     progress: Progress,
 ) -> Candidates:
     """Random pixels of the cell whose sites lie wholly on data, and clear of what is `taken`."""
-    reach, area, shape = side // 2, side**2, patch.valid.shape
-    votes, familiar = smoother.votes(patch.values, patch.valid, progress.check)
+    reach, area, shape = side // 2, side**2, chip.valid.shape
+    votes, familiar = smoother.votes(chip.values, chip.valid, progress.check)
     free = np.zeros(shape, bool)
-    free[cell.within(patch.window)] = True
-    free &= square_sums(patch.valid.view(np.uint8), reach) == area
+    free[cell.within(chip.window)] = True
+    free &= square_sums(chip.valid.view(np.uint8), reach) == area
     free &= square_sums(taken.view(np.uint8), reach + _GAP) == 0
     odd = square_sums(familiar.reshape(shape).view(np.uint8), reach).ravel() <= area // 2
     # Unclassified sites are drawn apart, so that a small patch of new cover is not missed.
     kinds = [np.flatnonzero(free.ravel() & kind) for kind in (familiar & ~odd, odd)]
     picks = [rng.permutation(kind)[:_CANDIDATES_A_CELL] for kind in kinds]
     weights = [len(kind) / max(len(pick), 1) for kind, pick in zip(kinds, picks, strict=True)]
-    places = np.concatenate(picks)
-    rows, columns = np.divmod(places, shape[1])
+    picked = np.concatenate(picks)
+    rows, columns = np.divmod(picked, shape[1])
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1, 1)
-    around = smoother.guide(patch.values)[:, rows + down, columns + across].astype(float)
-    ranked = np.sort(votes[:, places], axis=0)
+    around = smoother.guide(chip.values)[:, rows + down, columns + across].astype(float)
+    ranked = np.sort(votes[:, picked], axis=0)
     return Candidates(
-        np.column_stack([rows + patch.window.y, columns + patch.window.x]),
+        np.column_stack([rows + chip.window.y, columns + chip.window.x]),
         around.mean(axis=1).T,
         around.var(axis=1).sum(axis=0),
         ranked[-1] - ranked[-2],
-        np.where(odd[places], -1, votes[:, places].argmax(axis=0)),
+        np.where(odd[picked], -1, votes[:, picked].argmax(axis=0)),
         np.repeat(weights, [len(pick) for pick in picks]),
     )

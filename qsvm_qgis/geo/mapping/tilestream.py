@@ -64,8 +64,8 @@ def _local_tiles(
         with gdal_errors():
             if not hasattr(own, "reader"):
                 own.reader = shared or SceneReader(job.scene)
-            patch = own.reader.read(step.read)
-        prepared = step.patches(job.painter.prepare(patch, check), check)
+            chip = own.reader.read(step.read)
+        prepared = step.chips(job.painter.prepare(chip, check), check)
         return job.painter.finish(prepared, step.tile, check) if step.tile else None
 
     _keep_freed_memory()

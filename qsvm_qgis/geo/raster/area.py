@@ -80,9 +80,9 @@ class PixelAreas:
 
     def _in_space(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """(points, 3): Earth-centred metres of pixel coordinates, NaN off the globe."""
-        places = np.column_stack(self._grid.to_map(x, y))
+        points = np.column_stack(self._grid.to_map(x, y))
         with osr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-            angles = np.reshape(self._to_globe.TransformPoints(places.tolist()), (-1, 3))[:, :2]
+            angles = np.reshape(self._to_globe.TransformPoints(points.tolist()), (-1, 3))[:, :2]
         angles[~np.isfinite(angles)] = np.nan
         longitude, latitude = angles.T * self._globe.GetAngularUnits()
         major = self._globe.GetSemiMajor()
@@ -98,10 +98,10 @@ def _nodes(length: int, step: int) -> np.ndarray:
 
 def _stretch(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Rows known at `nodes`, interpolated to every row between them."""
-    place = np.interp(np.arange(nodes[-1] + 1), nodes, np.arange(len(nodes)))
-    before = place.astype(int)
+    position = np.interp(np.arange(nodes[-1] + 1), nodes, np.arange(len(nodes)))
+    before = position.astype(int)
     slopes = np.diff(values, axis=0, append=values[-1:])
     stretched = slopes[before]
-    stretched *= (place - before)[:, None]
+    stretched *= (position - before)[:, None]
     stretched += values[before]
     return np.asarray(stretched)

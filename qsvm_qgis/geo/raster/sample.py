@@ -10,7 +10,7 @@ import numpy as np
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
 _WINDOWS, _WINDOW_PIXELS = 16, 2**16
@@ -24,12 +24,12 @@ def sample(reader: SceneReader, progress: Progress, region: Window | None = None
     bands = len(reader.numbers)
     size = reader.raster.tiling(bands, pixels=_WINDOW_PIXELS).window
     parts = []
-    for patch in islice(spread(reader, progress, region, size), _WINDOWS):
-        found = np.flatnonzero(patch.valid)
+    for chip in islice(spread(reader, progress, region, size), _WINDOWS):
+        found = np.flatnonzero(chip.valid)
         count = min(len(found), _PIXELS_EACH)
         picked = np.random.default_rng(0).choice(found, count, replace=False)
-        rows, columns = np.divmod(picked, patch.window.width)
-        parts.append((patch.values[:, rows, columns], len(found)))
+        rows, columns = np.divmod(picked, chip.window.width)
+        parts.append((chip.values[:, rows, columns], len(found)))
     if not parts:
         return np.empty((bands, 0), np.float32)
     # Every valid pixel has the same chance, so a window that is mostly empty gives fewer.
@@ -48,13 +48,13 @@ def spread(
     progress: Progress,
     region: Window | None = None,
     size: tuple[int, int] = (CELL, CELL),
-) -> Iterator[Patch]:
+) -> Iterator[Chip]:
     """The windows that have valid pixels. However few are taken, they are evenly spread."""
     for window in stored_windows(reader.raster, region or reader.raster.grid.window, size):
         progress.check()
-        patch = reader.read(window)
-        if patch.valid.any():
-            yield patch
+        chip = reader.read(window)
+        if chip.valid.any():
+            yield chip
 
 
 def stored_windows(raster: Raster, region: Window, size: tuple[int, int]) -> Iterator[Window]:

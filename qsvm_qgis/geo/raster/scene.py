@@ -28,7 +28,7 @@ class SceneBands:
 
 
 @dataclass(frozen=True)
-class Patch:
+class Chip:
     """The pixels of `window`: the one asked for and its halo, as far as the raster goes.
 
     values: (bands, rows, columns), float32. They mean nothing where `valid` is false
@@ -41,16 +41,16 @@ class Patch:
     valid: np.ndarray
     kept: np.ndarray
 
-    def part(self, window: Window) -> "Patch":
+    def part(self, window: Window) -> "Chip":
         """A view of the pixels of a window that lies inside this one."""
-        rows, columns = place = window.within(self.window)
-        return Patch(window, self.values[:, rows, columns], self.valid[place], self.kept[place])
+        inside = window.within(self.window)
+        return Chip(window, self.values[(..., *inside)], self.valid[inside], self.kept[inside])
 
-    def copy(self) -> "Patch":
-        return Patch(self.window, self.values.copy(), self.valid.copy(), self.kept.copy())
+    def copy(self) -> "Chip":
+        return Chip(self.window, self.values.copy(), self.valid.copy(), self.kept.copy())
 
     @classmethod
-    def joined(cls, window: Window, pieces: Sequence["Patch"]) -> "Patch":
+    def joined(cls, window: Window, pieces: Sequence["Chip"]) -> "Chip":
         """The pixels of a window, from pieces that cover it between them."""
         shape = (window.height, window.width)
         values = np.empty((len(pieces[0].values), *shape), np.float32)
@@ -68,6 +68,9 @@ class Patch:
         return values if self.valid.all() else values.compress(self.valid.ravel(), axis=1)
 
 
+Patch = Chip
+
+
 class SceneReader:
     """Handles on a scene and its mask. Threads that share them take turns."""
 
@@ -81,19 +84,20 @@ class SceneReader:
         self._water = scene.water
         self._turn = threading.RLock()
         self.clouds = own_clouds(self.raster, scene.numbers)
-        self._mask = scene.mask and MaskReader(
-            scene.mask, self.raster.grid, progress, self.raster.bands, scene.numbers
-        )
+        self._mask = None
+        if scene.mask:
+            grid, bands = self.raster.grid, self.raster.bands
+            self._mask = MaskReader(scene.mask, grid, progress, bands, scene.numbers)
 
-    def read(self, window: Window, halo: int = 0) -> Patch:
-        """`window.within(patch.window)` finds the window again inside its halo."""
+    def read(self, window: Window, halo: int = 0) -> Chip:
+        """`window.within(chip.window)` finds the window again inside its halo."""
         window = self.raster.grid.around(window, halo)
         if not self._neighbourhood:
             return self._read(window)
         wider = self._read(self.raster.grid.around(window, self._neighbourhood.halo))
         if wider.valid.any():
             values = self._neighbourhood.apply(wider.values, wider.valid, self._check)
-            wider = Patch(wider.window, values, wider.valid, wider.kept)
+            wider = Chip(wider.window, values, wider.valid, wider.kept)
         return wider.part(window)
 
     def on_grid(self, grid: Grid) -> np.ndarray:
@@ -101,8 +105,8 @@ class SceneReader:
         nan = np.float32("nan")
 
         def read_box(box: Window) -> np.ndarray:
-            patch = self.read(box)
-            return np.where(patch.valid, patch.values, nan)
+            chip = self.read(box)
+            return np.where(chip.valid, chip.values, nan)
 
         return Regridder(self.raster.grid, grid).read(grid.window, read_box, len(self.numbers), nan)
 
@@ -116,16 +120,16 @@ class SceneReader:
                     kept &= ~layer.rule.unusable(self.raster.read_stored(window, layer.numbers))
         return kept
 
-    def _read(self, window: Window) -> Patch:
+    def _read(self, window: Window) -> Chip:
         shape = (window.height, window.width)
         with self._turn:
             kept = self.kept(window)
             if not kept.any():
-                return Patch(window, np.zeros((len(self.numbers), *shape), np.float32), kept, kept)
+                return Chip(window, np.zeros((len(self.numbers), *shape), np.float32), kept, kept)
             values, valid = self.raster.read(window, self.numbers)
             if self._water:
                 kept &= self._on_water(self._water, window, values, valid).reshape(shape)
-        return Patch(window, values.reshape(-1, *shape), valid.reshape(shape) & kept, kept)
+        return Chip(window, values.reshape(-1, *shape), valid.reshape(shape) & kept, kept)
 
     def _on_water(
         self, test: WaterTest, window: Window, values: np.ndarray, valid: np.ndarray

@@ -63,8 +63,8 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
             both = (first > 0) & (second > 0)
             one_sided += int(np.count_nonzero((first > 0) != (second > 0)))
             codes = (first.astype(np.intp) * transitions.base + second) * both
-            placed = window._replace(x=window.x + region.x, y=window.y + region.y)
-            census += Census.count(known, codes[both], before.pixel_areas.within(placed)[both])
+            in_before = window._replace(x=window.x + region.x, y=window.y + region.y)
+            census += Census.count(known, codes[both], before.pixel_areas.within(in_before)[both])
             output.write(window, shown[codes])
         classified = census.codes[transitions.is_known(census.codes)]
         if not len(classified):

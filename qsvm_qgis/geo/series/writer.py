@@ -25,7 +25,7 @@ from qsvm_qgis.geo.raster.validity import FLOATS, BandCoding, integer_type
 from qsvm_qgis.geo.series.gaps import fill_gaps, median
 from qsvm_qgis.geo.series.plan import UNDATED, Day, Series
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader, by_file
+from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader
 
 MEMORY_BYTES = 500 * 2**20  # for the windows in hand, which keeps QGIS under 1 GB
 # A small window's arrays stay in the processor's cache. A large one repays opening its files.
@@ -37,12 +37,12 @@ _INDEX_FLOOR = -2.0  # below every index, so that unsigned integers can hold it
 
 
 class SeriesWriter:
-    """`bands` are the output's: each period's in turn, and then the terrain."""
+    """Writes each period's bands and indices in turn, and then the terrain."""
 
     def __init__(self, series: Series, indices: Sequence[Index], terrain: Acquisition | None):
         self._series, self._indices, self._terrain = series, indices, terrain
-        self.bands = _records(series, indices, terrain.bands if terrain else ())
-        self.storage = storage = FLOATS if terrain else _storage(series.scenes)
+        self._bands = _records(series, indices, terrain.bands if terrain else ())
+        self._storage = storage = FLOATS if terrain else _storage(series.scenes)
         floor = _INDEX_FLOOR if storage.dtype.kind == "u" else 0.0
         index = BandCoding(storage.dtype, _INDEX_STEP, floor)
         own = [band.coding for band in series.scenes[0].members] + [index] * len(indices)
@@ -52,7 +52,11 @@ class SeriesWriter:
     def write(self, path: Path, progress: Progress) -> tuple[np.ndarray, int]:
         """Returns the number of pixels that were seen in each period, and that in any."""
         grid, periods, count = self._series.grid, len(self._series.periods), len(self._codings)
-        codings = self._codings * periods + [FLOATS] * (len(self.bands) - count * periods)
+        codings = self._codings * periods + [FLOATS] * (len(self._bands) - count * periods)
+        megabytes = math.ceil(
+            grid.window.pixels * len(codings) * self._storage.dtype.itemsize / 1e6
+        )
+        progress.info(f"The output has {grid.width:,} × {grid.height:,} pixels: {megabytes:,} MB.")
         tiling, workers = self._plan()
         windows = tiling.touching({box for day in self._series.days for _, box in day.tiles})
         own, seen = threading.local(), np.zeros(periods + 1, np.int64)
@@ -66,7 +70,7 @@ class SeriesWriter:
         shown = range(count * (periods // 2), count * (periods // 2 + 1))
         # Deflating takes longer than all else together, and saves little on measurements.
         rows = min(tiling.window[1], TILE)
-        output = StackWriter(path, grid, self.bands, codings, {}, shown, False, rows)
+        output = StackWriter(path, grid, self._bands, codings, {}, shown, False, rows)
         with output, ThreadPoolExecutor(workers, "qsvm") as pool:
             results = in_order(
                 lambda at: pool.submit(compose, at), windows, _in_hand(workers), progress.check
@@ -86,10 +90,10 @@ class SeriesWriter:
         height = 2 ** math.ceil(math.log2(max(height, LEAST_ROWS)))
         fullest = max(Counter(day.period for day in series.days).values())
         cached = sum(self._uses[b.source] > 1 for scene in series.scenes for b in scene.members)
-        size = self.storage.dtype.itemsize
+        size = self._storage.dtype.itemsize
         work = ((fullest + _COPIES) * len(series.bands) + cached) * size + len(series.periods)
         for workers in range(thread_count(), 0, -1):
-            most = MEMORY_BYTES / (workers * work + _in_hand(workers) * len(self.bands) * size)
+            most = MEMORY_BYTES / (workers * work + _in_hand(workers) * len(self._bands) * size)
             stay_open = workers * len(self._uses) <= OPEN_FILES
             wanted = min(_PIXELS_IF_OPEN if stay_open else _PIXELS_IF_REOPENED, most)
             tiling = Tiling.of(series.grid, (width, height), wanted, most)
@@ -102,7 +106,7 @@ class SeriesWriter:
     ) -> tuple[np.ndarray, list[int]]:
         """The output's values (bands, pixels), and the pixels seen in each period and in any."""
         periods, count = len(self._series.periods), len(self._series.bands)
-        values = np.empty((len(self.bands), window.pixels), self.storage.dtype)
+        values = np.empty((len(self._bands), window.pixels), self._storage.dtype)
         dated, terrain = np.split(values, [periods * len(self._codings)])
         dated = dated.reshape(periods, len(self._codings), -1)
         seen = np.zeros((periods, window.pixels), bool)
@@ -128,7 +132,8 @@ class SeriesWriter:
             keys = [band.key for band in self._terrain.bands]
             targets = dict(zip(dict.fromkeys(keys), terrain, strict=True))
             terrain[:] = np.nan
-            for key, plane in zip(keys, self._read(reader, self._terrain, window), strict=True):
+            planes = reader.read(self._terrain.members, self._storage, window)
+            for key, plane in zip(keys, planes, strict=True):
                 np.copyto(targets[key], plane.ravel(), where=np.isnan(targets[key]))
         return values, [int(np.count_nonzero(plane)) for plane in (*seen, ever)]
 
@@ -140,9 +145,9 @@ class SeriesWriter:
         for scene in (scene for scene, box in day.tiles if box.overlap(window)):
             wanted = ~(clear | reader.hidden(scene, window).any(axis=0))
             if wanted.any():
-                more = self._read(reader, scene, window)
+                more = reader.read(scene.members, self._storage, window)
                 for plane in more:
-                    wanted &= self.storage.is_data(plane)
+                    wanted &= self._storage.is_data(plane)
                 if clear.any():
                     np.copyto(values, more, where=wanted)
                 else:
@@ -153,15 +158,6 @@ class SeriesWriter:
                     reader.release(file)
         return values, clear
 
-    def _read(self, reader: StackReader, scene: Acquisition, window: Window) -> np.ndarray:
-        files = by_file(scene.members)
-        if len(files) == 1:
-            return reader.read(scene.members, self.storage, window)
-        values = np.empty((len(scene.members), window.height, window.width), self.storage.dtype)
-        for own in files:
-            values[own] = reader.read([scene.members[n] for n in own], self.storage, window)
-        return values
-
     def _finish(self, dated: np.ndarray, seen: np.ndarray, ever: np.ndarray) -> None:
         count = len(self._series.bands)
         fill_gaps(dated[:, :count], seen | ~ever)
@@ -169,7 +165,7 @@ class SeriesWriter:
             used = (self._codings[band].scaled(dated[:, band]) for band in index.places)
             dated[:, position] = self._codings[position].packed(index.of(*used))
         if not ever.all():
-            np.copyto(dated, self.storage.fill, where=~ever)
+            np.copyto(dated, self._storage.fill, where=~ever)
 
 
 def _records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) -> list[Band]:
@@ -179,7 +175,7 @@ def _records(series: Series, indices: Sequence[Index], terrain: Sequence[Band]) 
             band,
             name=f"{band.label} {period.name}".strip(),
             date="" if period.start == UNDATED else Period.of_days(period.start, period.end).text,
-            is_composite=period.start != UNDATED,
+            is_composite=bool(period.name) or len(series.days) > 1,
         )
         for period in series.periods
         for band in (*series.bands, *(index.band for index in indices))

@@ -18,7 +18,7 @@ from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
 from qsvm_qgis.geo.stacking.members import StackBand, grouped
-from qsvm_qgis.geo.stacking.reader import StackReader, by_file
+from qsvm_qgis.geo.stacking.reader import StackReader
 
 _LOOKS = (2, 24)  # windows with clear pixels: a glance settles most scenes
 _WINDOW_PIXELS, _MOST_TRIED = 2**16, 400
@@ -126,10 +126,10 @@ def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
     raster = Raster(scene.members[0].source)
     size = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
     for window in islice(stored_windows(raster, raster.grid.window, size), _MOST_TRIED):
-        clear = ~np.logical_or(*reader.hidden(scene, window))
-        values = np.empty((len(scene.members), np.count_nonzero(clear)), np.float32)
-        for own in by_file(scene.members) if clear.any() else ():
-            values[own] = reader.read([scene.members[n] for n in own], FLOATS, window)[:, clear]
+        clear = ~reader.hidden(scene, window).any(axis=0)
+        if not clear.any():
+            continue
+        values = reader.read(scene.members, FLOATS, window)[:, clear]
         if not np.isnan(values).all():
             yield values
 

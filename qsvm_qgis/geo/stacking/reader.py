@@ -29,18 +29,15 @@ class StackReader:
         self._regridders: dict[Grid, Regridder] = {}
 
     def read(self, bands: Sequence[StackBand], output: BandCoding, window: Window) -> np.ndarray:
-        """(bands, rows, columns) of one file, in the type and with the nodata of `output`."""
-
-        def recoded(raster: Raster, box: Window) -> np.ndarray:
-            codings = [band.coding for band in bands]
-            numbers = [band.band.number for band in bands]
-            stored, valid = raster.read_bands(box, numbers, [coding.nodata for coding in codings])
-            values = stored if stored.dtype == output.dtype else np.empty_like(stored, output.dtype)
-            for coding, *planes in zip(codings, stored, valid, values, strict=True):
-                coding.recode(output, *planes)
-            return values
-
-        return self._read(bands[0], window, recoded, len(bands), output.fill)
+        """(bands, rows, columns), in the type and with the nodata of `output`."""
+        files = by_file(bands)
+        if len(files) == 1:
+            read_box = partial(_recoded, bands, output)
+            return self._read(bands[0], window, read_box, len(bands), output.fill)
+        values = np.empty((len(bands), window.height, window.width), output.dtype)
+        for own in files:
+            values[own] = self.read([bands[position] for position in own], output, window)
+        return values
 
     def hidden(self, scene: Acquisition, window: Window) -> np.ndarray:
         """(2, rows, columns): where the scene is under cloud, and where it was not observed."""
@@ -102,6 +99,17 @@ def by_file(bands: Sequence[StackBand]) -> list[list[int]]:
     for position, band in enumerate(bands):
         positions[band.source].append(position)
     return list(positions.values())
+
+
+def _recoded(
+    bands: Sequence[StackBand], output: BandCoding, raster: Raster, box: Window
+) -> np.ndarray:
+    numbers, nodata = [b.band.number for b in bands], [b.coding.nodata for b in bands]
+    stored, valid = raster.read_bands(box, numbers, nodata)
+    values = stored if stored.dtype == output.dtype else np.empty_like(stored, output.dtype)
+    for band, *planes in zip(bands, stored, valid, values, strict=True):
+        band.coding.recode(output, *planes)
+    return values
 
 
 def _flags(layer: QualityLayer, raster: Raster, box: Window) -> np.ndarray:

@@ -61,13 +61,13 @@ def _indices(
 ) -> list[tuple[StackBand, Index]]:
     """Each scene's indices as bands, with their `places` among the stack's bands."""
     ground = [scene for scene in scenes if not scene.is_terrain] or scenes
-    place_of = {band: place for place, band in enumerate(bands)}
+    position_of = {band: position for position, band in enumerate(bands)}
     found = []
     for scene in [s for s in ground if any(m.is_spectral for m in s.members)] or ground:
         for index in find_indices(names, scene.bands):
-            members = [scene.members[place] for place in index.places]
+            members = [scene.members[position] for position in index.places]
             band = replace(members[0], band=index.band)
-            found.append((band, replace(index, places=tuple(place_of[m] for m in members))))
+            found.append((band, replace(index, places=tuple(position_of[m] for m in members))))
     return found
 
 

@@ -1,24 +1,18 @@
 """Stack dates: scenes of many dates become one regular series without gaps."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
-from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.description.dates import period
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
-from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
-from qsvm_qgis.geo.series.writer import SeriesWriter
+from qsvm_qgis.geo.series.plan import Series, plan_series
 from qsvm_qgis.geo.stacking.scenes import Reading, read_inputs, series_scenes
-from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
-from qsvm_qgis.jobs.files import writing
-from qsvm_qgis.jobs.prepare.stack import refuse_overwriting
+from qsvm_qgis.jobs.prepare.stack import StackRequest, stacking_into, write_series
 
 _MOSTLY = 0.5  # a period with less of its own pixels than this is named in the log
 
@@ -41,42 +35,31 @@ class StackDatesRequest:
 @gdal_errors()
 def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progress) -> float:
     """Writes the series and its style. Returns the share of its values that were filled in."""
-    refuse_overwriting([*request.sources, *filter(None, [request.dem])], Path(output))
     start, end = (
         period(text, name)[0].date() if text.strip() else None
         for name, text in (("START", request.start), ("END", request.end))
     )
-    with (
-        writing({"series": output}, request) as paths,
-        # Beside the output, since the system's folder for temporary files is often small.
-        TemporaryDirectory(dir=paths["series"].parent, ignore_cleanup_errors=True) as folder,
-    ):
+    common = StackRequest(
+        request.sources, indices=request.indices, dem=request.dem, terrain=request.terrain
+    )
+    with stacking_into(output, common) as (path, scratch):
         part = progress.part(0, 0.02)
-        found = read_inputs(request.sources, request.reading, Path(folder), part, series=True)
+        found = read_inputs(request.sources, request.reading, scratch, part, series=True)
         scenes = series_scenes(*found, part)
         dated = [scene for scene in scenes if not scene.is_terrain]
         series = plan_series(dated, request.period, (start, end), request.frame, progress)
-        own = {band.subject.upper() for band in series.bands}
-        indices = find_indices([n for n in request.indices if n.upper() not in own], series.bands)
-        terrain = terrain_among(scenes)
-        if request.dem or request.terrain:
-            dem, part = request.dem or dem_among(scenes), progress.part(0.02, 0.05)
-            terrain = terrain_sources(dem, request.terrain, series.grid, Path(folder), part)
-        writer = SeriesWriter(series, indices, terrain)
-        _log_plan(series, len(writer.bands) * writer.storage.dtype.itemsize, progress)
-        seen, ever = writer.write(paths["series"], progress.part(0.05, 1))
+        _log_plan(series, progress)
+        seen, ever = write_series(series, scenes, common, path, scratch, progress.part(0.02, 1))
         return _log_gaps(series, seen, ever, progress)
 
 
-def _log_plan(series: Series, pixel_bytes: int, progress: Progress) -> None:
-    days, grid = series.days, series.grid
+def _log_plan(series: Series, progress: Progress) -> None:
+    days = series.days
     progress.info(f"Bands: {listing((band.label for band in series.bands), 30)}.")
     progress.info(
         f"Dates: {len(days):,}, from {days[0].date} to {days[-1].date}. "
         f"Periods: {len(series.periods):,}."
     )
-    megabytes = math.ceil(grid.window.pixels * pixel_bytes / 1e6)
-    progress.info(f"The series has {grid.width:,} × {grid.height:,} pixels: {megabytes:,} MB.")
 
 
 def _log_gaps(series: Series, seen: np.ndarray, ever: int, progress: Progress) -> float:

@@ -1,16 +1,31 @@
 """Stack bands: band files, downloads or NetCDF files become one raster with named bands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
+from qsvm_qgis.geo.series.mosaic import Frame
+from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
+from qsvm_qgis.geo.series.writer import SeriesWriter
+from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.align import common_grid
 from qsvm_qgis.geo.stacking.downloads import path_of, unpack
-from qsvm_qgis.geo.stacking.scenes import Reading, acquisitions, read_inputs
+from qsvm_qgis.geo.stacking.scenes import (
+    Reading,
+    acquisitions,
+    are_tiles,
+    read_inputs,
+    series_scenes,
+)
 from qsvm_qgis.geo.stacking.stack import write_stack
 from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
 from qsvm_qgis.jobs.files import writing
@@ -34,9 +49,32 @@ class StackRequest:
 @gdal_errors()
 def stack(request: StackRequest, output: Path | str, progress: Progress) -> None:
     """Writes the stack as a GeoTIFF, with its style beside it."""
-    refuse_overwriting([*request.sources, *filter(None, [request.dem])], Path(output))
-    with writing({"stack": output}, request) as paths:
-        _write(request, paths["stack"], progress)
+    with stacking_into(output, request) as (path, scratch):
+        part = progress.part(0, _GRIDDING)
+        bands, layers = read_inputs(request.sources, request.reading, scratch, part, series=False)
+        progress = progress.part(_GRIDDING if any(scratch.iterdir()) else 0, 1)
+        if are_tiles(bands):
+            _write_mosaic(series_scenes(bands, layers, part), request, path, scratch, progress)
+            return
+        bands, scenes = acquisitions(
+            bands, layers, part, side_by_side=False, needs_units=bool(request.indices)
+        )
+        grid = common_grid(bands, request.resolution, progress)
+        if terrain := _terrain(request, scenes, grid, scratch, progress.part(0, _TERRAIN)):
+            bands, scenes = [*bands, *terrain.members], [*scenes, terrain]
+            progress = progress.part(_TERRAIN, 1)
+        write_stack(path, bands, scenes, request.indices, grid, progress)
+
+
+@contextmanager
+def stacking_into(output: Path | str, request: StackRequest) -> Iterator[tuple[Path, Path]]:
+    """The file to write, and a scratch folder beside it: the system's own is often small."""
+    refuse_overwriting(request.sources, Path(output))
+    with (
+        writing({"stack": output}, request) as paths,
+        TemporaryDirectory(dir=paths["stack"].parent, ignore_cleanup_errors=True) as scratch,
+    ):
+        yield paths["stack"], Path(scratch)
 
 
 def refuse_overwriting(sources: Sequence[RasterSource], output: Path) -> None:
@@ -47,22 +85,44 @@ def refuse_overwriting(sources: Sequence[RasterSource], output: Path) -> None:
             raise InputError(f"The output {output} is also an input. Choose another name.")
 
 
-def _write(request: StackRequest, output: Path, progress: Progress) -> None:
-    # Beside the output, since the system's folder for temporary files is often small.
-    with TemporaryDirectory(dir=output.parent, ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder)
-        part = progress.part(0, _GRIDDING)
-        found = read_inputs(request.sources, request.reading, scratch, part, series=False)
-        bands, scenes = acquisitions(
-            *found, part, side_by_side=False, needs_units=bool(request.indices)
+def write_series(
+    series: Series,
+    scenes: Sequence[Acquisition],
+    request: StackRequest,
+    path: Path,
+    scratch: Path,
+    progress: Progress,
+) -> tuple[np.ndarray, int]:
+    """With the request's indices and terrain. Returns what `SeriesWriter.write` does."""
+    own = {band.subject.upper() for band in series.bands}
+    indices = find_indices([n for n in request.indices if n.upper() not in own], series.bands)
+    terrain = _terrain(request, scenes, series.grid, scratch, progress.part(0, _TERRAIN))
+    writer = SeriesWriter(series, indices, terrain or terrain_among(scenes))
+    return writer.write(path, progress.part(_TERRAIN, 1))
+
+
+def _write_mosaic(
+    scenes: list[Acquisition], request: StackRequest, path: Path, scratch: Path, progress: Progress
+) -> None:
+    """Neighbouring tiles are a series of one day."""
+    progress.info("The inputs are neighbouring tiles, so the stack is their mosaic.")
+    ground = [scene for scene in scenes if not scene.is_terrain]
+    series = plan_series(ground or scenes, "all", (None, None), Frame(request.resolution), progress)
+    _, seen = write_series(series, scenes if ground else [], request, path, scratch, progress)
+    if not seen:
+        raise InputError(
+            "No pixel of the tiles is clear. Take another date, or set CLOUDS to keep."
         )
-        progress = progress.part(_GRIDDING if any(scratch.iterdir()) else 0, 1)
-        grid = common_grid(bands, request.resolution, progress)
-        if request.dem or request.terrain:
-            dem = request.dem or dem_among(scenes)
-            terrain = terrain_sources(
-                dem, request.terrain, grid, scratch, progress.part(0, _TERRAIN)
-            )
-            bands, scenes = [*bands, *terrain.members], [*scenes, terrain]
-            progress = progress.part(_TERRAIN, 1)
-        write_stack(output, bands, scenes, request.indices, grid, progress)
+
+
+def _terrain(
+    request: StackRequest,
+    scenes: Sequence[Acquisition],
+    grid: Grid,
+    scratch: Path,
+    progress: Progress,
+) -> Acquisition | None:
+    if not (request.dem or request.terrain):
+        return None
+    dem = request.dem or dem_among(scenes)
+    return terrain_sources(dem, request.terrain, grid, scratch, progress)

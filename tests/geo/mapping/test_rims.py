@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from qsvm_qgis.geo.mapping.rims import steps
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 from tests.helpers.files import write_raster
 
 PLACES, SIDES = st.integers(0, 25), st.integers(3, 45)
@@ -29,14 +29,14 @@ def test_tiles_cover_the_region_once_each_with_its_halo(
         times = np.zeros(values.shape[1:], int)
         for step in steps(reads, area, region, halo):
             assert all(rim.done() for rim in step.earlier)
-            patches = step.patches(reader.read(step.read), bool)
+            chips = step.chips(reader.read(step.read), bool)
             if step.tile:
                 direct = reader.read(step.tile, halo)
-                known = Window.enclosing([part.window for part in patches])
+                known = Window.enclosing([part.window for part in chips])
                 assert known.overlap(step.tile.grown(halo)) == direct.window
-                patch = Patch.joined(direct.window, patches)
-                assert np.array_equal(patch.values, direct.values)
-                assert np.array_equal(patch.valid, direct.valid)
+                chip = Chip.joined(direct.window, chips)
+                assert np.array_equal(chip.values, direct.values)
+                assert np.array_equal(chip.valid, direct.valid)
                 times[step.tile.within(grid.window)] += 1
     assert np.all(times[region.within(grid.window)] == 1)
     assert times.sum() == region.pixels

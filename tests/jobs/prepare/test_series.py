@@ -12,7 +12,7 @@ from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.stacking.scenes import Reading
 from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stack
-from tests.helpers.files import NORTH, WEST, write_raster
+from tests.helpers.files import NORTH, WEST, read_raster, write_raster
 
 CLEAR, CLOUD = 4, 9
 
@@ -280,3 +280,63 @@ def test_a_composite_takes_more_input_bands_than_a_series_may_have(stacked, tmp_
     halves = slice(1260), slice(1260, None)
     files = [write_raster(tmp_path / f"{h.stop}.tif", values[h], names[h]) for h in halves]
     assert stacked(*files, period="all")[0] == {"VV": 1260, "VH": 1261}
+
+
+@pytest.mark.parametrize("day", ["", "_2024-06-15"])
+def test_stack_bands_makes_a_mosaic_of_neighbouring_tiles(tmp_path, day):
+    values = np.random.default_rng(0).normal(size=(4, 10, 30)).astype(np.float32)
+    names, sources = [f"Tessera_Band_{number}" for number in range(4)], []
+    for number, tile in enumerate(np.split(values, 3, axis=2)):
+        at = (WEST + 100 * number, 10, 0, NORTH, 0, -10)
+        path = write_raster(tmp_path / f"grid_{'abc'[number]}{day}.tif", tile, names, transform=at)
+        sources.append(RasterSource(str(path)))
+    stack(StackRequest(tuple(sources)), tmp_path / "mosaic.tif", Progress())
+    assert np.array_equal(read_raster(tmp_path / "mosaic.tif"), values)
+    with gdal_errors():
+        bands = Raster(RasterSource(str(tmp_path / "mosaic.tif"))).bands
+    assert [(b.name, b.date, b.is_composite) for b in bands] == [(n, day[1:], False) for n in names]
+
+
+@pytest.mark.parametrize("wests", [(179.6, -180), (179.6, 180), (-90.4, 270), (359.6, 0)])
+def test_tiles_meet_at_either_longitude(stacked, scene, wests):
+    tiles = [
+        scene("2023-01-05", red, shape=(4, 4), tile=f"_{name}", epsg=4326, transform=at)
+        for name, red, west in zip("ab", (100, 200), wests, strict=True)
+        for at in [(west, 0.1, 0, -17, 0, -0.1)]
+    ]
+    assert stacked(*tiles)[0]["red Jan"].tolist() == [[100] * 4 + [200] * 4] * 4
+    part = Frame(extent=(wests[0] + 0.2, -17.4, wests[0] + 0.6, -17))
+    assert stacked(*tiles, frame=part)[0]["red Jan"][0].tolist() == [100, 100, 200, 200]
+
+
+def test_global_grids_from_0_and_from_minus_180_make_one_series(stacked, scene):
+    red = np.arange(1, 9) * 100
+    dates = [
+        scene(day, np.roll(red, shift), epsg=4326, transform=(west, 45, 0, 90, 0, -45))
+        for day, west, shift in (("2023-01-05", -180, 0), ("2023-02-05", 0, 4))
+    ]
+    planes, _ = stacked(*dates)
+    assert planes["red Jan"][0].tolist() == planes["red Feb"][0].tolist() == red.tolist()
+
+
+@pytest.mark.parametrize(
+    ("crs", "unit", "metres"),
+    [
+        ("EPSG:32633+6360", "", 1200 / 3937),
+        ("EPSG:32633+8228", "", 0.3048),
+        ("EPSG:32633+5773", "", 1),
+        ("EPSG:32633", "ftUS", 1200 / 3937),
+        ("EPSG:32633", "cm", 0.01),
+        ("EPSG:32633", "Meters", 1),
+    ],
+)
+def test_heights_are_converted_from_the_unit_of_the_band_or_the_crs(
+    stacked, scene, tmp_path, crs, unit, metres
+):
+    heights = np.tile(1000 + np.arange(8) * 10, (4, 1)) / metres
+    plain, dem = write_raster(tmp_path / "h.tif", heights), str(tmp_path / "h.vrt")
+    with gdal_errors(), gdal.Translate(dem, str(plain), outputSRS=crs) as file:
+        file.GetRasterBand(1).SetUnitType(unit)
+    planes, _ = stacked(scene("2023-01-05", 100), dem=RasterSource(dem))
+    assert planes["elevation"][0] == pytest.approx(1000 + np.arange(8) * 10, abs=1e-3)
+    assert planes["slope"] == pytest.approx(45, abs=0.1)
