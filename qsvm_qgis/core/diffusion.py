@@ -78,7 +78,7 @@ class Diffusion:
     def _shares(
         self, planes: np.ndarray, guide: np.ndarray, valid: np.ndarray
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """A shift in the flattened image, and the share of its difference that each pair trades."""
+        """A shift in the flattened image, and the share of each pair's difference that flows."""
         size, strides = valid.size, (1, valid.shape[1])
         guide = guide.reshape(len(guide), size)
         # Rows of these are for the next pixel to the right, and the next one down.

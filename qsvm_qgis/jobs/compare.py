@@ -28,7 +28,8 @@ class CompareRequest:
 
 def compare_methods(request: CompareRequest, progress: Progress) -> NewTable:
     """Returns a row for each method and solver."""
-    settings, (progress, log) = request.settings, progress.logged()
+    settings = request.settings
+    progress, log = progress.logged()
     methods, solvers = ([*dict.fromkeys(names)] for names in (request.methods, request.solvers))
     with writing({"report": request.report}, request) as paths:
         found = gather(request.samples, settings, progress.part(0, 0.05))

@@ -33,7 +33,8 @@ class Extracted:
 def extract_spectra(
     request: SampleRequest, report: Path | str | None, progress: Progress
 ) -> Extracted:
-    scene, (progress, log) = request.scene, progress.logged()
+    scene = request.scene
+    progress, log = progress.logged()
     if scene is None or not request.located.has_geometry:
         raise InputError(f"{request.table.name} has no geometries to read pixels under.")
     scenes, reading = (scene, *request.more_scenes), progress.part(0, 0.3)
@@ -48,7 +49,7 @@ def extract_spectra(
         count, labels = len(records.feature), records.labels
         limits.refuse_above(limits.ROWS, count, "pixels", "Lower MAX_SAMPLES.")
         bands = dict.fromkeys(column_names(records.bands, records.source_bands), float)
-        field, more = request.table.field(request.field), {"scene": str} if scenes[1:] else {}
+        field, more = request.table.field(request.field), {"scene": str} if len(scenes) > 1 else {}
         if field.casefold() in map(str.casefold, (SAMPLE_ID, *bands, *more, "fid")):
             raise InputError(f"The output needs the name {field!r} itself. Use another field.")
         progress.info(f"Extracted {count:,} pixels of {len(bands)} bands.")
@@ -62,7 +63,9 @@ def extract_spectra(
         each = zip(records.feature, places.tolist(), pixels[:, 0], records.spectra, strict=True)
         for owner, place, source, spectrum in progress.part(0.3, 1).each(each, count):
             values = [labels[owner], int(rows.ids[owner]), *spectrum.tolist()]
-            yield point(*place), [*values, scenes[source].name] if more else values
+            if more:
+                values.append(scenes[source].name)
+            yield point(*place), values
 
     kinds = set(map(type, labels))
     fields = {field: kinds.pop() if len(kinds) == 1 else str, SAMPLE_ID: int, **bands, **more}

@@ -35,7 +35,8 @@ class Scene:
         source = RasterSource(str(path))
         with gdal_errors():
             grid = Raster(source).grid
-            mask = mask and checked(mask, grid, Progress())
+            if mask:
+                mask = checked(mask, grid, Progress())
         return cls(Path(path).stem, source, grid.crs, lambda: mask)
 
     @property

@@ -230,7 +230,7 @@ def _labelled_rows(
     on: Placed | None,
     progress: Progress,
 ) -> tuple[Rows, list[Any]]:
-    """The features that have a class or a value, with their shapes if they have any, and it."""
+    """The features that have a class or a value, with any shapes, and their labels."""
     table, field = request.located, request.table.field(request.field)
     ours = table.find(SAMPLE_ID), table.find(defaults.SUGGESTED_FIELD)
     rows = table.rows(list(filter(None, [field, request.group, *ours, *others])), progress, on)

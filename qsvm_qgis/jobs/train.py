@@ -67,7 +67,8 @@ class TrainResult:
 
 
 def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
-    samples, (progress, log) = request.samples, progress.logged()
+    samples = request.samples
+    progress, log = progress.logged()
     if request.maps and samples.scene is None:
         raise InputError("OUTPUT is a map, which needs an INPUT raster.")
     outputs = {"model": request.model, "report": request.report, "qubos": request.qubos}
@@ -96,9 +97,9 @@ def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progres
     if len(scenes) == 1:  # a model of several scenes has seen more than one radiometry
         model = with_landmarks(training.model, scenes[0].source, scenes[0].mask, progress)
         training = replace(training, model=model)
-    result, pixels = _delivered(request, gathered, training, paths, mapping), None
-    if result.pixels and len(scenes) == 1 and not request.options.extent:
-        pixels = result.pixels.classes
+    result = _delivered(request, gathered, training, paths, mapping)
+    shows_all = len(scenes) == 1 and not request.options.extent
+    pixels = result.pixels.classes if result.pixels and shows_all else None
     warn_of_lost_classes(training, gathered.task.classes, pixels, progress)
     return result
 

@@ -44,7 +44,7 @@ def sections(
         lambda: scatter_section(
             held_out.samples.target, {_OURS: held_out.predicted, **drawn}, is_log, unit
         ),
-        lambda: _trust(training, held_out, bool(published)),
+        lambda: _trust(training, link, held_out, bool(published)),
     ]
 
 
@@ -93,8 +93,7 @@ def _beside(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> Htm
     )
 
 
-def _trust(training: Training, held_out: HeldOutValues, has_ocx: bool) -> Html:
-    link = cast(ValueLink, training.model.link)
+def _trust(training: Training, link: ValueLink, held_out: HeldOutValues, has_ocx: bool) -> Html:
     least, most = (page.number(value) for value in link.values(np.array(link.limits)))
     levels = link.levels_of(np.quantile(training.samples.target, [0.1, 0.5, 0.9]))
     oddness = float(np.median(held_out.oddness))

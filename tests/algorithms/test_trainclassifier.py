@@ -6,7 +6,7 @@ import pytest
 from tests.helpers import fields
 from tests.helpers.covers import NODATA, UNCLASSIFIED
 from tests.helpers.fields import CLOUD, COVERS, LABELS, RIVERS, SHAPES, TRUTH
-from tests.helpers.files import box, read_features, read_raster
+from tests.helpers.files import box, point, read_features, read_raster, write_features
 
 DEFAULTS = {"METHOD": "joint", "C": None, "GAMMA": None}
 
@@ -105,3 +105,21 @@ def test_where_only_some_places_are_mapped_every_polygon_is_still_checked(study,
     outcome = train(study, fields.scene(noise=20), labels=wrong, OUTPUT_CONTRADICTED=doubted)
     assert "validated at 3 of the samples'" in outcome.log
     assert {1, len(LABELS)} <= {row["sample_id"] for row in read_features(doubted)}
+
+
+def test_many_classes_far_apart_are_validated_by_pixel(study):
+    """Each class fills a square of 128 pixels, and each of its two features spans that square."""
+    rng, count = np.random.default_rng(0), 70
+    spectra = rng.integers(0, 250, (3, 1, count), np.uint8)
+    scene = study.raster(spectra.repeat(128, axis=1).repeat(128, axis=2))
+    shapes = [
+        f"MULTIPOINT ({point(left, top)[6:]}, {point(left + 127, 127 - top)[6:]})"
+        for left in range(0, 128 * count, 128)
+        for top in (0, 127)
+    ]
+    labels, groups = np.arange(2 * count) // 2, np.arange(2 * count)
+    samples = write_features(study.folder / "many.gpkg", shapes, cover=labels, site=groups)
+    given = {"INPUT": scene, "SAMPLES": samples, "GROUP": "site", "METHOD": "classical"}
+    outcome = study.train(**given, OUTPUT=None)
+    assert "the accuracy is that of the map without smoothing" in outcome.log
+    assert outcome["OVERALL_ACCURACY"] == outcome["ACCURACY_BY_PIXEL"] > 0.9

@@ -5,10 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from qgis.core import (
-    QgsProcessingContext,
-    QgsProcessingUtils,
-)
+from qgis.core import QgsProcessingContext, QgsProcessingUtils
 
 from qsvm_qgis.algorithms.framework import destinations
 from qsvm_qgis.algorithms.framework.inputfiles import input_files

@@ -27,7 +27,7 @@ _RED_CENTRE_NM, _RED_EDGE_CENTRE_NM = 665, 705  # those of Sentinel-2, for which
 
 @dataclass(frozen=True)
 class Ocx:
-    """`blue` and `green` are places among a model's bands."""
+    """`blue` and `green` are indices among a model's bands."""
 
     sensor: str
     blue: tuple[int, ...]
@@ -37,7 +37,7 @@ class Ocx:
     def check(self, sizes: Sizes) -> None:
         """OCx is a quartic in the largest of up to five ratios."""
         require(0 < len(self.blue) <= 5 and len(self.coefficients) == 5, "OCx")
-        require(all(0 <= place < sizes.bands for place in (*self.blue, self.green)), "OCx bands")
+        require(all(0 <= index < sizes.bands for index in (*self.blue, self.green)), "OCx bands")
 
     def log_chlorophyll(self, spectra: np.ndarray) -> np.ndarray:
         """The natural logarithm of mg/m³, for spectra (n, bands)."""
@@ -52,13 +52,13 @@ class Ocx:
 
 @dataclass(frozen=True)
 class RedEdge:
-    """`red` and `edge` are places among a model's bands."""
+    """`red` and `edge` are indices among a model's bands."""
 
     red: int
     edge: int
 
     def check(self, sizes: Sizes) -> None:
-        require(all(0 <= place < sizes.bands for place in (self.red, self.edge)), "red edge")
+        require(all(0 <= index < sizes.bands for index in (self.red, self.edge)), "red edge")
 
     def ndci(self, spectra: np.ndarray) -> np.ndarray:
         """(n,): the normalised difference chlorophyll index, from −1 to 1."""
@@ -82,9 +82,9 @@ def find_ocx(wavelengths: Sequence[float | None]) -> Ocx | None:
     options = []
     for sensor, (blue, green, coefficients) in _OCX.items():
         misses = np.abs(known - np.array([*blue, green])[:, None])
-        places, misses = misses.argmin(axis=1).tolist(), misses.min(axis=1)
-        if misses.max() <= WAVELENGTH_TOLERANCE_NM and len(set(places)) == len(places):
-            ocx = Ocx(sensor, tuple(places[:-1]), places[-1], coefficients)
+        indices, misses = misses.argmin(axis=1).tolist(), misses.min(axis=1)
+        if misses.max() <= WAVELENGTH_TOLERANCE_NM and len(set(indices)) == len(indices):
+            ocx = Ocx(sensor, tuple(indices[:-1]), indices[-1], coefficients)
             options.append(((-len(blue), misses.sum()), ocx))
     return min(options, key=lambda option: option[0])[1] if options else None
 

@@ -25,7 +25,7 @@ _BRIGHTER = 2.0  # the sun, the wind and the atmospheric correction change brigh
 class Waters:
     """What the shape of a spectrum does not show of the waters that a model has seen.
 
-    places: those of the bands that it uses
+    places: the indices of the bands that it uses
     brightness: the range of their mean
     ndci: the highest that is usual. A denser bloom than any seen looks like the densest otherwise
     """
@@ -43,7 +43,7 @@ class Waters:
         return cls(places, (low / _BRIGHTER, high * _BRIGHTER), red_edge, float(ndci))
 
     def check(self, sizes: Sizes) -> None:
-        require(self.places and all(0 <= place < sizes.bands for place in self.places), "waters")
+        require(self.places and all(0 <= index < sizes.bands for index in self.places), "waters")
 
     def contains(self, spectra: np.ndarray) -> np.ndarray:
         brightness = np.abs(spectra[:, self.places]).mean(axis=1)

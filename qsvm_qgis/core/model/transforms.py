@@ -15,8 +15,8 @@ _DAMPING = 0.5
 class Bands:
     """The bands as they are. The other kinds override what they do differently.
 
-    reference: the place of the band that ratios divide by
-    places: those of the bands that ratios use, in order of wavelength; empty for all
+    reference: the index of the band that ratios divide by
+    places: the indices of the bands that ratios use, in order of wavelength; empty for all
     knees: for each band, the value below which a soft logarithm is a line
     """
 
@@ -69,7 +69,7 @@ class Ratios(Bands):
         return np.asarray(np.sinh(raw) * 2 * _SOFT_RATIO)
 
     def labels(self, bands: list[str]) -> list[str]:
-        return [f"{bands[place]} / {bands[self.reference]}" for place in self._others(len(bands))]
+        return [f"{bands[index]} / {bands[self.reference]}" for index in self._others(len(bands))]
 
     def usable(self, spectra: np.ndarray) -> np.ndarray:
         positive = spectra > 0
@@ -81,7 +81,7 @@ class Ratios(Bands):
         return np.full(len(deviations), np.sqrt(np.mean(deviations**2)))
 
     def _others(self, count: int) -> list[int]:
-        return [place for place in self.places or range(count) if place != self.reference]
+        return [index for index in self.places or range(count) if index != self.reference]
 
     def _log_ratios(self, spectra: np.ndarray, places: list[int]) -> np.ndarray:
         ratios = spectra[:, places] / spectra[:, [self.reference]].astype(float)
@@ -108,7 +108,7 @@ class Shapes(Ratios):
         return np.hstack([np.exp(ratios), steps])
 
     def labels(self, bands: list[str]) -> list[str]:
-        pairs = list(pairwise(bands[place] for place in self.places))
+        pairs = list(pairwise(bands[index] for index in self.places))
         ratios = [f"{later} / {earlier}" for earlier, later in pairs]
         return ratios + [f"the step from {earlier} to {later}" for earlier, later in pairs]
 

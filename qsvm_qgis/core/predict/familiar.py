@@ -15,7 +15,7 @@ class Familiarity:
         self._limit = domain.radius**2
 
     def mark(self, points: np.ndarray, familiar: np.ndarray) -> np.ndarray:
-        """Fills in `familiar` for lifted points, and returns the places that need float64."""
+        """Fills in `familiar` for lifted points, and returns the indices that need float64."""
         nearest = np.minimum.reduce(self._prototypes[:_FIRST_PROTOTYPES] @ points)
         np.less(nearest, (1 - _DOUBT) * self._limit, out=familiar)
         others = np.flatnonzero(~familiar)

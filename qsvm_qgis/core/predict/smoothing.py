@@ -32,7 +32,7 @@ class Smoother:
     """
 
     def __init__(self, model: Model, strength: str, link: ClassLink | None = None) -> None:
-        self._diffusion, self._link = STRENGTHS[strength], link and link.for_smoothed()
+        self._diffusion, self._link = STRENGTHS[strength], link.for_smoothed() if link else None
         if model.neighbourhood:  # its spectra have done part of the reach
             self._diffusion = replace(self._diffusion, levels=self._diffusion.levels - 1)
         self._predictor = Predictor(model, scores=True)

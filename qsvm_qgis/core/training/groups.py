@@ -34,17 +34,18 @@ def independent_groups(
     classes: only neighbours of one class are joined; those of two cannot flatter each other
     """
     known, places = ~np.isnan(places).any(axis=1), np.round(places, _DECIMALS)
-    sides = np.zeros(len(places), int) if classes is None else classes
+    if classes is None:
+        classes = np.zeros(len(places), int)
     _, polygon, sizes = np.unique(polygon, return_inverse=True, return_counts=True)
     same = np.arange(len(places))
-    same[known] = len(places) + _numbered(places[known], sides[known])
+    same[known] = len(places) + _numbered(places[known], classes[known])
     # Polygons are left apart: coarse pixel values recur among them by chance.
     alone = ~known & (sizes[polygon] == 1)
-    same[alone] = 2 * len(places) + _numbered(spectra[alone], sides[alone])
+    same[alone] = 2 * len(places) + _numbered(spectra[alone], classes[alone])
     groups = _components(polygon, polygon.max(initial=0) + 1 + same)[polygon]
     if len(np.unique(groups[known])) > 1:
         near = np.arange(len(places))
-        near[known] = len(places) + _clumps(places[known], groups[known], sides[known])
+        near[known] = len(places) + _clumps(places[known], groups[known], classes[known])
         groups = _components(groups, groups.max() + 1 + near)[groups]
     return np.asarray(groups)
 
@@ -76,9 +77,8 @@ def separate_polygons(ids: np.ndarray, places: np.ndarray) -> np.ndarray:
     least_gap = _spread(places, 0)[0] / 2
     order = np.argsort(ids, kind="stable")
     starts = np.flatnonzero(np.diff(ids[order], prepend=-1))
-    extents = np.maximum.reduceat(places[order], starts) - np.minimum.reduceat(
-        places[order], starts
-    )
+    by_id = places[order]
+    extents = np.maximum.reduceat(by_id, starts) - np.minimum.reduceat(by_id, starts)
     ends = np.append(starts[1:], len(ids))
     for index in np.flatnonzero(np.hypot(*extents.T) > least_gap):
         rows = order[starts[index] : ends[index]]
@@ -94,19 +94,21 @@ def equal_rows(table: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(number.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
 
 
-def _clumps(places: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> np.ndarray:
+def _clumps(places: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Joins groups that are neighbours, the nearest first, while the result stays narrow."""
+    from scipy.cluster.hierarchy import DisjointSet
+
     # Numbered by place, so that the order of the rows does not count.
-    order = np.lexsort((sides, *places.T))
+    order = np.lexsort((classes, *places.T))
     _, first, group = np.unique(groups[order], return_index=True, return_inverse=True)
-    places, sides, group = places[order], sides[order], np.argsort(np.argsort(first))[group]
+    places, classes, group = places[order], classes[order], np.argsort(np.argsort(first))[group]
     (spacing, extent), (finest, usual) = _spread(places, len(first)), _steps(places)
     reach = min(
         spacing, _MOST_STEPS * (usual or np.inf), max(_MOST_METRES, _COARSE_PIXELS * finest)
     )
     if not reach:
         return groups
-    leader, links = _links(places, sides, reach)
+    leader, links = _links(places, classes, reach)
     links = np.vstack([np.column_stack([np.arange(len(places)), leader]), links])
     links = links[group[links[:, 0]] != group[links[:, 1]]]
     gaps = np.round(np.hypot(*(places[links[:, 0]] - places[links[:, 1]]).T), _DECIMALS)
@@ -117,21 +119,18 @@ def _clumps(places: np.ndarray, groups: np.ndarray, sides: np.ndarray) -> np.nda
     np.minimum.at(low, group, places)
     np.maximum.at(high, group, places)
     widest = np.maximum(_WIDEST_SHARE * extent, _HARDLY_WIDER * np.hypot(*(high - low).T))
-    owner = list(range(len(first)))
-
-    def root(member: int) -> int:
-        while owner[member] != member:
-            owner[member] = owner[owner[member]]
-            member = owner[member]
-        return member
-
+    clumps = DisjointSet(range(len(first)))
     for pair in dict.fromkeys(map(tuple, pairs.tolist())):
-        one, other = map(root, pair)
-        if one != other:
-            corners = np.minimum(low[one], low[other]), np.maximum(high[one], high[other])
-            if np.hypot(*(corners[1] - corners[0])) <= (room := max(widest[one], widest[other])):
-                owner[other], widest[one], (low[one], high[one]) = one, room, corners
-    return np.array([root(member) for member in range(len(first))])[group][np.argsort(order)]
+        one, other = clumps[pair[0]], clumps[pair[1]]
+        if one == other:
+            continue
+        corners = np.minimum(low[one], low[other]), np.maximum(high[one], high[other])
+        room = max(widest[one], widest[other])
+        if np.hypot(*(corners[1] - corners[0])) <= room:
+            clumps.merge(one, other)
+            root = clumps[one]
+            widest[root], (low[root], high[root]) = room, corners
+    return np.array([clumps[member] for member in range(len(first))])[group][np.argsort(order)]
 
 
 def _spread(places: np.ndarray, features: int) -> tuple[float, float]:
@@ -155,17 +154,17 @@ def _steps(places: np.ndarray) -> tuple[float, float]:
     return float(nearest.min()), float(np.median(third))
 
 
-def _links(places: np.ndarray, sides: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each place's leader, and (any, 2) the leaders of one side that are within `reach`.
+def _links(places: np.ndarray, classes: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each place's leader, and (any, 2) the leaders of one class that are within `reach`.
 
     A leader stands for a small square, so that dense places do not give a link for every pair.
     """
     from scipy.spatial import KDTree
 
-    square = _numbered(np.floor((places - places.min(axis=0)) * (3 / reach) + 1e-6), sides)
+    square = _numbered(np.floor((places - places.min(axis=0)) * (3 / reach) + 1e-6), classes)
     order = np.lexsort(places.T)
     leaders = order[np.unique(square[order], return_index=True)[1]]
-    apart = np.column_stack([places[leaders], 2 * reach * sides[leaders]])
+    apart = np.column_stack([places[leaders], 2 * reach * classes[leaders]])
     pairs = KDTree(apart).query_pairs(reach * (1 + 1e-6), output_type="ndarray")
     return leaders[square], leaders[pairs]
 

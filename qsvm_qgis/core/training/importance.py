@@ -20,7 +20,7 @@ _KERNEL_VALUES = 5_000_000  # about a tenth of a second
 # Below the first, a share of right answers is too coarse; the second gives it to a point or so.
 _FEWEST_ROWS, _MOST_ROWS = 400, 1200
 
-Sets = dict[str, list[int]]  # places among the model's bands, by the name of the set
+Sets = dict[str, list[int]]  # indices among the model's bands, by the name of the set
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,22 @@ class Importance:
 def band_sets(bands: Sequence[Band]) -> dict[str, Sets]:
     """The bands that are shuffled together, for each way of looking at them."""
     kinds = _grouped(bands, lambda band: (band.quantity, band.wavelength or band.subject or band))
-    spectral = [places for places in kinds if bands[places[0]].wavelength]
+    spectral = [indices for indices in kinds if bands[indices[0]].wavelength]
     ways = {}
     if len(spectral) > _MOST_BANDS:
-        others = {_name(bands, places): places for places in kinds if places not in spectral}
+        others = {_name(bands, indices): indices for indices in kinds if indices not in spectral}
         ways[BY_WAVELENGTH] = _ranges(bands) | _merged(others, _MOST_SETS)
     else:
-        names = [_name(bands, places) for places in kinds]
+        names = [_name(bands, indices) for indices in kinds]
         named = {
-            name if names.count(name) == 1 else f"{name} (band {bands[places[0]].number})": places
-            for name, places in zip(names, kinds, strict=True)
+            name if names.count(name) == 1 else f"{name} (band {bands[indices[0]].number})": indices
+            for name, indices in zip(names, kinds, strict=True)
         }
         ways[BY_BAND] = named if len(named) <= _MOST_BANDS else _merged(named, _MOST_SETS)
-    dated = sorted((time, place) for place, band in enumerate(bands) if (time := band.period))
+    dated = sorted((time, index) for index, band in enumerate(bands) if (time := band.period))
     dates = defaultdict(list)
-    for _, place in dated:
-        dates[bands[place].when or bands[place].date].append(place)
+    for _, index in dated:
+        dates[bands[index].when or bands[index].date].append(index)
     ways[BY_DATE] = _merged(dates, _MOST_SETS)
     return {kind: sets for kind, sets in ways.items() if len(sets) > 1}
 
@@ -63,7 +63,7 @@ def permutation_importance(
     if not folds or not (ways := band_sets(folds[0].model.bands)):
         return []
     task, random = folds[0].prepared.task, np.random.default_rng(seed)
-    every = [places for sets in ways.values() for places in sets.values()]
+    every = [indices for sets in ways.values() for indices in sets.values()]
     vectors = max(len(fold.model.expansion.support_vectors) for fold in folds)
     rows = np.clip(_KERNEL_VALUES // (len(every) * max(vectors, 1)), _FEWEST_ROWS, _MOST_ROWS)
     # From all folds, since one fold's samples may be of few classes or of one lake.
@@ -76,9 +76,9 @@ def permutation_importance(
         parts.append(fold.unseen[np.resize(random.permutation(len(fold.unseen)), count)])
         spectra, donors = parts[-1].spectra, pool[random.integers(len(pool), size=count)]
         outputs.append([fold.outputs(spectra, progress)])
-        for places in every:
+        for indices in every:
             shuffled = spectra.copy()
-            shuffled[:, places] = donors[:, places]
+            shuffled[:, indices] = donors[:, indices]
             # A shuffled spectrum may have no positive ratio; it then counts as unchanged.
             unusable = ~fold.model.features.usable(shuffled)
             shuffled[unusable] = spectra[unusable]
@@ -96,14 +96,14 @@ def permutation_importance(
 
 def _grouped(bands: Sequence[Band], key: Callable[[Band], Hashable]) -> list[list[int]]:
     groups = defaultdict(list)
-    for place, band in enumerate(bands):
-        groups[key(band)].append(place)
+    for index, band in enumerate(bands):
+        groups[key(band)].append(index)
     return list(groups.values())
 
 
-def _name(bands: Sequence[Band], places: list[int]) -> str:
-    band = bands[places[0]]
-    name = band.label if len(places) == 1 else band.code or band.undated or band.label
+def _name(bands: Sequence[Band], indices: list[int]) -> str:
+    band = bands[indices[0]]
+    name = band.label if len(indices) == 1 else band.code or band.undated or band.label
     wavelength = f"{band.wavelength:g}" if band.wavelength else ""
     return (name or "all bands") if wavelength in name else f"{name} ({wavelength} nm)"
 
@@ -112,9 +112,9 @@ def _ranges(bands: Sequence[Band]) -> Sets:
     centres = sorted((band.wavelength, p) for p, band in enumerate(bands) if band.wavelength)
     fitting = (w for w in _RANGES_NM if len({nm // w for nm, _ in centres}) <= _MOST_SETS)
     width, ranges = next(fitting, _RANGES_NM[-1]), defaultdict(list)
-    for centre, place in centres:
+    for centre, index in centres:
         start = centre // width * width
-        ranges[f"{start:g} to {start + width:g} nm"].append(place)
+        ranges[f"{start:g} to {start + width:g} nm"].append(index)
     return ranges
 
 

@@ -74,16 +74,16 @@ class Samples:
 
 def spread(strata: np.ndarray, groups: np.ndarray, priority: np.ndarray, limit: int) -> np.ndarray:
     """A mask of up to `limit` items a stratum: its groups take turns, lowest priority first."""
-    turn = _place_within(np.lexsort((priority, groups, strata)), strata, groups)
-    return _place_within(np.lexsort((groups, turn, strata)), strata) < limit
+    turn = _rank_within(np.lexsort((priority, groups, strata)), strata, groups)
+    return _rank_within(np.lexsort((groups, turn, strata)), strata) < limit
 
 
-def _place_within(order: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    """Each item's place, from 0, in its run of equal keys when the items stand in `order`."""
+def _rank_within(order: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """Each item's rank, from 0, in its run of equal keys when the items stand in `order`."""
     starts = np.zeros(len(order), bool)
     for key in keys:
         starts[1:] |= np.diff(key[order]) != 0
     position = np.arange(len(order))
-    places = np.empty(len(order), int)
-    places[order] = position - np.maximum.accumulate(position * starts)
-    return places
+    ranks = np.empty(len(order), int)
+    ranks[order] = position - np.maximum.accumulate(position * starts)
+    return ranks

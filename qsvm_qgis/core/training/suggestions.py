@@ -69,8 +69,8 @@ def choose_sites(candidates: Candidates, count: int, side: int, seed: int) -> Ca
     if not len(mapped):
         return odd
     # The unclassified sites stand at even intervals in the list, the first of them second.
-    places = np.r_[np.arange(len(mapped)), np.arange(len(taken)) * len(mapped) / max(len(taken), 1)]
-    return Candidates.joined([mapped, odd[: len(taken)]])[np.argsort(places, kind="stable")]
+    turns = np.r_[np.arange(len(mapped)), np.arange(len(taken)) * len(mapped) / max(len(taken), 1)]
+    return Candidates.joined([mapped, odd[: len(taken)]])[np.argsort(turns, kind="stable")]
 
 
 def _drawn(
@@ -86,7 +86,7 @@ def _covering(pool: Candidates, count: int, side: int, taken: np.ndarray) -> Can
     distances = squared_distances(pool.spectra, pool.spectra)
     alike = np.exp(-distances / (_SPECTRAL_WIDTH * np.median(distances) or 1.0))
     near = np.exp(-squared_distances(pool.pixels, pool.pixels) / (2 * _FIELD_WIDTH**2))
-    # A label teaches of like spectra anywhere, and as much again of its own field.
+    # A label helps similar pixels anywhere, and nearby ones twice as much.
     uncovered = (alike + alike**_FIELD_LENIENCE * near).astype(np.float32)
     ease = 1 - _MIXED_HANDICAP * _ranks(pool.mixture)
     free = np.all(np.abs(pool.pixels[:, None] - taken).max(axis=2) >= side, axis=1)

@@ -92,9 +92,9 @@ def train(
         if plan.folds:
             held_out, folds = judge_folds(
                 samples,
-                [splits[place - 1] for place in plan.folds],
-                [prepared[place] for place in plan.folds],
-                [expansions[place] for place in plan.folds],
+                [splits[index - 1] for index in plan.folds],
+                [prepared[index] for index in plan.folds],
+                [expansions[index] for index in plan.folds],
                 progress,
             )
             own = Fold(final, model, held_out.samples)

@@ -108,8 +108,7 @@ class ClassLayers(MapLayers):
         return "they were given a class all the same"
 
     def predictor(self) -> Predictor | Smoother:
-        chances = CONFIDENCE in self.names or PROBABILITIES in self.names
-        chances = chances or self.least_confidence > 0
+        chances = bool({CONFIDENCE, PROBABILITIES} & set(self.names)) or self.least_confidence > 0
         if self.smoothing == "off":
             return Predictor(self.model, probabilities=chances)
         return Smoother(self.model, self.smoothing, self.model.link if chances else None)

@@ -21,8 +21,8 @@ def colours_of(regressor: Model) -> Sequence[str]:
 def spread(colours: Sequence[str], count: int) -> list[str]:
     """`count` colours, evenly along a ramp."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours])
-    places, known = np.linspace(0, 1, count), np.linspace(0, 1, len(colours))
-    mixed = np.column_stack([np.interp(places, known, channel) for channel in channels.T])
+    wanted, known = np.linspace(0, 1, count), np.linspace(0, 1, len(colours))
+    mixed = np.column_stack([np.interp(wanted, known, channel) for channel in channels.T])
     return [f"#{bytes(rgb).hex()}" for rgb in mixed.round().astype(int).tolist()]
 
 

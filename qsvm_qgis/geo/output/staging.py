@@ -145,5 +145,5 @@ def _move_into_place(folder: Path, target: Path, inputs: Sequence[Path]) -> None
         if not _styles_another(stale := target.with_suffix(ending), target, inputs):
             stale.unlink(missing_ok=True)
     for sidecar in folder.iterdir():
-        if not _styles_another(place := target.with_name(sidecar.name), target, inputs):
-            sidecar.replace(place)
+        if not _styles_another(moved := target.with_name(sidecar.name), target, inputs):
+            sidecar.replace(moved)

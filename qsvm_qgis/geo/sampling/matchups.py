@@ -42,8 +42,10 @@ class MatchUps:
 
     def date_column(self, table: Table, rasters: Sequence[Raster]) -> str:
         """DATE_FIELD, or else the usual one if a scene has a date too; empty for none."""
-        if self.ignore_dates or self.date_field:
-            return "" if self.ignore_dates else self.date_field
+        if self.ignore_dates:
+            return ""
+        if self.date_field:
+            return self.date_field
         is_dated = self.scene_date or any(raster.description.period_of() for raster in rasters)
         return (table.find(*_DATE_COLUMNS) or "") if is_dated else ""
 

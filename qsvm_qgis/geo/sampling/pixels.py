@@ -18,7 +18,7 @@ from qsvm_qgis.geo.raster.shapes import Shapes
 _NOBODY = -1
 _BATCH_PIXELS = 2**18  # a few megabytes of indices
 
-# (pixels,) each: a shape, and a place in a window that it covers.
+# (pixels,) each: a shape, and the index in a window of a pixel that it covers.
 Claims = tuple[np.ndarray, np.ndarray]
 
 
@@ -27,7 +27,7 @@ class Pixels:
     """The pixels kept, in order of shape, and counts of what was found.
 
     spectra: (pixels, bands), float32
-    shape, column, row: (pixels,), each pixel's shape and its place in the raster
+    shape, column, row: (pixels,), each pixel's shape and where it is in the raster
     tally: (6, shapes). Each shape's pixels: those that it covers, those that are usable, and those
         left out as nodata, as masked, and as shared with another class (counted for one of the
         shapes). Last, above 0 if it shares any with another class
@@ -87,14 +87,14 @@ def sample_pixels(
             batches = [_settle(claims, labels, window.pixels, *tally[4:])]
         patch = reader.read(window)
         values = patch.values.reshape(len(numbers), -1)
-        for owners, places in batches:
-            good, clear = patch.valid.ravel()[places], patch.kept.ravel()[places]
+        for owners, indices in batches:
+            good, clear = patch.valid.ravel()[indices], patch.kept.ravel()[indices]
             for row, counted in enumerate((good, clear & ~good, ~clear), 1):
                 tally[row] += np.bincount(owners[counted], minlength=len(shapes))
-            owners, places = owners[good], places[good]
-            rows, columns = np.divmod(places, window.width)
+            owners, indices = owners[good], indices[good]
+            rows, columns = np.divmod(indices, window.width)
             positions = (rows + window.y) * raster.grid.width + columns + window.x
-            kept.add(owners, positions, values, places)
+            kept.add(owners, positions, values, indices)
 
     owners, positions, spectra = kept.result()
     by_shape = np.lexsort((positions, order[owners]))
@@ -104,20 +104,21 @@ def sample_pixels(
 
 
 def _claims(shapes: Shapes, window: Window, tally: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each shape in turn, with the places in the window that it covers. Adds them to `tally`."""
-    for owner, places in shapes.places(window):
-        if len(places):
-            tally[owner] += len(places)
-            yield owner, places
+    """Each shape in turn, with the indices in the window that it covers. Adds them to `tally`."""
+    for owner, indices in shapes.places(window):
+        if len(indices):
+            tally[owner] += len(indices)
+            yield owner, indices
 
 
 def _batched(claims: Iterator[tuple[int, np.ndarray]]) -> Iterator[Claims]:
     """A few shapes at a time, since any number of them may cover the same pixels."""
     while True:
         batch, size = {}, 0
-        for owner, places in claims:
-            batch[owner] = places
-            if (size := size + len(places)) > _BATCH_PIXELS:
+        for owner, indices in claims:
+            batch[owner] = indices
+            size += len(indices)
+            if size > _BATCH_PIXELS:
                 break
         if not batch:
             return
@@ -134,13 +135,13 @@ def _settle(
 ) -> Claims:
     """Gives each pixel to one of its shapes. Those of several classes are dropped and counted."""
     holder, contested = np.full(size, _NOBODY, np.int32), np.zeros(size, bool)
-    for owner, places in claims:
-        before = holder[places]
+    for owner, indices in claims:
+        before = holder[indices]
         clash = (before != _NOBODY) & (labels[before] != labels[owner])
         if clash.any():
-            contested[places[clash]] = True
+            contested[indices[clash]] = True
             disputed[before[clash]] = disputed[owner] = 1
-        holder[places] = owner
+        holder[indices] = owner
     held = np.flatnonzero((holder != _NOBODY) & ~contested)
     dropped += np.bincount(holder[contested], minlength=len(dropped))
     return holder[held], held
@@ -157,10 +158,10 @@ class _Reservoir:
         self._bars = np.full(len(labels), np.iinfo(np.uint64).max)
 
     def add(
-        self, owners: np.ndarray, positions: np.ndarray, values: np.ndarray, places: np.ndarray
+        self, owners: np.ndarray, positions: np.ndarray, values: np.ndarray, indices: np.ndarray
     ) -> None:
         hopeful = _priority(positions) <= self._bars[owners]
-        self._parts.append((owners[hopeful], positions[hopeful], values[:, places[hopeful]].T))
+        self._parts.append((owners[hopeful], positions[hopeful], values[:, indices[hopeful]].T))
         if sum(len(part[0]) for part in self._parts) > 2 * self._settled + self._limit:
             self.result()
 

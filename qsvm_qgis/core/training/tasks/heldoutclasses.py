@@ -157,9 +157,9 @@ class HeldOutClasses(HeldOut):
 
     def contradicted(self) -> list[tuple[int, int, int, float]]:
         """(origin, class, commonest prediction, share that agrees) where those two differ."""
-        origins, first, place = np.unique(self.samples.origin, True, True)
+        origins, first, origin = np.unique(self.samples.origin, True, True)
         votes = np.zeros((len(origins), len(self.classes)), np.int32)
-        np.add.at(votes, (place, self.predicted), 1)
+        np.add.at(votes, (origin, self.predicted), 1)
         drawn, commonest = self.samples.target[first], votes.argmax(axis=1)
         agreeing = votes[np.arange(len(origins)), drawn]
         shares = agreeing / votes.sum(axis=1)

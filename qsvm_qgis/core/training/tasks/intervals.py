@@ -28,8 +28,8 @@ def fitted_spread(
     ranks = np.argsort(np.argsort(levels, kind="stable"))
 
     def near(knot: float, share: float, least: int) -> np.ndarray:
-        place = (np.sum(levels < knot) + np.sum(levels <= knot) - 1) / 2
-        return np.argsort(np.abs(ranks - place))[: max(int(share * len(levels)), least)]
+        middle = (np.sum(levels < knot) + np.sum(levels <= knot) - 1) / 2
+        return np.argsort(np.abs(ranks - middle))[: max(int(share * len(levels)), least)]
 
     sizes = np.array([np.abs(errors[near(knot, *_FOR_SIZE)]).mean() for knot in knots])
     # Where the nearest samples happen to be exact, as many zeros are, the next need not be.

@@ -233,9 +233,9 @@ def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.nd
 
 
 def _water_bands(wavelengths: Sequence[float | None]) -> tuple[int, ...]:
-    """The places of the bands that see into water, by wavelength; none if that is not known."""
-    known = sorted((nm, place) for place, nm in enumerate(wavelengths) if nm)
-    places = tuple(place for nm, place in known if nm <= _LONGEST_NM)
+    """The indices of the bands that see into water, by wavelength; none if that is not known."""
+    known = sorted((nm, index) for index, nm in enumerate(wavelengths) if nm)
+    places = tuple(index for nm, index in known if nm <= _LONGEST_NM)
     return places if len(dict(known)) == len(wavelengths) and len(places) > 1 else ()
 
 
