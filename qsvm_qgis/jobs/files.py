@@ -57,7 +57,7 @@ def writing(outputs: Mapping[str, Path | str | None], request: object) -> Iterat
     for name, path in paths.items():
         # A model does not know which file it came from.
         if name != "model" and path.suffix.lower() == ".qsvm":
-            raise InputError(f"The output {path} has a model's name. Choose another name.")
+            raise InputError(f"The output {path.name} has a model's ending. Choose another name.")
     with gdal_errors():
         inputs = _files_in(request) if any(map(Path.exists, paths.values())) else ()
         with Staging(map(Path, inputs)) as staging:

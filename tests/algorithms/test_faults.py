@@ -274,7 +274,7 @@ def test_a_killed_process_leaves_the_earlier_map(study, out, plugin_environment)
     arguments = [f"INPUT={huge}", f"MODEL={study.model}", f"OUTPUT={out / 'map.tif'}"]
     command = ["qgis_process", "run", "qsvm:classifyraster", "--", *arguments]
     with subprocess.Popen(command, env=plugin_environment, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not list(out.glob(".*/map.tif")):
+        while process.poll() is None and not list(out.glob(".*/**/map.tif")):
             time.sleep(0.02)
         process.kill()
     assert process.returncode == -signal.SIGKILL

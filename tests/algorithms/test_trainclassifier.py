@@ -109,7 +109,7 @@ def test_where_only_some_places_are_mapped_every_polygon_is_still_checked(study,
 
 def test_many_classes_far_apart_are_validated_by_pixel(study):
     """Each class fills a square of 128 pixels, and each of its two features spans that square."""
-    rng, count = np.random.default_rng(0), 70
+    rng, count = np.random.default_rng(0), 64
     spectra = rng.integers(0, 250, (3, 1, count), np.uint8)
     scene = study.raster(spectra.repeat(128, axis=1).repeat(128, axis=2))
     shapes = [

@@ -163,26 +163,18 @@ def _with_labels(message: str, algorithm: Algorithm) -> str:
 
 
 @contextmanager
-def _without_locals() -> Iterator[None]:
-    """A traceback keeps its frames' variables, and so the files that they hold open."""
-    try:
-        yield
-    except Exception as error:
-        cause: BaseException | None = error
-        while cause is not None:
-            traceback.clear_frames(cause.__traceback__)
-            cause = cause.__context__
-        raise
-
-
-@contextmanager
 def _plain_errors(algorithm: Algorithm) -> Iterator[None]:
     """Turns the failures that a user can mend into a message without a traceback."""
     try:
         lazy.check_gdal(lazy.gdal.__version__)
-        with _without_locals(), lazy.gdal_errors():
+        with lazy.gdal_errors():
             yield
     except Exception as error:
+        # A traceback keeps its frames' variables, and so the files that they hold open.
+        cause: BaseException | None = error
+        while cause is not None:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
         if message := lazy.plain_message(error):
             raise QgsProcessingException(_with_labels(message, algorithm)) from None
         raise

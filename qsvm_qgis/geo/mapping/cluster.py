@@ -6,6 +6,7 @@ client's event loop, while this thread watches the cluster and the Cancel button
 
 import asyncio
 import os
+import pickle
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -47,7 +48,8 @@ def cluster_tiles(
         _check_workers(client, watch, job.scene)
         progress.info(f"Mapping on {watch.threads} threads of the cluster at {address}.")
         # A task, not scattered data, so that the scheduler can make it again if its worker dies.
-        shared = client.submit(_unwrap, _Opaque(job), pure=False)
+        # As bytes, since Dask takes dataclasses apart to look for futures in them.
+        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
 
         def submit(window: Window) -> Future[Tile]:
             task = client.submit(_map_window, shared, *window, pure=False)
@@ -117,13 +119,6 @@ class _Watch:
         self.threads, self._answered_at = sum(threads.values()), time.monotonic()
 
 
-class _Opaque:
-    """Dask takes dataclasses apart to look for futures in them."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-
 def _with_full_paths(scene: SceneBands) -> SceneBands:
     """A worker has another working folder, so a relative path would mean another file there."""
 
@@ -161,10 +156,6 @@ def _describe(scene: SceneBands) -> tuple[object, ...]:
         grid = raster.grid
         centre = grid.around(Window(grid.width // 2, grid.height // 2, 1, 1), _COMPARED_HALO)
         return grid.width, grid.height, raster.read_stored(centre, scene.numbers).tobytes()
-
-
-def _unwrap(wrapped: _Opaque) -> Any:
-    return wrapped.content
 
 
 def _map_window(job: MapJob, *sides: int) -> Tile:
