@@ -88,7 +88,7 @@ class Ratios(Bands):
         return np.asarray(np.arcsinh(ratios / (2 * _SOFT_RATIO)))
 
 
-class Shapes(Ratios):
+class SpectralShapes(Ratios):
     """Each band against the one before it: first as log ratios, and then as steps.
 
     A ratio of neighbours isolates one absorption feature, such as the red edge. A step is their
@@ -116,4 +116,4 @@ class Shapes(Ratios):
         return deviations
 
 
-KINDS = {"bands": Bands, "softlogs": SoftLogs, "ratios": Ratios, "shapes": Shapes}
+KINDS = {"bands": Bands, "softlogs": SoftLogs, "ratios": Ratios, "shapes": SpectralShapes}

@@ -161,5 +161,5 @@ def _describe(scene: SceneBands) -> tuple[object, ...]:
 def _map_window(job: MapJob, *sides: int) -> Tile:
     window = Window(*sides)
     with single_threaded_blas(), gdal_errors():
-        patch = SceneReader(job.scene).read(window, job.painter.halo)
-        return job.painter.paint(patch, window, lambda: None)
+        chip = SceneReader(job.scene).read(window, job.painter.halo)
+        return job.painter.paint(chip, window, lambda: None)

@@ -53,9 +53,9 @@ def smoothed_held_out(
         with gdal_errors():
             whole = reader.read(cluster.window, halo)
         for index, own in by_fold(cluster).items():
-            patch = whole.part(reader.raster.grid.around(own.window, halo))
-            votes, familiar = smoothers[index].votes(patch.values, patch.valid, progress.check)
-            indices = own.indices_in(patch.window)
+            chip = whole.part(reader.raster.grid.around(own.window, halo))
+            votes, familiar = smoothers[index].votes(chip.values, chip.valid, progress.check)
+            indices = own.indices_in(chip.window)
             found = vote_scores(votes[:, indices])
             scores[:, own.rows] = task.of_all_classes(folds[index].prepared, found)
             unclassified[own.rows], skipped[own.rows] = ~familiar[indices], False

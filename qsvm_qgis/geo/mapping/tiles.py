@@ -12,7 +12,7 @@ from qsvm_qgis.core.predict.prediction import Prediction
 from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
 from qsvm_qgis.geo.raster.grid import Window
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands
 
 # A window is painted in pieces whose working arrays hold at most this many values: 100 MB.
 _PIECE_VALUES = 25_000_000
@@ -43,33 +43,33 @@ class Painter:
         self.layers, self._predictor = layers, layers.predictor()
         self.halo = self._predictor.halo
 
-    def paint(self, patch: Patch, window: Window, check: Callable[[], None]) -> Tile:
-        """The map of `window`, from a patch that was read with `halo`. The patch is not changed."""
-        return self.finish([self.prepare(patch, check)], window, check)
+    def paint(self, chip: Chip, window: Window, check: Callable[[], None]) -> Tile:
+        """The map of `window`, from a chip that was read with `halo`. The chip is not changed."""
+        return self.finish([self.prepare(chip, check)], window, check)
 
-    def prepare(self, patch: Patch, check: Callable[[], None]) -> Patch:
+    def prepare(self, chip: Chip, check: Callable[[], None]) -> Chip:
         """The work that needs no halo, which neighbouring tiles can therefore share."""
         if isinstance(self._predictor, Predictor):
-            return patch
+            return chip
         # Where all is masked, one pixel's evidence stands for the rest, and costs nothing.
-        part = patch if patch.valid.any() else patch.part(patch.window._replace(width=1, height=1))
+        part = chip if chip.valid.any() else chip.part(chip.window._replace(width=1, height=1))
         evidence = self._predictor.evidence(part.values, part.valid, check)
-        return replace(patch, values=np.broadcast_to(evidence, (len(evidence), *patch.valid.shape)))
+        return replace(chip, values=np.broadcast_to(evidence, (len(evidence), *chip.valid.shape)))
 
-    def finish(self, prepared: Sequence[Patch], window: Window, check: Callable[[], None]) -> Tile:
-        """The patches cover the window and its halo between them. Without a halo there is one."""
-        known = Window.enclosing([patch.window for patch in prepared]) or window
+    def finish(self, prepared: Sequence[Chip], window: Window, check: Callable[[], None]) -> Tile:
+        """The chips cover the window and its halo between them. Without a halo there is one."""
+        known = Window.enclosing([chip.window for chip in prepared]) or window
         layers, counts = {}, Counts()
         for name in self.layers.names:
             dtype, nodata, bands = self.layers.layout(name)
             layers[name] = np.full((bands, window.height, window.width), nodata, dtype)
         for piece in self._pieces(window):
-            flags = Patch.joined(piece, [replace(one, values=one.values[:0]) for one in prepared])
+            flags = Chip.joined(piece, [replace(one, values=one.values[:0]) for one in prepared])
             counts["masked"] += piece.pixels - int(np.count_nonzero(flags.kept))
             if not (valid := flags.valid).any():
                 continue
             needed = known.overlap(piece.grown(self.halo)) or piece
-            around = Patch.joined(needed, prepared) if self.halo else prepared[0].part(piece)
+            around = Chip.joined(needed, prepared) if self.halo else prepared[0].part(piece)
             prediction, is_whole = self._predicted(around, piece, check), valid.all()
             for name, layer in layers.items():
                 drawn = self.layers.values(name, prediction).reshape(len(layer), -1)
@@ -98,18 +98,18 @@ class Painter:
             for left, right in pairwise(window.width * n // across for n in range(across + 1)):
                 yield Window(window.x + left, window.y + top, right - left, bottom - top)
 
-    def _predicted(self, patch: Patch, piece: Window, check: Callable[[], None]) -> Prediction:
-        """For the valid pixels of the piece, from a patch of it and its halo."""
+    def _predicted(self, chip: Chip, piece: Window, check: Callable[[], None]) -> Prediction:
+        """For the valid pixels of the piece, from a chip of it and its halo."""
         if isinstance(self._predictor, Predictor):
-            return self._predictor.predict(patch.spectra(), check)
-        found = self._predictor.settle(patch.values, patch.valid, check)
-        valid = patch.part(piece).valid.ravel()
+            return self._predictor.predict(chip.spectra(), check)
+        found = self._predictor.settle(chip.values, chip.valid, check)
+        valid = chip.part(piece).valid.ravel()
 
         def inside(array: np.ndarray) -> np.ndarray:
             if not array.size:
                 return array
-            planes = array.reshape(*array.shape[:-1], *patch.valid.shape)
-            own = planes[(..., *piece.within(patch.window))].reshape(*array.shape[:-1], -1)
+            planes = array.reshape(*array.shape[:-1], *chip.valid.shape)
+            own = planes[(..., *piece.within(chip.window))].reshape(*array.shape[:-1], -1)
             return own if valid.all() else own.compress(valid, axis=-1)
 
         return Prediction(*map(inside, vars(found).values()))

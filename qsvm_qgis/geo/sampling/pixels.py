@@ -85,10 +85,10 @@ def sample_pixels(
         batches: Iterable[Claims] = _batched(claims)
         if classes is not None:
             batches = [_settle(claims, labels, window.pixels, *tally[4:])]
-        patch = reader.read(window)
-        values = patch.values.reshape(len(numbers), -1)
+        chip = reader.read(window)
+        values = chip.values.reshape(len(numbers), -1)
         for owners, indices in batches:
-            good, clear = patch.valid.ravel()[indices], patch.kept.ravel()[indices]
+            good, clear = chip.valid.ravel()[indices], chip.kept.ravel()[indices]
             for row, counted in enumerate((good, clear & ~good, ~clear), 1):
                 tally[row] += np.bincount(owners[counted], minlength=len(shapes))
             owners, indices = owners[good], indices[good]

@@ -49,7 +49,7 @@ def spectra_at(scenes: Sequence[SceneBands], samples: Samples, progress: Progres
     spectra = np.empty(samples.spectra.shape, np.float32)
     for done, cluster in enumerate(clusters):
         progress.update(done / len(clusters))
-        patch = readers[cluster.scene].read(cluster.window)
-        values = patch.values.reshape(len(patch.values), -1)
-        spectra[cluster.rows] = values[:, cluster.indices_in(patch.window)].T
+        chip = readers[cluster.scene].read(cluster.window)
+        values = chip.values.reshape(len(chip.values), -1)
+        spectra[cluster.rows] = values[:, cluster.indices_in(chip.window)].T
     return spectra
