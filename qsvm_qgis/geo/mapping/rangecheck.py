@@ -18,9 +18,10 @@ from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import sample
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-# Shares of the scene inside the training range. An offset must give more than the first; under the
-# second not even a cloudy scene is in the right units.
+# Shares of the scene inside the training range. Above the first no more of it need be read; under
+# the second not even a cloudy scene is in the right units.
 _CLEARLY_FINE, _LEAST_SHARE = 0.15, 0.03
+_GLANCE, _WINDOWS = 2, 64  # the most windows take a second or two
 _BANDS_A_STRAY = 20  # among hundreds of bands, noise alone puts a few out of range
 _SURROUNDINGS = 512  # pixels around an extent: enough to hold several covers
 # Sentinel-2's since 2022, in reflectance and in counts, and Landsat Collection 2's.
@@ -50,17 +51,21 @@ def check_range(
 def _complaint(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> str:
-    spectra = sample(SceneReader(scene), progress, region).T
-    if not len(spectra):
-        return ""
-    if offset := _offset(model, spectra):
+    reader = SceneReader(scene)
+    for windows in (_GLANCE, _WINDOWS):
+        spectra = sample(reader, progress, region, windows).T
+        if not len(spectra):
+            return ""
+        inside, offset = _share_inside(model, spectra), _offset(model, spectra)
+        if inside >= _CLEARLY_FINE and not offset:
+            return ""
+    if offset:
         return (
             f"The scene matches the training data only with {abs(offset):g} "
             f"{'added to' if offset > 0 else 'taken from'} every band: "
             f"{_ranges(model, spectra)}. An offset was applied twice, or not at all; Stack "
             f"bands can correct it. {_OVERRIDE}"
         )
-    inside = _share_inside(model, spectra)
     if inside < _LEAST_SHARE:
         return (
             f"Only {inside:.1%} of the scene is within the range of the training data: "

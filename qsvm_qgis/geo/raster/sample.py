@@ -13,18 +13,20 @@ from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
-_WINDOWS, _WINDOW_PIXELS = 16, 2**16
+_WINDOW_PIXELS = 2**16  # or one block, if that is larger
 _PIXELS_EACH = 4000  # of a window: a sample then gives a share to within a percent
 _MOST_TRIED = 2**16  # windows. Among more, empty parts are skipped a group at a time
 _GROUP_SIDE = 32  # in windows
 
 
-def sample(reader: SceneReader, progress: Progress, region: Window | None = None) -> np.ndarray:
+def sample(
+    reader: SceneReader, progress: Progress, region: Window | None = None, windows: int = 16
+) -> np.ndarray:
     """(bands, n): scaled values of valid pixels from all over. Empty only if there are none."""
     bands = len(reader.numbers)
     size = reader.raster.tiling(bands, pixels=_WINDOW_PIXELS).window
     parts = []
-    for chip in islice(spread(reader, progress, region, size), _WINDOWS):
+    for chip in islice(spread(reader, progress, region, size), windows):
         found = np.flatnonzero(chip.valid)
         count = min(len(found), _PIXELS_EACH)
         picked = np.random.default_rng(0).choice(found, count, replace=False)
