@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qsvm_qgis.core import QSVR
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.model import Model
-from qsvm_qgis.core.model.transforms import Shapes
+from qsvm_qgis.core.model.transforms import SpectralShapes
 from qsvm_qgis.core.modelfile import load_model, save_model
 from qsvm_qgis.core.training.tasks.intervals import fitted_spread
 from qsvm_qgis.core.training.tasks.pilot import shared_errors, steep_directions
@@ -38,7 +38,7 @@ def test_the_red_edge_follows_chlorophyll_through_sediment_and_dissolved_matter(
 
 @given(st.floats(0.01, 1e4), st.floats(1e-4, 0.01))
 def test_shapes_ignore_the_unit_and_their_steps_suffer_less_from_glint(unit, glint):
-    shapes, spectra = Shapes(1, (0, 1, 2, 3)), UNSEEN[0][:20]
+    shapes, spectra = SpectralShapes(1, (0, 1, 2, 3)), UNSEEN[0][:20]
     assert_allclose(shapes.raw(spectra * unit), shapes.raw(spectra), atol=1e-9)
     kept = np.abs(shapes.raw(spectra + glint)).sum(axis=0) / np.abs(shapes.raw(spectra)).sum(axis=0)
     assert np.all(kept[3:] > kept[:3])
