@@ -10,26 +10,28 @@ import numpy as np
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
-_WINDOWS, _WINDOW_PIXELS = 16, 2**16
+_WINDOW_PIXELS = 2**16  # or one block, if that is larger
 _PIXELS_EACH = 4000  # of a window: a sample then gives a share to within a percent
 _MOST_TRIED = 2**16  # windows. Among more, empty parts are skipped a group at a time
 _GROUP_SIDE = 32  # in windows
 
 
-def sample(reader: SceneReader, progress: Progress, region: Window | None = None) -> np.ndarray:
+def sample(
+    reader: SceneReader, progress: Progress, region: Window | None = None, windows: int = 16
+) -> np.ndarray:
     """(bands, n): scaled values of valid pixels from all over. Empty only if there are none."""
     bands = len(reader.numbers)
     size = reader.raster.tiling(bands, pixels=_WINDOW_PIXELS).window
     parts = []
-    for patch in islice(spread(reader, progress, region, size), _WINDOWS):
-        found = np.flatnonzero(patch.valid)
+    for chip in islice(spread(reader, progress, region, size), windows):
+        found = np.flatnonzero(chip.valid)
         count = min(len(found), _PIXELS_EACH)
         picked = np.random.default_rng(0).choice(found, count, replace=False)
-        rows, columns = np.divmod(picked, patch.window.width)
-        parts.append((patch.values[:, rows, columns], len(found)))
+        rows, columns = np.divmod(picked, chip.window.width)
+        parts.append((chip.values[:, rows, columns], len(found)))
     if not parts:
         return np.empty((bands, 0), np.float32)
     # Every valid pixel has the same chance, so a window that is mostly empty gives fewer.
@@ -48,13 +50,13 @@ def spread(
     progress: Progress,
     region: Window | None = None,
     size: tuple[int, int] = (CELL, CELL),
-) -> Iterator[Patch]:
+) -> Iterator[Chip]:
     """The windows that have valid pixels. However few are taken, they are evenly spread."""
     for window in stored_windows(reader.raster, region or reader.raster.grid.window, size):
         progress.check()
-        patch = reader.read(window)
-        if patch.valid.any():
-            yield patch
+        chip = reader.read(window)
+        if chip.valid.any():
+            yield chip
 
 
 def stored_windows(raster: Raster, region: Window, size: tuple[int, int]) -> Iterator[Window]:
