@@ -27,7 +27,7 @@ from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.points import is_point
 from qsvm_qgis.geo.sampling.surroundings import Cluster
 from qsvm_qgis.geo.tables.derived import PointTable
@@ -81,7 +81,7 @@ class PointReader:
         self.region = region or self.grid.window
         self._has_data: dict[Window, bool] = {}
 
-    def read(self, window: Window, halo: int) -> Patch:
+    def read(self, window: Window, halo: int) -> Chip:
         with gdal_errors():
             return self._reader.read(window, halo)
 

@@ -9,7 +9,7 @@ from osgeo import ogr
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.tracing import trace
+from qsvm_qgis.geo.sampling.tracing import trace
 
 # In pixels. Many small samples teach more than one large one, and a leak stays small.
 REACH = 25

@@ -11,7 +11,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands, SceneReader
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 from qsvm_qgis.geo.raster.tiling import TILE, Tiling
 
 CACHE_BYTES = 2**28  # about ten views of a ten-band scene on a laptop's screen
@@ -72,16 +72,16 @@ class CachedScene:
         if lacking and size < self._cache.limit:
             thread_map(lambda cell: bool(self._read(cell)), lacking, progress)
 
-    def read(self, window: Window) -> Patch:
-        return Patch.joined(window, [self._read(cell) for cell in self._cells(window)])
+    def read(self, window: Window) -> Chip:
+        return Chip.joined(window, [self._read(cell) for cell in self._cells(window)])
 
-    def _read(self, cell: Window) -> Patch:
+    def _read(self, cell: Window) -> Chip:
         def from_file() -> tuple[np.ndarray, ...]:
             with gdal_errors():
-                patch = self._reader().read(cell)
-            return patch.values, patch.valid, patch.kept
+                chip = self._reader().read(cell)
+            return chip.values, chip.valid, chip.kept
 
-        return Patch(cell, *self._cache.get((self._scene, cell), from_file))
+        return Chip(cell, *self._cache.get((self._scene, cell), from_file))
 
     def _reader(self) -> SceneReader:
         if not hasattr(self._own, "reader"):

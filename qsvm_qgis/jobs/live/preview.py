@@ -98,8 +98,8 @@ def draw(
     unsure = min(0, *(entry.code for entry in link.classes)) - 1 if marks_unsure else None
 
     def paint(part: Window) -> None:
-        patch = pixels.read(pixels.grid.around(part, painter.halo))
-        painted = painter.paint(patch, part, progress.check).layers
+        chip = pixels.read(pixels.grid.around(part, painter.halo))
+        painted = painter.paint(chip, part, progress.check).layers
         shown = codes[part.within(window)]
         shown[:] = painted[MAIN].reshape(shown.shape)
         if marks_unsure:

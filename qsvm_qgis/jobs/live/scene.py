@@ -11,7 +11,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.mapping.checkpoints import PointReader
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
-from qsvm_qgis.geo.raster.scene import Patch, SceneBands
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands
 from qsvm_qgis.geo.sampling.region import grow_region, pixel_at
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live.pixels import PixelCache
@@ -68,11 +68,11 @@ class _CachedPointReader(PointReader):
         super().__init__(scene)
         self._cache = PixelCache()
 
-    def read(self, window: Window, halo: int) -> Patch:
+    def read(self, window: Window, halo: int) -> Chip:
         wider, from_file = self.grid.around(window, halo), super().read
 
         def arrays() -> tuple[np.ndarray, ...]:
-            patch = from_file(wider, 0)
-            return patch.values, patch.valid, patch.kept
+            chip = from_file(wider, 0)
+            return chip.values, chip.valid, chip.kept
 
-        return Patch(wider, *self._cache.get(wider, arrays))
+        return Chip(wider, *self._cache.get(wider, arrays))
