@@ -26,6 +26,7 @@ from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass, label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.jobs.suggest import RANK
+from qsvm_qgis.layers.reloading import reload_layers
 from qsvm_qgis.layers.styles import offer_classes
 from qsvm_qgis.layers.tables import file_of, plain
 from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
@@ -131,8 +132,8 @@ def _save_through_copy(samples: QgsVectorLayer, field: str, new: Sequence[Sample
                 "the disk is not full, export it to a GeoPackage, and choose that."
             )
     samples.reload()
-    samples.updateExtents()
-    samples.triggerRepaint()
+    if project := samples.project():  # which may show the file more than once
+        reload_layers(project, [Path(path)])
 
 
 @contextmanager
@@ -165,6 +166,7 @@ def _save(layer: QgsVectorLayer, field: str, new: Sequence[Sample]) -> None:
 def _count_samples(source: str, field: str) -> int:
     """The features of a file that have both a class and a geometry."""
     layer = QgsVectorLayer(source)
+    layer.setSubsetString("")
     if layer.fields().lookupField(field) < 0:
         return 0
     return sum(one.hasGeometry() and plain(one[field]) is not None for one in layer.getFeatures())

@@ -58,6 +58,5 @@ def _files_of(layer: QgsMapLayer) -> Iterator[Location]:
     if parts.get("path"):
         yield Location(Path(parts["path"]), parts.get("layerName") or "")
     if layer.providerType() == "gdal":
-        yield from (
-            Location(Path(other)) for other in files_behind(layer.source().partition("|")[0])
-        )
+        for other in files_behind(layer.source().partition("|")[0]):
+            yield Location(Path(other))
