@@ -32,7 +32,7 @@ from qsvm_qgis.geo.sampling.extraction import Sampled, extract, report_lost_clas
 from qsvm_qgis.geo.sampling.matchups import MatchUps
 from qsvm_qgis.geo.tables.derived import PointTable, position_columns
 from qsvm_qgis.geo.tables.spectra import named_columns
-from qsvm_qgis.geo.tables.table import Placed, Rows, Table
+from qsvm_qgis.geo.tables.table import Georeferenced, Rows, Table
 from qsvm_qgis.jobs.files import Scene
 
 
@@ -227,7 +227,7 @@ def _labelled_rows(
     request: SampleRequest,
     read: ReadLabels,
     others: Sequence[str],
-    on: Placed | None,
+    on: Georeferenced | None,
     progress: Progress,
 ) -> tuple[Rows, list[Any]]:
     """The features that have a class or a value, with any shapes, and their labels."""

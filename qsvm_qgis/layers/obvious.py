@@ -72,9 +72,14 @@ def class_field(layer: QgsVectorLayer) -> str:
     return ""
 
 
-def _is_scene(layer: Any) -> bool:
-    """Not a raster that QSVM has made from a scene, nor any raster of classes."""
-    if not isinstance(layer, QgsRasterLayer) or layer.providerType() != "gdal":
+def is_map(layer: Any) -> bool:
+    """A raster that QSVM has made from a scene, or any raster of classes."""
+    if not isinstance(layer, QgsRasterLayer):
         return False
     is_paletted = isinstance(layer.renderer(), QgsPalettedRasterRenderer)
-    return not (layer.customProperty(RESULT) or is_paletted)
+    return is_paletted or bool(layer.customProperty(RESULT))
+
+
+def _is_scene(layer: Any) -> bool:
+    is_file = isinstance(layer, QgsRasterLayer) and layer.providerType() == "gdal"
+    return is_file and not is_map(layer)

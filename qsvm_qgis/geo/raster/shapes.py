@@ -92,7 +92,7 @@ class Shapes:
                 mask = self._draw_part(part, box)
             yield part.owner, box, mask
 
-    def places(self, window: Window) -> Iterator[tuple[int, np.ndarray]]:
+    def pixels(self, window: Window) -> Iterator[tuple[int, np.ndarray]]:
         """Each shape's index, with the flat indices of the pixels of `window` that it covers."""
         for owner, drawn in groupby(self.covered(window), itemgetter(0)):
             parts = []

@@ -105,7 +105,7 @@ def sample_pixels(
 
 def _claims(shapes: Shapes, window: Window, tally: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each shape in turn, with the indices in the window that it covers. Adds them to `tally`."""
-    for owner, indices in shapes.places(window):
+    for owner, indices in shapes.pixels(window):
         if len(indices):
             tally[owner] += len(indices)
             yield owner, indices

@@ -20,12 +20,12 @@ from qsvm_qgis.geo.sampling.extraction import METRES_A_DEGREE, metres_a_unit
 from qsvm_qgis.geo.sampling.pixels import sample_pixels
 from qsvm_qgis.geo.tables.derived import degrees
 from qsvm_qgis.geo.tables.spectra import spectrum_blocks
-from qsvm_qgis.geo.tables.table import Placed, Rows, Table
+from qsvm_qgis.geo.tables.table import Georeferenced, Rows, Table
 
 _PROBES = 100  # rows to compare with the raster, enough to meet each of several merged extracts
 
 
-def was_extracted_from(table: Table, raster: Raster, scene: Placed) -> bool:
+def was_extracted_from(table: Table, raster: Raster, scene: Georeferenced) -> bool:
     """Whether the table is Extract spectra's, and holds this very raster's values."""
     if not (columns := extracted_columns(table.fields)) or bool(table.crs) != bool(scene.crs):
         return False

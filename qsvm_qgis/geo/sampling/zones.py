@@ -37,7 +37,7 @@ class Zones:
 
     def pixels(self, window: Window) -> Iterable[tuple[int, np.ndarray]]:
         """Each zone's index, with its flat indices in the window."""
-        drawn = self._laid.places(window)
+        drawn = self._laid.pixels(window)
         if self._keeps and window not in self._kept:
             self._kept[window] = [(zone, pixels.astype(np.int32)) for zone, pixels in drawn]
         return self._kept.get(window, drawn)

@@ -37,7 +37,7 @@ class Located(int):
         return self._name
 
 
-class Placed(Protocol):
+class Georeferenced(Protocol):
     """A raster or a table. `crs` is WKT, or empty if it has none."""
 
     @property
@@ -108,7 +108,9 @@ class Table(ABC):
     def index(self, name: str) -> int:
         return self.fields.index(self.field(name))
 
-    def rows(self, names: Sequence[str], progress: Progress, on: Placed | None = None) -> Rows:
+    def rows(
+        self, names: Sequence[str], progress: Progress, on: Georeferenced | None = None
+    ) -> Rows:
         """The named fields, and the geometries in the CRS of what they are laid `on`."""
         limits.refuse_above(limits.ROWS, self.count, f"features in {self.name}")
         indices = {name: self.index(name) for name in names}
@@ -137,7 +139,7 @@ class Table(ABC):
                 )
 
 
-def require_crs(first: Placed, second: Placed) -> None:
+def require_crs(first: Georeferenced, second: Georeferenced) -> None:
     """Two layers line up if both have a CRS, or neither has."""
     if bool(first.crs) != bool(second.crs):
         lacking, other = (second, first) if first.crs else (first, second)
