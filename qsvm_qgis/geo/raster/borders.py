@@ -29,11 +29,11 @@ class Image:
 def images_in(bands: Sequence[Band], file: str, has_nodata: bool) -> list[Image]:
     """Each date is an image, and so is its radar. Terrain or an index beside them is of none."""
     measured = [band for band in bands if not band.quality]
-    names = {band: band.name if band.key else file for band in measured}
+    names = {band: file if band.subject in ("", "dated") else band.name for band in measured}
     radar = [band for band in measured if _RADAR.search(names[band])]
     channels = _by_date([band for band in radar if not _RADAR_RATIO.search(band.name)])
     images = [Image(numbers, len(numbers) > 1) for numbers in channels]
-    others = [band for band in measured if band not in radar] if radar else measured
+    others = [band for band in measured if not _RADAR.search(names[band])]
     spectral = [band for band in others if band.wavelength or band.code]
     dates = _by_date(spectral if len(spectral) >= LEAST_BLANK_BANDS else others)
     if has_nodata and len(dates) > 1 and not any(band.is_spectral for band in others):

@@ -23,7 +23,7 @@ from qsvm_qgis.geo.raster.validity import MILDEST_FILL
 __all__ = ["Raster", "RasterSource", "gdal_errors"]
 
 _LOOKS, _LOOK_SIDE = 32, 32  # squares that show how large a band's values are
-_COLLAR_CELLS = 1024  # along the longer side: a collar is found in a tenth of a second
+_COLLAR_CELLS = 1024  # along the longer side: a collar is then found in a moment
 _COLLAR_BANDS = 4
 _finding_collars = threading.Lock()
 
@@ -138,7 +138,7 @@ class Raster(StoredRaster):
     def _measures_mildest_fill(self, number: int) -> bool:
         """Whether the band's values go past it, or are as large and have another nodata value."""
         band = next(band for band in self.bands if band.number == number)
-        name = (band.name if band.key else path_of(self.source.path).stem).upper()
+        name = f"{band.name} {path_of(self.source.path).stem}".upper()
         is_index = any(index in name for index in INDEX_NAMES)
         is_declared = bool(self.coding(number).nodata) and not band.is_spectral
         lowest, highest = self._extremes[number]
@@ -186,8 +186,8 @@ def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Coll
         cells[(..., *window.within(coarse.grid.window))] = coarse.read_stored(window, numbers)
     if not image.is_blank_anywhere:
         return list(filter(None, [zero_collar(cells, step)]))
-    found = (
-        (photo_collar(cells, step, fill, tolerance) for tolerance in tolerances[fill])
-        for fill in fills
-    )
-    return [collar for tried in found for collar in islice(filter(None, tried), 1)]
+    found = []
+    for fill in fills:
+        tried = (photo_collar(cells, step, fill, tolerance) for tolerance in tolerances[fill])
+        found.append(next(filter(None, tried), None))
+    return [collar for collar in found if collar]
