@@ -2,21 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from qsvm_qgis.core.errors import listing
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
+from qsvm_qgis.core.accuracy.pointdesign import REFERENCE
+from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.train import Judge, Training
 from qsvm_qgis.core.training.validation import Fold
+from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, PointReader, accuracy_at
 from qsvm_qgis.geo.mapping.heldout import smoothed_held_out
+from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
+from qsvm_qgis.geo.tables.table import Table
+from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.gather import Gathered
-from qsvm_qgis.jobs.map import MapOptions
+from qsvm_qgis.jobs.map import MapOptions, MapRequest, plan_map
 
 
 def map_judge(
@@ -28,6 +36,8 @@ def map_judge(
         held_out: HeldOutClasses, folds: list[Fold], link: ClassLink
     ) -> tuple[HeldOutClasses, ClassLink]:
         held_out = replace(held_out, suggested=gathered.suggested[held_out.samples.origin])
+        if gathered.scenes and not options.force_class:
+            held_out = replace(held_out, unclassified=_unfamiliar(folds, progress))
         if not gathered.scenes or options.smoothing == "off":
             return held_out, link
         held_out = smoothed_held_out(
@@ -38,6 +48,40 @@ def map_judge(
         return held_out, held_out.counted.calibrated(link)
 
     return judge
+
+
+def _unfamiliar(folds: Sequence[Fold], progress: Progress) -> np.ndarray:
+    """(samples,): the held-out ones that their fold's map would leave unclassified."""
+    found = (Predictor(fold.model).predict(fold.unseen.spectra.T, progress.check) for fold in folds)
+    return ~np.concatenate([prediction.familiar for prediction in found])
+
+
+def read_check_points(table: Table, scene: Scene | None, progress: Progress) -> CheckPoints:
+    """Before the training, so that points that can measure nothing do not waste it."""
+    if scene is None:
+        raise InputError("CHECK_POINTS measure a map, which needs an INPUT raster.")
+    points = CheckPoints.read(table, scene, progress)
+    if not points.are_filled.any():
+        raise InputError(f"No point of {table.name} has a label in {REFERENCE!r}.")
+    return points
+
+
+def checked_accuracy(
+    request: MapRequest, points: CheckPoints, trained: Samples, progress: Progress
+) -> MapAccuracy | None:
+    """Of the map of `request`, written or not. None, with a warning, if the points cannot tell."""
+    unlogged = Progress(is_cancelled=progress.is_cancelled)  # mapping says the same
+    _, scene, layers, region = plan_map(request, (MAIN,), unlogged)
+    pixels = None if trained.pixels is None else trained.pixels[trained.pixels[:, 0] == 0, 1:]
+    try:
+        accuracy = accuracy_at(
+            points, PointReader(scene, region), cast(ClassLayers, layers), pixels, progress
+        )
+    except InputError as reason:  # which is no cause to lose the model and the map
+        progress.warn(f"CHECK_POINTS give no accuracy. {reason}")
+        return None
+    progress.info(accuracy.described())
+    return accuracy
 
 
 def warn_of_lost_classes(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.marks import TRAINED_AT
@@ -15,7 +16,7 @@ from qsvm_qgis.geo.mapping.maplayers import ClassLayers, MapLayers, ValueLayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.rangecheck import check_range
 from qsvm_qgis.geo.mapping.shift import shift_remark
-from qsvm_qgis.geo.raster.grid import Bounds
+from qsvm_qgis.geo.raster.grid import Bounds, Window
 from qsvm_qgis.geo.raster.masks import own_clouds
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
@@ -58,27 +59,44 @@ class MapRequest:
     trained_on: bool = False
 
 
-def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
+class MapPlan(NamedTuple):
+    """All that decides a map's pixels. `region` is None for the whole scene."""
+
+    raster: Raster
+    scene: SceneBands
+    layers: MapLayers
+    region: Window | None
+
+
+def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) -> MapPlan:
+    """For the layers of these `names`."""
     model, options, given = request.model, request.options, request.scene
+    raster, bands = Raster(given.source), list(model.bands)
+    if not request.trained_on:
+        bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
+    layers: MapLayers
+    if isinstance(model, Classifier):
+        choices = options.force_class, options.min_confidence, options.smoothing
+        layers, needs_water = ClassLayers(model, names, *choices), False
+    else:
+        model = in_scene_units(model, given, bands, not options.skip_range_check, progress)
+        layers, needs_water = ValueLayers(model, names), model.link.is_chlorophyll
+    water = water_mask(raster, given.name, options.water_mask, needs_water, progress)
+    numbers = tuple(band.number for band in bands)
+    # With its CRS stated, the scene opens in a tenth of the time for each check and thread.
+    source = replace(raster.source, crs=raster.grid.crs)
+    scene = SceneBands(source, numbers, given.mask, model.neighbourhood, water)
+    region = raster.grid.showing(options.extent) if options.extent else None
+    if options.extent and not region:
+        raise InputError(f"The EXTENT lies outside {given.name}.")
+    return MapPlan(raster, scene, layers, region)
+
+
+def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
+    options = request.options
     with writing(request.maps, request) as paths:
-        raster, bands = Raster(given.source), list(model.bands)
-        if not request.trained_on:
-            bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
-        layers: MapLayers
-        if isinstance(model, Classifier):
-            choices = options.force_class, options.min_confidence, options.smoothing
-            layers, needs_water = ClassLayers(model, tuple(paths), *choices), False
-        else:
-            model = in_scene_units(model, given, bands, not options.skip_range_check, progress)
-            layers, needs_water = ValueLayers(model, tuple(paths)), model.link.is_chlorophyll
-        water = water_mask(raster, given.name, options.water_mask, needs_water, progress)
-        numbers = tuple(band.number for band in bands)
-        # With its CRS stated, the scene opens in a tenth of the time for each check and thread.
-        source = replace(raster.source, crs=raster.grid.crs)
-        scene = SceneBands(source, numbers, given.mask, model.neighbourhood, water)
-        region = raster.grid.showing(options.extent) if options.extent else None
-        if options.extent and not region:
-            raise InputError(f"The EXTENT lies outside {given.name}.")
+        raster, scene, layers, region = plan_map(request, tuple(paths), progress)
+        model, numbers = layers.model, scene.numbers
         if clouds := [layer.rule.name for layer in own_clouds(raster, numbers) if layer.rule]:
             names = listing(dict.fromkeys(clouds))
             progress.info(f"Masking by the raster's own {names}. CLOUDS=keep turns this off.")

@@ -3,18 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from qgis.core import QgsPalettedRasterRenderer, QgsRasterLayer
-
-from qsvm_qgis.layers.obvious import RESULT
-
-
-def is_map(layer: Any) -> bool:
-    """A raster that QSVM has made from a scene, or any raster of classes."""
-    if not isinstance(layer, QgsRasterLayer):
-        return False
-    is_paletted = isinstance(layer.renderer(), QgsPalettedRasterRenderer)
-    return bool(layer.customProperty(RESULT)) or is_paletted
-
 
 class Curtain:
     """It shows again only what it hid, so a layer that the user had unticked stays so."""

@@ -12,7 +12,8 @@ from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.jobs.live.checking import Trend
 from qsvm_qgis.jobs.live.preview import Picture
 from qsvm_qgis.jobs.live.session import LiveSession
-from qsvm_qgis.layers.curtain import Curtain, is_map
+from qsvm_qgis.layers.curtain import Curtain
+from qsvm_qgis.layers.obvious import is_map
 from qsvm_qgis.layers.scenes import scene_of
 from qsvm_qgis.layers.traininglayer import snapshot
 from qsvm_qgis.panel.canvas import point_on, view_of

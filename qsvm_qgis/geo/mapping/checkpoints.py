@@ -31,7 +31,7 @@ from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.points import is_point
 from qsvm_qgis.geo.sampling.surroundings import Cluster
 from qsvm_qgis.geo.tables.derived import PointTable
-from qsvm_qgis.geo.tables.table import Placed, Table
+from qsvm_qgis.geo.tables.table import Georeferenced, Table
 
 _CELL = 64  # pixels a side: the points in one are mapped together, and share their halo
 _LATTICE = 20  # pixels a side: they give the share of a scene that has data to about 5%
@@ -54,7 +54,7 @@ class CheckPoints:
     is_recorded: bool
 
     @classmethod
-    def read(cls, table: Table, scene: Placed, progress: Progress) -> "CheckPoints":
+    def read(cls, table: Table, scene: Georeferenced, progress: Progress) -> "CheckPoints":
         table = PointTable.where_possible(table)
         if not table.has_geometry:
             raise InputError(f"{table.name} has no geometry, but check points need their places.")

@@ -66,8 +66,8 @@ def smoothed_held_out(
     reached = np.unique(np.concatenate([target[cluster.rows] for cluster in chosen]))
     if pixel_cost > 1 and 2 * len(reached) < len(np.unique(target)):
         progress.info(
-            "Smoothing around samples of most classes would take too long, so the accuracy is "
-            "that of the map without smoothing."
+            "Smoothing around samples of most classes would take too long, so the held-out "
+            "figures are those of the map without smoothing."
         )
         return by_pixel
     if len(chosen) < len(clusters):
@@ -80,7 +80,7 @@ def smoothed_held_out(
         by_pixel,
         predicted=scores.argmax(axis=0),
         scores=scores,
-        by_pixel=by_pixel.predicted,
+        by_pixel=by_pixel.mapped,
         unclassified=unclassified,
         skipped=skipped,
     )

@@ -10,7 +10,8 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.checking import BATCH, Batch, Point
 from qsvm_qgis.jobs.live.classlist import Choice
 from qsvm_qgis.jobs.live.session import LiveSession
-from qsvm_qgis.layers.curtain import Curtain, is_map
+from qsvm_qgis.layers.curtain import Curtain
+from qsvm_qgis.layers.obvious import is_map
 from qsvm_qgis.layers.traininglayer import snapshot
 from qsvm_qgis.panel.check.marker import Marker
 from qsvm_qgis.panel.check.points import Points
