@@ -2,8 +2,8 @@
 
 # Modules of `training.tasks`, and of `training.methods`.
 TASKS = ("classification", "regression")
-METHODS = ("joint", "ensemble", "classical")
-SOLVERS = ("local", "neal", "dwave", "dwave-emulated", "tabu", "sqa")
+METHODS = ("joint", "ensemble", "classical", "multiclass")
+SOLVERS = ("local", "neal", "dwave", "dwave-emulated", "tabu", "sqa", "random")
 TOPOLOGIES = ("pegasus", "zephyr", "chimera")
 SMOOTHINGS = ("normal", "off", "strong")
 MAP_KINDS = ("auto", "classes", "continuous")

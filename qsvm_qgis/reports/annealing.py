@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from qsvm_qgis.core.solvers.annealing import AnnealingLog
+from qsvm_qgis.core.training.baselines import Control
 from qsvm_qgis.core.training.methods.descent import GAP_TOLERANCE
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html
@@ -13,7 +14,14 @@ _PLOTTED = 2000  # points: three for each pixel of the figure's width
 _DECIMALS = 10  # beyond these an energy is rounding error
 
 
-def annealing_section(log: AnnealingLog) -> Html:
+def control_headline(control: Control | None, subject: str = "") -> Html:
+    """Nothing where the solver did no better than chance: that stands among the warnings."""
+    if control is None or control.is_chance:
+        return Html()
+    return page.tag("p", subject, control.summary(), class_="headline")
+
+
+def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html:
     if not log.model_from:
         return page.section("Solver", page.paragraph("None: scikit-learn fitted this model."))
     rows = [
@@ -21,6 +29,7 @@ def annealing_section(log: AnnealingLog) -> Html:
         ("Validation figures from", log.figures_from),
         ("QUBOs for the model", f"{log.qubos:,}"),
         ("QUBOs for the folds", f"{log.fold_qubos:,}" if log.fold_qubos else ""),
+        ("QUBOs for the control and its folds", f"{control.qubos:,}" if control else ""),
         ("Largest QUBO", f"{log.largest} binary variables"),
         *fact_rows(log.facts),
     ]
@@ -28,11 +37,28 @@ def annealing_section(log: AnnealingLog) -> Html:
         energies = np.round(log.energies, _DECIMALS) + 0.0  # which also turns −0 into 0
         lowest, middle, highest = map(page.number, np.percentile(energies, [0, 50, 100]))
         meaning = "Change in energy per QUBO" if log.gaps else "Lowest energy of a QUBO"
-        rows.append((meaning, f"median {middle}, from {lowest} to {highest}"))
+        spread = f"median {middle}, from {lowest} to {highest}"
+        rows.append((meaning, spread if len(energies) > 1 else middle))
     if log.gaps:
         rows.append(("Convergence", _convergence(log)))
     table = page.table([], [row for row in rows if row[1]], text_columns=2)
-    return page.section("What the solver did", table, _picture(log) if log.energies else "")
+    return page.section(
+        "What the solver did",
+        page.paragraph(log.classical_part),
+        table,
+        page.note(_how_controlled(control)) if control else "",
+        _picture(log) if len(log.energies) > 1 else "",
+    )
+
+
+def _how_controlled(control: Control) -> str:
+    return (
+        "The control repeats the training on this computer, with the same samples, folds and "
+        f"settings, and random bits for answers. Energies were compared on {control.chance.qubos} "
+        "of the solver's own QUBOs, each time the lowest of as many reads. The solver beats chance "
+        "if random bits would do as well less than once in 1,000 runs. The best known energy is "
+        "the lowest that the solver, the random bits or the local annealer found."
+    )
 
 
 def fact_rows(facts: dict[str, float | str]) -> list[tuple[str, str]]:

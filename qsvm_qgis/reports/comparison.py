@@ -9,7 +9,7 @@ from qsvm_qgis.core.solvers import describe
 from qsvm_qgis.core.training.comparison import BASELINE, Comparison, Contender
 from qsvm_qgis.core.training.validation import FOLDS
 from qsvm_qgis.reports import page
-from qsvm_qgis.reports.annealing import fact_rows
+from qsvm_qgis.reports.annealing import control_headline, fact_rows
 from qsvm_qgis.reports.page import Html
 from qsvm_qgis.reports.training import Provenance, settings_section
 
@@ -21,7 +21,7 @@ _METRICS = {
     "MAE": ("Mean absolute error", 1, "Difference from", 0.0, False),
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart: one for each solver.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 def write_comparison_report(path: Path, comparison: Comparison, provenance: Provenance) -> None:
@@ -48,6 +48,7 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
         path,
         f"Methods compared on {provenance.field}",
         page.tag("p", _verdict(comparison, gaps), class_="headline"),
+        *(control_headline(contender.control, f"{_name(contender)}. ") for contender in contenders),
         page.warnings(provenance.warnings),
         _picture(contenders, scores, metric),
         page.table(header, rows),

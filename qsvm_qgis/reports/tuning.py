@@ -4,16 +4,6 @@ from qsvm_qgis.core.training.tuning import Surface
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html, tag
 
-_BY_SVM = (
-    "scikit-learn's classical SVM scored these settings, by cross-validation on a subsample. The "
-    "one in bold was used: of those about as good as the best, it is the nearest to the defaults. "
-    "A classifier's setting is judged together with those beside it."
-)
-_BY_PAPER = (
-    "As in the QSVM paper, each setting was scored on ten QUBOs of 30 samples, here with the local "
-    "annealer. The one in bold was used: the best of those that were also accurate."
-)
-
 
 def tuning_section(surface: Surface | None) -> Html:
     if surface is None:
@@ -36,5 +26,5 @@ def tuning_section(surface: Surface | None) -> Html:
         "Tuning",
         page.paragraph(f"{surface.score_name}, for each setting that was tried:"),
         tag("table", *rows),
-        page.note(_BY_SVM if surface.row_name == "C" else _BY_PAPER),
+        page.note(surface.how),
     )

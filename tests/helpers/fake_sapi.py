@@ -14,9 +14,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import dimod
 import neal
+import networkx as nx
 import numpy as np
 from dwave.cloud.solver import StructuredSolver
 from dwave.cloud.testing import mocks
+from dwave.samplers import RandomSampler
 from dwave.system.samplers.dwave_sampler import qpu_graph
 
 TOKEN = "loopback-" + "0123456789abcdef" * 2
@@ -54,12 +56,14 @@ class FakeSapi:
     others: more QPUs, which it only lists
     held: problems stay in the queue
     silent: requests get no reply until the service stops
+    answers: `annealed` a qubit at a time, which is poor; `noise`; or the `optima`
     """
 
     def __init__(self, **graph):
         self.solver = solver_data(**graph)
         self.unavailable, self.lost_replies, self.offline_after = {}, 0, None
         self.held = self.silent = False
+        self.answers = "annealed"
         self.forgotten, self.others = set(), []
         self.problems, self.refused, self.requests = {}, [], 0
         self.stopping, self.lock = threading.Event(), threading.Lock()
@@ -177,7 +181,8 @@ class FakeSapi:
             if self.offline_after is not None and solved >= self.offline_after:
                 problem.update(status="FAILED", error_message="Solver is offline")
             else:
-                answer = _anneal(problem, self.solver["properties"]["num_qubits"])
+                qubit_count = self.solver["properties"]["num_qubits"]
+                answer = _answer(problem, _SAMPLERS[self.answers], qubit_count)
                 problem.update(status="COMPLETED", answer=answer)
         return _status(problem)
 
@@ -193,24 +198,60 @@ def _status(problem):
     return {name: problem[name] for name in shown if name in problem}
 
 
-def _anneal(problem, qubit_count):
-    """An answer in the `qp` encoding. To be quick, reads past the first few are repeats."""
-    model, reads = problem["model"], problem["params"].get("num_reads", 1)
+def _annealed(model, reads, seed):
+    """To be quick it gives only the first few reads, and the rest are repeats."""
     scale = max(map(abs, model.quadratic.values()), default=0) or 1
-    annealed = min(reads, _ANNEALED_QUBIT_READS // len(model))
-    samples = neal.SimulatedAnnealingSampler().sample(
+    return neal.SimulatedAnnealingSampler().sample(
         model,
-        num_reads=annealed,
+        num_reads=min(reads, _ANNEALED_QUBIT_READS // len(model)),
         num_sweeps=100,
         beta_range=(0.2 / scale, 20 / scale),
-        seed=zlib.crc32(str(problem["label"]).encode()) // 2,
+        seed=seed,
     )
+
+
+def _noise(model, reads, seed):
+    return RandomSampler().sample(model, num_reads=reads, seed=seed)
+
+
+def _optima(model, reads, seed):
+    """The lowest states that neal finds with every chain whole.
+
+    The service is not told the chains. Their couplers are the strongest at both their qubits.
+    """
+    strongest = {qubit: min(model.adj[qubit].values(), default=0) for qubit in model.variables}
+    chains = nx.empty_graph(model.variables)
+    chains.add_edges_from(
+        (p, q)
+        for (p, q), bias in model.quadratic.items()
+        if 0 > bias == strongest[p] == strongest[q]
+    )
+    owner = {qubit: min(chain) for chain in nx.connected_components(chains) for qubit in chain}
+    whole = dimod.BQM("SPIN")
+    whole.add_linear_from((owner[qubit], bias) for qubit, bias in model.linear.items())
+    whole.add_quadratic_from(
+        (owner[p], owner[q], bias)
+        for (p, q), bias in model.quadratic.items()
+        if owner[p] != owner[q]
+    )
+    found = neal.SimulatedAnnealingSampler().sample(whole, num_reads=min(reads, 10), seed=seed)
+    spins = found.record.sample[:, [found.variables.index(own) for own in owner.values()]]
+    return dimod.SampleSet.from_samples_bqm((spins, list(owner)), model)
+
+
+_SAMPLERS = {"annealed": _annealed, "noise": _noise, "optima": _optima}
+
+
+def _answer(problem, sampler, qubit_count):
+    """In the `qp` encoding."""
+    model, reads = problem["model"], problem["params"].get("num_reads", 1)
+    samples = sampler(model, reads, zlib.crc32(str(problem["label"]).encode()) // 2)
     qubits = sorted(model.variables)
     bits = samples.record.sample[:, [samples.variables.index(qubit) for qubit in qubits]] > 0
     arrays = {
         "active_variables": np.array(qubits, "<i4"),
         "energies": samples.record.energy.astype("<f8"),
-        "num_occurrences": np.bincount(np.arange(reads) % annealed).astype("<i4"),
+        "num_occurrences": np.bincount(np.arange(reads) % len(samples)).astype("<i4"),
         "solutions": np.packbits(bits, axis=1),
     }
     return {

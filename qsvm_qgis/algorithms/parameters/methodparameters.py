@@ -9,17 +9,21 @@ def method() -> list[declare.Parameter]:
         declare.choice(
             "METHOD",
             "Method",
-            "joint solves small QUBOs that each know the rest of the model, and is as accurate as "
-            "a classical SVM. ensemble is the published method: independent subsets, averaged. "
-            "classical is scikit-learn's SVM.",
+            "joint takes many small steps, each a QUBO, and ends close to a classical SVM. For "
+            "few bands a classical pilot SVM places its kernel, and alone gives nearly the same "
+            "map. ensemble is the published method: independent subsets, averaged. classical is "
+            "scikit-learn's SVM, with no QUBO. multiclass is one large QUBO on a few samples, for "
+            "classifiers of up to 24 classes: it tests a solver, and maps less well.",
             defaults.METHODS,
         ),
         declare.choice(
             "SOLVER",
             "Solver",
-            "What solves the model's QUBOs. dwave is a D-Wave QPU, and needs an account. The rest "
-            "are classical, on this computer: local and neal anneal, dwave-emulated anneals on a "
-            "QPU's graph, sqa simulates quantum annealing, and tabu is a tabu search.",
+            "What solves the model's QUBOs and, but for local, those of the validation folds. "
+            "dwave is a D-Wave QPU, and needs an account. The rest are classical, on this "
+            "computer: local and neal anneal, dwave-emulated anneals on a QPU's graph, sqa "
+            "simulates quantum annealing, tabu is a tabu search, and random gives random bits, as "
+            "a control. dwave and dwave-emulated report such a control beside their own result.",
             defaults.SOLVERS,
         ),
     ]
@@ -29,7 +33,9 @@ def hyperparameters() -> list[declare.Parameter]:
     return [
         declare.choice("KERNEL", "Kernel", "rbf suits nearly all spectra.", defaults.KERNELS),
         declare.number(
-            "C", "Cost (C)", "How closely the model follows its samples. Empty means tuned."
+            "C",
+            "Cost (C)",
+            "How closely the model follows its samples. Empty means tuned, or 1 for multiclass.",
         ),
         declare.number(
             "GAMMA",
@@ -89,7 +95,7 @@ def annealing() -> list[declare.Parameter]:
         declare.integer(
             "BITS",
             "Bits per coefficient K",
-            "From 1 to 6. Empty means 3, or calibrated for an ensemble classifier.",
+            "From 1 to 6. Empty means 3; 2 for multiclass; calibrated for an ensemble classifier.",
         ),
         declare.integer(
             "EXPONENT",
@@ -100,18 +106,19 @@ def annealing() -> list[declare.Parameter]:
             "XI",
             "Penalty ξ",
             "The weight of the dual's equality constraint. Empty means 0.1 for joint; for ensemble "
-            "calibrated, or 1 for a regressor.",
+            "calibrated, or 1 for a regressor; 1 for multiclass.",
         ),
         declare.integer(
             "SUBSET_SIZE",
             "Samples per QUBO",
-            "Empty means 40; 24 for joint with over 30 classes; 25 for an ensemble regressor; or "
-            "fewer if the QPU holds fewer. "
-            "With this and BITS empty, joint gives dwave, dwave-emulated and sqa smaller QUBOs, of "
-            "8 variables.",
+            "Empty means 40; 24 for joint with over 30 classes; 25 for an ensemble regressor; 24 "
+            "or more for multiclass; or fewer if the QPU holds fewer. With this and BITS empty, "
+            "joint gives dwave, dwave-emulated, sqa and random smaller QUBOs, of 8 variables.",
         ),
         declare.integer(
-            "SOLUTIONS", "Solutions kept", "ensemble only. Empty means 20, or 40 for a regressor."
+            "SOLUTIONS",
+            "Solutions kept",
+            "Empty means 20 for ensemble, or 40 for a regressor; 100 for multiclass.",
         ),
         declare.integer(
             "READS",

@@ -11,6 +11,7 @@ _DESCRIPTIONS = {
     "neal": "Ocean's classical simulated annealing on this computer",
     "tabu": "Ocean's classical tabu search on this computer",
     "sqa": "Ocean's path-integral simulation of quantum annealing on this computer",
+    "random": "random bits, with no search at all: a control",
     "dwave": "the solver that D-Wave's service offered",
     "dwave-emulated": "classical simulated annealing on a QPU's graph",
 }
@@ -34,6 +35,10 @@ def open_solver(settings: "SolverSettings") -> "Solver":
         from qsvm_qgis.core.solvers.dwave.emulated import EmulatedQpu
 
         return EmulatedQpu(settings)
+    if hasattr(settings.name, "edgelist"):
+        from qsvm_qgis.core.solvers.dwave.structured import StructuredSampler
+
+        return StructuredSampler(settings)
     from qsvm_qgis.core.solvers.samplers import RECIPES, DimodSolver, callers_recipe
 
     name = settings.name

@@ -8,6 +8,7 @@ import numpy as np
 
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.base import BudgetSpent, Solver
+from qsvm_qgis.core.solvers.chance import AnswerSample
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
 
 # When a QPU's budget ends, the model so far is delivered if it has cost much (100 calls are about
@@ -26,6 +27,7 @@ class AnnealingLog:
     cut_short: whether the QPU's budget ended the rounds
     facts: what the solver itself reports
     model_from, figures_from: what solved the model's QUBOs, and what was validated, in words
+    classical_part: what of the model is not the solver's work, in words
     """
 
     qubos: int = 0
@@ -38,13 +40,15 @@ class AnnealingLog:
     facts: dict[str, float | str] = field(default_factory=dict)
     model_from: str = ""
     figures_from: str = ""
+    classical_part: str = ""
 
 
 class Subjects(NamedTuple):
     """What a call's QUBOs decide: the coefficients `chosen` (QUBOs, size) of their `machines`.
 
     Those change by `offsets` (QUBOs, size) plus the QUBO's own values; or, given `moves`
-    (QUBOs, n, size), plus each value times its move.
+    (QUBOs, n, size), plus each value times its move. A machine has its `fit`, and for an export its
+    `sides` and its coefficients `named`.
     """
 
     machines: Sequence[Any]
@@ -70,6 +74,9 @@ class Annealing:
     """Given the fit that is `delivered`, it counts the QUBOs of any other fit as a fold's.
 
     A method may restate a fit in other features, so a fit is known by its array of targets.
+
+    reads: those of each QUBO, call by call
+    answers: a sample of them, kept where the solver needs a control
     """
 
     def __init__(
@@ -79,7 +86,9 @@ class Annealing:
         self.rng = np.random.default_rng(seed)
         self.log = AnnealingLog()
         self._watch, self._delivered = watch, delivered
-        self._calls = self._gaps_before_cut = 0
+        self.reads: list[int] = []
+        self.answers = AnswerSample(seed)
+        self._gaps_before_cut = 0
         self._spent: BudgetSpent | None = None
 
     def solve(
@@ -95,7 +104,7 @@ class Annealing:
         try:
             solutions = self.solver.solve(problems, count, seed, progress)
         except BudgetSpent as error:
-            if self._calls < _COSTLY_CALLS or not self.log.gaps:
+            if len(self.reads) < _COSTLY_CALLS or not self.log.gaps:
                 raise
             self._spent, self.log.cut_short = error, True
             self._gaps_before_cut = len(self.log.gaps) - 1
@@ -116,9 +125,11 @@ class Annealing:
     def _record(self, answered: Answered) -> None:
         problems, own, log = answered.problems, answered.own, self.log
         lowest = answered.solutions.energies[:, 0]
+        if self.solver.needs_control:
+            self.answers.add(problems, lowest, self.solver.reads_used)
         if problems.start is not None:
             lowest = lowest - problems.energies(problems.start[:, None])[:, 0]
-        self._calls += 1
+        self.reads.append(self.solver.reads_used)
         log.qubos += len(own)
         log.fold_qubos += len(problems) - len(own)
         log.largest = max(log.largest, int(problems.sizes[own].max(initial=0)) * problems.bits)

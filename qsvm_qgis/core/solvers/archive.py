@@ -11,7 +11,6 @@ import dimod
 import numpy as np
 
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.expansion import pairs
 from qsvm_qgis.core.solvers.annealing import Answered, Subjects
 
 _COMPRESSION = 1  # of 9: couplings hardly compress, so more effort would only take time
@@ -19,7 +18,7 @@ _README = """\
 The QUBOs of one model, in the order in which they were solved.
 
 index.json
-  qubos    for each: its `file` and `details`, the two `sides` that it parts (places in `classes`),
+  qubos    for each: its `file` and `details`, the `sides` that it parts (places in `classes`),
            and its best `answer` (a bit for each variable) with that answer's `energy`
   classes  their names; empty for a regressor
   samples  for each: its `feature` (the id in the layer), `group` and `target` (a place in
@@ -34,7 +33,8 @@ qubos/NNNNNN.json
   coefficients  the SVM's coefficients that the QUBO decides: each one's `sample` (a place in
                 `samples`), its `sign` (+1 for the first side, or for a regressor's alpha), and its
                 `offset`, which is its change when every variable is 0. `ensemble` changes
-                coefficients from 0, and `joint` from where its earlier rounds left them
+                coefficients from 0, and `joint` from where its earlier rounds left them.
+                `multiclass` has a `class` in place of the sign, and changes them from 0 too
   variables     for each, [place in `coefficients`, amount] for all that it changes when it is 1
 """
 
@@ -92,8 +92,7 @@ class QuboArchive:
             **_meaning(subjects, index, problems.weights[index, : problems.sizes[index]]),
         }
         self._zip.writestr(f"{stem}.json", json.dumps(details))
-        machine = subjects.machines[index]
-        sides = [int(side[machine.pair]) for side in pairs(machine.fit.side_count)]
+        sides = subjects.machines[index].sides
         entry = {"file": f"{stem}.bqm", "details": f"{stem}.json", "sides": sides}
         self._entries.append(entry | answers[0])
 
@@ -104,13 +103,10 @@ def _meaning(subjects: Subjects, index: int, weights: np.ndarray) -> dict[str, A
     effects = np.eye(len(chosen)) if subjects.moves is None else subjects.moves[index]
     effects = effects[: len(weights)]
     used = np.flatnonzero(effects.any(axis=0))
-    samples, signs = machine.rows[chosen[used]].tolist(), machine.signs[chosen[used]].tolist()
+    named, offsets = machine.named(chosen[used]), subjects.offsets[index, used].tolist()
     return {
         "coefficients": [
-            {"sample": sample, "sign": int(sign), "offset": offset}
-            for sample, sign, offset in zip(
-                samples, signs, subjects.offsets[index, used].tolist(), strict=True
-            )
+            {**name, "offset": offset} for name, offset in zip(named, offsets, strict=True)
         ],
         "variables": [
             [[place, weight * effect[place]] for place in np.flatnonzero(effect).tolist()]

@@ -4,6 +4,8 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from qsvm_qgis.core.errors import SolverError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
@@ -18,11 +20,14 @@ class Workload:
     """What a fit expects to send: `qubos` QUBOs of at most `variables` binary variables.
 
     rounds: where each call waits for the answers to the last, a forecast of each call's QUBOs
+    strengths: (variables, variables), upper-triangular, for QUBOs that are not fully connected: how
+        much each coupler weighs in them all, and 0 for one that none has
     """
 
     qubos: int
     variables: int
     rounds: tuple[int, ...] = ()
+    strengths: np.ndarray | None = None
 
 
 class Solver(ABC):
@@ -30,10 +35,14 @@ class Solver(ABC):
 
     needs_small_qubos: its answers to QUBOs of the papers' size may be too poor, or too slow
     is_metered: its time costs money, so a forecast of the work is worth some computing
+    needs_control: its work may be taken for a QPU's, so it is set beside that of random answers
+    reads_used: of each QUBO, in the last call
     """
 
     needs_small_qubos = False
     is_metered = False
+    needs_control = False
+    reads_used = 0
 
     def capacity(self, progress: Progress) -> int | None:
         """The most variables that a fully connected QUBO may have; None if there is no limit."""

@@ -1,5 +1,6 @@
 """The dual problem that classification and regression share, and the QUBO that it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,17 @@ class DualProblems:
     linear: np.ndarray
     weights: np.ndarray
     start: np.ndarray | None = None
+
+    @classmethod
+    def joined(cls, batches: Sequence["DualProblems"]) -> "DualProblems":
+        """Of batches whose problems have one shape."""
+        starts = [batch.start for batch in batches if batch.start is not None]
+        return cls(
+            np.concatenate([batch.hessian for batch in batches]),
+            np.concatenate([batch.linear for batch in batches]),
+            np.concatenate([batch.weights for batch in batches]),
+            np.concatenate(starts) if starts else None,
+        )
 
     def __len__(self) -> int:
         return len(self.linear)

@@ -32,14 +32,14 @@ _SHIFTS = np.array([1, -1])  # the change of rank of an even and of an odd move
 class LocalAnnealer(Solver):
     def __init__(self, reads: int | None = None, sweeps: int = _SWEEPS) -> None:
         self.reads, self._sweeps = reads, sweeps
-        self._reads_used = self._steps = self._climbs = 0
+        self._steps = self._climbs = 0
 
     def solve(self, problems: DualProblems, count: int, seed: int, progress: Progress) -> Solutions:
         rng = np.random.default_rng(seed)
         size = problems.linear.shape[1]
         refining = problems.start is not None and count == 1
         usual = _REFINING_READS if refining else max(_READS, _LEAST_COEFFICIENTS // size)
-        reads = self._reads_used = self.reads or usual
+        reads = self.reads_used = self.reads or usual
         chains = max(1, _BATCH_CELLS // size)
         batch = max(1, chains // reads)
         parts = []
@@ -65,7 +65,7 @@ class LocalAnnealer(Solver):
         if not self._steps:
             return {}
         uphill = round(100 * self._climbs / self._steps, 2)
-        return {"Reads per QUBO": self._reads_used, "Steps that went uphill (%)": uphill}
+        return {"Reads per QUBO": self.reads_used, "Steps that went uphill (%)": uphill}
 
 
 class LocalDescent(LocalAnnealer):

@@ -1,4 +1,4 @@
-"""One adapter for dimod samplers: Ocean's neal, tabu and sqa, and any that a caller brings."""
+"""One adapter for dimod samplers: Ocean's neal, tabu, sqa and random, and a caller's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,9 @@ from qsvm_qgis.core.threads import thread_map
 # A state that is nearly right needs less work than a random one, and `joint` sends many.
 READS, _SWEEPS = 100, 300
 _REFINING_READS, _REFINING_SWEEPS = 20, 100
+# On a small QUBO the best of 25 noisy reads is mostly the optimum, and more reads would cost more
+# than the programming of a QPU does.
+QPU_REFINING_READS = 25
 # Fixed, so that the answer does not depend on the number of threads.
 READS_PER_TASK = 50
 # Inverse temperatures, in units of a coupling. A warm start keeps most of a good state.
@@ -31,16 +34,17 @@ Options = Callable[[Any, int, bool], dict[str, Any]]
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to run a sampler. Without `options` it is a caller's own, and runs as it stands.
+    """How to run a sampler. Without `options` it runs as it stands, one call at a time.
 
-    `sweeps` and `reads` are each for a problem without a start, and for one with.
+    `sweeps` and `reads` are each for a problem without a start, and for one with. Without
+    `reads_per_task`, one call takes all the reads of a QUBO.
     """
 
     sampler: Any
     options: Options | None = None
     sweeps: tuple[int, int] = (_SWEEPS, _REFINING_SWEEPS)
     reads: tuple[int, int] = (READS, _REFINING_READS)
-    reads_per_task: int = READS_PER_TASK
+    reads_per_task: int | None = READS_PER_TASK
     needs_small_qubos: bool = False
 
     def sample(
@@ -61,20 +65,29 @@ class Recipe:
             if start is not None:
                 keywords["initial_states"] = (2 * start.astype(np.int8) - 1, variables)
                 keywords["initial_states_generator"] = "tile"
-        samples = self.sampler.sample(model, **keywords)
-        progress.check()
-        columns = [samples.variables.index(variable) for variable in variables]
-        return np.asarray(samples.record.sample[:, columns] > 0)
+        try:
+            samples = self.sampler.sample(model, **keywords)
+            progress.check()
+            columns = [samples.variables.index(variable) for variable in variables]
+            bits = samples.record.sample[:, columns] > 0
+            if not len(bits):
+                raise ValueError("it returned no reads")
+        except Cancelled:
+            raise
+        except Exception as error:
+            name = type(self.sampler).__name__
+            raise SolverError(f"The sampler {name} gave no answer to a QUBO: {error}") from error
+        return np.asarray(bits)
 
 
 class DimodSolver(Solver):
     def __init__(self, recipe: Recipe, reads: int | None = None) -> None:
-        self._recipe, self._reads, self._reads_used = recipe, reads, 0
+        self._recipe, self._reads = recipe, reads
         self.needs_small_qubos = recipe.needs_small_qubos
 
     def solve(self, problems: DualProblems, count: int, seed: int, progress: Progress) -> Solutions:
         recipe, refining = self._recipe, problems.start is not None
-        reads = self._reads_used = self._reads or max(recipe.reads[refining], 2 * count)
+        reads = self.reads_used = self._reads or max(recipe.reads[refining], 2 * count)
 
         def run(part: Part) -> tuple[int, np.ndarray]:
             model = dimod.BQM(problems.qubo(part.problem), dimod.BINARY)
@@ -84,21 +97,16 @@ class DimodSolver(Solver):
             bits = recipe.sample(model, part, recipe.sweeps[refining], progress, start)
             return part.problem, best_codes(problems, part.problem, bits, count)
 
-        most = recipe.reads_per_task if recipe.options else reads
+        most = recipe.reads_per_task or reads
         parts = [part for at in range(len(problems)) for part in split_reads(at, reads, most, seed)]
         if recipe.options:
             return merge(problems, thread_map(run, parts, progress), count)
-        try:  # one call at a time: nothing says that a caller's sampler is safe in threads
-            return merge(problems, map(run, parts), count)
-        except Cancelled:
-            raise
-        except Exception as error:
-            name = type(recipe.sampler).__name__
-            raise SolverError(f"The sampler {name} gave no answer to a QUBO: {error}") from error
+        # One call at a time: nothing says that a caller's sampler is safe in threads.
+        return merge(problems, map(run, parts), count)
 
     def facts(self) -> dict[str, float | str]:
         takes_reads = "num_reads" in self._recipe.sampler.parameters
-        return {"Reads per QUBO": self._reads_used} if takes_reads else {}
+        return {"Reads per QUBO": self.reads_used} if takes_reads else {}
 
 
 def neal_recipe() -> Recipe:
@@ -146,16 +154,20 @@ def sqa_recipe() -> Recipe:
     return Recipe(sampler, options, sweeps=(50, 20), reads=(40, 10), needs_small_qubos=True)
 
 
+def random_recipe() -> Recipe:
+    """Fair coins. It is a control for a QPU, so it gets a QPU's QUBOs and the emulator's reads."""
+    from dwave.samplers import RandomSampler
+
+    reads = (READS, QPU_REFINING_READS)
+    return Recipe(RandomSampler(), reads=reads, reads_per_task=1000, needs_small_qubos=True)
+
+
 def callers_recipe(sampler: Any) -> Recipe:
-    """A sampler with a fixed graph, such as a bare QPU, gets Ocean's embedding around it."""
-    if isinstance(sampler, dimod.Structured):
-        from dwave.system import EmbeddingComposite
-
-        sampler = EmbeddingComposite(sampler)
-    return Recipe(sampler, needs_small_qubos=True)  # it may be a QPU, or try every state
+    """It may be a QPU, or try every state."""
+    return Recipe(sampler, reads_per_task=None, needs_small_qubos=True)
 
 
-RECIPES = {"neal": neal_recipe, "tabu": tabu_recipe, "sqa": sqa_recipe}
+RECIPES = {"neal": neal_recipe, "tabu": tabu_recipe, "sqa": sqa_recipe, "random": random_recipe}
 
 
 def coupling_range(ising: Any) -> tuple[float, float]:

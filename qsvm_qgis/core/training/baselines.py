@@ -1,17 +1,104 @@
-"""The simple estimates that a regressor should beat, refitted on the very folds that it had."""
+"""What a model should beat, on the very folds that it had.
+
+For a regressor those are simple estimates. For a QPU it is the same training with random answers.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qsvm_qgis.core.model.chlorophyll import find_ocx, find_red_edge
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.solvers.chance import Chance
+from qsvm_qgis.core.training.tasks.base import HeldOut
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 from qsvm_qgis.core.training.validation import Fold
 
 CONSTANT, OCX, NDCI = "A constant", "OCx, refitted", "NDCI, refitted"
 _OCX_DEGREE, _NDCI_DEGREE = 4, 3  # NASA's quartic; a cubic did best of those tried on lakes
 _STATIONS_A_TERM = 10  # the usual rule against overfitting
+# By metric: the name of the control's result, and its figure in words.
+_CONTROL_FIGURES = {
+    "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "an accuracy of {:.1%}"),
+    "MAE_FACTOR": ("CONTROL_ERROR", "a typical error of × {:.2f}"),
+    "MAE": ("CONTROL_ERROR", "a mean absolute error of {:.4g}"),
+}
+
+
+@dataclass(frozen=True)
+class Control:
+    """A solver beside as many random reads of each QUBO.
+
+    own, random: the same held-out samples, as each predicted them; None without validation
+    qubos: those that the random answers took, for the model and its folds
+    """
+
+    chance: Chance
+    own: HeldOut | None
+    random: HeldOut | None
+    qubos: int
+
+    @property
+    def is_chance(self) -> bool:
+        """The energies decide. Between two noisy models, either may be the better by luck."""
+        return self.chance.beatable and not self.chance.beaten
+
+    def figures(self) -> dict[str, float]:
+        if self.random is None:
+            return {}
+        return {_CONTROL_FIGURES[self.random.metric][0]: float(self.random.score()[0])}
+
+    def summary(self) -> str:
+        return " ".join([*self._on_scores(), self._on_energies(), *self._on_models()])
+
+    def tell(self, progress: Progress, subject: str = "") -> None:
+        say = progress.warn if self.is_chance else progress.info
+        say(subject + self.summary())
+
+    def _on_scores(self) -> list[str]:
+        if self.own is None or self.random is None:
+            return []
+        form = _CONTROL_FIGURES[self.own.metric][1]
+        own, random = (form.format(each.score()[0]) for each in (self.own, self.random))
+        return [f"Control: the solver's answers give {own}, and as many random reads {random}."]
+
+    def _on_energies(self) -> str:
+        distance = (
+            f"lie at {self.chance.distance:.2f}, on a scale where the best known are 0 and random "
+            "answers are 1"
+        )
+        if self.chance.beaten:
+            return f"The solver clearly beat chance on its QUBOs: its energies {distance}."
+        if self.is_chance:
+            return f"The solver did no better than chance: its energies {distance}."
+        untested = (
+            "These QUBOs are too few or too easy to test a solver, since random reads often find "
+            "their best known answers."
+        )
+        return (
+            untested if np.isnan(self.chance.distance) else f"{untested} Its energies {distance}."
+        )
+
+    def _on_models(self) -> list[str]:
+        if self.is_chance:
+            return ["Do not report this model as the solver's work."]
+        if self.own is None or self.random is None or not self.chance.beaten:
+            return []
+        if clearly_better(self.own, self.random):
+            return ["Its model is clearly the better one on these samples, too."]
+        if clearly_better(self.random, self.own):
+            return ["Yet the random answers made the better model, on these samples."]
+        return [
+            "But the two models do not differ clearly, so here the held-out figure cannot tell a "
+            "good solver from random answers."
+        ]
+
+
+def clearly_better(first: HeldOut, second: HeldOut) -> bool:
+    """Whether the whole 95% interval of their difference, paired by group, favours the first."""
+    tie, (_, low, high) = first.against(first)[0], first.against(second)
+    return bool(low > tie if first.metric == "OVERALL_ACCURACY" else high < tie)
 
 
 def baselines(held_out: HeldOutValues, folds: Sequence[Fold]) -> dict[str, HeldOutValues]:

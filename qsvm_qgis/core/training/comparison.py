@@ -17,8 +17,9 @@ from qsvm_qgis.core.solvers.annealing import Annealing, Answered
 from qsvm_qgis.core.solvers.base import Solver
 from qsvm_qgis.core.solvers.dual import Solutions
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.solvers.replay import replaying
+from qsvm_qgis.core.solvers.replay import random_control, replaying
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
+from qsvm_qgis.core.training.baselines import Control
 from qsvm_qgis.core.training.folds import Split
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.samples import Samples
@@ -44,6 +45,7 @@ class Contender:
     """`seconds` and `qubos` are for all folds; `support_vectors` is a fold's mean.
 
     `stages` end with the finished folds. Only a method that works in rounds has earlier ones.
+    `control` is there for a QPU.
     """
 
     method: str
@@ -55,6 +57,7 @@ class Contender:
     facts: dict[str, float | str] = field(default_factory=dict)
     largest: int = 0
     stages: Sequence[Stage] = ()
+    control: Control | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ def compare(
     if not folds:
         raise InputError("Nothing can be held out: each class needs two polygons or groups.")
     entries = [*product([name for name in methods if name != BASELINE], solvers), (BASELINE, "")]
+    fit = task.prepare(samples, settings).fit
+    for method in methods:  # before any of them has spent a QPU's time
+        method_named(method).check(fit, settings)
     shares = np.linspace(0, 1, len(entries) + 2)
     contenders = []
     with ExitStack() as stack:
@@ -139,6 +145,12 @@ def _svm(
             stages.append(Stage(*work[calls], float(so_far.score()[0])))
     if answers:
         stages.append(Stage(*work[-1], float(held_out.score()[0])))
+    control = None
+    if chance := annealing.answers.against_chance(progress):
+        random = random_control(annealing, settings.seed)
+        guessed, _ = fit_folds(samples, folds, prepared, settings, random, progress.quiet())
+        control = Control(chance, held_out, guessed, random.log.qubos)
+        control.tell(progress, f"{settings.method} on {name}. ")
     return Contender(
         settings.method,
         name,
@@ -149,6 +161,7 @@ def _svm(
         solver.facts(),
         annealing.log.largest,
         stages,
+        control,
     )
 
 

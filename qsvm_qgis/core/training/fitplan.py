@@ -18,11 +18,11 @@ from qsvm_qgis.core.solvers import describe
 from qsvm_qgis.core.solvers.annealing import Annealing, AnnealingLog
 from qsvm_qgis.core.solvers.base import Solver
 from qsvm_qgis.core.solvers.local import LocalAnnealer, LocalDescent
+from qsvm_qgis.core.training.baselines import clearly_better
 from qsvm_qgis.core.training.folds import Split
 from qsvm_qgis.core.training.machines import Fit
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.tasks.base import HeldOut, Prepared
-from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.validation import Fold
 
 # One fold of a few polygons can score ten points above all five, and so hide what noise has cost.
@@ -59,6 +59,7 @@ class FitPlan:
         if method.ANNEALS:
             log.model_from = describe(settings.solver.label)
             log.figures_from = self._validated(rounds=bool(log.gaps))
+            log.classical_part = method.classical_part(fits[0])
         return dict(zip(places, made, strict=True))
 
     def poorer_figures(
@@ -72,8 +73,7 @@ class FitPlan:
             return None
         samples = held_out.samples
         own = model.prepared.task.held_out(samples, model.outputs(samples.spectra, progress))
-        tie, (_, low, high) = held_out.against(held_out)[0], own.against(held_out)
-        if not (high < tie if isinstance(own, HeldOutClasses) else low > tie):
+        if not clearly_better(held_out, own):
             return None
         log.figures_from = "the model on its own samples, where it did worse than its folds"
         progress.warn(

@@ -272,6 +272,14 @@ class Machine:
         hyper, weights = self.fit.hyper, self.fit.weights[self.rows]
         return np.asarray(hyper.c * weights / (weights.max() if hyper.c_is_highest else 1))
 
+    @property
+    def sides(self) -> list[int]:
+        return [int(side[self.pair]) for side in pairs(self.fit.side_count)]
+
+    def named(self, coefficients: np.ndarray) -> list[dict[str, int]]:
+        """What some coefficients are, for an exported QUBO."""
+        return [{"sample": int(self.rows[at]), "sign": int(self.signs[at])} for at in coefficients]
+
     def kernel_matrix(self) -> np.ndarray:
         points = self.fit.points[self.rows]
         return self.fit.hyper.kernel.matrix(points, points)

@@ -25,11 +25,16 @@ _EPSILON = 0.05  # in standard deviations of the target: under the noise of fiel
 # The first of each is the default. The steps are as fine as validation can tell apart.
 _C_LINEAR = (1.0, 0.1, 5.0)
 _GAMMA_FACTORS = (1.0, 0.125, 0.35, 2.0, 4.0)
+_HOW_TUNED = (
+    "scikit-learn's classical SVM scored these settings, by cross-validation on a subsample. The "
+    "one in bold was used: of those about as good as the best, it is the nearest to the defaults. "
+    "A classifier's setting is judged together with those beside it."
+)
 
 
 @dataclass(frozen=True)
 class Surface:
-    """The score of each setting tried: `scores[row, column]`."""
+    """The score of each setting tried: `scores[row, column]`. `how` explains it in a report."""
 
     row_name: str
     rows: list[str]
@@ -38,6 +43,7 @@ class Surface:
     score_name: str
     higher_is_better: bool
     chosen: tuple[int, int]
+    how: str
 
 
 class Trial(NamedTuple):
@@ -110,6 +116,7 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
         grid.score_name,
         grid.higher_is_better,
         (by_c.tolist().index(row), by_gamma.tolist().index(column)),
+        _HOW_TUNED,
     )
     return Tuned(hyper, surface, Trial(losses[row, column], groups))
 

@@ -24,6 +24,11 @@ def solver(opened, name):
         yield solver
 
 
+# Random bits find no optimum, but for that they must behave as any solver does.
+searches = pytest.mark.parametrize("name", [name for name in SOLVERS if name != "random"])
+
+
+@searches
 def test_tiny_problems_reach_their_exact_ground_states(solver):
     for size, bits, base in [(1, 1, 2), (2, 1, 2), (4, 2, 2), (3, 3, 2), (4, 2, 3), (8, 1, 2)]:
         problems = svm_problems(3, size, bits, base, seed=size)
@@ -50,6 +55,7 @@ def test_solutions_that_do_not_exist_have_infinite_energy(solver):
     assert np.isinf(energies[4:]).all()
 
 
+@searches
 def test_padding_stays_zero(solver):
     problems = svm_problems(2, size=5)
     problems.weights[1, 3:] = 0
@@ -64,6 +70,7 @@ def test_a_poor_start_is_improved(solver):
     assert np.all(solutions.energies < problems.energies(problems.start[:, None]))
 
 
+@searches
 def test_the_scale_of_a_problem_does_not_matter(solver):
     problems = svm_problems()
     for scale in (1e-9, 1e6):
@@ -84,6 +91,6 @@ def test_a_seed_gives_the_same_solutions_on_any_number_of_threads(opened, name, 
 def test_cancelling_raises_and_leaves_no_thread(opened, name):
     before, checks = threading.enumerate(), iter(range(8))
     progress = Progress(is_cancelled=lambda: next(checks, None) is None)
-    with pytest.raises(Cancelled), opened(name, topology="chimera", reads=1000) as solver:
+    with pytest.raises(Cancelled), opened(name, topology="chimera", reads=2000) as solver:
         solver.solve(svm_problems(3, 8, 3), 1, 0, progress)
     assert not threads_left_since(before)

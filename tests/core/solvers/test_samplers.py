@@ -1,6 +1,7 @@
 """The adapter for dimod samplers."""
 
 import dimod
+import networkx as nx
 import numpy as np
 import pytest
 from dwave.samplers.sqa import PathIntegralAnnealingSampler
@@ -43,6 +44,19 @@ def test_a_sampler_with_a_fixed_graph_is_embedded():
     assert solved(MockDWaveSampler(), problems).energies[0] == pytest.approx(
         ground_energies(problems)
     )
+
+
+def test_a_sampler_whose_graph_is_no_qpus_is_embedded_too():
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 3))
+    sampler = dimod.StructureComposite(dimod.ExactSolver(), list(grid), list(grid.edges))
+    problems = svm_problems(size=3, bits=1)
+    assert solved(sampler, problems).energies[0] == pytest.approx(ground_energies(problems))
+
+
+def test_random_gives_fair_bits_whatever_the_qubo():
+    solver = open_solver(SolverSettings("random", reads=1))
+    codes = solver.solve(svm_problems(200, size=10, bits=1), 1, 0, Progress()).codes
+    assert codes.mean(axis=0) == pytest.approx(0.5, abs=0.12)
 
 
 def test_a_sampler_that_gives_nothing_is_named():

@@ -1,4 +1,4 @@
-"""What the real QPU and the emulated one share: embedding, unembedding, and the record of both."""
+"""What solvers on a graph of qubits share: embedding, unembedding, and the record of both."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -14,10 +14,7 @@ from qsvm_qgis.core.solvers.base import Solver, Workload
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
 from qsvm_qgis.core.solvers.dwave.embedding import Embedder, Placement
 from qsvm_qgis.core.solvers.readparts import Part, best_codes, merge
-
-# On a small QUBO the best of 25 noisy reads is mostly the optimum, and more reads would cost more
-# than the programming of the QPU does.
-REFINING_READS = 25
+from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS, READS
 
 
 class Unembedded(NamedTuple):
@@ -44,22 +41,22 @@ class Batch:
 
 
 class ChainedSolver(Solver):
-    needs_small_qubos = True
+    needs_small_qubos = needs_control = True
 
     def __init__(self, settings: SolverSettings) -> None:
         self.settings = settings
-        self.workload: Workload | None = None
+        self.workload = Workload(0, 0)
         self._embedder: Embedder | None = None
-        self._reads = self._qubits = self._longest_chain = self._most_dropped = 0
+        self._qubits = self._longest_chain = self._most_dropped = 0
         self._chains = self._chain_qubits = self._chains_read = self._chains_broken = 0
 
     @abstractmethod
     def working_graph(self, progress: Progress) -> nx.Graph:
         """The qubits and couplers that work."""
 
-    @abstractmethod
     def default_reads(self, batch: Batch) -> int:
         """The reads of each QUBO where READS is empty."""
+        return QPU_REFINING_READS if batch.refining else READS
 
     @abstractmethod
     def sample(self, batch: Batch, reads: int, progress: Progress) -> Iterable[Unembedded]:
@@ -78,8 +75,8 @@ class ChainedSolver(Solver):
 
     def solve(self, problems: DualProblems, count: int, seed: int, progress: Progress) -> Solutions:
         embedder = self.embedder(progress)
-        announced = self.workload.variables if self.workload else 0
-        embedder.reserve(max(announced, int(problems.sizes.max()) * problems.bits), progress)
+        variables = max(self.workload.variables, int(problems.sizes.max()) * problems.bits)
+        embedder.reserve(variables, progress, self.workload.strengths)
         # Rounds of refining are many and take few reads, so their cost is mostly programming.
         refining = problems.start is not None
         sites = embedder.sites(len(problems) if refining else 1, progress)
@@ -95,8 +92,8 @@ class ChainedSolver(Solver):
             return Unembedded(part.problem, codes, broken.size, int(broken.sum()))
 
         batch = Batch(placements, sites, refining, seed, unembed)
-        self._reads = self.settings.reads or max(self.default_reads(batch), count)
-        parts = list(self.sample(batch, self._reads, progress))
+        self.reads_used = self.settings.reads or max(self.default_reads(batch), count)
+        parts = list(self.sample(batch, self.reads_used, progress))
         self._record(placements, parts)
         return merge(problems, [(part.problem, part.codes) for part in parts], count)
 
@@ -115,7 +112,7 @@ class ChainedSolver(Solver):
         if not self._chains:
             return {}
         return {
-            "Reads per QUBO": self._reads,
+            "Reads per QUBO": self.reads_used,
             "Qubits": self._qubits,
             "Mean chain length": round(self._chain_qubits / self._chains, 1),
             "Longest chain": self._longest_chain,

@@ -1,30 +1,25 @@
-"""Placing QUBOs on a QPU's working graph, where a variable is a chain of qubits.
-
-minorminer holds Python's lock for the whole of a call, which would freeze QGIS and its Cancel
-button. So every call here is a short one.
-"""
+"""Placing QUBOs on a QPU's working graph, where a variable is a chain of qubits."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import dimod
-import minorminer
 import networkx as nx
 import numpy as np
-from dwave.embedding import EmbeddedStructure, broken_chains, majority_vote
-from dwave.system.samplers.dwave_sampler import qpu_graph
-from minorminer import busclique
+from dwave.embedding import EmbeddedStructure
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
-
-Chains = Mapping[int, Sequence[int]]
+from qsvm_qgis.core.solvers.dwave.search import (
+    Chains,
+    clique_chains,
+    for_cliques,
+    routed_chains,
+    trimmed_clique,
+)
 
 _TORQUE = 2.5  # a chain's strength over the norm of its couplings: few emulated chains break
 _KEPT_ON_FAILURE = 0.8  # of the couplers; a failed search is slow, so the steps are large
-_PATIENCE, _HEADWAY = 3, 0.9  # a search ends after 3 passes that free under a tenth of the overlap
-_ANY_OVERLAP = 62  # the most chains on one qubit that minorminer can count
 
 
 @dataclass(frozen=True)
@@ -63,20 +58,39 @@ class Placement:
         return self.structure.embed_bqm(logical, chain_strength=dict(enumerate(strengths)))
 
     def unembed(self, qubit_bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Bits (reads, variables) by majority vote, and which of their chains were broken."""
-        samples = (2 * qubit_bits.astype(np.int8) - 1, self.qubits)
-        return majority_vote(samples, self.chains)[0] > 0, broken_chains(samples, self.chains)
+        """Bits (reads, variables) by majority vote, and which of their chains were broken.
+
+        A tie goes to the chain's first qubit. Ocean's vote gives every tie to 1, which would make
+        pure noise look better than chance wherever a 1 is usually right.
+        """
+        members = self.owners[:, None] == np.arange(len(self.qubo))
+        ones, lengths = qubit_bits @ members.astype(np.float32), members.sum(axis=0)
+        first = qubit_bits[:, members.argmax(axis=0)] > 0
+        bits = np.where(2 * ones == lengths, first, 2 * ones > lengths)
+        return bits, (ones > 0) & (ones < lengths)
+
+    def holding(self, qubo: np.ndarray) -> "Placement":
+        """Another QUBO on these chains, without the couplers that this one lacks.
+
+        They are dropped from its Ising form, so that the fields keep their balance.
+        """
+        size = len(qubo)
+        lost = np.where(self.qubo[:size, :size] == 0, np.triu(qubo, 1), 0)
+        kept = qubo - lost + np.diag(lost.sum(axis=0) + lost.sum(axis=1)) / 2
+        return Placement(kept, self.structure, int(np.count_nonzero(lost)))
 
 
 class Embedder:
     def __init__(self, graph: nx.Graph) -> None:
         self._graph = graph
-        self._clique_graph = _for_cliques(graph)
+        self._clique_graph = for_cliques(graph)
         self._capacity: int | None = None
         # Cliques of one size that share no qubit, and the graph that they leave (None once full).
         self._sites = [EmbeddedStructure([], {})]
         self._spare: nx.Graph | None = None
         self._reserved = 0
+        # The couplers' strengths in QUBOs that are not fully connected, and their shared chains.
+        self._sparse: tuple[np.ndarray, Placement] | None = None
         self._warned = False
 
     @property
@@ -91,25 +105,31 @@ class Embedder:
 
         def too_large(size: int) -> bool:
             progress.check()
-            return not self._find_clique(size)
+            return not clique_chains(size, self._clique_graph)
 
         if self._capacity is None:
             bound = int(np.sqrt(2 * self._graph.number_of_edges())) + 2
             self._capacity = bisect_left(range(1, bound), True, key=too_large)
         return self._capacity
 
-    def reserve(self, size: int, progress: Progress) -> None:
-        """Finds the clique embedding that QUBOs of up to this size will share."""
+    def reserve(self, size: int, progress: Progress, strengths: np.ndarray | None = None) -> None:
+        """Finds the embedding that QUBOs of up to this size will share. See `Workload`."""
         if size != self._reserved:
-            chains = self._find_clique(size) or self._find_clique(self.capacity(progress))
+            chains = clique_chains(size, self._clique_graph)
+            if not chains:
+                chains = clique_chains(self.capacity(progress), self._clique_graph)
             self._reserved, self._sites, self._spare = size, [], self._clique_graph.copy()
             self._add_site(chains, self._spare)
+        if strengths is None:
+            self._sparse = None
+        elif self._sparse is None or not np.array_equal(strengths, self._sparse[0]):
+            self._sparse = strengths, self._place_sparse(strengths, progress)
 
     def sites(self, wanted: int, progress: Progress) -> int:
         """How many cliques of the reserved size fit side by side, up to `wanted`."""
         while len(self._sites) < wanted and self._spare is not None:
             progress.check()
-            if chains := self._find_clique(len(self._clique), self._spare):
+            if chains := clique_chains(len(self._clique), self._spare):
                 self._add_site(chains, self._spare)
             else:
                 self._spare = None
@@ -117,6 +137,8 @@ class Embedder:
 
     def qubits(self, variables: int) -> int:
         """The qubits that a QUBO of this size takes on the first site."""
+        if self._sparse:
+            return len(self._sparse[1].qubits)
         return sum(len(self._clique[at]) for at in range(min(variables, len(self._clique))))
 
     def is_on_a_site(self, placement: Placement) -> bool:
@@ -125,17 +147,10 @@ class Embedder:
     def place(self, qubo: np.ndarray, progress: Progress, site: int = 0) -> Placement:
         """Call `reserve` first."""
         progress.check()
+        if self._sparse:
+            return self._sparse[1].holding(qubo)
         if len(qubo) <= len(self._clique):
             return Placement(qubo, self._sites[site])
-        if len(qubo) > len(self._graph):
-            raise self._no_room(qubo)
-        if not self._warned:
-            self._warned = True
-            progress.warn(
-                f"A QUBO of {len(qubo):,} variables is more than the {len(self._clique)} that fit "
-                "fully connected. The smallest couplers are dropped until each QUBO embeds, which "
-                "is slow and gives worse answers. Leave SUBSET_SIZE empty to avoid it."
-            )
         return self._place_pruned(qubo, progress)
 
     def _add_site(self, chains: Chains, spare: nx.Graph) -> None:
@@ -143,13 +158,21 @@ class Embedder:
         self._sites.append(EmbeddedStructure(self._graph.subgraph(qubits).edges, chains))
         spare.remove_nodes_from(qubits)
 
-    def _find_clique(self, size: int, graph: nx.Graph | None = None) -> Chains:
-        graph = self._clique_graph if graph is None else graph
-        # Without the cache, which is a pickle in the user's folders and slow to fill.
-        return dict(busclique.find_clique_embedding(size, graph, 0, use_cache=False))
+    def _place_sparse(self, qubo: np.ndarray, progress: Progress) -> Placement:
+        if len(qubo) > len(self._clique):
+            progress.info(
+                f"Searching for an embedding of {len(qubo):,} variables, of which "
+                f"{len(self._clique)} would fit fully connected. This can take minutes."
+            )
+            return self._place_pruned(qubo, progress)
+        coupled = (qubo + qubo.T + np.eye(len(qubo))) != 0
+        chains = trimmed_clique(self._clique, coupled, self._graph, progress)
+        return Placement(qubo, EmbeddedStructure(self._graph.edges, chains))
 
     def _place_pruned(self, qubo: np.ndarray, progress: Progress) -> Placement:
         """The QSVM paper's fallback (its n_cpl): keep ever fewer couplers, the largest."""
+        if len(qubo) > len(self._graph):
+            raise self._no_room(qubo)
         couplers = np.argwhere(np.triu(qubo, 1))
         couplers = couplers[np.argsort(-np.abs(qubo[tuple(couplers.T)]), kind="stable")]
         # The first `certain` couplers always embed: the clique can hold all their variables.
@@ -159,7 +182,9 @@ class Embedder:
         # The heuristic has little hope with more couplers than the graph has qubits.
         kept, chains = min(len(self._graph), len(couplers)), None
         while kept > certain:
-            found = _search(couplers[:kept], self._graph, progress)
+            if kept < len(couplers):
+                self._warn_of_pruning(qubo, progress)
+            found = routed_chains(couplers[:kept], self._graph, progress)
             if found and (chains := self._with_lone_variables(found, len(qubo))):
                 break
             kept = int(kept * _KEPT_ON_FAILURE)
@@ -170,10 +195,22 @@ class Embedder:
             chains = self._with_lone_variables(found, len(qubo))
         if not chains:
             raise self._no_room(qubo)
-        progress.info(f"Embedded a QUBO with {kept:,} of its {len(couplers):,} couplers.")
+        if kept < len(couplers):
+            self._warn_of_pruning(qubo, progress)
+            progress.info(f"Embedded a QUBO with {kept:,} of its {len(couplers):,} couplers.")
         pruned = qubo.copy()
         pruned[tuple(couplers[kept:].T)] = 0
         return Placement(pruned, EmbeddedStructure(self._graph.edges, chains), len(couplers) - kept)
+
+    def _warn_of_pruning(self, qubo: np.ndarray, progress: Progress) -> None:
+        if not self._warned:
+            self._warned = True
+            progress.warn(
+                f"A QUBO of {len(qubo):,} variables is more than the {len(self._clique)} that fit "
+                "fully connected. The smallest couplers are dropped until each QUBO embeds, which "
+                "is slow and gives worse answers. To avoid it, leave SUBSET_SIZE empty, and give "
+                "METHOD=multiclass fewer classes."
+            )
 
     def _no_room(self, qubo: np.ndarray) -> InputError:
         return InputError(
@@ -188,38 +225,3 @@ class Embedder:
         if len(spare) < len(lone):
             return None
         return {**chains, **{variable: [spare[at]] for at, variable in enumerate(lone)}}
-
-
-def _for_cliques(graph: nx.Graph) -> nx.Graph:
-    """A Pegasus graph without one end of each dead coupler; any other graph as it is.
-
-    Left to choose those ends, busclique tries 64 ways in one call, which takes seconds on Pegasus.
-    """
-    if graph.graph["family"] != "pegasus":
-        return graph
-    perfect = qpu_graph("pegasus", [graph.graph["rows"]], None, None)
-    trimmed = graph.copy()
-    for first, second in perfect.edges:
-        if first in trimmed and second in trimmed and not trimmed.has_edge(first, second):
-            trimmed.remove_node(first)
-    return trimmed
-
-
-def _search(couplers: np.ndarray, graph: nx.Graph, progress: Progress) -> Chains | None:
-    """minorminer's heuristic, a chain a call: reroute each in turn until none share a qubit."""
-    miner = minorminer.miner(list(map(tuple, couplers.tolist())), graph.edges, random_seed=0)
-    variables, rng = np.unique(couplers), np.random.default_rng(0)
-    fewest_shared, stalled = np.inf, 0
-    while stalled < _PATIENCE:
-        for variable in rng.permutation(variables).tolist():
-            progress.check()
-            chains = miner.quickpass([variable], clear_first=False, overlap_bound=_ANY_OVERLAP)
-        qubits = [qubit for chain in chains.values() for qubit in chain]
-        shared = len(qubits) - len(set(qubits))
-        if not shared and len(chains) == len(variables):
-            return dict(chains)
-        if shared < _HEADWAY * fewest_shared:
-            fewest_shared, stalled = shared, 0
-        else:
-            stalled += 1
-    return None

@@ -16,9 +16,9 @@ from dwave.system.samplers.dwave_sampler import qpu_graph
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import SolverSettings
-from qsvm_qgis.core.solvers.dwave.chained import REFINING_READS, Batch, ChainedSolver, Unembedded
+from qsvm_qgis.core.solvers.dwave.chained import Batch, ChainedSolver, Unembedded
 from qsvm_qgis.core.solvers.readparts import Part, split_reads
-from qsvm_qgis.core.solvers.samplers import READS, READS_PER_TASK, coupling_range, neal_recipe
+from qsvm_qgis.core.solvers.samplers import READS_PER_TASK, coupling_range, neal_recipe
 from qsvm_qgis.core.threads import thread_map
 
 # The graphs of the 2000Q, Advantage and Advantage2, with every qubit working.
@@ -41,9 +41,6 @@ class EmulatedQpu(ChainedSolver):
 
     def working_graph(self, progress: Progress) -> nx.Graph:
         return qpu_graph(self.settings.topology, _SHAPES[self.settings.topology], None, None)
-
-    def default_reads(self, batch: Batch) -> int:
-        return REFINING_READS if batch.refining else READS
 
     def sample(self, batch: Batch, reads: int, progress: Progress) -> list[Unembedded]:
         annealer = neal_recipe()

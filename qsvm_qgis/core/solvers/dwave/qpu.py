@@ -17,10 +17,11 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import SolverSettings
 from qsvm_qgis.core.solvers.base import BudgetSpent, Workload
 from qsvm_qgis.core.solvers.dwave.answers import AnswerStore
-from qsvm_qgis.core.solvers.dwave.chained import REFINING_READS, Batch, ChainedSolver, Unembedded
+from qsvm_qgis.core.solvers.dwave.chained import Batch, ChainedSolver, Unembedded
 from qsvm_qgis.core.solvers.dwave.embedding import Placement
 from qsvm_qgis.core.solvers.dwave.service import Job, Service
 from qsvm_qgis.core.solvers.readparts import Part, split_reads
+from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS
 
 # Under 50 reads a submission's cost is mostly programming; over 1,000 the best hardly improve.
 _LEAST_READS, _MOST_READS = 50, 1000
@@ -79,8 +80,8 @@ class DWaveQpu(ChainedSolver):
         self._certain_seconds = 0.0 if workload.rounds else seconds
 
     def default_reads(self, batch: Batch) -> int:
-        qubos = max(self.workload.qubos if self.workload else 0, len(batch.placements))
-        return REFINING_READS if batch.refining else self._planned_reads(qubos, _qubits(batch))
+        qubos = max(self.workload.qubos, len(batch.placements))
+        return QPU_REFINING_READS if batch.refining else self._planned_reads(qubos, _qubits(batch))
 
     def sample(self, batch: Batch, reads: int, progress: Progress) -> Iterator[Unembedded]:
         most = self._most_reads(_qubits(batch) * batch.per_anneal)
@@ -154,10 +155,10 @@ class DWaveQpu(ChainedSolver):
 
     def _forecast(self, workload: Workload, progress: Progress) -> _Forecast:
         embedder = self.embedder(progress)
-        embedder.reserve(workload.variables, progress)
+        embedder.reserve(workload.variables, progress, workload.strengths)
         qubits = embedder.qubits(workload.variables)
         if workload.rounds:
-            reads, sites = REFINING_READS, embedder.sites(max(workload.rounds), progress)
+            reads, sites = QPU_REFINING_READS, embedder.sites(max(workload.rounds), progress)
             packed = Counter(
                 min(sites, qubos - first)
                 for qubos in workload.rounds

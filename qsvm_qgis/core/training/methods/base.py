@@ -24,6 +24,9 @@ _HANDICAP = 1.1
 class Method(ABC):
     ANNEALS: ClassVar[bool] = True
 
+    def check(self, fit: Fit, settings: Settings) -> None:  # noqa: B027
+        """Refuses a fit that the method cannot train."""
+
     def search(self, prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
         return tune(prepared, settings, progress)
 
@@ -49,6 +52,10 @@ class Method(ABC):
         """Settings of its own, by label, for a report."""
         return []
 
+    def classical_part(self, fit: Fit) -> str:
+        """What of the model is not the solver's work, in whole sentences."""
+        return ""
+
     def tuned_fits(
         self, task: Task, parts: Sequence[Samples], settings: Settings, progress: Progress
     ) -> list[tuple[Prepared, Tuned]]:
@@ -62,6 +69,7 @@ class Method(ABC):
     ) -> tuple[Prepared, Tuned]:
         """Scaling, hyperparameters and the form of the task, all from these samples alone."""
         prepared = task.prepare(samples, settings)
+        self.check(prepared.fit, settings)
         tuned = self.search(prepared, settings, progress)
         if tuned.trial and (plainer := task.plainer(settings)):
             plain = plainer.prepare(samples, settings)
@@ -86,5 +94,9 @@ def largest_qubo(machines: Sequence[Machine], coefficients: int) -> int:
     """The variables of a QUBO of so many of a machine's coefficients. It refuses too many."""
     bits = machines[0].fit.hyper.encoding.bits
     variables = min(coefficients, max(len(machine.rows) for machine in machines)) * bits
-    limits.refuse_above(limits.QUBO_VARIABLES, variables, "variables a QUBO", "Lower SUBSET_SIZE.")
+    refuse_large_qubo(variables)
     return variables
+
+
+def refuse_large_qubo(variables: int) -> None:
+    limits.refuse_above(limits.QUBO_VARIABLES, variables, "variables a QUBO", "Lower SUBSET_SIZE.")

@@ -233,6 +233,12 @@ class Ensemble(Method):
             ("Penalties", _paper_of(fit).penalties(fit.hyper)),
         ]
 
+    def classical_part(self, fit: Fit) -> str:
+        return (
+            "Classical steps average the solver's answers and fit their bias, which can make a "
+            "fair model even of random answers."
+        )
+
 
 METHOD = Ensemble()
 

@@ -31,6 +31,11 @@ _PAPER_BANDS = 7
 _VETO = 0.04  # of kappa: wide enough that chance alone passes over few sound settings
 _DRAWS, _DRAW_SIZE = 10, 30  # the QSVM paper's
 _SCORED = 500  # samples that score a draw: as many as the paper's data have
+_HOW_TUNED = (
+    "As in the QSVM paper, each setting was scored on ten QUBOs of 30 samples. The local annealer "
+    "solved them, whatever SOLVER is. The one in bold was used: the best of those that were also "
+    "accurate."
+)
 
 
 def search_qsvm(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
@@ -69,7 +74,8 @@ def search_qsvm(prepared: Prepared, settings: Settings, progress: Progress) -> T
     best = int(np.where(kappas >= kappas.max() - _VETO, areas, -1).argmax())
     names = [f"B={base:g} K={bits:g} ξ={xi:g}" for bits, base, xi in rows]
     area = "Area under the precision-recall curve"
-    surface = Surface("Encoding", names, gammas, scores, area, True, divmod(best, len(gammas)))
+    chosen = divmod(best, len(gammas))
+    surface = Surface("Encoding", names, gammas, scores, area, True, chosen, _HOW_TUNED)
     return Tuned(candidates[best], surface)
 
 

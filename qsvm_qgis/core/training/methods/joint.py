@@ -58,6 +58,19 @@ class Joint(Method):
         centres = fit.hyper.centres
         return [("Compact kernel", f"{centres} centres" if centres else "no: the whole kernel")]
 
+    def classical_part(self, fit: Fit) -> str:
+        rounds = (
+            "Classical steps choose what each QUBO may change, and discard any answer that is no "
+            "gain. So the solver decides how many QUBOs it takes to approach the classical SVM, "
+            "and a good model is no evidence of a good solver."
+        )
+        if not fit.hyper.centres:
+            return rounds
+        return (
+            "scikit-learn's SVM was fitted first, to place the kernel's centres. That pilot alone "
+            f"makes nearly the same predictions as a finished model. {rounds}"
+        )
+
     def train(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:

@@ -54,7 +54,7 @@ class Basis:
             slope = 4 * kernel.gamma * (net * centres - pulls @ vectors + pushes @ centres)
             return -float(np.sum(own * wanted)), slope.ravel()
 
-        start, options = _means(vectors, count, seed), {"maxiter": _DESCENT_STEPS}
+        start, options = k_means(vectors, count, seed), {"maxiter": _DESCENT_STEPS}
         found = minimize(lost, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         centres, identity = found.x.reshape(start.shape), np.eye(len(start))
         factor = np.linalg.cholesky(kernel.matrix(centres, centres) + _RIDGE * identity)
@@ -94,7 +94,7 @@ def pilot_of(fit: Fit, rows: np.ndarray, progress: Progress) -> WholeExpansion:
     return assemble(part, trained)
 
 
-def _means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+def k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Lloyd's steps. scikit-learn's KMeans gives results that depend on the number of threads."""
     centres = np.random.default_rng(seed).permutation(np.unique(points, axis=0))[:count]
     for _ in range(_MEANS_STEPS):

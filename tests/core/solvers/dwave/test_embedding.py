@@ -45,6 +45,63 @@ def test_a_clique_of_the_capacity_avoids_dead_qubits_and_couplers():
     assert is_embedded(placement, graph)
 
 
+def damaged(topology, size, dead_share, seed=0):
+    """Without this share of its qubits, and then of its couplers."""
+    graph, rng = qpu_graph(topology, [size], None, None), np.random.default_rng(seed)
+    graph.remove_nodes_from([qubit for qubit in list(graph) if rng.random() < dead_share])
+    graph.remove_edges_from([edge for edge in list(graph.edges) if rng.random() < dead_share / 4])
+    return graph
+
+
+@pytest.mark.parametrize("dead_share", [0, 0.05, 0.3])
+@pytest.mark.parametrize(("topology", "size"), [("chimera", 5), ("pegasus", 3), ("zephyr", 2)])
+def test_small_qubos_embed_on_every_graph(topology, size, dead_share):
+    """busclique never returns for 3 or 4 variables on Chimera, or 5 to 8 on Zephyr."""
+    graph = damaged(topology, size, dead_share)
+    for variables in range(1, 10):
+        placement = placed(svm_problems(size=variables, bits=1).qubo(0), graph)
+        assert is_embedded(placement, graph)
+        assert dead_share > 0.1 or not placement.dropped
+
+
+def rook_qubo(rows, columns):
+    """As that of `multiclass`: variables are coupled only within a row or a column."""
+    row, column = np.divmod(np.arange(rows * columns), columns)
+    coupled = (row[:, None] == row) | (column[:, None] == column)
+    return np.triu(coupled * np.random.default_rng(0).uniform(1, 2, coupled.shape))
+
+
+def placed_sparse(qubo, graph, progress=None):
+    embedder = Embedder(graph)
+    embedder.reserve(len(qubo), progress or Progress(), np.abs(qubo))
+    return embedder.place(qubo, Progress())
+
+
+@pytest.mark.parametrize(("topology", "size"), [("chimera", 8), ("pegasus", 4), ("zephyr", 2)])
+def test_a_qubo_that_is_no_clique_takes_fewer_qubits_than_one(topology, size):
+    graph, qubo = damaged(topology, size, 0.01), rook_qubo(6, 3)
+    sparse, clique = placed_sparse(qubo, graph), placed(qubo, graph)
+    assert is_embedded(sparse, graph) and np.array_equal(sparse.qubo, qubo)
+    assert len(sparse.qubits) < len(clique.qubits)
+    assert max(map(len, sparse.chains)) <= max(map(len, clique.chains))
+
+
+def test_a_qubo_that_is_no_clique_may_be_larger_than_any_that_is():
+    graph, qubo, warnings = damaged("pegasus", 3, 0), rook_qubo(5, 5), []
+    placement = placed_sparse(qubo, graph, Progress(warn=warnings.append))
+    assert Embedder(graph).capacity(Progress()) < len(qubo)
+    assert is_embedded(placement, graph) and not placement.dropped and not warnings
+
+
+def test_couplers_that_a_shared_embedding_lacks_are_dropped_and_the_fields_stay():
+    qubo = rook_qubo(7, 7)
+    placement = placed_sparse(qubo, SMALL_CHIMERA)
+    whole, kept = (dimod.BQM(each, "BINARY").spin for each in (qubo, placement.qubo))
+    assert placement.dropped == whole.num_interactions - kept.num_interactions > 0
+    assert dict(kept.linear) == pytest.approx(dict(whole.linear))
+    assert is_embedded(placement, SMALL_CHIMERA)
+
+
 def test_one_embedding_serves_qubos_of_every_size(opened, sapi):
     with opened() as solver:
         solver.announce(Workload(3, 16), Progress())
@@ -72,6 +129,13 @@ def test_a_broken_chain_goes_to_its_majority():
     qubit_bits = np.array([[qubit in placement.chains[3][1:] for qubit in placement.qubits]])
     bits, broken = placement.unembed(qubit_bits)
     assert np.flatnonzero(bits).tolist() == np.flatnonzero(broken).tolist() == [3]
+
+
+def test_the_vote_of_random_qubits_favours_neither_bit():
+    placement = placed(svm_problems(size=8, bits=1).qubo(0), damaged("pegasus", 3, 0))
+    assert {len(chain) for chain in placement.chains} >= {2}  # so there are ties
+    noise = np.random.default_rng(0).integers(2, size=(2000, len(placement.qubits)))
+    assert placement.unembed(noise)[0].mean(axis=0) == pytest.approx(0.5, abs=0.05)
 
 
 def test_weak_chains_break_more(opened):
@@ -103,11 +167,16 @@ def test_answers_to_a_pruned_qubo_are_ranked_by_the_whole_one(opened):
     assert solutions.energies == pytest.approx(problems.energies(solutions.codes))
 
 
-def test_the_search_for_an_embedding_can_be_cancelled():
+@pytest.mark.parametrize(
+    ("place", "qubo"),
+    [(placed, np.triu(np.ones((21, 21)))), (placed_sparse, rook_qubo(5, 3))],
+    ids=["pruning", "trimming a clique"],
+)
+def test_the_search_for_an_embedding_can_be_cancelled(place, qubo):
     checks = iter(range(5))
     progress = Progress(is_cancelled=lambda: next(checks, None) is None)
     with pytest.raises(Cancelled):
-        placed(svm_problems(size=7, bits=3).qubo(0), progress=progress)
+        place(qubo, SMALL_CHIMERA, progress)
 
 
 def test_more_variables_than_qubits_are_refused():

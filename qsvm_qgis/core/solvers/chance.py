@@ -1,0 +1,116 @@
+"""Whether a solver's answers are better than random bits, judged by their energies.
+
+Accuracy cannot always tell: the classical steps of a method make a fair model of any answers.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.solvers.dual import DualProblems
+from qsvm_qgis.core.solvers.local import LocalAnnealer
+
+_MOST_QUBOS = 100  # they give the distance to about a tenth, even from a solver of pure noise
+# Random solvers that answer each QUBO: so many in all, and at least so many each.
+_RIVALS, _LEAST_RIVALS = 2000, 19
+_SIGNIFICANCE, _SHUFFLES = 0.001, 20_000
+_CELLS = 500_000  # random coefficients between checks for a cancel
+_ROUNDING = 1e-9  # of a QUBO's range of energies
+
+
+class _Answer(NamedTuple):
+    """One QUBO, the lowest energy that the solver found, and the reads that it took."""
+
+    problem: DualProblems
+    energy: float
+    reads: int
+
+
+@dataclass(frozen=True)
+class Chance:
+    """
+    qubos: how many were looked at
+    distance: of the solver's energies from the best known, where the best of as many random reads
+        is 1. NaN if random reads always find the best
+    beaten: whether random reads would do as well less than once in a thousand runs
+    beatable: whether the best known answers would pass that test
+    """
+
+    qubos: int
+    distance: float
+    beaten: bool
+    beatable: bool
+
+
+class AnswerSample:
+    """A random sample of a run's QUBOs, with their answers. Its memory is bounded."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        self._answers: list[_Answer] = []
+        self._seen = 0
+
+    def add(self, problems: DualProblems, energies: np.ndarray, reads: int) -> None:
+        """Reservoir sampling. `energies` has the lowest that was found for each problem."""
+        for index, energy in enumerate(energies.tolist()):
+            self._seen += 1
+            answer = _Answer(problems[np.array([index])], energy, reads)
+            if len(self._answers) < _MOST_QUBOS:
+                self._answers.append(answer)
+            elif (place := int(self._rng.integers(self._seen))) < _MOST_QUBOS:
+                self._answers[place] = answer
+
+    def against_chance(self, progress: Progress) -> Chance | None:
+        """A permutation test, paired by QUBO. None if no QUBO was sent.
+
+        A solver of pure noise is just one more random rival, so its place among them is uniform.
+        """
+        if not (answers := self._answers):
+            return None
+        count = max(_RIVALS // len(answers), _LEAST_RIVALS)
+        # (QUBOs, 1 + rivals), with the solver first.
+        energies = np.array(
+            [[each.energy, *self._rivals(each, count, progress)] for each in answers]
+        )
+        best = np.minimum(energies.min(axis=1), _annealed(answers, progress))
+        excess = energies - best[:, None]
+        excess[excess <= _ROUNDING * np.abs(energies).max(axis=1, keepdims=True)] = 0
+        # Each QUBO counts alike, though the energies of `joint` shrink a millionfold as it ends.
+        scales = excess.mean(axis=1, keepdims=True)
+        excess /= np.where(scales > 0, scales, 1)
+
+        own, random = excess[:, 0].sum(), excess[:, 1:].mean(axis=1).sum()
+        shuffled = sum(self._rng.choice(row, _SHUFFLES) for row in excess)
+        return Chance(
+            len(answers),
+            float(own / random) if random else np.nan,
+            beaten=bool(np.mean(shuffled <= own + _ROUNDING) < _SIGNIFICANCE),
+            beatable=bool(np.mean(shuffled <= _ROUNDING) < _SIGNIFICANCE),
+        )
+
+    def _rivals(self, answer: _Answer, count: int, progress: Progress) -> np.ndarray:
+        """(count,): each the lowest energy of as many random reads as the solver took."""
+        problem, size = answer.problem, answer.problem.linear.shape[1]
+        total, step, energies = count * answer.reads, _CELLS // size, []
+        for done in range(0, total, step):
+            progress.check()
+            codes = self._rng.integers(2**problem.bits, size=(1, min(step, total - done), size))
+            energies.append(problem.energies(codes)[0])
+        return np.asarray(np.concatenate(energies).reshape(count, -1).min(axis=1))
+
+
+def _annealed(answers: list[_Answer], progress: Progress) -> np.ndarray:
+    """The lowest energy that `local` finds for each QUBO. Those of one shape make a batch."""
+    shapes = [answer.problem.weights.shape for answer in answers]
+    lowest = np.empty(len(answers))
+    for shape in set(shapes):
+        places = [place for place, own in enumerate(shapes) if own == shape]
+        batch = DualProblems.joined([answers[place].problem for place in places])
+        found = [
+            LocalAnnealer().solve(problems, 1, 0, progress).energies[:, 0]
+            for problems in (batch, replace(batch, start=None))
+        ]
+        lowest[places] = np.minimum(*found)
+    return lowest
