@@ -1,0 +1,35 @@
+"""docs/papers.md gives the figures that its benchmark prints."""
+
+import re
+
+import pytest
+
+from benchmarks import papers
+from tests.helpers.files import ROOT
+
+
+def documented(first_heading):
+    """The rows of the page's table whose header starts so."""
+    page = (ROOT / "docs" / "papers.md").read_text(encoding="utf-8")
+    _, _, *lines = page[page.index(f"| {first_heading} |") :].split("\n\n")[0].splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def figures(cells):
+    return [float(number) for number in re.findall(r"\d+\.\d+", " ".join(cells))]
+
+
+@pytest.mark.parametrize(
+    ("heading", "benchmark"),
+    [
+        ("5-fold", papers.classification_rows),
+        ("MSE, split", papers.table_1_rows),
+        ("Ten splits", papers.default_regressor_rows),
+    ],
+)
+def test_a_table_is_the_benchmarks_and_ends_with_random_answers(data, heading, benchmark):
+    (*rows, last), (*printed, printed_last) = documented(heading), benchmark()
+    assert rows == printed
+    assert last[0] == printed_last[0] and last[0].startswith("Random answers")
+    # Under random answers `joint` takes another path wherever the processor rounds differently.
+    assert figures(last) == pytest.approx(figures(printed_last), rel=0.005, abs=0.011)
