@@ -26,7 +26,8 @@ class CompareMethods(Algorithm):
         "samples, beside scikit-learn's SVM and a random forest.</p>"
         "<p>The report gives each one's accuracy with its interval, and says which differences "
         "are clear. It plots accuracy against QUBOs and solver time. With <b>dwave</b>, every fold "
-        "is solved on the QPU, and QPU_BUDGET covers the whole comparison.</p>"
+        "is solved on the QPU, and QPU_BUDGET covers the whole comparison. It and "
+        "<b>dwave-emulated</b> are set beside as many random reads, as a control.</p>"
     )
 
     def define(self) -> Iterator[declare.Parameter]:
@@ -47,7 +48,7 @@ class CompareMethods(Algorithm):
         yield declare.choice(
             "SOLVER",
             "Solvers",
-            "Only dwave is quantum hardware, and it needs an account.",
+            "Only dwave is quantum hardware, and it needs an account. random is a control.",
             defaults.SOLVERS,
             allowMultiple=True,
             defaultValue=["local"],

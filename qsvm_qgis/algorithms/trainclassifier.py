@@ -23,6 +23,8 @@ class TrainClassifier(Algorithm):
         "<p>The defaults need no tuning and no account. The report gives the accuracy on polygons "
         "that took no part in training, so draw five to ten or more of each class, spread over the "
         "scene. <b>Suggest samples</b> says where more would help most.</p>"
+        "<p>By default a classical annealer solves the model's QUBOs. For multispectral data a "
+        "classical pilot SVM is fitted first, which alone gives nearly the same map.</p>"
         "<p>Pixels unlike all the samples, such as cloud, come out unclassified. Save the model to "
         "map other scenes with <b>Classify raster</b>.</p>"
     )
@@ -32,6 +34,7 @@ class TrainClassifier(Algorithm):
         "ACCURACY_HIGH": "Upper end of its 95% interval",
         "ACCURACY_BY_PIXEL": "Accuracy on held-out polygons, without smoothing",
         "KAPPA": "Kappa on held-out polygons",
+        "CONTROL_ACCURACY": "With dwave or dwave-emulated, the accuracy that random answers give",
         **dataparameters.WORK_FIGURES,
         **mapparameters.CLASS_MAP_FIGURES,
     }

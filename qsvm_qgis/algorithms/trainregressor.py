@@ -36,6 +36,8 @@ class TrainRegressor(Algorithm):
     FIGURES: ClassVar[dict[str, str]] = {
         **dataparameters.ERROR_FIGURES,
         "MAE": "Mean absolute error on held-out samples",
+        "CONTROL_ERROR": "With dwave or dwave-emulated, the error that random answers give: "
+        "MAE_FACTOR for a variable that is learnt in logarithms, and otherwise MAE",
         **dataparameters.WORK_FIGURES,
         **mapparameters.PIXEL_FIGURES,
     }

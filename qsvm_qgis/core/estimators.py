@@ -41,6 +41,7 @@ class _Estimator(BaseEstimator):
         training = train(task, samples, self._settings(), Progress(), self.validate)
         self.model_ = training.model
         self.held_out_ = training.held_out
+        self.control_ = training.control
         self.support_vectors_ = training.model.expansion.support_vectors
         self.C_, self.gamma_ = training.tuned.hyper.c, training.tuned.hyper.kernel.gamma
         self.n_qubos_ = training.log.qubos
@@ -84,7 +85,7 @@ def _fields_of(settings: Any, given: dict[str, Any]) -> dict[str, Any]:
 
 
 class QSVC(ClassifierMixin, _Estimator):
-    """A support vector classifier trained by annealing. Features are standardised for you.
+    """A support vector classifier, trained as QUBOs. Features are standardised for you.
 
     Parameters are those of `trainclassifier` in lower case; None means tuned, or the method's
     default. `validate` cross-validates by group, which fills `held_out_` and calibrates
@@ -152,7 +153,7 @@ class QSVC(ClassifierMixin, _Estimator):
 
 
 class QSVR(RegressorMixin, _Estimator):
-    """A support vector regressor trained by annealing. Features and target are standardised.
+    """A support vector regressor, trained as QUBOs. Features and target are standardised.
 
     Parameters are those of `trainregressor` in lower case, but `variable` is `generic` by
     default. With `chlorophyll`, OCx needs `wavelengths` in nm, or columns named for them.

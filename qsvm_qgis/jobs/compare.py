@@ -47,12 +47,13 @@ def _table(comparison: Comparison) -> NewTable:
     other = "KAPPA" if "KAPPA" in comparison.baseline.figures() else "RMSE"
     figures = (metric, "low", "high", other.lower(), "seconds", "support_vectors")
     fields = {"method": str, "solver": str, **dict.fromkeys(figures, float), "qubos": int}
-    fields["solver_seconds"] = float
+    fields |= {"solver_seconds": float, "control": float}
     rows = [
         [
             *(entry.method, entry.solver or None, *entry.held_out.score().tolist()),
             *(entry.held_out.figures()[other], entry.seconds, entry.support_vectors, entry.qubos),
             entry.stages[-1].seconds if entry.stages else None,
+            *(entry.control.figures().values() if entry.control else [None]),
         ]
         for entry in comparison.contenders
     ]

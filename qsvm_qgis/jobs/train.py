@@ -61,6 +61,8 @@ class TrainResult:
         """Without those that the held-out samples cannot give."""
         training = self.training
         figures = training.held_out.figures() if training.held_out else {}
+        if training.control:
+            figures |= training.control.figures()
         figures["SUPPORT_VECTORS"] = len(training.model.expansion.support_vectors)
         figures["QUBOS"] = training.log.qubos
         return {name: value for name, value in figures.items() if math.isfinite(value)}

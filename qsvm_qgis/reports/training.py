@@ -16,7 +16,7 @@ from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.reports import classifier, page, regressor
-from qsvm_qgis.reports.annealing import annealing_section
+from qsvm_qgis.reports.annealing import annealing_section, control_headline
 from qsvm_qgis.reports.importance import importance_section
 from qsvm_qgis.reports.page import Html
 from qsvm_qgis.reports.tuning import tuning_section
@@ -54,7 +54,7 @@ def summary(training: Training) -> str:
 def write_training_report(
     path: Path, training: Training, provenance: Provenance, progress: Progress
 ) -> None:
-    warnings = [page.warnings(provenance.warnings)]
+    warnings = [control_headline(training.control), page.warnings(provenance.warnings)]
     steps: list[Callable[[], Html]]
     if training.held_out is None:
         steps = [lambda: page.join([page.warning(summary(training)), *warnings])]
@@ -65,7 +65,7 @@ def write_training_report(
         lambda: _scenes_section(training, provenance.scenes, progress.quiet()),
         lambda: importance_section(training, progress.quiet()),
         lambda: tuning_section(training.tuned.surface),
-        lambda: annealing_section(training.log),
+        lambda: annealing_section(training.log, training.control),
         lambda: _model_section(training),
         lambda: settings_section(provenance),
     ]

@@ -8,10 +8,13 @@ delivered.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from qsvm_qgis.core.model.expansion import Expansion
+from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers import describe
@@ -22,32 +25,61 @@ from qsvm_qgis.core.training.baselines import clearly_better
 from qsvm_qgis.core.training.folds import Split
 from qsvm_qgis.core.training.machines import Fit
 from qsvm_qgis.core.training.methods import method_named
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import HeldOut, Prepared
-from qsvm_qgis.core.training.validation import Fold
+from qsvm_qgis.core.training.validation import Fold, judge_folds
 
 # One fold of a few polygons can score ten points above all five, and so hide what noise has cost.
 _LEAST_LONE_FOLD_GROUPS = 100
 
 
+class Fitted(NamedTuple):
+    """`held_out` is None where there are no folds."""
+
+    model: Model
+    held_out: HeldOut | None
+    folds: list[Fold]
+
+
 @dataclass(frozen=True)
 class FitPlan:
-    """Places in the list of prepared fits: that of all the samples, and then each fold's."""
+    """
+    prepared: the fit of all the samples, and then one for each of `splits`
+    model, folds: indices of `prepared`
+    """
 
+    prepared: Sequence[Prepared]
+    splits: Sequence[Split]
+    settings: Settings
     model: int
     folds: Sequence[int]
     folds_descend: bool = False
 
-    def solve(
-        self,
-        prepared: Sequence[Prepared],
-        settings: Settings,
-        annealing: Annealing,
-        progress: Progress,
-    ) -> dict[int, Expansion]:
-        """The expansions by place. It completes the log of `annealing`."""
-        method, log = method_named(settings.method), annealing.log
-        places = list(dict.fromkeys([self.model, *self.folds]))
-        fits = [prepared[place].fit for place in places]
+    def solve(self, samples: Samples, annealing: Annealing, progress: Progress) -> Fitted:
+        """It completes the log of `annealing`."""
+        expansions, final = self._expansions(annealing, progress), self.prepared[self.model]
+        model = final.model(expansions[self.model])
+        if not self.folds:
+            return Fitted(model, None, [])
+        held_out, folds = judge_folds(
+            samples,
+            [self.splits[index - 1] for index in self.folds],
+            [self.prepared[index] for index in self.folds],
+            [expansions[index] for index in self.folds],
+            progress,
+        )
+        own = Fold(final, model, held_out.samples)
+        if poorer := self._poorer_figures(held_out, own, annealing.log, progress):
+            return Fitted(model, poorer, [own])
+        return Fitted(model, held_out, folds)
+
+    def _expansions(self, annealing: Annealing, progress: Progress) -> dict[int, Expansion]:
+        settings, log = self.settings, annealing.log
+        method, indices = (
+            method_named(settings.method),
+            list(dict.fromkeys([self.model, *self.folds])),
+        )
+        fits = [self.prepared[index].fit for index in indices]
         if self.folds_descend:
             descent = Annealing(LocalDescent(settings.solver.reads), settings.seed)
             drafts = method.draft(fits[1:], settings, descent, progress.part(0, 0.5))
@@ -60,9 +92,9 @@ class FitPlan:
             log.model_from = describe(settings.solver.label)
             log.figures_from = self._validated(rounds=bool(log.gaps))
             log.classical_part = method.classical_part(fits[0])
-        return dict(zip(places, made, strict=True))
+        return dict(zip(indices, made, strict=True))
 
-    def poorer_figures(
+    def _poorer_figures(
         self, held_out: HeldOut, model: Fold, log: AnnealingLog, progress: Progress
     ) -> HeldOut | None:
         """The model's predictions of its own samples, if they are clearly worse than the folds'.
@@ -102,15 +134,16 @@ def plan_fits(
 ) -> FitPlan:
     """`prepared` has the fit of all the samples, and then one for each of `splits`."""
     method, folds = method_named(settings.method), range(1, len(prepared))
+    plan = partial(FitPlan, prepared, splits, settings)
     if not folds or isinstance(solver, LocalAnnealer):
-        return FitPlan(0, folds, folds_descend=bool(folds))
+        return plan(0, folds, folds_descend=bool(folds))
 
     def is_affordable(fits: Sequence[Fit]) -> bool:
         workload = method.workload(fits, settings, solver, progress)
         return workload is None or solver.affords(workload, progress)
 
     if is_affordable([each.fit for each in prepared]):
-        return FitPlan(0, folds)
+        return plan(0, folds)
     # The model must keep every class, and be judged on as many of them as it can.
     target = prepared[0].samples.target
     merits = [
@@ -124,10 +157,10 @@ def plan_fits(
         or fit.side_count < prepared[0].fit.side_count
         or not is_affordable([fit])
     ):
-        return FitPlan(0, folds)
+        return plan(0, folds)
     progress.warn(
         "QPU_BUDGET is too small for the model and its validation folds. So the model is trained "
         f"on {len(fit.target):,} of the {len(target):,} samples, and validated on the groups that "
         "are kept out. To train on all of them, give about six times the estimate below."
     )
-    return FitPlan(place, [place])
+    return plan(place, [place])

@@ -14,13 +14,15 @@ from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers import open_solver
 from qsvm_qgis.core.solvers.annealing import Annealing, AnnealingLog
 from qsvm_qgis.core.solvers.local import LocalAnnealer
+from qsvm_qgis.core.solvers.replay import random_control
 from qsvm_qgis.core.threads import single_threaded_blas
-from qsvm_qgis.core.training.fitplan import plan_fits
+from qsvm_qgis.core.training.baselines import Control
+from qsvm_qgis.core.training.fitplan import FitPlan, plan_fits
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import HeldOut, Prepared, Task
 from qsvm_qgis.core.training.tuning import Tuned
-from qsvm_qgis.core.training.validation import Fold, judge_folds, validation_splits
+from qsvm_qgis.core.training.validation import Fold, validation_splits
 
 if TYPE_CHECKING:
     from qsvm_qgis.core.solvers.archive import QuboArchive
@@ -45,7 +47,10 @@ class QuboExport(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    """`held_out` is None where validation was off, or no group could be spared."""
+    """`held_out` is None where validation was off, or no group could be spared.
+
+    `control` is there for a QPU, real or emulated.
+    """
 
     model: Model
     task: Task
@@ -56,6 +61,7 @@ class Training:
     log: AnnealingLog
     prepared: Prepared
     folds: list[Fold]
+    control: Control | None = None
 
 
 def train(
@@ -85,21 +91,10 @@ def train(
         plan = plan_fits(prepared, splits, settings, solver, progress)
         final, tuned = tunings[plan.model]
         annealing = Annealing(solver, settings.seed, archive.add if archive else None, final.fit)
-        expansions = plan.solve(prepared, settings, annealing, progress.part(0.4, 1))
+        solved = 0.85 if solver.needs_control else 1
+        model, held_out, folds = plan.solve(samples, annealing, progress.part(0.4, solved))
         if archive:
             archive.finish(final.samples, final.link)
-        model, held_out, folds = final.model(expansions[plan.model]), None, list[Fold]()
-        if plan.folds:
-            held_out, folds = judge_folds(
-                samples,
-                [splits[index - 1] for index in plan.folds],
-                [prepared[index] for index in plan.folds],
-                [expansions[index] for index in plan.folds],
-                progress,
-            )
-            own = Fold(final, model, held_out.samples)
-            if poorer := plan.poorer_figures(held_out, own, annealing.log, progress):
-                held_out, folds = poorer, [own]
     _tell(annealing.log, progress)
     link: Any = model.link
     if held_out:
@@ -107,11 +102,34 @@ def train(
         link = held_out.calibrated(link)
         if judge:
             held_out, link = judge(held_out, folds, link)
+    control = _control(plan, samples, annealing, held_out, judge, progress.part(solved, 1))
     about = _about(settings, tuned, final.samples, held_out, annealing.log)
     model = replace(model, link=link, about=about)
     return Training(
-        model, task, final.samples, settings, tuned, held_out, annealing.log, final, folds
+        model, task, final.samples, settings, tuned, held_out, annealing.log, final, folds, control
     )
+
+
+def _control(
+    plan: FitPlan,
+    samples: Samples,
+    annealing: Annealing,
+    own: HeldOut | None,
+    judge: Judge | None,
+    progress: Progress,
+) -> Control | None:
+    """For a QPU: the same fits with random answers, judged in the same way."""
+    with single_threaded_blas():
+        if not (chance := annealing.answers.against_chance(progress)):
+            return None
+        silent = Progress(progress.show, progress.is_cancelled)
+        random = random_control(annealing, plan.settings.seed)
+        model, held_out, folds = plan.solve(samples, random, silent)
+    if held_out and judge:
+        held_out, _ = judge(held_out, folds, model.link)
+    control = Control(chance, own, held_out, random.log.qubos)
+    control.tell(progress)
+    return control
 
 
 def _tell(log: AnnealingLog, progress: Progress) -> None:

@@ -91,6 +91,18 @@ def test_the_index_is_enough_to_rebuild_a_qubo_from_the_layer(run, given):
         assert objective == pytest.approx(entry["energy"], rel=1e-4)
 
 
+def test_the_multiclass_qubo_names_each_coefficients_sample_and_class(run, given):
+    result = run("trainclassifier", FIELD="cover", METHOD="multiclass", SUBSET_SIZE=6, **given)
+    index, [(entry, model, details)] = contents(result["OUTPUT_QUBOS"])
+    assert entry["sides"] == [0, 1, 2]
+    assert model.energy(dict(enumerate(entry["answer"]))) == pytest.approx(entry["energy"])
+    taus = changes_made(details, entry["answer"])
+    own = np.array(
+        [index["samples"][c["sample"]]["target"] == c["class"] for c in details["coefficients"]]
+    )
+    assert len(taus) == 18 and taus[own].min() > 0 > taus[~own].mean()
+
+
 def test_a_method_without_qubos_is_refused(run, given):
     with refused("has no QUBOs"):
         run("trainclassifier", FIELD="cover", METHOD="classical", **given)
