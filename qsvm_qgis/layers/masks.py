@@ -20,7 +20,7 @@ from qgis.core import (  # type: ignore[attr-defined]
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.maskcheck import checked
+from qsvm_qgis.geo.mapping.maskcheck import checked
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.tables.table import require_crs

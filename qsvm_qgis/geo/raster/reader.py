@@ -1,21 +1,16 @@
 """Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
 
-import math
-import threading
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.inputs.indices import INDEX_NAMES
 from qsvm_qgis.geo.description.reading import path_of
-from qsvm_qgis.geo.raster.borders import LEAST_BLANK_BANDS, Image, blank, images_in
-from qsvm_qgis.geo.raster.collars import BLUR, WHITE, Collar, distance, photo_collar, zero_collar
+from qsvm_qgis.geo.raster.fill.borders import LEAST_BLANK_BANDS, Image, blank, images_in
+from qsvm_qgis.geo.raster.fill.collars import COLLAR_BANDS, Collar, collars_of, distance
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster, gdal_errors
 from qsvm_qgis.geo.raster.validity import MILDEST_FILL
@@ -23,9 +18,6 @@ from qsvm_qgis.geo.raster.validity import MILDEST_FILL
 __all__ = ["Raster", "RasterSource", "gdal_errors"]
 
 _LOOKS, _LOOK_SIDE = 32, 32  # squares that show how large a band's values are
-_COLLAR_CELLS = 1024  # along the longer side: a collar is then found in a moment
-_COLLAR_BANDS = 4
-_finding_collars = threading.Lock()
 
 
 class Raster(StoredRaster):
@@ -70,14 +62,11 @@ class Raster(StoredRaster):
         """Looked for only where neither alpha nor a mask says where the image ends."""
         if self._alpha or self.dataset.GetRasterBand(1).GetMaskFlags() & gdal.GMF_PER_DATASET:
             return {}
-        file = Path(path_of(self.source.path))
-        changed = file.stat().st_mtime_ns if file.is_file() else time.monotonic_ns()
-        with _finding_collars:
-            return {
-                image: _find_collars(replace(self.source, step=1), image, changed)
-                for image in self._images
-                if not image.is_blank_anywhere or self.coding(image.numbers[0]).dtype == np.uint8
-            }
+        return {
+            image: collars_of(self.source, image)
+            for image in self._images
+            if not image.is_blank_anywhere or self.coding(image.numbers[0]).dtype == np.uint8
+        }
 
     def _strike(
         self,
@@ -132,7 +121,7 @@ class Raster(StoredRaster):
             rows, columns = np.arange(window.y, window.bottom), np.arange(window.x, window.right)
             inside = collar.cells_of(rows * step + step // 2, columns * step + step // 2)
             if inside.any():
-                levels = distance(layers(image.numbers[:_COLLAR_BANDS]), collar.fill)
+                levels = distance(layers(image.numbers[:COLLAR_BANDS]), collar.fill)
                 yield inside & (levels <= collar.tolerance)
 
     def _measures_mildest_fill(self, number: int) -> bool:
@@ -156,38 +145,3 @@ class Raster(StoredRaster):
                 values = np.append(stored[valid], found[number])
                 found[number] = values.min(), values.max()
         return found
-
-
-@lru_cache(maxsize=64)
-def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Collar]:
-    """Threads share them until the file has `changed`. Of most, only the corners are read."""
-    raster, numbers = StoredRaster(source), image.numbers[:_COLLAR_BANDS]
-    width, height = raster.grid.width, raster.grid.height
-    spots = [Window(x, y, 1, 1) for y in (0, height - 1) for x in (0, width - 1)]
-    corners = np.hstack([raster.read_stored(spot, numbers) for spot in spots])
-    tolerances = {WHITE: [0, BLUR]}  # it may have been a JPEG once. Pure black is blank already
-    if not image.is_blank_anywhere:
-        tolerances = {0: [0]}
-    elif raster.is_lossy:
-        tolerances = {WHITE: [BLUR], 0: [BLUR]}
-    declared = raster.coding(numbers[0]).nodata
-    fills = [
-        fill
-        for fill, tried in tolerances.items()
-        if (distance(corners, fill) <= max(tried)).any()
-        if fill == 0 or not declared or fill in declared
-    ]
-    if not fills:
-        return []
-    step = math.ceil(max(width, height) / _COLLAR_CELLS)
-    coarse = StoredRaster(replace(source, step=step))
-    cells = np.empty((len(numbers), coarse.grid.height, coarse.grid.width), corners.dtype)
-    for window in coarse.grid.window.tiles(*(4 * side for side in coarse.block)):
-        cells[(..., *window.within(coarse.grid.window))] = coarse.read_stored(window, numbers)
-    if not image.is_blank_anywhere:
-        return list(filter(None, [zero_collar(cells, step)]))
-    found = []
-    for fill in fills:
-        tried = (photo_collar(cells, step, fill, tolerance) for tolerance in tolerances[fill])
-        found.append(next(filter(None, tried), None))
-    return [collar for collar in found if collar]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.geo.raster.borders import LEAST_BLANK_BANDS
+from qsvm_qgis.geo.raster.fill.borders import LEAST_BLANK_BANDS
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from osgeo import gdal
 from scipy import ndimage
 
-from qsvm_qgis.geo.raster.collars import zero_collar
+from qsvm_qgis.geo.raster.fill.collars import zero_collar
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
 from tests.helpers.files import write_raster
 

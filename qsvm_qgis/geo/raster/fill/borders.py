@@ -1,4 +1,4 @@
-"""The fill around an image that its file does not declare as nodata."""
+"""Which bands share a border, and where they are all blank."""
 
 import re
 from collections import defaultdict

@@ -1,16 +1,27 @@
 """A collar: fill that joins a corner of an image, where the same value inside it is data."""
 
 import math
+import threading
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
 from qsvm_qgis.core.diffusion import square_sums
+from qsvm_qgis.geo.description.reading import path_of
+from qsvm_qgis.geo.raster.fill.borders import Image
+from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster
 
-WHITE = 255
+COLLAR_BANDS = 4  # as many as an orthophoto has
+_CELLS = 1024  # along the longer side: a collar is then found in a moment
+_searching = threading.Lock()
+_WHITE = 255
 # JPEG moves a fill by up to so many levels, within a block of so many pixels from the image.
-BLUR, _BLUR_PIXELS = 16, 16
+_BLUR, _BLUR_PIXELS = 16, 16
 _PURE = 2  # levels: what JPEG leaves of a fill farther out
 _RIM, _SURROUNDINGS = 3, 24  # in cells: a cloud is whiter at its rim than around it
 _MASK_VALUES, _CLASS_VALUES = 3, 32  # with no more, it is a mask or a map, and no image
@@ -34,6 +45,49 @@ class Collar:
         return across.take(columns // self.step, 1, mode="clip")
 
 
+def collars_of(source: RasterSource, image: Image) -> list[Collar]:
+    """Threads share one search."""
+    file = Path(path_of(source.path))
+    changed = file.stat().st_mtime_ns if file.is_file() else time.monotonic_ns()
+    with _searching:
+        return _find_collars(replace(source, step=1), image, changed)
+
+
+@lru_cache(maxsize=64)
+def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Collar]:
+    """Kept until the file has `changed`. Of most images, only the corners are read."""
+    raster, numbers = StoredRaster(source), image.numbers[:COLLAR_BANDS]
+    width, height = raster.grid.width, raster.grid.height
+    spots = [Window(x, y, 1, 1) for y in (0, height - 1) for x in (0, width - 1)]
+    corners = np.hstack([raster.read_stored(spot, numbers) for spot in spots])
+    tolerances = {_WHITE: [0, _BLUR]}  # it may have been a JPEG once. Pure black is blank already
+    if not image.is_blank_anywhere:
+        tolerances = {0: [0]}
+    elif raster.is_lossy:
+        tolerances = {_WHITE: [_BLUR], 0: [_BLUR]}
+    declared = raster.coding(numbers[0]).nodata
+    fills = [
+        fill
+        for fill, tried in tolerances.items()
+        if (distance(corners, fill) <= max(tried)).any()
+        if fill == 0 or not declared or fill in declared
+    ]
+    if not fills:
+        return []
+    step = math.ceil(max(width, height) / _CELLS)
+    coarse = StoredRaster(replace(source, step=step))
+    cells = np.empty((len(numbers), coarse.grid.height, coarse.grid.width), corners.dtype)
+    for window in coarse.grid.window.tiles(*(4 * side for side in coarse.block)):
+        cells[(..., *window.within(coarse.grid.window))] = coarse.read_stored(window, numbers)
+    if not image.is_blank_anywhere:
+        return list(filter(None, [zero_collar(cells, step)]))
+    found = []
+    for fill in fills:
+        tried = (_photo_collar(cells, step, fill, tolerance) for tolerance in tolerances[fill])
+        found.append(next(filter(None, tried), None))
+    return [collar for collar in found if collar]
+
+
 def distance(layers: Sequence[np.ndarray] | np.ndarray, fill: int) -> np.ndarray:
     """How far each pixel is from the fill, in the mean of its bands."""
     return np.asarray(sum(np.abs(layer - np.float32(fill)) for layer in layers) / len(layers))
@@ -50,7 +104,7 @@ def zero_collar(cells: np.ndarray, step: int) -> Collar | None:
     return Collar(0, 0, zone, step)
 
 
-def photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Collar | None:
+def _photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Collar | None:
     """Of an 8-bit image (bands, rows, columns); None if what lies in its corners is ground.
 
     A roof is too short for a collar, a cloud fades out, and a dark sea is not purely black.
@@ -66,7 +120,7 @@ def photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Col
     is_pure = 2 * np.count_nonzero(pure) >= np.count_nonzero(found)
     if not (is_long and is_pure) or len(np.unique(cells[0])) <= _MASK_VALUES:
         return None
-    if fill == WHITE and not found.all():
+    if fill == _WHITE and not found.all():
         rim, around = (levels[square_sums(found, n) & ~found].mean() for n in (_RIM, _SURROUNDINGS))
         if rim < max(around / 2, 2 * tolerance):
             return None
