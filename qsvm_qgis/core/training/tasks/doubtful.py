@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qsvm_qgis.core.model.features import Features
-from qsvm_qgis.core.training.tasks.whitening import whitening
 
-_COMPONENTS = 5  # a few dozen polygons cannot show how their classes spread in more
+_COMPONENTS = 8  # the rest of a wide spectrum's hold mostly noise
+_SHRINKAGE = 0.02  # of the total variance, added in each direction, so that none counts too much
 _NEIGHBOURS = 10
 _FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that a class has two looks
 # Chosen on half of the scenes of `benchmarks.checking`, to doubt under 7% of the right polygons.
@@ -29,19 +29,14 @@ class Doubt(NamedTuple):
 def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarray) -> list[Doubt]:
     """The strongest doubt first. `spectra` is (samples, bands); a polygon's share an `origin`.
 
-    Polygons are compared by their mean spectra, in units of the spread within the classes. A
+    Polygons are compared by their mean spectra, in units of the spread within polygons. A
     doubt's strength is how many of a polygon's nearest neighbours come before any of its own class,
     times how much farther its own class is than the two nearest polygons of another.
     """
     origins, first, polygon = np.unique(origin, return_index=True, return_inverse=True)
-    points, classes = Features.fitted(spectra).points(spectra), target[first]
-    means = np.zeros((len(origins), points.shape[1]))
-    np.add.at(means, polygon, points)
-    means /= np.bincount(polygon)[:, None]
-    if len(means) < _FEWEST_OF_A_CLASS:
+    if len(origins) < _FEWEST_OF_A_CLASS:
         return []
-    means = means @ np.linalg.svd(means, full_matrices=False)[2][:_COMPONENTS].T
-    means = means @ whitening(means, classes)
+    means, classes = _mean_spectra(spectra, polygon), target[first]
     distances, neighbours = _nearest(means, min(_NEIGHBOURS, len(means) - 1))
     to_own_class = np.zeros(len(means))  # stays 0 in the smallest classes
     for index in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS):
@@ -58,6 +53,21 @@ def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarra
             if strength >= _LEAST_STRENGTH:
                 found.append((strength, Doubt(int(origins[row]), int(classes[row]), int(rival))))
     return [doubt for _, doubt in sorted(found, reverse=True)]
+
+
+def _mean_spectra(spectra: np.ndarray, polygon: np.ndarray) -> np.ndarray:
+    """(polygons, components). Labels play no part, so a wrong one cannot hide itself."""
+    points = Features.fitted(spectra).points(spectra)
+    means = np.zeros((polygon.max() + 1, points.shape[1]))
+    np.add.at(means, polygon, points)
+    means /= np.bincount(polygon)[:, None]
+    axes = np.linalg.svd(means, full_matrices=False)[2][:_COMPONENTS].T
+    means = means @ axes
+    residuals = points @ axes - means[polygon]
+    variances, directions = np.linalg.eigh(residuals.T @ residuals / len(points))
+    if variances.sum() < _SAME_SPECTRUM**2:  # single pixels
+        return np.asarray(means)
+    return np.asarray(means @ directions / np.sqrt(variances + _SHRINKAGE * variances.sum()))
 
 
 def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

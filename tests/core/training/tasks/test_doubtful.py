@@ -5,13 +5,14 @@ from hypothesis import strategies as st
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 
 CENTRES = np.array([[0, 0, 0], [10, 0, 3], [0, 10, 6]], float)
+SPREAD = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 
 
-def doubts(means, labels):
+def doubts(means, labels, unit=1.0):
     """Of polygons of four pixels."""
     origin = np.repeat(np.arange(len(means)), 4)
-    spectra = means[origin] + np.tile([[-0.5], [0.5]], (2 * len(means), 1))
-    return doubtful_polygons(spectra, np.asarray(labels)[origin], origin)
+    spectra = means[origin] + np.tile(SPREAD, (len(means), 1))
+    return doubtful_polygons(spectra * [unit, 1, 1], np.asarray(labels)[origin], origin)
 
 
 def polygons(seed, spread=0.7):
@@ -23,7 +24,14 @@ def polygons(seed, spread=0.7):
 def test_a_wrong_label_is_doubted_whatever_the_unit_and_an_unusual_polygon_is_not(seed, unit):
     means, labels = polygons(seed)
     labels[0], means[8] = 2, (25, -12, 3)
-    assert doubts(means * [unit, 1, 1], labels) == [(0, 2, 0)]
+    assert doubts(means, labels, unit) == [(0, 2, 0)]
+
+
+@given(st.integers(0, 1000))
+def test_a_plain_mistake_is_doubted_among_three_polygons_a_class(seed):
+    means, labels = polygons(seed, spread=0.3)
+    labels[0], kept = 2, [0, 1, 2, 3, 8, 9, 10, 16, 17, 18]
+    assert doubts(means[kept], labels[kept]) == [(0, 2, 0)]
 
 
 def test_the_plainest_mistake_comes_first():
