@@ -92,7 +92,9 @@ def _paired_bands(request: MatchRequest, progress: Progress) -> tuple[list[Band]
 
 def _record(reference: Band, own: Band) -> Band:
     """Named as the reference's band, so that the reference's models find it."""
-    return replace(reference, date=own.date) if reference.key or reference.wavelength else own
+    if reference.key or reference.wavelength:
+        return replace(reference, date=own.date)
+    return replace(own, units=reference.units, quantity=reference.quantity)
 
 
 def _write(
