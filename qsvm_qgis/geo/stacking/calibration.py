@@ -22,6 +22,7 @@ from qsvm_qgis.geo.stacking.reader import StackReader
 
 _LOOKS = (2, 24)  # windows with clear pixels: a glance settles most scenes
 _WINDOW_PIXELS, _MOST_TRIED = 2**16, 400
+_MOST_PIXELS = 2**18  # of a larger block, which may be the whole file
 # Plants are darkest in the red, and water at the longest wavelengths.
 _TELLING = ("red", "green", "near infrared", "shortwave infrared 2", "shortwave infrared 1")
 _LOOKED_AT = 4  # bands
@@ -124,7 +125,8 @@ def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
     """(bands, n) for each window of the scene's sample that has any. Nodata is NaN."""
     reader = StackReader(scene.members[0].grid)
     raster = Raster(scene.members[0].source)
-    size = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
+    width, height = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
+    size = width, min(height, max(_MOST_PIXELS // width, 1))
     for window in islice(stored_windows(raster, raster.grid.window, size), _MOST_TRIED):
         clear = ~reader.hidden(scene, window).any(axis=0)
         if not clear.any():
