@@ -17,6 +17,7 @@ from qsvm_qgis.core.accuracy.pointdesign import REFERENCE, Draw, Survey
 from qsvm_qgis.core.accuracy.survey import Design, allocate
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.train import train
 from qsvm_qgis.geo.mapping.maplayers import MAIN
@@ -193,7 +194,8 @@ def doubted(scene: KnownScene) -> np.ndarray:
         labels[wrong] = (labels[wrong] + rng.integers(1, len(codes), WRONG)) % len(codes)
         spectra = np.vstack([scene.values[:, rows, columns].T for rows, columns in patches])
         origin = np.repeat(np.arange(len(patches)), [len(rows) for rows, _ in patches])
-        found = [doubt.origin for doubt in doubtful_polygons(spectra, labels[origin], origin)]
+        samples = Samples(spectra, labels[origin], groups=origin, origin=origin)
+        found = [doubt.origin for doubt in doubtful_polygons(samples)]
         is_doubted = np.isin(np.arange(len(patches)), found)
         shares.append((np.delete(is_doubted, wrong).mean(), is_doubted[wrong].mean()))
     return np.mean(shares, axis=0)

@@ -59,10 +59,21 @@ def draw_classes(scene, path, field):
         _frame(1.2)
     _frame(2.5)
     window.grab().save("live-panel.png")
+    _begin_a_check()
     drawn.commitChanges(stopEditing=False)
     QgsProject.instance().write()
     panel().dock.close()
     return drawn
+
+
+def _begin_a_check():
+    """No point is labelled: the demo's data do not say what is there."""
+    hands.click("qsvmCheckMap")
+    wait_until(lambda: "square" in status())
+    settle()
+    iface.mainWindow().grab().save("check-the-map.png")
+    hands.press("Escape")
+    QgsProject.instance().removeMapLayer(hands.widget("qsvmPoints").currentLayer())
 
 
 def next_place():

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs.classes import MapClass
+from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tasks.heldoutclasses import ENOUGH_GROUPS, HeldOutClasses
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.geo.output.legend import Legend
@@ -28,7 +28,8 @@ def sections(
     return [
         lambda: page.join([_headline(held_out, len(training.folds)), *warnings]),
         lambda: _confused(held_out),
-        lambda: _advice(training, held_out, ids),
+        lambda: _advice(training, held_out),
+        lambda: _doubtful(training, held_out, ids),
         lambda: confusion_section(confusion, _legend(counted), unit),
         lambda: _curves(counted),
     ]
@@ -42,28 +43,26 @@ def _legend(held_out: HeldOutClasses) -> list[MapClass]:
 
 def _headline(held_out: HeldOutClasses, folds: int) -> Html:
     """A single figure stands there only if the samples can bear it."""
-    accuracy, low, high = map(page.percent, held_out.score())
-    noun = held_out.unit
-    count = f"{held_out.counted.samples.group_count:,} held-out {noun}"
-    of_what = "accuracy" if held_out.by_pixel is None else "accuracy of the smoothed map"
+    agreement, low, high = map(page.percent, held_out.score())
+    what = f"agreement with the {held_out.unit}"
+    count = f"{held_out.counted.samples.polygon_count:,} that were held out"
     if held_out.are_all_suggested:
-        figure, text = "No figure", f"for the map. On the {count}, the {of_what} is {accuracy}."
+        figure, text = "No figure", f"for the map. The {what} is {agreement}, on {count}."
     elif held_out.are_few:
         figure = "{:.0%} to {:.0%}".format(*held_out.score()[1:])
-        text = f"{of_what} on the {count}, as a 95% interval around {accuracy}."
+        text = f"{what}, as a 95% interval around {agreement}, on {count}."
     else:
-        figure, text = accuracy, f"{of_what} on {count}. The 95% interval is {low} to {high}."
+        figure, text = agreement, f"{what}, on {count}. The 95% interval is {low} to {high}."
     how = f"In {folds}-fold validation, each" if folds > 1 else "Each"
     return page.join(
         [
             page.headline(figure, f"{text} {held_out.unsmoothed()}".strip()),
             *map(page.paragraph, held_out.doubts()),
             page.note(
-                f"{how} was predicted by a model that was scaled, tuned and fitted without it. "
-                "Samples are not a random part of the scene, so the map itself can be better or "
-                "worse: pure ones flatter it, those drawn where it erred understate it, and "
-                "classes count as in the samples. Create validation points and Assess accuracy "
-                "measure the map itself."
+                f"This is not the map's accuracy, which only random points can measure: give them "
+                f"as CHECK_POINTS. Pure {held_out.unit} flatter a map, and so does a cover that "
+                f"was never drawn; those drawn where it erred understate it. {how} was predicted "
+                "by a model that was scaled, tuned and fitted without it."
             ),
         ]
     )
@@ -89,7 +88,7 @@ def _confused(held_out: HeldOutClasses) -> Html:
     return page.section("Classes that get confused", page.bullets(lines) if lines else none)
 
 
-def _advice(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) -> Html:
+def _advice(training: Training, held_out: HeldOutClasses) -> Html:
     samples, noun = training.samples, held_out.unit
     f1 = held_out.confusion().f1[: len(held_out.classes)]
     validated = set(held_out.samples.target.tolist())
@@ -97,34 +96,44 @@ def _advice(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) ->
     for index in np.argsort(
         np.where(np.isin(range(len(f1)), list(validated)), f1, -1), kind="stable"
     ):
-        entry, groups = (
-            held_out.classes[index],
-            len(np.unique(samples.groups[samples.target == index])),
-        )
+        entry, own = held_out.classes[index], samples[samples.target == index]
+        groups = own.group_count
         if index not in validated:
             why = "Trained on, but not validated: that takes two or more"
         elif groups < ENOUGH_GROUPS:
             why = f"Too few for a reliable figure (F1 {f1[index]:.2f})"
         elif f1[index] < _GOOD_F1:
-            why = f"Often wrong (F1 {f1[index]:.2f}): add some where the map errs"
+            why = f"Often mistaken when held out (F1 {f1[index]:.2f}): add some where the map errs"
         else:
             continue
-        rows.append([page.swatch(entry.name, entry.colour), why, f"{groups:,}"])
+        if groups < own.polygon_count:
+            why += f". Neighbours are validated together, so they count as {groups:,}"
+        rows.append([page.swatch(entry.name, entry.colour), why, f"{own.polygon_count:,}"])
     table = page.table(["Class", "Why", noun.capitalize()], rows[:_PLOTTED], text_columns=2)
     content = [table if rows else page.paragraph("Every class is well covered.")]
     if rows:
         content.append(page.paragraph(page.tag("i", "Suggest samples"), " finds the best places."))
-    if doubted := sorted(ids[origin] for origin, *_ in held_out.contradicted()):
-        content.append(
-            page.paragraph(
-                f"Held-out prediction contradicts the label of {len(doubted):,} "
-                f"feature{'s' * (len(doubted) > 1)} (id {listing(doubted)}). Look for wrong "
-                "labels and mixed cover there: the optional output ",
-                page.tag("i", "Contradicted samples"),
-                " outlines them on the map.",
-            )
-        )
     return page.section(f"Where more {noun} would help", *content)
+
+
+def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) -> Html:
+    doubts, classes = doubtful_polygons(training.samples), held_out.classes
+    if not doubts:
+        return Html()
+    rows = [
+        [ids[origin], *(page.swatch(classes[at].name, classes[at].colour) for at in pair)]
+        for origin, *pair in doubts[:_PLOTTED]
+    ]
+    return page.section(
+        f"Doubtful {held_out.unit}",
+        page.paragraph(
+            "These lie among those of another class, the strongest first. Look at each before you "
+            "change it: a right one teaches much. The optional output ",
+            page.tag("i", "Doubtful samples"),
+            f" outlines them on the map ({len(doubts):,} in all).",
+        ),
+        page.table(["Id", "Drawn as", "Looks like"], rows, text_columns=3),
+    )
 
 
 def _curves(held_out: HeldOutClasses) -> Html:

@@ -19,7 +19,7 @@ from qsvm_qgis.reports.page import Html
 _TITLES = {BY_BAND: "Band", BY_DATE: "Date", BY_WAVELENGTH: "Range of wavelengths"}
 # By metric: the column's title, and the loss for a change as `HeldOut.against` gives it.
 _LOSSES = {
-    "OVERALL_ACCURACY": ("Accuracy lost, in points", lambda change: -100 * change),
+    "OVERALL_ACCURACY": ("Agreement lost, in points", lambda change: -100 * change),
     LEAD: ("Lead lost, %", lambda change: -100 * change),
     "MAE_FACTOR": ("Error factor grows by, %", lambda change: 100 * (change - 1)),
     "MAE": ("Mean error grows by", lambda change: change),
@@ -64,7 +64,7 @@ def _table(importance: Importance) -> Html:
         rows.append((importance.names[index], page.tag("div", style=style), number(loss), interval))
     header = [_TITLES[importance.kind], "", title, "95% interval"]
     why = page.paragraph(
-        f"No {header[0].lower()} alone changes the accuracy much, so this table shows how much of "
+        f"No {header[0].lower()} alone changes the agreement much, so this table shows how much of "
         "the right class's lead over the others is lost."
     )
     return page.join([why if metric == LEAD else "", page.table(header, rows, text_columns=2)])

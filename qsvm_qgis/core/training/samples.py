@@ -54,6 +54,17 @@ class Samples:
     def group_count(self) -> int:
         return len(np.unique(self.groups))
 
+    @property
+    def polygons(self) -> np.ndarray:
+        """(samples,), equal within a feature. In a table, one class of a group stands for one."""
+        if self.pixels is not None:
+            return self.origin
+        return np.asarray(self.groups * (self.target.max(initial=0) + 1) + self.target)
+
+    @property
+    def polygon_count(self) -> int:
+        return len(np.unique(self.polygons))
+
     def canonical(self) -> "Samples":
         """Sorted by content, so that a model does not depend on the order of rows or features."""
         _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)

@@ -44,11 +44,13 @@ def next_batch(
 ) -> Batch:
     """The unlabelled points on data whose numbers come `after` one, or after the last labelled.
 
-    A simple random sample of the whole scene grows as it is used up.
+    A simple random sample of the whole scene grows as it is used up. Any other sample, once its
+    last point is labelled, offers the skipped ones again.
     """
     numbers, filled, batch = points.draw.numbers, points.are_filled, Batch()
     if after is None:
-        after = int(numbers[filled].max(initial=0))
+        batch = next_batch(points, reader, int(numbers[filled].max(initial=0)), progress)
+        return batch if batch.points else next_batch(points, reader, 0, progress)
     waiting = np.flatnonzero((numbers > after) & ~filled)
     for row in waiting[np.argsort(numbers[waiting])]:
         progress.check()

@@ -105,12 +105,10 @@ class Learnt:
         return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
 
     def _doubtful(self) -> list[tuple[int, Key, Key]]:
-        keys, samples = label_keys(self.model.link), self.gathered.samples
+        keys = label_keys(self.model.link)
         return [
             (self.gathered.ids[origin], keys[drawn], keys[resembled])
-            for origin, drawn, resembled in doubtful_polygons(
-                samples.spectra, samples.target, samples.origin
-            )
+            for origin, drawn, resembled in doubtful_polygons(self.gathered.samples)
         ]
 
 

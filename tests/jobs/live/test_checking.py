@@ -56,6 +56,14 @@ def test_a_check_goes_on_after_the_last_label_and_ends_with_the_pixels(tmp_path)
     assert (resumed.points, resumed.drawn) == (points[10:], [])
 
 
+def test_skipped_points_come_again_once_no_other_is_left(tmp_path):
+    reader = reader_of(tmp_path, np.ones((3, 3)))
+    drawn, points = draw_batches(reader, 1)
+    layer = layer_of(drawn, labelled=9)
+    layer.cells[4] = None
+    assert next_batch(layer, reader, None, Progress()).points == [points[4]]
+
+
 def test_a_sample_of_another_area_is_never_added_to(tmp_path):
     drawn, _ = draw_batches(reader_of(tmp_path, np.ones((20, 20))), 1)
     (tmp_path / "other").mkdir()

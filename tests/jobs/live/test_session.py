@@ -19,7 +19,7 @@ from qsvm_qgis.geo.tables.files import FileTable
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.gather import SampleRequest
 from qsvm_qgis.jobs.live import session as live
-from qsvm_qgis.jobs.live.classlist import ClassList
+from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
 from qsvm_qgis.jobs.live.preview import View
 from qsvm_qgis.jobs.train import TrainRequest, train_model
@@ -121,7 +121,9 @@ def test_the_accuracy_is_the_whole_maps_whatever_the_view_and_never_a_stale_one(
     user.draw(LABELS[::-1])
     user.wait()
     user.draw()
-    user.session.measure_at(FileTable.of(path), ClassList())
+    user.session.measure_at(
+        FileTable.of(path), ClassList((Choice(2, "crop", ""), Choice(4, "road", "")), True)
+    )
     user.wait()
     samples = SampleRequest(user.table, "cover", user.scene)
     train_model(TrainRequest(samples, maps={"main": user.folder / "m.tif"}), Progress())
@@ -129,7 +131,13 @@ def test_the_accuracy_is_the_whole_maps_whatever_the_view_and_never_a_stale_one(
     assert np.array_equal(
         accuracy.right, read_raster(user.folder / "m.tif")[rows, columns] == truth
     )
-    assert 0.8 < accuracy.value < 0.95 and accuracy.undrawn[0][0].name == "4"
+    assert 0.8 < accuracy.value < 0.95 and [entry.name for entry in accuracy.classes] == [
+        "1",
+        "crop",
+        "3",
+        "Unclassified",
+        "road",
+    ]
 
 
 def test_of_quick_edits_only_the_last_is_ever_shown(user):

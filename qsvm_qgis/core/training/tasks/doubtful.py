@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qsvm_qgis.core.model.features import Features
+from qsvm_qgis.core.training.samples import Samples
 
 _COMPONENTS = 8  # the rest of a wide spectrum's hold mostly noise
 _SHRINKAGE = 0.02  # of the total variance, added in each direction, so that none counts too much
@@ -26,17 +27,17 @@ class Doubt(NamedTuple):
     resembled: int
 
 
-def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarray) -> list[Doubt]:
-    """The strongest doubt first. `spectra` is (samples, bands); a polygon's share an `origin`.
+def doubtful_polygons(samples: Samples) -> list[Doubt]:
+    """The strongest doubt first. In a table, each row of a doubtful polygon has one.
 
     Polygons are compared by their mean spectra, in units of the spread within polygons. A
     doubt's strength is how many of a polygon's nearest neighbours come before any of its own class,
     times how much farther its own class is than the two nearest polygons of another.
     """
-    origins, first, polygon = np.unique(origin, return_index=True, return_inverse=True)
-    if len(origins) < _FEWEST_OF_A_CLASS:
+    _, first, polygon = np.unique(samples.polygons, return_index=True, return_inverse=True)
+    if len(first) < _FEWEST_OF_A_CLASS:
         return []
-    means, classes = _mean_spectra(spectra, polygon), target[first]
+    means, classes = _mean_spectra(samples.spectra, polygon), samples.target[first]
     distances, neighbours = _nearest(means, min(_NEIGHBOURS, len(means) - 1))
     to_own_class = np.zeros(len(means))  # stays 0 in the smallest classes
     for index in np.flatnonzero(np.bincount(classes) >= _FEWEST_OF_A_CLASS):
@@ -51,8 +52,12 @@ def doubtful_polygons(spectra: np.ndarray, target: np.ndarray, origin: np.ndarra
             to_rival, rival = min((apart[around == one][:2].mean(), one) for one in rivals)
             strength = len(around) * to_own_class[row] / max(to_rival, _SAME_SPECTRUM)
             if strength >= _LEAST_STRENGTH:
-                found.append((strength, Doubt(int(origins[row]), int(classes[row]), int(rival))))
-    return [doubt for _, doubt in sorted(found, reverse=True)]
+                found.append((strength, row, int(rival)))
+    return [
+        Doubt(origin, int(classes[row]), rival)
+        for _, row, rival in sorted(found, reverse=True)
+        for origin in np.unique(samples.origin[polygon == row]).tolist()
+    ]
 
 
 def _mean_spectra(spectra: np.ndarray, polygon: np.ndarray) -> np.ndarray:

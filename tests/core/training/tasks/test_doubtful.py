@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 
 CENTRES = np.array([[0, 0, 0], [10, 0, 3], [0, 10, 6]], float)
@@ -12,7 +13,9 @@ def doubts(means, labels, unit=1.0):
     """Of polygons of four pixels."""
     origin = np.repeat(np.arange(len(means)), 4)
     spectra = means[origin] + np.tile(SPREAD, (len(means), 1))
-    return doubtful_polygons(spectra * [unit, 1, 1], np.asarray(labels)[origin], origin)
+    return doubtful_polygons(
+        Samples(spectra * [unit, 1, 1], np.asarray(labels)[origin], origin, origin)
+    )
 
 
 def polygons(seed, spread=0.7):
