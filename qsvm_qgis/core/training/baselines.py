@@ -18,11 +18,11 @@ from qsvm_qgis.core.training.validation import Fold
 CONSTANT, OCX, NDCI = "A constant", "OCx, refitted", "NDCI, refitted"
 _OCX_DEGREE, _NDCI_DEGREE = 4, 3  # NASA's quartic; a cubic did best of those tried on lakes
 _STATIONS_A_TERM = 10  # the usual rule against overfitting
-# By metric: the name of the control's result, and its figure in words.
+# By metric: the name of the control's result, and the figure's name and form.
 _CONTROL_FIGURES = {
-    "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "an accuracy of {:.1%}"),
-    "MAE_FACTOR": ("CONTROL_ERROR", "a typical error of × {:.2f}"),
-    "MAE": ("CONTROL_ERROR", "a mean absolute error of {:.4g}"),
+    "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "accuracy", "{:.1%}"),
+    "MAE_FACTOR": ("CONTROL_ERROR", "typical error", "× {:.2f}"),
+    "MAE": ("CONTROL_ERROR", "mean absolute error", "{:.4g}"),
 }
 
 
@@ -59,9 +59,12 @@ class Control:
     def _on_scores(self) -> list[str]:
         if self.own is None or self.random is None:
             return []
-        form = _CONTROL_FIGURES[self.own.metric][1]
+        _, name, form = _CONTROL_FIGURES[self.own.metric]
         own, random = (form.format(each.score()[0]) for each in (self.own, self.random))
-        return [f"Control: the solver's answers give {own}, and as many random reads {random}."]
+        return [
+            f"Control: the {name} is {own} with the solver's answers, and {random} with as many "
+            "random reads."
+        ]
 
     def _on_energies(self) -> str:
         distance = (

@@ -134,7 +134,8 @@ def _control(
 
 def _tell(log: AnnealingLog, progress: Progress) -> None:
     if log.qubos:
-        progress.info(f"The model's {log.qubos:,} QUBOs were solved by {log.model_from}.")
+        solved = "QUBO was answered" if log.qubos == 1 else f"{log.qubos:,} QUBOs were answered"
+        progress.info(f"The model's {solved} by {log.model_from}.")
     if log.figures_from:
         progress.info(f"The validation figures come from {log.figures_from}.")
     if log.cut_short:

@@ -40,8 +40,8 @@ def test_the_recommended_test_of_hardware_tells_noise_from_optima(run, sapi, giv
     for text in (result.log, headline):
         assert (CHANCE in text) == (answers == "noise")
         assert ("clearly beat chance" in text) == (answers == "optima")
-        assert f"{result['OVERALL_ACCURACY']:.1%}, and as many random" in text
-        assert f"an accuracy of {result['CONTROL_ACCURACY']:.1%}" in text
+        assert f"{result['OVERALL_ACCURACY']:.1%} with the solver" in text
+        assert f"{result['CONTROL_ACCURACY']:.1%} with as many random reads" in text
 
 
 @pytest.mark.parametrize("answers", ["noise", "optima"])
