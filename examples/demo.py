@@ -47,9 +47,9 @@ def land_cover(raster: object, samples: object, field: str, folder: Path) -> Non
         OUTPUT_REPORT=folder / "land_cover.html",
     )
     if (accuracy := results.get("OVERALL_ACCURACY")) is None:
-        print("  No accuracy: there are too few samples to hold any out.")
+        print("  No figure: there are too few samples to hold any out.")
     else:
-        print(f"  Accuracy on held-out samples: {accuracy:.1%}")
+        print(f"  Agreement with held-out polygons: {accuracy:.1%}")
     show({"Map": results["OUTPUT"], "Report": results["OUTPUT_REPORT"]})
     show({"Model": results["OUTPUT_MODEL"]})
 

@@ -20,21 +20,25 @@ class TrainClassifier(Algorithm):
     HELP = (
         "<p>Learns land-cover classes from polygons or points over a raster, or from a table of "
         "spectra, and maps the raster.</p>"
-        "<p>The defaults need no tuning and no account. The report gives the accuracy on polygons "
-        "that took no part in training, so draw five to ten or more of each class, spread over the "
-        "scene. <b>Suggest samples</b> says where more would help most.</p>"
+        "<p>The defaults need no tuning and no account. Draw five to ten polygons or more of each "
+        "class, spread over the scene. <b>Suggest samples</b> says where more would help most.</p>"
+        "<p>Only random points can measure the map: give them as check points. Without them, the "
+        "report gives the agreement with polygons that took no part in training.</p>"
         "<p>By default a classical annealer solves the model's QUBOs. For multispectral data a "
         "classical pilot SVM is fitted first, which alone gives nearly the same map.</p>"
         "<p>Pixels unlike all the samples, such as cloud, come out unclassified. Save the model to "
         "map other scenes with <b>Classify raster</b>.</p>"
     )
     FIGURES: ClassVar[dict[str, str]] = {
-        "OVERALL_ACCURACY": "Accuracy of the map on held-out polygons",
-        "ACCURACY_LOW": "Lower end of its 95% interval",
-        "ACCURACY_HIGH": "Upper end of its 95% interval",
-        "ACCURACY_BY_PIXEL": "Accuracy on held-out polygons, without smoothing",
+        "MAP_ACCURACY": "With CHECK_POINTS, the accuracy of the map",
+        "MAP_ACCURACY_LOW": "Lower end of the 95% interval of the map's accuracy",
+        "MAP_ACCURACY_HIGH": "Upper end of the 95% interval of the map's accuracy",
+        "OVERALL_ACCURACY": "Agreement with the polygons, when held out",
+        "ACCURACY_LOW": "Lower end of the agreement's 95% interval",
+        "ACCURACY_HIGH": "Upper end of the agreement's 95% interval",
+        "ACCURACY_BY_PIXEL": "The agreement without smoothing",
         "KAPPA": "Kappa on held-out polygons",
-        "CONTROL_ACCURACY": "With dwave or dwave-emulated, the accuracy that random answers give",
+        "CONTROL_ACCURACY": "With dwave or dwave-emulated, the agreement that random answers give",
         **dataparameters.WORK_FIGURES,
         **mapparameters.CLASS_MAP_FIGURES,
     }
@@ -46,6 +50,14 @@ class TrainClassifier(Algorithm):
     def define(self) -> Iterator[declare.Parameter]:
         yield from dataparameters.training_data(
             "Polygons, points or lines", "Class field", "Text or whole numbers; 0 is a class too."
+        )
+        yield declare.features(
+            "CHECK_POINTS",
+            "Check points, to measure the map",
+            "Random points with their true class in the field reference: those of Check the map "
+            "or of Create validation points, or any simple random sample. They are never "
+            "trained on.",
+            optional=True,
         )
         sampling = {each.name(): each for each in dataparameters.sampling()}
         yield from (sampling.pop(name) for name in _EVERYDAY)
@@ -71,15 +83,16 @@ class TrainClassifier(Algorithm):
         yield mapparameters.confidence_output()
         yield declare.features_output(
             "OUTPUT_CONTRADICTED",
-            "Contradicted samples",
-            "The training features that were mostly taken for another class when held out: "
-            "mislabelled, mixed, or the only one of their kind.",
+            "Doubtful samples",
+            "The training features whose spectra lie among those of another class, the strongest "
+            "first. They may be mislabelled, or mixed.",
             **declare.ON_REQUEST,
         )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._samples = lazy.sample_request(run, "classification")
         self._options = lazy.map_options(run, self._samples.scene)
+        self._points = lazy.read_table(run, "CHECK_POINTS") if run.given("CHECK_POINTS") else None
 
     def execute(self, run: "lazy.Run") -> dict[str, Any]:
-        return lazy.run_training(run, self._samples, self._options, self.FIGURES)
+        return lazy.run_training(run, self._samples, self._options, self.FIGURES, self._points)

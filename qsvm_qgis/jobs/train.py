@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.modelfile import save_model
@@ -16,6 +17,7 @@ from qsvm_qgis.core.training.train import QuboExport, Training, train
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.geo.mapping.shift import with_landmarks
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
+from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import (
     Gathered,
@@ -25,7 +27,12 @@ from qsvm_qgis.jobs.gather import (
     holds_classes,
     scenes_to_sample,
 )
-from qsvm_qgis.jobs.judge import map_judge, warn_of_lost_classes
+from qsvm_qgis.jobs.judge import (
+    checked_accuracy,
+    map_judge,
+    read_check_points,
+    warn_of_lost_classes,
+)
 from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
 from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
@@ -37,6 +44,7 @@ class TrainRequest:
     model, report, maps, qubos: where to write; `maps` is as in `MapRequest`
     typed: the parameters as the user gave them, for the report to repeat
     neighbourhood: whether a classifier learns from smoothed spectra
+    check_points: random points with the field `reference`, which measure a classifier's map
     """
 
     samples: SampleRequest
@@ -48,6 +56,7 @@ class TrainRequest:
     typed: Mapping[str, str] = field(default_factory=dict)
     qubos: Path | str | None = None
     neighbourhood: bool = False
+    check_points: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -55,12 +64,15 @@ class TrainResult:
     training: Training
     gathered: Gathered[Any]
     pixels: MapCounts | None = None
+    accuracy: MapAccuracy | None = None
 
     @property
     def figures(self) -> dict[str, float]:
         """Without those that the held-out samples cannot give."""
         training = self.training
         figures = training.held_out.figures() if training.held_out else {}
+        if self.accuracy:
+            figures |= self.accuracy.figures()
         if training.control:
             figures |= training.control.figures()
         figures["SUPPORT_VECTORS"] = len(training.model.expansion.support_vectors)
@@ -81,7 +93,9 @@ def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
             gathered, names = result.gathered, [scene.name for scene in samples.drawn_on]
             provenance = Provenance(gathered.field, request.typed, gathered.ids, *log, names)
             last = progress.part(0.92, 1)
-            write_training_report(paths["report"], result.training, provenance, last)
+            write_training_report(
+                paths["report"], result.training, provenance, last, result.accuracy
+            )
     return result
 
 
@@ -94,12 +108,19 @@ def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progres
             "Give an INPUT raster, with SAMPLES that are drawn on it."
         )
     gathering, fitting, mapping = _steps(request, progress)
+    points = None
+    if request.check_points:
+        points = read_check_points(request.check_points, samples.scene, gathering)
     gathered = gather_classes(samples, scenes, request.settings, gathering)
     training = train_gathered(request, gathered, paths.get("qubos"), fitting)
     if len(scenes) == 1:  # a model of several scenes has seen more than one radiometry
         model = with_landmarks(training.model, scenes[0].source, scenes[0].mask, progress)
         training = replace(training, model=model)
-    result = _delivered(request, gathered, training, paths, mapping)
+    accuracy = None
+    if points and samples.scene:
+        planned = MapRequest(samples.scene, training.model, {}, request.options, bool(scenes))
+        accuracy = checked_accuracy(planned, points, training.samples, mapping.quiet())
+    result = replace(_delivered(request, gathered, training, paths, mapping), accuracy=accuracy)
     shows_all = len(scenes) == 1 and not request.options.extent
     pixels = result.pixels.classes if result.pixels and shows_all else None
     warn_of_lost_classes(training, gathered.task.classes, pixels, progress)
@@ -133,6 +154,8 @@ def _with_neighbourhood(
 
 def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress) -> TrainResult:
     samples, settings, options = request.samples, request.settings, request.options
+    if request.check_points:
+        raise InputError("Check points measure a map of classes. For values, use Assess accuracy.")
     scenes = scenes_to_sample(samples)
     # Before the training, which a scene that cannot be mapped would waste.
     if settings.variable == "chlorophyll" and not options.skip_range_check:

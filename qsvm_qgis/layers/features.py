@@ -58,9 +58,10 @@ def features_of(table: NewTable) -> NewLayer:
 def outlines(
     table: Table, kinds: Mapping[str, type], values: Mapping[int, Sequence[Any]]
 ) -> NewLayer:
-    """The geometries of some of a table's features, by id, with other attributes."""
-    shapes = table.features([], table.crs)
-    rows = ((shape, values[number]) for number, _, shape in shapes if number in values)
+    """The geometries of some of a table's features, by id and in that order, with attributes."""
+    features = table.features([], table.crs)
+    shapes = {number: shape for number, _, shape in features if number in values}
+    rows = ((shapes[number], attributes) for number, attributes in values.items())
     layer = features_of(NewTable(kinds, rows, "Polygon", table.crs))
     if isinstance(table, LayerTable):
         return layer._replace(geometry=QgsWkbTypes.linearType(table.source.wkbType()))

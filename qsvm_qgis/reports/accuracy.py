@@ -74,7 +74,7 @@ def points_section(accuracy: MapAccuracy) -> Html:
     """Plain counts. They give no accuracies, since the points need not weigh the same."""
     classes = accuracy.classes
     counts = Confusion.of(accuracy.reference, accuracy.mapped, len(classes))
-    return page.section("The points, by class", confusion_matrix(counts, classes, "points"))
+    return page.section("The random points, by class", confusion_matrix(counts, classes, "points"))
 
 
 def scatter_section(

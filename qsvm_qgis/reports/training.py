@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.acrossscenes import left_out_scenes
@@ -16,6 +17,7 @@ from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.reports import classifier, page, regressor
+from qsvm_qgis.reports.accuracy import map_accuracy_headline, points_section
 from qsvm_qgis.reports.annealing import annealing_section, control_headline
 from qsvm_qgis.reports.importance import importance_section
 from qsvm_qgis.reports.page import Html
@@ -26,7 +28,7 @@ _SECTIONS: dict[type, Any] = {
     HeldOutValues: regressor.sections,
 }
 _METRICS = {
-    "OVERALL_ACCURACY": ("Accuracy", "{:.1%}"),
+    "OVERALL_ACCURACY": ("Agreement", "{:.1%}"),
     "MAE_FACTOR": ("Typical error", "× {:.2f}"),
     "MAE": ("Mean absolute error", "{:.3g}"),
 }
@@ -52,8 +54,13 @@ def summary(training: Training) -> str:
 
 
 def write_training_report(
-    path: Path, training: Training, provenance: Provenance, progress: Progress
+    path: Path,
+    training: Training,
+    provenance: Provenance,
+    progress: Progress,
+    accuracy: MapAccuracy | None = None,
 ) -> None:
+    """`accuracy` is a classifier's, at its check points."""
     warnings = [control_headline(training.control), page.warnings(provenance.warnings)]
     steps: list[Callable[[], Html]]
     if training.held_out is None:
@@ -61,6 +68,9 @@ def write_training_report(
     else:
         sections = _SECTIONS[type(training.held_out)]
         steps = sections(training, training.held_out, warnings, provenance.ids)
+    if accuracy:
+        top = [map_accuracy_headline(accuracy), page.section("Agreement with the samples")]
+        steps = [lambda: page.join(top), *steps, lambda: points_section(accuracy)]
     steps += [
         lambda: _scenes_section(training, provenance.scenes, progress.quiet()),
         lambda: importance_section(training, progress.quiet()),

@@ -78,7 +78,7 @@ def test_suggested_samples_stay_out_of_the_figure(study):
 
 def test_few_polygons_give_a_range_in_place_of_a_figure(study):
     few = train(study, None, SHAPES[::3], LABELS[::3], OUTPUT_REPORT=study.folder / "report.html")
-    assert "too few to tell the map's accuracy" in few.log
+    assert "are too few" in few.log
     assert f">{few['ACCURACY_LOW']:.0%} to {few['ACCURACY_HIGH']:.0%}<" in report(study)
     assert few["ACCURACY_LOW"] < 0.65
 
@@ -121,5 +121,5 @@ def test_many_classes_far_apart_are_validated_by_pixel(study):
     samples = write_features(study.folder / "many.gpkg", shapes, cover=labels, site=groups)
     given = {"INPUT": scene, "SAMPLES": samples, "GROUP": "site", "METHOD": "classical"}
     outcome = study.train(**given, OUTPUT=None)
-    assert "the accuracy is that of the map without smoothing" in outcome.log
+    assert "figures are those of the map without smoothing" in outcome.log
     assert outcome["OVERALL_ACCURACY"] == outcome["ACCURACY_BY_PIXEL"] > 0.9

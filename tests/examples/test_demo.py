@@ -32,7 +32,7 @@ def own_files(tmp_path):
 
 def test_the_demo_maps_a_users_own_files(demo, own_files, tmp_path):
     done = demo(*own_files, "--field", "cover")
-    assert "Accuracy on held-out samples: 100.0%" in done.stdout, done.stderr
+    assert "Agreement with held-out polygons: 100.0%" in done.stdout, done.stderr
     assert read_raster(tmp_path / "own" / "land_cover.tif")[5, ::20].tolist() == [1, 2, 3]
 
 

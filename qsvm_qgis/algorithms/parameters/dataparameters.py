@@ -206,7 +206,7 @@ def training_outputs(map_label: str) -> list[declare.Parameter]:
             "Save it to map other scenes later: this one file holds all that is needed.",
             fileFilter=tr(_MODEL_FILES),
         ),
-        declare.report_output("Accuracy on held-out samples, and how the model was made."),
+        declare.report_output("How well the model does, and how it was made."),
         declare.parameter(
             QgsProcessingParameterFileDestination,
             "OUTPUT_QUBOS",

@@ -20,7 +20,7 @@ _OCX_DEGREE, _NDCI_DEGREE = 4, 3  # NASA's quartic; a cubic did best of those tr
 _STATIONS_A_TERM = 10  # the usual rule against overfitting
 # By metric: the name of the control's result, and the figure's name and form.
 _CONTROL_FIGURES = {
-    "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "accuracy", "{:.1%}"),
+    "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "held-out agreement", "{:.1%}"),
     "MAE_FACTOR": ("CONTROL_ERROR", "typical error", "× {:.2f}"),
     "MAE": ("CONTROL_ERROR", "mean absolute error", "{:.4g}"),
 }

@@ -1,4 +1,4 @@
-"""What held-out samples say of a classifier: its accuracy, and how far to trust its confidence."""
+"""How well a classifier agrees with held-out samples, and how far to trust its confidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,8 +26,8 @@ _LEAST_DOUBT = 1e-9  # keeps the logarithm finite
 class HeldOutClasses(HeldOut):
     """`predicted` holds indices of the `classes`; `scores` is (classes, samples).
 
-    by_pixel: (samples,), the classes before smoothing; None if `predicted` was not smoothed
-    unclassified: (samples,), those that the smoothed map gives no class, which counts as wrong
+    by_pixel: (samples,), `mapped` before smoothing; None if `predicted` was not smoothed
+    unclassified: (samples,), those that the map gives no class, which counts as wrong
     skipped: (samples,), those around which no map was drawn: their `scores` are still by pixel
     suggested: (samples,), those that were drawn where an earlier map was in doubt
     """
@@ -74,7 +74,7 @@ class HeldOutClasses(HeldOut):
     @property
     def accuracy_by_pixel(self) -> float:
         counted = self.counted
-        by_pixel = counted.predicted if counted.by_pixel is None else counted.by_pixel
+        by_pixel = counted.mapped if counted.by_pixel is None else counted.by_pixel
         return float(np.mean(by_pixel == counted.samples.target))
 
     def confusion(self) -> Confusion:
@@ -116,7 +116,7 @@ class HeldOutClasses(HeldOut):
         return np.asarray(np.clip(own, -1, 1))
 
     def summary(self) -> str:
-        sentence = "Accuracy on held-out {}: {:.1%} (95% interval {:.1%} to {:.1%})."
+        sentence = "Agreement with the {}, when held out: {:.1%} (95% interval {:.1%} to {:.1%})."
         parts = [sentence.format(self.unit, *self.score()), self.unsmoothed(), *self.doubts()]
         return " ".join(filter(None, parts))
 
@@ -135,8 +135,8 @@ class HeldOutClasses(HeldOut):
         return suggested is not None and bool(suggested.all())
 
     def doubts(self) -> list[str]:
-        """Why the figure is not the map's accuracy, in whole sentences."""
-        doubts, count = [], self.counted.samples.group_count
+        """What else to know of the figure, in whole sentences."""
+        doubts, count = [], self.counted.samples.polygon_count
         if self.are_all_suggested:
             doubts.append(
                 "All of them were suggested where the map was in doubt, so this is not the map's "
@@ -146,27 +146,21 @@ class HeldOutClasses(HeldOut):
             hard = self[self.suggested]
             doubts.append(
                 f"That leaves out the suggested {self.unit}, which are harder than the scene: "
-                f"{hard.right.mean():.0%} on {hard.samples.group_count:,} of them."
+                f"{hard.right.mean():.0%} on {hard.samples.polygon_count:,} of them."
             )
         if self.are_few:
             doubts.append(
-                f"{count:,} {self.unit} in {len(self.classes):,} classes are too few to tell the "
-                "map's accuracy, which may be much higher or lower."
+                f"{count:,} {self.unit} in {len(self.classes):,} classes are too few, or too close "
+                "together, for a firm figure."
             )
         return doubts
 
-    def contradicted(self) -> list[tuple[int, int, int, float]]:
-        """(origin, class, commonest prediction, share that agrees) where those two differ."""
-        origins, first, origin = np.unique(self.samples.origin, True, True)
-        votes = np.zeros((len(origins), len(self.classes)), np.int32)
-        np.add.at(votes, (origin, self.predicted), 1)
-        drawn, commonest = self.samples.target[first], votes.argmax(axis=1)
-        agreeing = votes[np.arange(len(origins)), drawn]
-        shares = agreeing / votes.sum(axis=1)
-        return [
-            (int(origins[row]), int(drawn[row]), int(commonest[row]), float(shares[row]))
-            for row in np.flatnonzero(agreeing < votes.max(axis=1))
-        ]
+    def agreement_of(self, origin: int) -> float | None:
+        """The share of one feature's samples that got its class; None if it was not held out."""
+        own = self.samples.origin == origin
+        return (
+            float(np.mean(self.predicted[own] == self.samples.target[own])) if own.any() else None
+        )
 
     def calibrated(self, link: ClassLink) -> ClassLink:
         """Fits the confidence of the winning class to whether that class was right."""
@@ -197,6 +191,6 @@ class HeldOutClasses(HeldOut):
         tested = set(self.samples.target.tolist())
         if left := [repr(entry.name) for at, entry in enumerate(self.classes) if at not in tested]:
             progress.warn(
-                f"The accuracy leaves out {listing(left)}: a class with one polygon or group is "
+                f"The agreement leaves out {listing(left)}: a class with one polygon or group is "
                 "trained on, but cannot be validated."
             )
