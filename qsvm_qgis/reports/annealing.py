@@ -15,8 +15,7 @@ _DECIMALS = 10  # beyond these an energy is rounding error
 
 
 def control_headline(control: Control | None, subject: str = "") -> Html:
-    """Nothing where the solver did no better than chance: that stands among the warnings."""
-    if control is None or control.is_chance:
+    if control is None:
         return Html()
     return page.tag("p", subject, control.summary(), class_="headline")
 

@@ -53,8 +53,12 @@ class Control:
         return " ".join([*self._on_scores(), self._on_energies(), *self._on_models()])
 
     def tell(self, progress: Progress, subject: str = "") -> None:
-        say = progress.warn if self.is_chance else progress.info
-        say(subject + self.summary())
+        progress.info(subject + self.summary())
+        if self.is_chance:
+            progress.warn(
+                f"{subject}The solver did no better than chance, so do not report this model as "
+                "its work."
+            )
 
     def _on_scores(self) -> list[str]:
         if self.own is None or self.random is None:
@@ -84,8 +88,6 @@ class Control:
         )
 
     def _on_models(self) -> list[str]:
-        if self.is_chance:
-            return ["Do not report this model as the solver's work."]
         if self.own is None or self.random is None or not self.chance.beaten:
             return []
         if clearly_better(self.own, self.random):

@@ -22,7 +22,7 @@ def given(tmp_path):
     return {
         "SAMPLES": write_features(path, [None] * len(LABELS), cover=covers, **columns),
         "FIELD": "cover",
-        "FEATURES": list(columns),
+        "FEATURES": ";".join(columns),
         "GAMMA": 0.5,
         "METHOD": "multiclass",
         "OUTPUT_REPORT": tmp_path / "report.html",
@@ -30,11 +30,13 @@ def given(tmp_path):
 
 
 @pytest.mark.parametrize("answers", ["noise", "optima"])
-def test_the_recommended_test_of_hardware_tells_noise_from_optima(run, sapi, given, answers):
+def test_the_recommended_test_of_hardware_tells_noise_from_optima(
+    qgis_process, sapi, given, answers, tmp_path
+):
     sapi.answers = answers
     # The profile's kept answers are shared between tests, so each has a seed of its own.
-    given |= {"SEED": len(answers), "OUTPUT_MODEL": given["SAMPLES"].with_suffix(".qsvm")}
-    result = run("trainclassifier", SOLVER="dwave", READS=100, **given)
+    given |= {"SEED": len(answers), "SOLVER": "dwave", "OUTPUT_MODEL": tmp_path / "model.qsvm"}
+    result = qgis_process("trainclassifier", sapi.environment(tmp_path), **given)
     headline = given["OUTPUT_REPORT"].read_text(encoding="utf-8").split("<h2>")[0]
     assert len(sapi.problems) == 6  # the model and its folds: the control cost nothing
     for text in (result.log, headline):
