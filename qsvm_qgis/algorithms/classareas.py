@@ -44,8 +44,8 @@ class ClassAreas(Algorithm):
         yield declare.features_output(
             "OUTPUT_ZONES",
             "Zones with their classes",
-            "The zones, with majority, share, total_ha, and a field such as ha_forest for each "
-            "class.",
+            "The zones, with majority, share, total_ha, a field such as ha_forest for each "
+            "class, and covered: the share of the zone where the map has data.",
             optional=True,
         )
 

@@ -20,7 +20,8 @@ class MapChange(Algorithm):
         "Compares two maps of one place. Each pixel gets a class such as <i>forest → urban</i>, "
         "and a table gives the hectares of each. Classes are paired by name, so the maps' codes, "
         "grids and CRSs may differ.\n"
-        "An error in either map shows as change. For areas with confidence intervals, run "
+        "An error in either map shows as change, so make the later one with <b>Update map</b>. "
+        "For areas with confidence intervals, run "
         "<b>Create validation points</b> on the result, and then <b>Assess accuracy</b>."
     )
     FIGURES: ClassVar[dict[str, str]] = {
@@ -31,6 +32,14 @@ class MapChange(Algorithm):
     def define(self) -> Iterator[declare.Parameter]:
         yield declare.raster("BEFORE", "Earlier map", "A map of classes. The result has its grid.")
         yield declare.raster("AFTER", "Later map", "A map with the same class names.")
+        yield declare.features(
+            "CLASS_PAIRS",
+            "Pairs of classes",
+            "For legends that differ: a table whose fields before and after hold a name or a code "
+            "of each map. Several classes may pair with one. The rest are paired by name.",
+            tables_too=True,
+            optional=True,
+        )
         yield from declare.advanced(*dataparameters.mask())
         yield declare.raster_output(
             "OUTPUT", "Change", "A GeoTIFF with a from-to legend. What did not change is pale."
@@ -46,11 +55,12 @@ class MapChange(Algorithm):
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._maps = lazy.read_map(run, "BEFORE"), lazy.read_map(run, "AFTER")
+        self._pairs = lazy.read_table(run, "CLASS_PAIRS") if run.given("CLASS_PAIRS") else None
 
     def execute(self, run: "lazy.Run") -> dict[str, Any]:
         (before, earlier), (after, later) = self._maps
         output, report = run.required_output("OUTPUT"), run.output("OUTPUT_REPORT")
-        request = lazy.ChangeRequest(before, after, output, report, (earlier, later))
+        request = lazy.ChangeRequest(before, after, output, report, (earlier, later), self._pairs)
         figures, areas = lazy.compare_maps(request, run.progress)
         if run.given("OUTPUT_AREAS"):
             run.write_table("OUTPUT_AREAS", areas)

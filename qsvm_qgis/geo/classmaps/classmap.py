@@ -1,7 +1,7 @@
 """Reading a map of classes, ours or another program's, in bounded memory."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,13 +10,16 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import LARGEST_CODE, MapClass
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.output.legend import Legend, describe_codes
+from qsvm_qgis.geo.classmaps.codes import Codes
+from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.raster.area import PixelAreas
-from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
+from qsvm_qgis.geo.raster.regrid import Regridder
 from qsvm_qgis.geo.raster.tiling import Tiling
 
+WINDOW_SIDE = 1024  # on another grid. With its working arrays, it takes some tens of megabytes
 _STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabytes
 # Over a range of codes up to this, counting them is several times faster than sorting.
 _COUNTED_RANGE = 2**16
@@ -61,10 +64,11 @@ class ClassMap:
     """
     shown: the legend that the layer shows, for a file that has none of its own
     mask: what it leaves out counts as nodata
+    is_sparse: as in `Codes`
     """
 
     def __init__(
-        self, source: RasterSource, shown: Sequence[MapClass] = (), mask: Mask | None = None
+        self, source: RasterSource, shown: Sequence[MapClass] = (), mask: Mask | None = None, is_sparse: bool = False
     ) -> None:
         self.raster = Raster(source)
         self.grid = self.raster.grid
@@ -74,7 +78,15 @@ class ClassMap:
         self.band = self.raster.dataset.GetRasterBand(1)
         self.dtype = self.raster.coding(1).dtype
         self.mask = mask
-        self._shown = shown
+        self.codes = Codes(self.raster, shown, is_sparse)
+
+    @cached_property
+    def coded(self) -> Raster:
+        """The raster, with the codes that mean nodata declared so. Read classes from this one."""
+        source, more = self.raster.source, [(1, code, code) for code in self.codes.nodata]
+        if not more:
+            return self.raster
+        return Raster(replace(source, nodata_ranges=(*source.nodata_ranges, *more)))
 
     @cached_property
     def _mask_reader(self) -> MaskReader | None:
@@ -90,7 +102,7 @@ class ClassMap:
 
     def legend(self, codes: Collection[int] = ()) -> Legend:
         """The classes that the map names, and any others among `codes`."""
-        return describe_codes(self.band, codes, self._shown)
+        return self.codes.legend(codes)
 
     def strips(self, progress: Progress, region: Window | None = None) -> Iterator[Window]:
         """Whole rows, from the top, so that pixels come in one order whatever the file's blocks."""
@@ -101,10 +113,23 @@ class ClassMap:
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """(rows, columns) each: the codes as stored, and whether there is data."""
-        (codes,), (valid,) = self.raster.read_bands(window, [1])
+        (codes,), (valid,) = self.coded.read_bands(window, [1])
         if self._mask_reader:
             valid &= self._mask_reader.keep(window).reshape(valid.shape)
         return codes, valid
+
+    def numbered(self, number: Callable[[int], int], grid: Grid) -> Callable[[Window], np.ndarray]:
+        """Reads windows of any grid, with the `number` of each code, and 0 for nodata."""
+        regridder = Regridder(self.grid, grid, nearest=True)
+
+        def read_box(box: Window) -> np.ndarray:
+            codes, valid = self.read(box)
+            found, which = self.distinct(codes[valid])
+            numbered = np.zeros(codes.shape, np.uint16)
+            numbered[valid] = np.array([*map(number, found)], np.uint16)[which]
+            return numbered[None]
+
+        return lambda window: regridder.read(window, read_box, 1, np.uint16(0))[0]
 
     def codes_at(self, columns: np.ndarray, rows: np.ndarray, progress: Progress) -> np.ndarray:
         """Exact, where the Float32 values of `Raster.read` would round the largest codes."""
@@ -157,9 +182,10 @@ class ClassMap:
         return found.tolist(), indices
 
     def check_count(self, count: int) -> None:
-        # One more, for the unclassified code.
+        # A map of change names more classes than a model may have. One more is for unclassified.
+        most = max(limits.CLASSES, self.codes.named_count) + 1
         what = f"or more different values in {self.raster.source.path}"
-        limits.refuse_above(limits.CLASSES + 1, count, what, "Is it a map of classes?")
+        limits.refuse_above(most, count, what, "Is it a map of classes?")
 
     def _whole(self, stored: np.ndarray) -> np.ndarray:
         fractional = stored.dtype.kind == "f" and np.any(stored != np.round(stored))

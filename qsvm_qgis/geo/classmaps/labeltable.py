@@ -24,8 +24,6 @@ FIELD = "label"
 _MOST_PIXELS, _MOST_EDGES = 16_000_000, 400_000
 _SQUARE, _WHOLE_SIDE = 256, 2048
 _MOST_POINTS = 20_000  # of measured values: four times what a regressor keeps
-# What legends call the pixels that have no label.
-_BLANK = ("unclassified", "unlabelled", "unlabeled", "nodata", "no data", "background")
 _GOLDEN = 0.618034  # its multiples visit a list evenly
 
 
@@ -34,6 +32,7 @@ class LabelTable(Table):
     """Of classes, a polygon for each connected region. Of measured values, a point for a pixel."""
 
     source: RasterSource
+    shown: tuple[MapClass, ...]
     classes: tuple[MapClass, ...]
     are_classes: bool | None
     progress: Progress
@@ -51,9 +50,9 @@ class LabelTable(Table):
         with gdal_errors():
             labels = ClassMap(source, shown)
             legend = labels.legend()
-            named = [entry for entry in legend.entries if entry.name != str(entry.code)]
+            named = [entry for entry in legend.classes if entry.name != str(entry.code)]
         facts = (name, [FIELD], 0, labels.grid.crs, True)
-        return cls(*facts, source, tuple(named), are_classes, progress.quiet())
+        return cls(*facts, source, tuple(shown), tuple(named), are_classes, progress.quiet())
 
     @property
     def style(self) -> dict[LabelKey, tuple[str, str]]:
@@ -75,7 +74,7 @@ class LabelTable(Table):
 
     @cached_property
     def _content(self) -> Sequence[tuple[float, bytes]]:
-        labels, are_classes = ClassMap(self.source), self.are_classes
+        labels, are_classes = ClassMap(self.source, self.shown, is_sparse=True), self.are_classes
         if are_classes is None:
             are_classes = not np.any(sample_bands(labels.raster, [1], self.progress) % 1)
         return self._regions(labels) if are_classes else self._points(labels)
@@ -96,11 +95,11 @@ class LabelTable(Table):
         return points
 
     def _labelled(self, labels: ClassMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The codes, and where they are labels. 0 is one only if the legend names it."""
+        """The codes, and where they are labels."""
         codes, valid = labels.read(window)
-        is_blank = {0: True} | {one.code: one.name.casefold() in _BLANK for one in self.classes}
-        blank = [code for code, unlabelled in is_blank.items() if unlabelled]
-        return codes, valid & ~np.isin(codes, blank)
+        if labels.codes.unclassified is not None:
+            valid &= codes != labels.codes.unclassified
+        return codes, valid
 
     def _regions(self, labels: ClassMap) -> list[tuple[int, bytes]]:
         regions: list[tuple[int, bytes]] = []
@@ -111,6 +110,11 @@ class LabelTable(Table):
             raise InputError(
                 f"{self.name} has no labelled pixel: it holds only nodata and 0, which means "
                 "unlabelled."
+            )
+        if 0 in labels.codes.nodata:
+            self.progress.info(
+                f"0 means unlabelled in {self.name}. If it is a class, name it in the layer's "
+                "style, or declare another nodata value."
             )
         return regions
 

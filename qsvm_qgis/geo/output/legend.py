@@ -1,13 +1,12 @@
 """A map's legend, stored with the map so that it opens styled wherever it was made."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 from osgeo import gdal
 
-from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, MapClass, default_colour
+from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, MapClass, label_key
 
 _UNCLASSIFIED_COLOUR = "#2b2b2b"
 _UNCLASSIFIED_KEY = "QSVM_UNCLASSIFIED"
@@ -56,63 +55,44 @@ def write_legend(band: gdal.Band, legend: Legend) -> None:
 
 
 def read_legend(band: gdal.Band) -> Legend | None:
-    """The legend in a band's attribute table; None without a table of values, names and colours."""
+    """The legend in a band's attribute table, if it has one. What it lacks is an empty text."""
     table = band.GetDefaultRAT()
-    if table is None:
+    if table is None or table.GetColOfUsage(gdal.GFU_MinMax) < 0:
         return None
-    usages = (gdal.GFU_MinMax, gdal.GFU_Name, *_COLOUR_COLUMNS.values())
-    value, name, *channels = columns = [table.GetColOfUsage(usage) for usage in usages]
-    if min(columns) < 0:
-        return None
+    rows, values = range(table.GetRowCount()), table.GetColOfUsage(gdal.GFU_MinMax)
+    codes = [table.GetValueAsInt(row, values) for row in rows]
     stated = band.GetMetadataItem(_UNCLASSIFIED_KEY)
     unclassified = None if stated is None else int(stated)
-    # Some programs give colours as fractions.
-    full = 255 if table.GetTypeOfCol(channels[0]) == gdal.GFT_Real else 1
-    classes = [
-        MapClass(
-            table.GetValueAsInt(row, value),
-            table.GetValueAsString(row, name),
-            _colour([table.GetValueAsDouble(row, column) * full for column in channels]),
-        )
-        for row in range(table.GetRowCount())
-    ]
+    classes = map(MapClass, codes, _names(table), _colours(table))
     return Legend(tuple(entry for entry in classes if entry.code != unclassified), unclassified)
 
 
-def describe_codes(band: gdal.Band, codes: Collection[int], shown: Sequence[MapClass]) -> Legend:
-    """The classes that a band names, and any others among `codes`.
+def _names(table: gdal.RasterAttributeTable) -> list[str]:
+    """The column that is marked as the names, or else the one with the most different words."""
 
-    Without an attribute table, names and colours come from `shown`, or else from the band's
-    category names and colour table.
-    """
-    stored = read_legend(band)
-    if stored is None:
-        known = {entry.code: entry for entry in (*_palette(band), *shown)}
-    else:
-        known = {entry.code: entry for entry in stored.classes}
-    unclassified = stored.unclassified if stored else None
-    listed = {
-        code
-        for code, entry in known.items()
-        if entry.name and (stored or entry.name != str(code)) and code != band.GetNoDataValue()
-    }
-    classes: list[MapClass] = []
-    for code in sorted({*listed, *map(int, codes)} - {unclassified}):
-        entry = known.get(code, MapClass(code, "", ""))
-        name = entry.name or str(code)
-        colour = entry.colour or default_colour(name, {other.colour for other in classes})
-        classes.append(MapClass(code, name, colour))
-    return Legend(tuple(classes), unclassified)
+    def texts(column: int) -> list[str]:
+        return [table.GetValueAsString(row, column) for row in range(table.GetRowCount())]
+
+    def words(names: list[str]) -> int:
+        return sum(isinstance(key, str) for key in set(map(label_key, names)))
+
+    if table.GetColOfUsage(gdal.GFU_Name) >= 0:
+        return texts(table.GetColOfUsage(gdal.GFU_Name))
+    no_names = [""] * table.GetRowCount()
+    return max([no_names, *map(texts, range(table.GetColumnCount()))], key=words)
 
 
-def _palette(band: gdal.Band) -> list[MapClass]:
-    """The band's category names and colour table as classes. What it lacks is an empty text."""
-    table = band.GetColorTable()
-    entries = range(table.GetCount() if table else 0)
-    colours = [_colour(table.GetColorEntry(code)[:3]) for code in entries]
-    pairs = zip_longest(band.GetCategoryNames() or [], colours, fillvalue="")
-    return [MapClass(code, name, colour) for code, (name, colour) in enumerate(pairs)]
+def _colours(table: gdal.RasterAttributeTable) -> list[str]:
+    channels = [table.GetColOfUsage(usage) for usage in _COLOUR_COLUMNS.values()]
+    if min(channels) < 0:
+        return [""] * table.GetRowCount()
+    # Some programs give colours as fractions.
+    full = 255 if table.GetTypeOfCol(channels[0]) == gdal.GFT_Real else 1
+    return [
+        hex_colour([table.GetValueAsDouble(row, column) * full for column in channels])
+        for row in range(table.GetRowCount())
+    ]
 
 
-def _colour(channels: Sequence[float]) -> str:
+def hex_colour(channels: Sequence[float]) -> str:
     return "#" + bytes(min(max(round(channel), 0), 255) for channel in channels).hex()

@@ -1,6 +1,6 @@
 """Comparing two maps of classes, pixel by pixel."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,15 +8,12 @@ import numpy as np
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.classmaps.classmap import Census, ClassMap
-from qsvm_qgis.geo.classmaps.transitions import Transitions
+from qsvm_qgis.geo.classmaps.classmap import WINDOW_SIDE, Census, ClassMap
+from qsvm_qgis.geo.classmaps.transitions import Pair, Transitions
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.legend import write_legend
 from qsvm_qgis.geo.raster.crs import refuse_unlinked
-from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.raster.regrid import Regridder
 
-_WINDOW_SIDE = 1024  # with its working arrays, a window then takes some tens of megabytes
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Change:
         return matrix[:-1, :-1]
 
 
-def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress) -> Change:
+def map_change(before: ClassMap, after: ClassMap, pairs: Sequence[Pair], path: Path, progress: Progress) -> Change:
     """Writes the map of change on the part of `before`'s grid that `after` covers."""
     refuse_unlinked("AFTER", after.grid.crs, "BEFORE", before.grid.crs)
     region = before.grid.under(after.grid)
@@ -46,10 +43,10 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
         before.survey(progress.part(0, 0.15)).legend,
         after.survey(progress.part(0.15, 0.3)).legend,
     )
-    transitions, grid = Transitions.between(*legends), before.grid.crop(region)
+    transitions, grid = Transitions.between(*legends, pairs), before.grid.crop(region)
     dtype, nodata, unclassified = transitions.storage
-    earlier = _numbered(before, transitions.numbers(legends[0]), grid)
-    later = _numbered(after, transitions.numbers(legends[1]), grid)
+    earlier = before.numbered(transitions.numbers[0].__getitem__, grid)
+    later = after.numbered(transitions.numbers[1].__getitem__, grid)
     if after.grid != before.grid:
         progress.info("AFTER is put on BEFORE's grid, by nearest neighbour.")
     census, one_sided = Census.empty(), 0
@@ -57,7 +54,7 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
     shown = np.where(transitions.is_known(known), known, unclassified).astype(dtype)
     shown[0] = nodata
     with GeoTiff(path, grid, dtype, nodata) as output:
-        for window in grid.window.tiles(_WINDOW_SIDE, _WINDOW_SIDE):
+        for window in grid.window.tiles(WINDOW_SIDE, WINDOW_SIDE):
             progress.part(0.3, 1).update(window.y / grid.height)
             first, second = earlier(window), later(window)
             both = (first > 0) & (second > 0)
@@ -74,20 +71,6 @@ def map_change(before: ClassMap, after: ClassMap, path: Path, progress: Progress
         write_legend(band, transitions.legend(classified.tolist()))
     if one_sided:
         progress.info(f"{one_sided:,} pixels have data in only one map, and are nodata.")
-    return Change(transitions, census, before.pixel_areas.unit)
-
-
-def _numbered(
-    classmap: ClassMap, numbers: Mapping[int, int], grid: Grid
-) -> Callable[[Window], np.ndarray]:
-    """Reads a map on another grid, with these `numbers` for its codes; 0 is nodata."""
-    regridder = Regridder(classmap.grid, grid, nearest=True)
-
-    def read_box(box: Window) -> np.ndarray:
-        codes, valid = classmap.read(box)
-        found, which = classmap.distinct(codes[valid])
-        numbered = np.zeros(codes.shape, np.uint16)
-        numbered[valid] = np.array([numbers[code] for code in found], np.uint16)[which]
-        return numbered[None]
-
-    return lambda window: regridder.read(window, read_box, 1, np.uint16(0))[0]
+    change = Change(transitions, census, before.pixel_areas.unit)
+    transitions.refuse_renamed(change.matrix(), progress)
+    return change

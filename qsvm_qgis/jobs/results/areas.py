@@ -19,6 +19,7 @@ from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene
 
 _NAME_CHARACTERS = 24  # of a class's name in its field's: PostgreSQL allows 63 bytes in all
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,13 @@ def class_areas(request: AreasRequest, progress: Progress) -> Areas:
 
     what = "values in the table of zones, one for each zone and class"
     limits.refuse_above(limits.TABLE_VALUES, len(zones.ids) * len(codes), what)
-    areas = _zone_areas(classmap, census.codes, zones.shapes, progress.part(0.3, 1))
+    areas, covered = _zone_areas(classmap, census.codes, zones.shapes, progress.part(0.3, 1))
     is_mapped = areas.any(axis=1)
     report_skipped(zones.ids, ~is_mapped, "with no pixel of the map", progress)
     columns = _zone_columns(areas[is_mapped], codes, legend, "ha" if unit == "ha" else "px")
+    columns["covered"] = covered[is_mapped]
+    if partly := np.count_nonzero(columns["covered"] < _MOSTLY):
+        progress.warn(f"Zones that the map covers less than half of: {partly:,}. See their field covered.")
     return Areas(table, legend.classes, zones.subset(is_mapped).ids, columns)
 
 
@@ -82,9 +86,10 @@ def hectares_per_unit(classmap: ClassMap, progress: Progress) -> float:
 
 def _zone_areas(
     classmap: ClassMap, codes: np.ndarray, shapes: Sequence[bytes | None], progress: Progress
-) -> np.ndarray:
-    """(zones, codes). `codes` are those of the map's census."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The areas (zones, codes) of the census's `codes`, and the share of each zone with data."""
     zones, totals = Zones(shapes, classmap.grid, progress), np.zeros((len(shapes), len(codes)))
+    on_grid = np.zeros(len(shapes))
     for window in zones.windows(classmap.raster, progress):
         stored, valid = (array.ravel() for array in classmap.read(window))
         areas = classmap.pixel_areas.within(window).ravel()
@@ -92,7 +97,9 @@ def _zone_areas(
             pixels = covered[valid[covered]]
             columns = np.searchsorted(codes, stored[pixels])
             totals[zone] += np.bincount(columns, areas[pixels], len(codes))
-    return totals
+            on_grid[zone] += areas[covered].sum()
+    with_data = totals.sum(axis=1) / np.where(on_grid > 0, on_grid, 1)
+    return totals, np.round(with_data * zones.shares_on_grid, 6)
 
 
 def _zone_columns(

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from qsvm_qgis.core import limits
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
+from qsvm_qgis.geo.classmaps.transitions import Pair
 from qsvm_qgis.geo.series.change import Change, map_change
-from qsvm_qgis.geo.tables.table import NewTable, require_crs
+from qsvm_qgis.geo.tables.table import NewTable, Table, require_crs
 from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.jobs.results.areas import hectares_per_unit
 from qsvm_qgis.reports.results.change import write_change_report
@@ -18,13 +18,14 @@ from qsvm_qgis.reports.results.change import write_change_report
 
 @dataclass(frozen=True)
 class ChangeRequest:
-    """`shown` has the legends that the two maps' layers show."""
+    """`shown` has the legends that the two maps' layers show. `pairs` is CLASS_PAIRS."""
 
     before: Scene
     after: Scene
     output: Path | str
     report: Path | str | None = None
     shown: tuple[tuple[MapClass, ...], tuple[MapClass, ...]] = ((), ())
+    pairs: Table | None = None
 
 
 def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
@@ -36,7 +37,7 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
             ClassMap(scene.source, shown, scene.mask)
             for scene, shown in zip(scenes, request.shown, strict=True)
         )
-        change = map_change(before, after, paths["map"], progress)
+        change = map_change(before, after, _pairs(request.pairs, progress), paths["map"], progress)
         per_unit, matrix = hectares_per_unit(before, progress), change.matrix()
         changed = float(matrix.sum() - np.trace(matrix))
         share = changed / float(matrix.sum())
@@ -44,16 +45,18 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
         unknown = change.census.areas[~change.transitions.is_known(change.census.codes)].sum()
         if unknown:
             progress.info(f"{unknown:,.2f} {change.unit} are unclassified on one date or both.")
-        if (kinds := np.count_nonzero(matrix)) > limits.CLASSES:
-            progress.warn(
-                f"There are {kinds:,} kinds of change, and the other tools take maps of up to "
-                f"{limits.CLASSES} classes. To assess this map, merge some classes first."
-            )
         if "report" in paths:
             title = f"Change from {request.before.name} to {request.after.name}"
             write_change_report(paths["report"], title, change, log.warnings + log.notes)
     figures = {"CHANGED_HECTARES": changed * per_unit, "CHANGED_SHARE": share}
     return figures, _areas(change, per_unit)
+
+
+def _pairs(table: Table | None, progress: Progress) -> list[Pair]:
+    if table is None:
+        return []
+    columns = table.rows(["before", "after"], progress.quiet()).columns
+    return list(zip(columns["before"], columns["after"], strict=True))
 
 
 def _areas(change: Change, per_unit: float) -> NewTable:

@@ -44,7 +44,9 @@ def write_change_report(path: Path, title: str, change: Change, log: Sequence[st
             "that have a class on both dates.",
         ),
         page.note(
-            "An error in either map shows as change, so these areas tend to overstate it. For "
+            "Where two maps were made separately, every error of either shows as change, so these "
+            "areas can be far too large. Update map makes the later map from the earlier one, and "
+            "changes a class only on strong evidence. For "
             "areas with confidence intervals, run Create validation points on the map of change, "
             "label them, and run Assess accuracy."
         ),

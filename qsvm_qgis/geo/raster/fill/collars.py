@@ -97,7 +97,7 @@ def zero_collar(cells: np.ndarray, step: int) -> Collar | None:
     """Of one or two bands (bands, rows, columns), in which a 0 inside the image is data."""
     if len(np.unique(cells[0])) <= _CLASS_VALUES:
         return None
-    zone = _joining_corners(~cells.any(axis=0))
+    zone = joining_corners(~cells.any(axis=0))
     if step > 1:  # the fill's edge, or all of a thin border, lies between the pixels seen
         zone = square_sums(zone, 1)
         zone[[0, -1]] = zone[:, [0, -1]] = True
@@ -110,7 +110,7 @@ def _photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Co
     A roof is too short for a collar, a cloud fades out, and a dark sea is not purely black.
     """
     levels = distance(cells, fill)
-    near = _joining_corners(levels <= tolerance)
+    near = joining_corners(levels <= tolerance)
     pure, reach = near & (levels <= _PURE), math.ceil(_BLUR_PIXELS / step)
     # Ground that is nearly the fill's colour goes on where a blur would have ended.
     ground = square_sums(near & ~square_sums(pure, reach), reach)
@@ -128,7 +128,7 @@ def _photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Co
     return Collar(fill, tolerance, zone, step)
 
 
-def _joining_corners(passable: np.ndarray) -> np.ndarray:
+def joining_corners(passable: np.ndarray) -> np.ndarray:
     """A flood fill from the four corners, along whole rows and whole columns in turn."""
     reached, count = np.zeros_like(passable), -1
     reached[[0, 0, -1, -1], [0, -1, 0, -1]] = True

@@ -1,0 +1,64 @@
+"""Classifying an image of a place that has a map already, whose classes stand unless disproved."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from qsvm_qgis.core.diffusion import square_sums
+from qsvm_qgis.core.model.model import Classifier
+from qsvm_qgis.core.predict.prediction import Prediction, winners
+from qsvm_qgis.core.predict.smoothing import Smoother
+
+# Two scenes seldom line up within a pixel, so narrower change is mostly an edge that has moved.
+_CORE_PIXELS = 9  # 3 × 3
+_GROWTH = 3  # pixels from a core, which take in the mixed rim of a changed patch
+
+
+class Updater(Smoother):
+    """The last plane of the values is the earlier map, as indices into `earlier`.
+
+    earlier: each one's class: an index among the model's, a higher one that the model lacks, or -1
+    odds: by which the votes must favour another class, all over a core, for a class to change
+    """
+
+    def __init__(
+        self, model: Classifier, earlier: tuple[int, ...], odds: float, confidence: bool
+    ) -> None:
+        super().__init__(model, "normal")
+        self._earlier, self._odds = np.array(earlier, np.int16), odds
+        self._wants_confidence = confidence
+
+    @property
+    def halo(self) -> int:
+        return super().halo + 1 + _GROWTH
+
+    def evidence(
+        self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
+    ) -> np.ndarray:
+        return np.concatenate([super().evidence(values[:-1], valid, check), values[-1:]])
+
+    def settle(
+        self, evidence: np.ndarray, valid: np.ndarray, check: Callable[[], None]
+    ) -> Prediction:
+        """`probabilities` has one row: that of the class that each pixel is given."""
+        before = self._earlier.take(evidence[-1].ravel().astype(np.uint16))
+        votes, familiar = self._mixed(evidence[:-1], valid, check)
+        best, own = np.maximum.reduce(votes), np.zeros(len(before), np.float32)
+        for index, plane in enumerate(votes):
+            np.copyto(own, plane, where=before == index)
+        is_judged = familiar & (before >= 0) & (before < len(votes))
+        strong, likely = (
+            (is_judged & (best > odds * own)).reshape(valid.shape)
+            for odds in (self._odds, math.sqrt(self._odds))
+        )
+        changed = square_sums(strong.view(np.uint8), 1) == _CORE_PIXELS
+        for _ in range(_GROWTH if changed.any() else 0):
+            changed = square_sums(changed, 1) & likely
+        is_new = changed.ravel() | (before < 0)
+        classes = np.where(is_new, winners(votes, best), before)
+        if not self._wants_confidence:
+            return Prediction(classes, familiar)
+        # The earlier class's votes count `odds` times, as they do in the decision.
+        chance = np.where(is_new, best, self._odds * own) / (1 + (self._odds - 1) * own)
+        return Prediction(classes, familiar, np.clip(chance, 0, 1)[None])

@@ -1,0 +1,107 @@
+"""What each code of a map means: a class, unclassified, or nodata. Every reader asks here."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
+
+import numpy as np
+from osgeo import gdal
+
+from qsvm_qgis.core.inputs.classes import MapClass, default_colour, label_key
+from qsvm_qgis.geo.output.legend import Legend, hex_colour, read_legend
+from qsvm_qgis.geo.raster.fill.collars import joining_corners
+from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.reader import Raster
+
+# What other programs call the pixels that have no class.
+_UNCLASSIFIED = ("unclassified", "unlabelled", "unlabeled")
+_NODATA = ("nodata", "no data", "background")
+_BLANK_COLOURS = ("", "#000000", "#ffffff")
+_GLANCE = 512  # pixels along the longer side, which show what surrounds a region
+_OUTSIDE = 0.95  # of the zeros, if they are a region's surroundings. The rest are holes in it
+
+
+class Codes:
+    """
+    shown: the legend that the map's layer shows
+    is_sparse: whether it holds labels, where a 0 that nothing explains is unlabelled anywhere
+    """
+
+    def __init__(self, raster: Raster, shown: Sequence[MapClass], is_sparse: bool) -> None:
+        self._raster, self._is_sparse = raster, is_sparse
+        self._band = band = raster.dataset.GetRasterBand(1)
+        stored = read_legend(band)
+        if stored:  # QGIS labels the rows of a table without names by any column, such as Count
+            shown = [entry for entry in shown if isinstance(label_key(entry.name), str)]
+        shown = [replace(one, name="") if one.name == str(one.code) else one for one in shown]
+        self._palette = _palette(band)
+        self._names: dict[int, str] = {}
+        self._colours: dict[int, str] = {}
+        for entry in (*self._palette, *shown, *(stored.classes if stored else ())):
+            if entry.name and entry.code != band.GetNoDataValue():
+                self._names[entry.code] = entry.name
+            if entry.colour:
+                self._colours[entry.code] = entry.colour
+        self.unclassified = stored.unclassified if stored else None
+        self._named_blank: list[int] = []
+        if self.unclassified is None:  # our own maps state it, and all their names are classes
+            self._named_blank = self._called(_UNCLASSIFIED + _NODATA)
+            self.unclassified = min(self._called(_UNCLASSIFIED), default=None)
+
+    @property
+    def named_count(self) -> int:
+        return len(self._names)
+
+    @cached_property
+    def nodata(self) -> list[int]:
+        """The codes that are nodata though the file does not declare them so."""
+        blank = [code for code in self._named_blank if code != self.unclassified]
+        return [*blank, 0] if self._is_zero_blank() else blank
+
+    def legend(self, present: Collection[int] = ()) -> Legend:
+        """The classes that the map names, and any others among `present`."""
+        classes: list[MapClass] = []
+        taken: set[str] = set()
+        codes = {*self._names, *map(int, present)} - {self.unclassified, *self._named_blank}
+        for code in sorted(codes):
+            name = self._names.get(code, str(code))
+            colour = self._colours.get(code) or default_colour(name, taken)
+            classes.append(MapClass(code, name, colour))
+            taken.add(colour)
+        return Legend(tuple(classes), self.unclassified)
+
+    def _called(self, words: Sequence[str]) -> list[int]:
+        return [code for code, name in self._names.items() if label_key(name) in words]
+
+    def _is_zero_blank(self) -> bool:
+        is_coloured = bool(self._palette) and self._palette[0].colour not in _BLANK_COLOURS
+        if 0 in self._names or self._raster.source.nodata_unused:
+            return False
+        if is_coloured or self._band.GetNoDataValue() is not None:
+            return False
+        return self._is_sparse or _zero_surrounds(self._raster)
+
+
+def _zero_surrounds(raster: Raster) -> bool:
+    """Whether 0 lies around a region of several classes. Around one, it is the other of two."""
+    width, height = raster.grid.width, raster.grid.height
+    spots = [Window(x, y, 1, 1) for y in (0, height - 1) for x in (0, width - 1)]
+    # A region may reach into one corner of its bounding box.
+    if sum(raster.read_stored(spot, [1]).item() == 0 for spot in spots) < len(spots) - 1:
+        return False
+    coarse = Raster(replace(raster.source, step=math.ceil(max(width, height) / _GLANCE)))
+    (codes,) = coarse.read_stored(coarse.grid.window, [1])
+    zeros = codes == 0
+    is_outside = joining_corners(zeros).sum() >= _OUTSIDE * zeros.sum()
+    return bool(is_outside and len(np.unique(codes[~zeros])) > 1)
+
+
+def _palette(band: gdal.Band) -> list[MapClass]:
+    """The band's category names and colour table as classes. What it lacks is an empty text."""
+    table = band.GetColorTable()
+    entries = range(table.GetCount() if table else 0)
+    colours = [hex_colour(table.GetColorEntry(code)[:3]) for code in entries]
+    pairs = zip_longest(band.GetCategoryNames() or [], colours, fillvalue="")
+    return [MapClass(code, name, colour) for code, (name, colour) in enumerate(pairs)]
