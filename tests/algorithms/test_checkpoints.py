@@ -126,7 +126,7 @@ def test_unusable_points_are_refused_before_training(study, train):
 
 def test_without_smoothing_unclassified_samples_count_as_wrong(study):
     values = fields.scene(noise=10)
-    values[1:3, 88:92, 2:6] -= 250  # one polygon of water is unlike the others
+    values[3, 88:92, 2:6] -= 3000  # one polygon of water is unlike the others
     given = {"INPUT": study.raster(values), "SAMPLES": study.features(fields.SHAPES, fields.LABELS)}
     plain, forced = (study.train(**given, SMOOTHING="off", FORCE_CLASS=f) for f in (False, True))
     assert plain["OVERALL_ACCURACY"] == plain["ACCURACY_BY_PIXEL"] < forced["OVERALL_ACCURACY"]
