@@ -56,12 +56,12 @@ class Progress:
         """One that also keeps its messages, for a report to repeat."""
         log = Log([], [])
 
-        def keeping(say: Callable[[str], None], kept: list[str]) -> Callable[[str], None]:
-            def tell(message: str) -> None:
-                kept.append(message)
-                say(message)
+        def info(message: str) -> None:
+            log.notes.append(message)
+            self.info(message)
 
-            return tell
+        def warn(message: str) -> None:
+            log.warnings.append(message)
+            self.warn(message)
 
-        info, warn = keeping(self.info, log.notes), keeping(self.warn, log.warnings)
         return replace(self, info=info, warn=warn), log

@@ -1,7 +1,7 @@
 """How the parts of a model become plain data and named arrays, and come back checked.
 
 A part is a frozen dataclass, and its annotations are its schema. They may use `bool`, `int`,
-`float`, `str`, `date`, `Literal`, `np.ndarray`, tuples, `dict[str, Any]` for free JSON, other
+`float`, `str`, `Literal`, `np.ndarray`, tuples, `dict[str, Any]` for free JSON, other
 parts, and unions of parts or with None. A field that a file lacks takes its default, so a new field
 needs one. A field that is not compared is not stored. What annotations cannot say goes in the
 part's `check(self, sizes)`, which calls `require`.
@@ -10,7 +10,6 @@ part's `check(self, sizes)`, which calls `require`.
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
-from datetime import date
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
@@ -53,8 +52,6 @@ def to_plain(value: Any, hint: Any, arrays: dict[str, np.ndarray], path: str = "
             to_plain(item, inner, arrays, _joined(path, place))
             for place, (item, inner) in enumerate(zip(value, hints, strict=True))
         ]
-    if isinstance(value, date):
-        return value.isoformat()
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -83,8 +80,6 @@ def from_plain(plain: Any, hint: Any, arrays: Mapping[str, np.ndarray], path: st
     if hint is np.ndarray:
         require(isinstance(plain, str) and plain in arrays, what)
         return arrays[plain]
-    if hint is date:
-        return date.fromisoformat(plain)
     if hint in (int, float):
         require(type(plain) in (int, hint) and abs(plain) <= LARGEST, what)
         return hint(plain)

@@ -103,12 +103,9 @@ def thread_map(
     """`function` of each item, in order. No thread outlives the call."""
     results: list[Result] = []
     with single_threaded_blas(), ThreadPoolExecutor(thread_count(), "qsvm") as pool:
-        futures = in_order(
-            lambda item: pool.submit(function, item), items, len(items), progress.check
-        )
         try:
-            for result in futures:
-                results.append(result)
+            for future in [pool.submit(function, item) for item in items]:
+                results.append(result_of(future, progress.check))
                 progress.update(len(results) / len(items))
         finally:
             pool.shutdown(cancel_futures=True)

@@ -1,6 +1,5 @@
 import json
 from dataclasses import asdict, dataclass, replace
-from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -28,7 +27,6 @@ class Plain:
 class Whole:
     step: Filter | Plain
     filters: tuple[Filter, ...] = ()
-    day: date | None = None
     count: int = 1
     base: "Whole | None" = None
 
@@ -36,7 +34,6 @@ class Whole:
 WHOLE = Whole(
     Plain((np.float32(1.5), 2.0)),
     (Filter(np.ones(2)), Filter(np.zeros(2), "strong")),
-    date(2024, 6, 1),
     np.int64(7),
     Whole(Filter(np.arange(2.0))),
 )

@@ -12,8 +12,8 @@ import pytest
 
 from qsvm_qgis.core.errors import Cancelled, QsvmError
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.dependencies import catalogue, explain_missing
-from qsvm_qgis.dependencies.catalogue import Package
+from qsvm_qgis.dependencies import catalogue
+from qsvm_qgis.dependencies.catalogue import Package, explain_missing
 from qsvm_qgis.dependencies.folder import PackageFolder
 from qsvm_qgis.dependencies.installer import install
 from qsvm_qgis.dependencies.status import survey

@@ -1,7 +1,7 @@
 """Failures that a user can mend, in plain words."""
 
 from qsvm_qgis.core.errors import QsvmError
-from qsvm_qgis.dependencies import explain_missing
+from qsvm_qgis.dependencies.catalogue import explain_missing
 
 
 def plain_message(error: Exception) -> str | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from osgeo import gdal
@@ -37,13 +38,14 @@ def add_layers(target: Path, sources: Mapping[str, Path], progress: Progress) ->
 
     It waits its turn while another run or program is writing to `target`.
     """
-    (first, file), *others = sources.items()
+    (_, file), *others = sources.items()
     if not target.exists():
         _copy_layers(file, dict(others), progress)
-        if _claim(target):
+        with suppress(FileExistsError):
+            target.touch(exist_ok=False)  # of two runs that both found none, only one gets it
             file.replace(target)
             return
-        sources = dict.fromkeys((first, *dict(others)), file)
+        sources = dict.fromkeys(sources, file)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         is_claimed = not target.stat().st_size
@@ -58,15 +60,6 @@ def add_layers(target: Path, sources: Mapping[str, Path], progress: Progress) ->
                     f"Another program keeps {target} locked. Close it there."
                 ) from error
         time.sleep(_RETRY_SECONDS)
-
-
-def _claim(target: Path) -> bool:
-    """Makes an empty file. Of two runs that both found none, only one succeeds."""
-    try:
-        target.touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    return True
 
 
 def _copy_layers(target: Path, sources: Mapping[str, Path], progress: Progress) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from osgeo import gdal, osr
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.geo.raster.crs import reference
 from qsvm_qgis.geo.raster.grid import Grid, Window
 
 _HECTARE = 10_000.0  # square metres
@@ -27,15 +28,13 @@ class PixelAreas:
         if not grid.crs:
             return
         _, a, b, _, c, d = grid.transform
-        with osr.ExceptionMgr(useExceptions=True):
-            crs = osr.SpatialReference(grid.crs)
-            if not (crs.IsGeographic() or crs.IsProjected()):
-                self._flat = abs(a * d - b * c) * crs.GetLinearUnits() ** 2 / _HECTARE
-                return
-            self._flat = None
-            self._globe = crs.CloneGeogCS()
-            for system in (crs, self._globe):
-                system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+        crs = reference(grid.crs)
+        if not (crs.IsGeographic() or crs.IsProjected()):
+            self._flat = abs(a * d - b * c) * crs.GetLinearUnits() ** 2 / _HECTARE
+            return
+        self._flat = None
+        with osr.ExceptionMgr():
+            self._globe = crs.CloneGeogCS()  # with x first too
             self._to_globe = osr.CoordinateTransformation(crs, self._globe)
         degree = crs.GetAngularUnits() * crs.GetSemiMajor()
         metres = degree if crs.IsGeographic() else crs.GetLinearUnits()

@@ -16,7 +16,6 @@ from qsvm_qgis.core.progress import Progress
 
 MEGABYTES = 50  # a file is parsed in memory, where it takes many times its size
 FIELDS = 1_990  # a GeoPackage holds 2,000 columns
-_ROWS_PER_UPDATE = 256  # moving the progress bar takes longer than reading a row
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " "}
 _SENTINELS = ("missing", "below_detection_limit", "above_detection_limit")
 _USUAL_MISSING = (-999.0, -9999.0)  # for a file without /missing
@@ -82,9 +81,7 @@ def parse_seabass(name: str, text: str, progress: Progress) -> SeaBass:
     delimiter = _delimiter(name, header, rows[0][1])
     table = SeaBass(name, header, [], [number for number, _ in rows])
     cells: list[list[Any]] = [[] for _ in names]
-    for row, (_, line) in enumerate(rows):
-        if row % _ROWS_PER_UPDATE == 0:
-            progress.update(0.3 * row / len(rows))
+    for row, (_, line) in enumerate(progress.part(0, 0.3).each(rows, len(rows))):
         for column, cell in zip(cells, _split(table, row, line, delimiter, names), strict=True):
             column.append(cell)
     sentinels = _sentinels(name, header)

@@ -47,9 +47,6 @@ class Georeferenced(Protocol):
     def crs(self) -> str: ...
 
 
-Placed = Georeferenced
-
-
 @dataclass(frozen=True)
 class Rows:
     """Features as columns. `shapes` is empty where no geometries were asked for."""

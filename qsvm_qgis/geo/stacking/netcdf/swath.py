@@ -13,6 +13,7 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count
+from qsvm_qgis.geo.raster.crs import reference
 from qsvm_qgis.geo.raster.grid import Grid
 
 PIXELS = 100_000_000  # five OLCI scenes at full resolution; the tree takes 100 bytes a pixel
@@ -82,8 +83,7 @@ def _project(
     east -= math.radians(lon_0)
     sin_0, cos_0 = math.sin(math.radians(lat_0)), math.cos(math.radians(lat_0))
     factor = 2 * _EARTH_RADIUS / (1 + sin_0 * sin + cos_0 * cos * np.cos(east))
-    with osr.ExceptionMgr(useExceptions=True):
-        crs = osr.SpatialReference()
+    crs = reference("")
     crs.ImportFromProj4(f"+proj=stere +lat_0={lat_0} +lon_0={lon_0} +R={_EARTH_RADIUS} +units=m")
     x, y = factor * cos * np.sin(east), factor * (cos_0 * sin - sin_0 * cos * np.cos(east))
     return x, y, 1.0, crs.ExportToWkt()
