@@ -45,24 +45,15 @@ class CheckSetup(Algorithm):
 
     def execute(self, run: "lazy.Run") -> dict[str, Any]:
         folder = lazy.PackageFolder(Path(QgsApplication.qgisSettingsDirPath()))
-        system = lazy.System()
         folder.add_to_path()  # for packages that were installed by hand since QGIS started
         wanted = lazy.catalogue.choose(ocean=run.flag("OCEAN"), dask=run.flag("DASK"))
         if run.flag("INSTALL"):
             before = lazy.status.survey(wanted, run.progress.part(0.0, 0.1))
             # A package that does not load may only be missing one of its own dependencies.
             if lacking := [s.package for s in before if s.state in ("missing", "broken")]:
-                lazy.installer.install(lacking, folder, system, run.progress.part(0.1, 0.9))
+                lazy.installer.install(lacking, folder, lazy.System(), run.progress.part(0.1, 0.9))
         rest = run.progress.part(0.9 if run.flag("INSTALL") else 0.0, 1.0)
         statuses = lazy.status.survey(lazy.catalogue.PACKAGES, rest)
-
-        setup = lazy.summary.summarise(statuses, wanted, folder, system, Qgis.version())
-        for name, state, _, adds in setup.packages:
-            run.progress.info(f"{name}: {state} ({adds})")
-        run.progress.info(f"D-Wave: {setup.dwave}")
-        run.progress.info(f"{setup.verdict}. {setup.explanation}")
-        for problem in setup.problems:
-            run.progress.warn(problem)
-        if report := run.output("OUTPUT_REPORT"):
-            lazy.write_setup_report(report, setup)
-        return {"MISSING": sum(s.package in wanted and s.state != "ready" for s in statuses)}
+        report, version = run.output("OUTPUT_REPORT"), Qgis.version()
+        missing = lazy.summary.summarise(statuses, wanted, folder, version, report, run.progress)
+        return {"MISSING": missing}

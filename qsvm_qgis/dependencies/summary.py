@@ -1,41 +1,72 @@
-"""Puts what Check setup found into words."""
+"""Puts what Check setup found into words, for the log and for the report."""
 
 import platform
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
 
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.dependencies.catalogue import Package
 from qsvm_qgis.dependencies.folder import PackageFolder
 from qsvm_qgis.dependencies.installer import manual_command
 from qsvm_qgis.dependencies.status import Status, describe_dwave
 from qsvm_qgis.dependencies.system import System
-from qsvm_qgis.reports.setup import Setup
+from qsvm_qgis.reports import page
 
 
 def summarise(
     statuses: Sequence[Status],
     wanted: Sequence[Package],
     folder: PackageFolder,
-    system: System,
     qgis_version: str,
-) -> Setup:
+    report: Path | None,
+    progress: Progress,
+) -> int:
+    """Returns how many of the `wanted` packages cannot be used."""
+    system, dwave = System(), describe_dwave()
     lacking = [s for s in statuses if s.package in wanted and s.state != "ready"]
     missing = [status.package for status in lacking if status.state == "missing"]
-    names = ", ".join(status.package.name for status in lacking)
-    return Setup(
-        verdict=f"{len(lacking)} to install" if lacking else "Ready",
-        explanation=(
-            f"QSVM lacks {names}. Mapping with a saved model works as it is."
-            if lacking
-            else "QSVM has the packages that it needs."
+    problems = [_problem(s, folder, system) for s in lacking if s.state != "missing"]
+    rows = [_row(status, folder) for status in statuses]
+    verdict, explanation = "Ready", "QSVM has the packages that it needs."
+    if lacking:
+        names = ", ".join(status.package.name for status in lacking)
+        verdict = f"{len(lacking)} to install"
+        explanation = f"QSVM lacks {names}. Mapping with a saved model works as it is."
+
+    for name, state, _, adds in rows:
+        progress.info(f"{name}: {state} ({adds})")
+    progress.info(f"D-Wave: {dwave}")
+    progress.info(f"{verdict}. {explanation}")
+    for problem in problems:
+        progress.warn(problem)
+    if report:
+        header = ["Package", "State", "From", "What it adds"]
+        facts = _facts(folder, system, qgis_version)
+        page.write_page(
+            report,
+            "QSVM setup",
+            page.headline(verdict, explanation),
+            *map(page.warning, problems),
+            page.section("Packages", page.table(header, rows, text_columns=4)),
+            _by_hand(system.terminal, manual_command(missing, folder, system)) if missing else "",
+            page.section("D-Wave", page.paragraph(dwave)),
+            page.section("This QGIS", page.table([], facts, text_columns=2)),
+        )
+    return len(lacking)
+
+
+def _by_hand(terminal: str, command: str) -> page.Html:
+    return page.section(
+        "Installing",
+        page.paragraph(
+            "Run Check setup again with Install ticked. It downloads what is missing into your "
+            "QGIS profile, and changes none of QGIS's own packages."
         ),
-        packages=[_row(status, folder) for status in statuses],
-        problems=[_problem(s, folder, system) for s in lacking if s.state != "missing"],
-        command=(system.terminal, manual_command(missing, folder, system)) if missing else None,
-        dwave=describe_dwave(),
-        facts=_facts(folder, system, qgis_version),
+        page.paragraph(f"Or run this in {terminal}:"),
+        page.tag("pre", command, style="white-space: pre-wrap; background: #f3f6f8; padding: 8px"),
     )
 
 

@@ -103,11 +103,7 @@ class Algorithm(QgsProcessingAlgorithm):
             raise QgsProcessingException(self._failure)
         run = self._run
         try:
-            with (
-                lazy.none_on_failure(context),
-                _plain_errors(self),
-                run.writing(context) as results,
-            ):
+            with _plain_errors(self), run.writing(context) as results:
                 results.update(self.execute(run) or {})
         finally:
             self.__dict__.clear()  # what `read_layers` left holds files open, and refers to `self`
@@ -117,9 +113,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        run = self.__dict__.pop("_run")
-        lazy.reload_replaced(run, context)
-        lazy.arrange_rasters(run, context)
+        lazy.show_results(self.__dict__.pop("_run"), context)
         return {}
 
     def createInstance(self) -> "Algorithm":
@@ -166,7 +160,7 @@ def _with_labels(message: str, algorithm: Algorithm) -> str:
 def _plain_errors(algorithm: Algorithm) -> Iterator[None]:
     """Turns the failures that a user can mend into a message without a traceback."""
     try:
-        lazy.check_gdal(lazy.gdal.__version__)
+        lazy.check_gdal()
         with lazy.gdal_errors():
             yield
     except Exception as error:

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from osgeo import gdal
-
     from qsvm_qgis.algorithms.framework.destinations import vector_file
-    from qsvm_qgis.algorithms.framework.failures import plain_message
+    from qsvm_qgis.algorithms.framework.failures import check_gdal, plain_message
     from qsvm_qgis.algorithms.framework.inputs import (
         read_map,
         read_samples,
@@ -29,11 +27,7 @@ if TYPE_CHECKING:
         read_classifier,
         run_mapping,
     )
-    from qsvm_qgis.algorithms.framework.postprocessing import (
-        arrange_rasters,
-        none_on_failure,
-        reload_replaced,
-    )
+    from qsvm_qgis.algorithms.framework.postprocessing import show_results
     from qsvm_qgis.algorithms.framework.run import Run
     from qsvm_qgis.algorithms.framework.training import run_training
     from qsvm_qgis.algorithms.framework.trainrequests import (
@@ -47,12 +41,11 @@ if TYPE_CHECKING:
     from qsvm_qgis.core.inputs.columns import SAMPLE_ID
     from qsvm_qgis.dependencies import catalogue, installer, status, summary
     from qsvm_qgis.dependencies.folder import PackageFolder
-    from qsvm_qgis.dependencies.gdalversion import check_gdal
     from qsvm_qgis.dependencies.system import System
     from qsvm_qgis.geo.description.dates import period
     from qsvm_qgis.geo.description.reading import Stated
     from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
-    from qsvm_qgis.geo.seabass.stationtable import station_table
+    from qsvm_qgis.geo.seabass.stations import station_table
     from qsvm_qgis.geo.series.mosaic import Frame
     from qsvm_qgis.geo.stacking.scenes import Reading
     from qsvm_qgis.geo.tables.table import NewTable
@@ -78,7 +71,6 @@ if TYPE_CHECKING:
     from qsvm_qgis.layers.suggestions import add_suggestions, offer_suggestions
     from qsvm_qgis.layers.tables import wkt
     from qsvm_qgis.layers.traininglayer import TrainingLayer
-    from qsvm_qgis.reports.setup import write_setup_report
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """How results open in the desktop: their styles, their names and their order."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,28 +42,11 @@ def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any],
         context.layerToLoadOnCompletionDetails(output).setPostProcessor(action)
 
 
-@contextmanager
-def none_on_failure(context: QgsProcessingContext) -> Iterator[None]:
-    """After a failure the desktop would open an earlier run's file, or complain of having none."""
-    earlier = set(context.layersToLoadOnCompletion())
-    try:
-        yield
-    except Exception:
-        waiting = context.layersToLoadOnCompletion().items()
-        context.setLayersToLoadOnCompletion({key: how for key, how in waiting if key in earlier})
-        raise
-
-
-def reload_replaced(run: Run, context: QgsProcessingContext) -> None:
+def show_results(run: Run, context: QgsProcessingContext) -> None:
     """Call it from `postProcessAlgorithm`. A result that is open already shows the new content."""
     if project := _project(context):
         reload_layers(project, run.targets().values())
-
-
-def arrange_rasters(run: Run, context: QgsProcessingContext) -> None:
-    """Call it from `postProcessAlgorithm`."""
     opened = {Path(output).resolve(): output for output in context.layersToLoadOnCompletion()}
-    project = _project(context)
     # What is made in preparing is a scene, which belongs under maps.
     maps = _NewMaps(run, project) if project and run.algorithm.groupId() != "prepare" else None
     for rank, (name, target) in enumerate(run.targets().items(), 1):

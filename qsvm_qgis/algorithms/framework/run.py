@@ -60,13 +60,21 @@ class Run(Values):
     def writing(self, context: QgsProcessingContext) -> Iterator[dict[str, Any]]:
         """Checks the outputs before any work, and moves them into place after all of it."""
         self.context = context
-        with Staging((file.path for file in self._inputs), self.progress) as staging:
-            self._targets = destinations.output_files(self)
-            for name, target in self._targets.items():
-                if target.table:
-                    self._staged[name] = staging.stage_layer(target.path, target.table)
-                else:
-                    self._staged[name] = staging.stage(target.path)
-                self._results[name] = target.uri
-            yield self._results
-            self.progress.update(1.0)
+        earlier = set(context.layersToLoadOnCompletion())
+        try:
+            with Staging((file.path for file in self._inputs), self.progress) as staging:
+                self._targets = destinations.output_files(self)
+                for name, target in self._targets.items():
+                    if target.table:
+                        self._staged[name] = staging.stage_layer(target.path, target.table)
+                    else:
+                        self._staged[name] = staging.stage(target.path)
+                    self._results[name] = target.uri
+                yield self._results
+                self.progress.update(1.0)
+        except Exception:
+            # Or the desktop would open an earlier run's file, or complain of having none.
+            waiting = context.layersToLoadOnCompletion().items()
+            others: dict[Any, Any] = {key: how for key, how in waiting if key in earlier}
+            context.setLayersToLoadOnCompletion(others)
+            raise

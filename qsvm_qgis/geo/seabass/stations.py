@@ -1,9 +1,12 @@
-"""Where and when each row of a SeaBASS file was measured, from its columns or its header."""
+"""A SeaBASS file as stations: where and when each row was measured, by its columns or header."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
+
+from osgeo import osr
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.numbers import as_number
@@ -15,13 +18,32 @@ from qsvm_qgis.geo.description.dates import (
     parse_period,
     time_of_day,
 )
-from qsvm_qgis.geo.seabass.parser import Column, SeaBass
+from qsvm_qgis.geo.seabass.parser import Column, SeaBass, read_seabass
+from qsvm_qgis.geo.tables.table import NewTable, point
 
 Position = tuple[float, float]  # longitude, latitude
 
 # About a kilometre, a satellite pixel: a ship drifts that far on station.
 _STATION_DEGREES = 0.01
 _NOON = DAY / 2  # stands in for an unknown time of day
+
+
+def station_table(path: Path, progress: Progress) -> NewTable:
+    file = read_seabass(path, progress.part(0, 0.5))
+    points, moments, columns = positions(file, progress), times(file, progress), file.columns
+    if moments:
+        columns = [column for column in columns if column.name.lower() != "date_time"]
+        columns.insert(0, Column("date_time", "UTC", datetime, moments))
+    progress.info(f"Imported {len(file.lines):,} rows of {len(file.columns):,} fields.")
+    shapes = [point(*at) if at else None for at in points or [None] * len(file.lines)]
+    rows = zip(shapes, zip(*(column.values for column in columns), strict=True), strict=True)
+    return NewTable(
+        {column.name: column.kind for column in columns},
+        progress.part(0.5, 1).each(rows, len(shapes)),
+        "Point" if points else "NoGeometry",
+        osr.SRS_WKT_WGS84_LAT_LONG if points else "",
+        units={column.name: column.unit for column in columns},
+    )
 
 
 def positions(table: SeaBass, progress: Progress) -> list[Position | None] | None:
