@@ -17,9 +17,9 @@ class ClassifyRaster(Algorithm):
         "<p>Maps a scene with a model from <b>Train classifier</b>. The map opens with the model's "
         "class names and colours.</p>"
         "<p>Bands are matched by wavelength or name. Pixels unlike all the training data, such as "
-        "cloud, come out unclassified, and a scene in the wrong units stops the run. One that is "
-        "brighter or darker than the training scene gets a warning: put it through <b>Match "
-        "scene</b> first.</p>"
+        "cloud, come out unclassified, and a scene in the wrong units stops the run. So does one "
+        "that the model plainly does not fit. For another season or year, use <b>Update map</b>; "
+        "for other light or haze, run <b>Match scene</b> first.</p>"
     )
     FIGURES = mapparameters.CLASS_MAP_FIGURES
 

@@ -50,7 +50,9 @@ class UpdateMap(Algorithm):
             "From 0 to 1: how well the scene and the earlier map together support a pixel's class.",
             **declare.ON_REQUEST,
         )
-        yield dataparameters.model_output("The classifier that was learnt from the new scene.", **declare.ON_REQUEST)
+        yield dataparameters.model_output(
+            "The classifier that was learnt from the new scene.", **declare.ON_REQUEST
+        )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._scene = lazy.read_scene(run)

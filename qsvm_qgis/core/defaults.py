@@ -31,6 +31,7 @@ SAMPLES_PER_CLASS = 1000
 REGRESSION_SAMPLES = 5000
 # A table of this size still opens quickly in QGIS.
 EXTRACTED_PER_CLASS = 10_000
+CHANGE_ODDS = 5.0  # for another class, before Update map changes a patch
 SUGGESTED_SITES = 10  # a few minutes' labelling
 SUGGESTED_FIELD = "suggested"  # it marks the samples that were drawn where a map was in doubt
 # Ocean-colour sensors' namesake bands lie within this of each other.

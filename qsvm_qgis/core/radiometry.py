@@ -5,7 +5,7 @@ most pixels is kept, and it is refined on those that it suits. A changed or clou
 the line in at least one band, so it drops out, however many such pixels there are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,8 @@ _REACH = 2.25
 # Bright ground differs more between dates than water does, so a sea must not set the noise for all.
 # This is how much more, for each spread of brightness above the darkest pixels.
 _NOISE_GROWTH = 0.5
+# Sun and haze scale all bands within about this share of each other. A change of cover does not.
+_EVEN = 0.15
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Radiometry:
 
     gain, offset: (bands,)
     unchanged: (n,), the pixels that this holds for
-    share, equal_share: of the ground, what this holds for, and what agrees better without it.
-        A cover that fills the scene counts for no more than the others
+    share: of the ground, what this holds for. A cover that fills the scene counts for no more than
+        the others
     misfit: what is left at the unchanged pixels, as a share of their spread, in the median band
     """
 
@@ -48,7 +50,6 @@ class Radiometry:
     offset: np.ndarray
     unchanged: np.ndarray
     share: float
-    equal_share: float
     misfit: float
 
     def applied(self, spectra: np.ndarray) -> np.ndarray:
@@ -57,7 +58,28 @@ class Radiometry:
 
 
 def fit_radiometry(scene: np.ndarray, reference: np.ndarray) -> Radiometry:
-    """From the same `LEAST_PIXELS` or more pixels in both, (n, bands) each."""
+    """From the same `LEAST_PIXELS` or more pixels in both, (n, bands) each.
+
+    Where most ground has changed in one way, that follows a line too, with very uneven gains. The
+    unchanged ground is then among the rest, on a line with much more even ones.
+    """
+    first = _commonest_line(scene, reference)
+    rest = ~first.unchanged
+    if _unevenness(first) <= _EVEN or rest.sum() < LEAST_PIXELS:
+        return first
+    second = _commonest_line(scene[rest], reference[rest])
+    is_line = second.misfit <= MOST_MISFIT and second.unchanged.sum() >= LEAST_PIXELS
+    if not is_line or _unevenness(second) > _unevenness(first) / 2:
+        return first
+    rest[rest] = second.unchanged
+    return replace(second, unchanged=rest, share=float(rest.mean()))
+
+
+def _unevenness(fit: Radiometry) -> float:
+    return float(np.log(fit.gain).std())
+
+
+def _commonest_line(scene: np.ndarray, reference: np.ndarray) -> Radiometry:
     scene, reference = scene.astype(float), reference.astype(float)
     spread = _spread(reference)
     brightness = (reference / spread).mean(axis=1)
@@ -87,12 +109,9 @@ def fit_radiometry(scene: np.ndarray, reference: np.ndarray) -> Radiometry:
         before, core = core, _thinned(np.digitize(brightness, levels), unchanged)
         if done >= _GROWING_ROUNDS and np.mean(before != core) < _SETTLED:
             break
-    unmoved = np.mean(((scene - reference) / noise / usual) ** 2, axis=1)
-    equal = unmoved <= np.minimum(distances, limit)
     varied = np.maximum(reference[core].std(axis=0), _LEAST_NOISE * spread)
     misfit = float(np.median((matched - reference)[core].std(axis=0) / varied))
-    shares = float(unchanged[ground].mean()), float(equal[ground].mean())
-    return Radiometry(gain, offset, unchanged, *shares, misfit)
+    return Radiometry(gain, offset, unchanged, float(unchanged[ground].mean()), misfit)
 
 
 def _thinned(levels: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:

@@ -15,7 +15,7 @@ from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.geo.mapping.maplayers import ClassLayers, MapLayers, ValueLayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.rangecheck import check_range
-from qsvm_qgis.geo.mapping.shift import shift_remark
+from qsvm_qgis.geo.mapping.shift import check_fit
 from qsvm_qgis.geo.raster.grid import Bounds, Window
 from qsvm_qgis.geo.raster.masks import own_clouds
 from qsvm_qgis.geo.raster.reader import Raster
@@ -102,8 +102,8 @@ def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
             progress.info(f"Masking by the raster's own {names}. CLOUDS=keep turns this off.")
         if not (request.trained_on or options.skip_range_check):
             check_range(scene, model, progress, region)
-            if remark := shift_remark(replace(scene, neighbourhood=None), model, progress):
-                progress.warn(remark)
+            if isinstance(model, Classifier):
+                check_fit(scene, model, progress)
         metadata = date_items(raster, numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)

@@ -18,8 +18,8 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.mapping.maplayers import MAIN
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.shift import with_landmarks
-from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
+from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
 from qsvm_qgis.jobs.files import Scene, writing
 
 
@@ -50,7 +50,10 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         bands = choose_bands(raster.bands, request.bands, True, progress)
         source = replace(raster.source, crs=raster.grid.crs)
         scene = SceneBands(source, tuple(band.number for band in bands), request.scene.mask)
-        classmap, aligned = ClassMap(request.earlier.source, request.shown), Path(scratch, "map.tif")
+        classmap, aligned = (
+            ClassMap(request.earlier.source, request.shown),
+            Path(scratch, "map.tif"),
+        )
         earlier = EarlierMap.on_grid(classmap, raster.grid, aligned, progress.part(0, 0.1))
         samples = earlier.samples(scene, progress.part(0.1, 0.15))
         model = learn_stable_ground(samples, bands, len(raster.bands), progress.part(0.15, 0.3))

@@ -108,6 +108,10 @@ class Outputs(Study):
         return self.out("classifyraster", INPUT=self.dated[1], MODEL=self.classifier[1])
 
     @cached_property
+    def updatemap(self):
+        return self.out("updatemap", INPUT=self.dated[1], MAP=self.trainclassifier)
+
+    @cached_property
     def sievemap(self):
         return self.out("sievemap", INPUT=self.trainclassifier)
 
@@ -237,6 +241,10 @@ def scene_classified(made, scene):
     assert_stripes(made.out("classifyraster", INPUT=scene, MODEL=model))
 
 
+def scene_updating(made, scene):
+    assert_stripes(made.out("updatemap", INPUT=scene, MAP=made.trainclassifier))
+
+
 def scene_estimated(made, scene):
     drawn, model = made.learn("trainregressor", INPUT=scene, VARIABLE="generic", **made.values)
     assert_near_truth(read_raster(drawn))
@@ -317,6 +325,12 @@ def map_assessed(made, drawn):
 
 def map_as_labels(made, drawn):
     assert_stripes(made.learn("trainclassifier", LABELS=drawn, MAX_SAMPLES=50)[0])
+
+
+def map_updated(made, drawn):
+    assert np.array_equal(
+        read_raster(made.out("updatemap", INPUT=made.scene, MAP=drawn)), read_raster(drawn)
+    )
 
 
 def map_as_mask(made, drawn):
@@ -418,9 +432,9 @@ def table_estimated(made, stations):
 
 
 SCENE = [scene_classified, scene_estimated, scene_extracted, scene_suggested_on, scene_drawn_on]
-SCENE += [scene_matched, stacked, stacked_by_date]
+SCENE += [scene_matched, scene_updating, stacked, stacked_by_date]
 CLASS_MAP = [map_measured, map_sieved, map_vectorized, map_compared, map_given_points]
-CLASS_MAP += [map_assessed, map_as_labels, map_as_mask]
+CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated]
 VALUE_MAP = [values_followed, values_assessed, values_as_labels, stacked, stacked_by_date]
 SAMPLES = [samples_trained_on, samples_extracted, samples_as_reference]
 DRAWN = [*SAMPLES, samples_given_suggestions, samples_compared_on]
@@ -432,6 +446,7 @@ CONSUMERS = {
     "matchscene": SCENE,
     "trainclassifier": CLASS_MAP,
     "classifyraster": CLASS_MAP,
+    "updatemap": CLASS_MAP,
     "sievemap": CLASS_MAP,
     "mapchange": CLASS_MAP,
     "trainregressor": VALUE_MAP,

@@ -54,6 +54,7 @@ def test_each_zone_gets_its_majority_and_share(run, cover, tmp_path, ending):
     assert (rows[0]["ha_water"], rows[0]["total_ha"]) == pytest.approx(
         (10 * HECTARES, 40 * HECTARES)
     )
+    assert [row["covered"] for row in rows] == pytest.approx([1, 5 / 9, 1, None, 1], abs=1e-4)
     assert rows[0]["old_share"] == 9
     assert "with no pixel of the map: id 4" in result.log
 

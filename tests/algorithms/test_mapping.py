@@ -262,7 +262,8 @@ def test_an_offset_that_turns_one_cover_into_another_is_stopped(study, offset):
     with refused("matches the training data only with 1000"):
         study.apply(INPUT=study.raster(values + np.int16(offset)))
     brightest = values[:, :, 20:40].copy()  # the bright cover alone is no offset
-    assert np.mean(study.apply(INPUT=study.raster(brightest)) == 2) > 0.8
+    in_place = study.raster(brightest, transform=(WEST + 200, 10, 0, NORTH, 0, -10))
+    assert np.mean(study.apply(INPUT=in_place) == 2) > 0.8
 
 
 @pytest.mark.parametrize("fill", [0, -9999])

@@ -42,20 +42,33 @@ def test_a_shifted_scene_is_noticed_and_once_matched_gets_the_same_classes(study
     expected = study.apply(INPUT=reference, SMOOTHING="off")
     scene = study.raster(later(), names=NAMES)
     assert np.mean((study.apply(INPUT=scene, SMOOTHING="off") == expected)[UNCHANGED]) < 0.96
-    assert "gains of 0.85 to 1.15" in study.log and "qsvm:matchscene" in study.log
+    assert "gets another class" in study.log and "qsvm:matchscene" in study.log
     mapped = study.apply(INPUT=match(study, scene, reference), SMOOTHING="off")
     assert np.mean((mapped == expected)[UNCHANGED]) >= 0.99
     assert np.mean((mapped == np.roll(expected, 20, axis=1))[CHANGED]) >= 0.99
-    assert "matchscene" not in study.log
 
 
-def test_a_change_of_cover_is_no_shift(study, reference):
+def test_a_model_is_stopped_where_a_third_of_its_own_ground_changes_class(study, reference):
     study.train(INPUT=reference)
     assert len(load_model(study.model).landmarks.spectra) == 600
-    harvested = np.where(TRUTH == 1, REFERENCE * 1.3, REFERENCE)
-    for values in (later(1, 0), later(1, 0, ROWS < 35), later(1, 0, ROWS >= 0), harvested):
-        study.apply(INPUT=study.raster(values, names=NAMES))
-        assert "radiometry" not in study.log
+    study.apply(INPUT=study.raster(later(1, 0), names=NAMES))
+    misfit = study.raster(later(1, 0, ROWS < 20), names=NAMES)
+    with refused("does not fit.*Update map.*Match scene"):
+        study.apply(INPUT=misfit)
+    study.apply(INPUT=misfit, SKIP_RANGE_CHECK=True)
+    elsewhere = (WEST + 9000, 10, 0, NORTH, 0, -10)
+    study.apply(INPUT=study.raster(later(1, 0, ROWS < 20), names=NAMES, transform=elsewhere))
+    assert "was not checked" in study.log
+
+
+@pytest.mark.parametrize("gain", [1, GAIN], ids=["same light", "other light"])
+def test_a_flood_over_most_of_the_ground_is_not_undone(study, gain):
+    covers = np.where(ROWS < 38, 1, TRUTH)
+    texture = np.random.default_rng(0).normal(1, 0.1, TRUTH.shape)
+    before = counts(covers, noise=10) * texture
+    after = np.where(ROWS < 38, before * np.reshape([1.2, 0.9, 0.6, 0.12], (4, 1, 1)), before)
+    scenes = (study.raster(values, names=NAMES) for values in (after * gain, before))
+    np.testing.assert_allclose(read_raster(match(study, *scenes)), after, rtol=0.01)
 
 
 def test_the_result_has_the_scenes_grid_and_date_and_the_references_bands(study, reference):

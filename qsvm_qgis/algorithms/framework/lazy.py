@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     )
     from qsvm_qgis.algorithms.framework.maprequests import (
         map_options,
+        map_paths,
         matching,
         model_choice,
+        pixel_counts,
         read_classifier,
         run_mapping,
     )
@@ -64,6 +66,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
     from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series
     from qsvm_qgis.jobs.suggest import SuggestRequest, suggest_samples
+    from qsvm_qgis.jobs.update import UpdateRequest, update_map
     from qsvm_qgis.jobs.validationpoints import PointsRequest, draw_points
     from qsvm_qgis.layers import styles
     from qsvm_qgis.layers.features import with_columns

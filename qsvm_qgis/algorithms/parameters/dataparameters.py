@@ -90,6 +90,16 @@ def mask() -> list[declare.Parameter]:
     ]
 
 
+def bands() -> declare.Parameter:
+    return declare.text(
+        "BANDS",
+        "Bands to use",
+        "Numbers, names, dates or ranges, such as 2-7, B11, 450nm-1300nm. Empty means all but "
+        "quality layers, bad bands and Landsat's temperature; a classifier also leaves out "
+        "Sentinel-2's atmospheric bands B1, B9 and B10.",
+    )
+
+
 def extraction() -> list[declare.Parameter]:
     return [
         labels(),
@@ -102,20 +112,14 @@ def extraction() -> list[declare.Parameter]:
             layerType=Qgis.ProcessingSourceType.Raster,
             optional=True,
         ),
-        declare.text(
-            "BANDS",
-            "Bands to use",
-            "Numbers, names, dates or ranges, such as 2-7, B11, 450nm-1300nm. Empty means all but "
-            "quality layers, bad bands and Landsat's temperature; a classifier also leaves out "
-            "Sentinel-2's atmospheric bands B1, B9 and B10.",
-        ),
+        bands(),
         declare.text(
             "IGNORE_VALUES",
             "Labels that mean unlabelled",
             "With commas between them, such as: 0, unknown. Empty cells and −999 always do.",
         ),
         *mask(),
-        _own_clouds(),
+        own_clouds(),
     ]
 
 
@@ -199,13 +203,7 @@ def training_outputs(map_label: str) -> list[declare.Parameter]:
         declare.raster_output(
             "OUTPUT", map_label, "The raster, mapped by the new model.", optional=True
         ),
-        declare.parameter(
-            QgsProcessingParameterFileDestination,
-            "OUTPUT_MODEL",
-            "Model",
-            "Save it to map other scenes later: this one file holds all that is needed.",
-            fileFilter=tr(_MODEL_FILES),
-        ),
+        model_output("Save it to map other scenes later: this one file holds all that is needed."),
         declare.report_output("How well the model does, and how it was made."),
         declare.parameter(
             QgsProcessingParameterFileDestination,
@@ -232,7 +230,7 @@ def mapping() -> list[declare.Parameter]:
             QgsProcessingParameterExtent, "EXTENT", "Extent", "Map only this part.", optional=True
         ),
         *mask(),
-        _own_clouds(),
+        own_clouds(),
         *band_matching(),
         range_override(),
         declare.text(
@@ -272,7 +270,12 @@ def applicability_output() -> declare.Parameter:
     )
 
 
-def _own_clouds() -> declare.Parameter:
+def model_output(help: str, **options: bool) -> declare.Parameter:
+    kind, files = QgsProcessingParameterFileDestination, tr(_MODEL_FILES)
+    return declare.parameter(kind, "OUTPUT_MODEL", "Model", help, fileFilter=files, **options)
+
+
+def own_clouds() -> declare.Parameter:
     help = "Where the raster has a quality band, such as SCL, its cloud and shadow are left out."
     return declare.choice("CLOUDS", "Clouds that the raster marks", help, ("mask", "keep"))
 

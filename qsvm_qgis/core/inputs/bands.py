@@ -55,6 +55,7 @@ class Band:
     bad: whether its file marks it as unusable, as ENVI's bad-band list does
     units: those that its values may be in. A model does not keep them, nor the fields after them
     is_composite: whether Stack dates made it, so that it may hold filled values
+    clear_share: in a series, the share of its values that were seen far from any cloud
     """
 
     number: int
@@ -68,6 +69,7 @@ class Band:
     bad: bool = False
     units: tuple[Unit, ...] = field(default=ANY_SCALE, compare=False, repr=False)
     is_composite: bool = field(default=False, compare=False, repr=False)
+    clear_share: float | None = field(default=None, compare=False, repr=False)
     # As in `BandName`, and the one of `COLOURS` that it is.
     key: str = field(init=False, compare=False, repr=False)
     subject: str = field(init=False, compare=False, repr=False)

@@ -1,4 +1,4 @@
-"""A few hundred pixels of the training scene, by which a later scene's radiometry is judged."""
+"""A few hundred pixels of the training scene, by which the model's fit to another is judged."""
 
 from dataclasses import dataclass
 

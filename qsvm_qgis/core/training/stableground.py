@@ -18,8 +18,7 @@ from qsvm_qgis.core.training.train import train
 _LEAST_SAMPLES = 10  # fewer say too little of a class to overrule the map
 _FAR = 6.0  # in deviations. A class's own variety stays within it, and thick cloud is farther
 _MAD_TO_DEVIATION = 1.4826
-_CONTRADICTED = 1.0  # of a score: another class leads by half the width of the margin
-_BAL = False
+_CONTRADICTED = 2.0  # of a score: another class leads by the whole width of the margin
 
 
 def learn_stable_ground(
@@ -44,7 +43,7 @@ def learn_stable_ground(
     samples = Samples.of(np.vstack([spectra[entry] for entry in classes]), target, rows)
     task = Classification(tuple(bands), source_bands, tuple(classes))
     # Not tuned: validation against the map would reward learning its errors, and the change.
-    settings = Settings(c=1.0, gamma=1 / len(bands), balance=_BAL)
+    settings = Settings(c=1.0, gamma=1 / len(bands), balance=True)
 
     def learnt(kept: Samples, part: Progress) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)

@@ -87,7 +87,7 @@ def holds_classes(classmap: ClassMap, reference: Reference, progress: Progress) 
         return False
     if classmap.dtype.kind != "f":
         return True
-    under = _under(classmap, reference, None, 10, progress).spectra
+    under = _under(classmap, reference, None, 10, progress, coded=False).spectra
     return bool(np.all(under == np.round(under)))
 
 
@@ -182,7 +182,7 @@ def paired_values(
             f"The map holds continuous values, but the reference field holds text: {texts[0]!r}."
         )
     limit = max(_MOST_PIXELS // len(keys), 1)
-    pixels = _under(classmap, reference, None, limit, progress)
+    pixels = _under(classmap, reference, None, limit, progress, coded=False)
     _note_unused(reference, pixels, progress)
     shapes, owner, sizes = np.unique(pixels.shape, return_inverse=True, return_counts=True)
     return np.array(keys, float)[shapes], np.bincount(owner, pixels.spectra[:, 0]) / sizes
@@ -221,9 +221,12 @@ def _under(
     classes: np.ndarray | None,
     limit: int,
     progress: Progress,
+    coded: bool = True,
 ) -> Pixels:
+    """Unless `coded`, the map may hold values, of which 0 is one like any other."""
     shapes, mask = reference.shapes, classmap.mask
-    return sample_pixels(classmap.raster, [1], shapes, classes, limit, progress, mask)
+    raster = classmap.coded if coded else classmap.raster
+    return sample_pixels(raster, [1], shapes, classes, limit, progress, mask)
 
 
 def _note_unused(reference: Reference, pixels: Pixels, progress: Progress) -> None:

@@ -68,7 +68,11 @@ class ClassMap:
     """
 
     def __init__(
-        self, source: RasterSource, shown: Sequence[MapClass] = (), mask: Mask | None = None, is_sparse: bool = False
+        self,
+        source: RasterSource,
+        shown: Sequence[MapClass] = (),
+        mask: Mask | None = None,
+        is_sparse: bool = False,
     ) -> None:
         self.raster = Raster(source)
         self.grid = self.raster.grid

@@ -65,6 +65,8 @@ def describe(target: gdal.Band, band: Band) -> None:
         items["bbl"] = "0"
     if band.is_composite:
         items["composite"] = "yes"
+    if band.clear_share is not None:
+        items["clear_share"] = f"{band.clear_share:.2f}"
     if units.UNCALIBRATED in band.units or not band.units:
         items["calibration"] = "counts"
     elif band.is_spectral:
@@ -112,6 +114,7 @@ def _record(band: gdal.Band, name: str, items: dict[str, str], epoch: str) -> Ba
         bad="bbl" in items and not _positive(items["bbl"]),
         units=_CALIBRATIONS.get(items.get("calibration", ""), ()),
         is_composite="composite" in items,
+        clear_share=(_positive(items["clear_share"]) or 0.0) if "clear_share" in items else None,
     )
 
 

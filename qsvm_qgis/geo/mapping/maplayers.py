@@ -93,11 +93,17 @@ class ClassLayers(MapLayers):
     least_confidence: float = 0.0
     smoothing: str = defaults.SMOOTHINGS[0]
 
-    KNOWN = (MAIN, CONFIDENCE, PROBABILITIES, APPLICABILITY)
+    KNOWN: ClassVar[tuple[str, ...]] = (MAIN, CONFIDENCE, PROBABILITIES, APPLICABILITY)
+
+    @property
+    def classes(self) -> tuple[MapClass, ...]:
+        """Those that a prediction's values are indices into."""
+        return self.model.link.classes
 
     @property
     def legend(self) -> Legend:
-        return Legend(self.model.link.classes, code_type(self.model.link.classes)[2])
+        in_order = sorted(self.classes, key=lambda entry: entry.code)
+        return Legend(tuple(in_order), code_type(in_order)[2])
 
     @property
     def fate(self) -> str:
@@ -115,7 +121,7 @@ class ClassLayers(MapLayers):
 
     def layout(self, name: str) -> tuple[np.dtype, float, int]:
         if name == MAIN:
-            return *code_type(self.model.link.classes)[:2], 1
+            return *code_type(self.classes)[:2], 1
         if name == PROBABILITIES:
             return np.dtype(np.float32), np.nan, len(self.model.link.classes)
         return super().layout(name)
@@ -127,7 +133,7 @@ class ClassLayers(MapLayers):
             return np.asarray(prediction.probabilities * prediction.familiar)
         if name == CONFIDENCE:
             return prediction.confidence
-        classes = self.model.link.classes
+        classes = self.classes
         dtype, _, unclassified = code_type(classes)
         codes = np.array([entry.code for entry in classes], dtype).take(prediction.value)
         if not self.force:

@@ -1,8 +1,7 @@
-"""Noticing that a scene is brighter or darker than the one that trained the model.
+"""Stops a classifier on a scene that it plainly does not fit, such as one of another season.
 
 A model keeps a few hundred pixels of its training scene. Where a later scene shows the same
-ground, a change of cover moves some of them, each its own way. A change of sun, haze or
-calibration moves them all along one line in each band.
+ground, real change gives some of them another class, and a misfit gives a great many one.
 """
 
 from dataclasses import replace
@@ -10,10 +9,10 @@ from itertools import islice
 
 import numpy as np
 
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.landmarks import Landmarks
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.radiometry import LEAST_PIXELS, MOST_MISFIT, fit_radiometry
 from qsvm_qgis.geo.mapping.overlap import thinned_for
 from qsvm_qgis.geo.raster.crs import are_linked
 from qsvm_qgis.geo.raster.grid import Grid, Window
@@ -23,13 +22,16 @@ from qsvm_qgis.geo.raster.regrid import SAME_SIZE
 from qsvm_qgis.geo.raster.sample import CELL, spread, thinned
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-_CELLS = 12  # enough that some escape the cloud, and read in a blink
-_LANDMARKS = 600  # they give a gain to about 1%
-_LEAST_SHARE = 0.35  # of the ground must follow the line. Less may be one cover that has changed
-_EQUAL_SHARE = 0.25  # of that ground: noise alone makes up to so much fit better unshifted
-_WIDEST_GAIN = 2.0  # sun and haze do less. More is a change of cover, or units for the range check
-_NOTABLE_SHIFT = 0.15  # in the training data's standard deviations: it moves a class's edge
-_NOTABLE_SHARE = 0.02  # of the unchanged pixels in another class
+_CELLS = 40  # so that no one clearing or cloud holds many of the pixels
+_LANDMARKS = 600  # they give a share to about 2%
+_LEAST_PIXELS = 50  # fewer give it only to 7%
+# Shares of the ground with another class. Little real change between two scenes passes the second.
+_NOTABLE_SHARE, _MISFIT_SHARE = 0.1, 0.3
+_ADVICE = (
+    "For another season or year, give this scene and the earlier map to Update map "
+    "(qsvm:updatemap). If it is only brighter or darker, run Match scene (qsvm:matchscene) with "
+    "the training scene as REFERENCE, and map its result."
+)
 
 
 def with_landmarks(
@@ -52,34 +54,35 @@ def with_landmarks(
     return replace(model, landmarks=landmarks)
 
 
-def shift_remark(scene: SceneBands, model: Model, progress: Progress) -> str:
-    """What to tell the user about a shift; nothing if there is none, or no way to know."""
+def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
+    """Pixels unlike the training data, such as cloud, get no class and so do not count."""
+    unchecked = "Whether the model fits this scene's season and light was not checked"
     if model.landmarks is None:
-        return ""
-    now = _seen_again(scene, model.landmarks, progress)
-    seen = ~np.isnan(now).any(axis=1)
-    if seen.sum() < LEAST_PIXELS:
-        return ""
-    now, then = now[seen], model.landmarks.spectra[seen]
-    fit = fit_radiometry(now, then)
-    is_one_line = fit.share >= _LEAST_SHARE and fit.misfit <= MOST_MISFIT
-    is_plausible = np.abs(np.log(np.median(fit.gain))) <= np.log(_WIDEST_GAIN)
-    # If much of the ground is just as it was, then what moved was the cover.
-    if not (is_one_line and is_plausible) or fit.equal_share >= _EQUAL_SHARE * fit.share:
-        return ""
-    now = now[fit.unchanged]
-    matched = fit.applied(now)
-    shift = np.sqrt(np.mean((model.features.points(now) - model.features.points(matched)) ** 2))
-    moved = np.mean(model.scores(now).argmax(axis=0) != model.scores(matched).argmax(axis=0))
-    if shift < _NOTABLE_SHIFT and moved < _NOTABLE_SHARE:
-        return ""
-    gains = 1 / fit.gain
-    return (
-        "This scene's radiometry differs from the training scene's: on unchanged ground its bands "
-        f"have gains of {gains.min():.2f} to {gains.max():.2f}, and offsets. That gives about "
-        f"{moved:.0%} of such pixels another class. Run Match scene (qsvm:matchscene) with the "
-        "training scene as REFERENCE, and map its result."
-    )
+        progress.info(f"{unchecked}: the model keeps no pixels of one training scene.")
+        return
+    then = model.landmarks.spectra
+    now = _seen_again(replace(scene, neighbourhood=None), model.landmarks, progress)
+    compared = ~np.isnan(now).any(axis=1)
+    for spectra in (then, now):
+        compared[compared] = model.domain.contains(model.features.points(spectra[compared]))
+    if compared.sum() < _LEAST_PIXELS:
+        progress.info(
+            f"{unchecked}: it shows too little of the training scene's ground, in pixels as fine "
+            "and like the training data."
+        )
+        return
+    before, after = (model.scores(spectra[compared]).argmax(axis=0) for spectra in (then, now))
+    share = np.mean(before != after)
+    found = f"{share:.0%} of the training scene's own ground gets another class"
+    if share > _MISFIT_SHARE:
+        raise InputError(
+            f"The model does not fit this scene: {found}. {_ADVICE} If that much has really "
+            "changed, tick SKIP_RANGE_CHECK."
+        )
+    if share > _NOTABLE_SHARE:
+        progress.warn(f"In this scene, {found}, which may not all be real change. {_ADVICE}")
+    else:
+        progress.info(f"In this scene, {found}.")
 
 
 def _seen_again(scene: SceneBands, landmarks: Landmarks, progress: Progress) -> np.ndarray:
@@ -91,7 +94,7 @@ def _seen_again(scene: SceneBands, landmarks: Landmarks, progress: Progress) -> 
     corners = landmarks.pixels // CELL * CELL
     windows = [Window(int(x), int(y), CELL, CELL) for x, y in np.unique(corners, axis=0)]
     ratio = trained.crop(windows[0]).magnification(grid)
-    if ratio * SAME_SIZE < 1:  # coarser pixels have less contrast, which is no shift
+    if ratio * SAME_SIZE < 1:  # coarser pixels have less contrast, and mix the classes
         return spectra
     reader = thinned_for(scene, ratio)
     for window in windows:

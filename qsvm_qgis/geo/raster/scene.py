@@ -18,13 +18,17 @@ from qsvm_qgis.geo.raster.regrid import Regridder
 
 @dataclass(frozen=True)
 class SceneBands:
-    """The pixels to use: `numbers` are the scene's bands in the model's order."""
+    """The pixels to use: `numbers` are the scene's bands in the model's order.
+
+    beside: a raster on the scene's grid, whose band is read as a last plane. Its nodata hides none
+    """
 
     source: RasterSource
     numbers: tuple[int, ...]
     mask: Mask | None = None
     neighbourhood: Neighbourhood | None = None
     water: WaterTest | None = None
+    beside: RasterSource | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ class SceneReader:
         self.numbers, self._neighbourhood = scene.numbers, scene.neighbourhood
         self._check = (progress or Progress()).check
         self._water = scene.water
+        self._beside = Raster(scene.beside) if scene.beside else None
         self._turn = threading.RLock()
         self.clouds = own_clouds(self.raster, scene.numbers)
         self._mask = None
@@ -125,10 +130,13 @@ class SceneReader:
         with self._turn:
             kept = self.kept(window)
             if not kept.any():
-                return Chip(window, np.zeros((len(self.numbers), *shape), np.float32), kept, kept)
+                planes = len(self.numbers) + (1 if self._beside else 0)
+                return Chip(window, np.zeros((planes, *shape), np.float32), kept, kept)
             values, valid = self.raster.read(window, self.numbers)
             if self._water:
                 kept &= self._on_water(self._water, window, values, valid).reshape(shape)
+            if self._beside:
+                values = np.vstack([values, self._beside.read_stored(window, [1]).reshape(1, -1)])
         return Chip(window, values.reshape(-1, *shape), valid.reshape(shape) & kept, kept)
 
     def _on_water(

@@ -15,7 +15,6 @@ from qsvm_qgis.geo.output.legend import write_legend
 from qsvm_qgis.geo.raster.crs import refuse_unlinked
 
 
-
 @dataclass(frozen=True)
 class Change:
     """`census` counts transitions, those from and to unclassified too. Areas are in `unit`."""
@@ -33,7 +32,9 @@ class Change:
         return matrix[:-1, :-1]
 
 
-def map_change(before: ClassMap, after: ClassMap, pairs: Sequence[Pair], path: Path, progress: Progress) -> Change:
+def map_change(
+    before: ClassMap, after: ClassMap, pairs: Sequence[Pair], path: Path, progress: Progress
+) -> Change:
     """Writes the map of change on the part of `before`'s grid that `after` covers."""
     refuse_unlinked("AFTER", after.grid.crs, "BEFORE", before.grid.crs)
     region = before.grid.under(after.grid)

@@ -36,7 +36,9 @@ class EarlierMap:
     cells: dict[Window, np.ndarray]
 
     @classmethod
-    def on_grid(cls, classmap: ClassMap, grid: Grid, path: Path, progress: Progress) -> "EarlierMap":
+    def on_grid(
+        cls, classmap: ClassMap, grid: Grid, path: Path, progress: Progress
+    ) -> "EarlierMap":
         refuse_unlinked("MAP", classmap.grid.crs, "INPUT", grid.crs)
         region = grid.under(classmap.grid)
         if region is None:

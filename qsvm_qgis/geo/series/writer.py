@@ -17,11 +17,13 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import Index
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import in_order, thread_count
+from qsvm_qgis.geo.description.bandinfo import describe
 from qsvm_qgis.geo.output.stack import StackWriter
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.raster.tiling import LEAST_ROWS, TILE, Tiling
 from qsvm_qgis.geo.raster.validity import FLOATS, BandCoding, integer_type
+from qsvm_qgis.geo.series.clearness import Clearness
 from qsvm_qgis.geo.series.gaps import fill_gaps, median
 from qsvm_qgis.geo.series.plan import UNDATED, Day, Series
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
@@ -47,6 +49,7 @@ class SeriesWriter:
         index = BandCoding(storage.dtype, _INDEX_STEP, floor)
         own = [band.coding for band in series.scenes[0].members] + [index] * len(indices)
         self._codings = [coding.stored_as(storage) for coding in own]  # of one period
+        self._clearness = Clearness(series)
         self._uses = Counter(file for scene in series.scenes for file in _files(scene))
 
     def write(self, path: Path, progress: Progress) -> tuple[np.ndarray, int]:
@@ -81,6 +84,9 @@ class SeriesWriter:
                 output.write(window, values)
                 seen += counts
                 del values  # before the next window takes as much again
+            shares = np.repeat(self._clearness.shares(), count) if periods > 1 else ()
+            for number, (band, share) in enumerate(zip(self._bands, shares, strict=False), 1):
+                describe(output.dataset.GetRasterBand(number), replace(band, clear_share=share))
         return seen[:-1], int(seen[-1])
 
     def _plan(self) -> tuple[Tiling, int]:
@@ -117,6 +123,7 @@ class SeriesWriter:
             for day in days:
                 progress.check()
                 layer, clear = self._read_day(reader, day, window)
+                self._clearness.note(day, window, clear)
                 if clear.any():
                     layers.append(layer.reshape(count, -1))
                     masks.append(clear.ravel())

@@ -72,7 +72,9 @@ def class_areas(request: AreasRequest, progress: Progress) -> Areas:
     columns = _zone_columns(areas[is_mapped], codes, legend, "ha" if unit == "ha" else "px")
     columns["covered"] = covered[is_mapped]
     if partly := np.count_nonzero(columns["covered"] < _MOSTLY):
-        progress.warn(f"Zones that the map covers less than half of: {partly:,}. See their field covered.")
+        progress.warn(
+            f"Zones that the map covers less than half of: {partly:,}. See their field covered."
+        )
     return Areas(table, legend.classes, zones.subset(is_mapped).ids, columns)
 
 

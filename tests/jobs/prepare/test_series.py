@@ -340,3 +340,14 @@ def test_heights_are_converted_from_the_unit_of_the_band_or_the_crs(
     planes, _ = stacked(scene("2023-01-05", 100), dem=RasterSource(dem))
     assert planes["elevation"][0] == pytest.approx(1000 + np.arange(8) * 10, abs=1e-3)
     assert planes["slope"] == pytest.approx(45, abs=0.1)
+
+
+def test_a_flood_beside_cloud_stays_and_its_month_is_marked_as_cloudy(stacked, scene, tmp_path):
+    size = {"shape": (10, 210)}
+    flood = scene("2023-02-05", 900, nir=300, cloud=slice(10), **size)
+    planes, _ = stacked(scene("2023-01-05", 400, **size), flood, scene("2023-04-05", 400, **size))
+    assert (planes["nir Feb"][:, 10:] == 300).all()
+    with gdal_errors():
+        bands = Raster(RasterSource(str(tmp_path / "out" / "series.tif"))).bands
+    # Of February's 2,100 m, 100 are cloud and 500 more are near it. March has no date.
+    assert [band.clear_share for band in bands[::2]] == pytest.approx([1, 15 / 21, 0, 1], abs=0.01)

@@ -23,6 +23,7 @@ from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.training.cloudyperiods import band_weights
 from qsvm_qgis.core.training.folds import class_folds
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
@@ -92,6 +93,7 @@ class Classification(Task):
 
     def prepare(self, samples: Samples, settings: Settings) -> Prepared:
         features = Features.fitted(samples.spectra)
+        features = replace(features, gain=features.gain * band_weights(self.bands))
         present, target, counts = np.unique(samples.target, return_inverse=True, return_counts=True)
         least = min(_LEAST_SHARE * counts.max(), _LEAST_WEIGHT)
         weights = (counts.mean() if settings.balance else np.maximum(counts, least)) / counts
