@@ -4,6 +4,7 @@ Each seed draws its own training rows. All are scored on the fixed test rows of 
 """
 
 import numpy as np
+from osgeo import gdal
 
 from benchmarks import data
 from benchmarks.measure import table
@@ -28,6 +29,18 @@ def accuracies(classes: tuple[str, ...] | None, **settings: object) -> np.ndarra
     return np.array(scores)
 
 
+def on_indian_pines(method: str) -> float:
+    """Sixteen classes: trained on 750 random labelled pixels, and scored on the others."""
+    bands, truth = (
+        gdal.Open(str(data.path(f"indian_pines/{name}.tif"))).ReadAsArray()
+        for name in ("scene", "truth")
+    )
+    spectra, labels = bands[:, truth > 0].T, truth[truth > 0]
+    seen, unseen = np.split(np.random.default_rng(0).permutation(len(labels)), [750])
+    fitted = QSVC(method=method, validate=False).fit(spectra[seen], labels[seen])
+    return fitted.score(spectra[unseen], labels[unseen])
+
+
 def main() -> None:
     control = "Random answers, `multiclass`, 24 samples, 1,000 reads"
     runs = {
@@ -48,6 +61,8 @@ def main() -> None:
     wins = [f"{count} of 10" for count in np.sum(scores[0] > scores[list(runs).index(control)], 1)]
     rows.append(["Seeds in which `multiclass` on `local` beats random answers", *wins])
     table(["Mean of ten seeds, and range", "Three classes", "Six classes"], rows)
+    rows = [[f"`{name}`", f"{on_indian_pines(name):.1%}"] for name in ("multiclass", "joint")]
+    table(["Indian Pines", "Accuracy"], rows)
 
 
 if __name__ == "__main__":

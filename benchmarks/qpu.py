@@ -7,11 +7,10 @@ Ocean's timing model of an Advantage gives for the submissions.
 import csv
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-import dimod
 import numpy as np
 from osgeo import gdal
 
@@ -27,22 +26,24 @@ from qsvm_qgis.jobs.gather import SampleRequest, gather
 from tests.helpers.fake_sapi import FakeSapi
 
 STATIONS, TEST_PIXELS = 200, 20_000
-BUDGETS = {
-    "joint": QPU_BUDGET_SECONDS,
-    "ensemble": 60,
-}  # a scene's folds need more than the default
+# A scene's folds need more than the default for `ensemble`.
+BUDGETS = {"joint": QPU_BUDGET_SECONDS, "ensemble": 60}
 Case = tuple[str, SampleRequest, Callable[[Training], float], str]
 
 
-def north_carolina() -> Case:
-    """Scored on random pixels of the scene's land-cover map."""
+def north_carolina_pixels() -> tuple[np.ndarray, np.ndarray]:
+    """Random pixels of the scene, and their codes in its land-cover map."""
     folder = data.path("north_carolina")
     bands, truth = (
         gdal.Open(str(folder / f"{name}.tif")).ReadAsArray() for name in ("stack", "truth")
     )
     pixels = np.flatnonzero(np.all(bands > 0, axis=0) & (truth > 0))
     pixels = np.random.default_rng(0).choice(pixels, TEST_PIXELS, replace=False)
-    spectra, labels = bands.reshape(len(bands), -1).T[pixels], truth.ravel()[pixels]
+    return bands.reshape(len(bands), -1).T[pixels], truth.ravel()[pixels]
+
+
+def north_carolina() -> Case:
+    folder, (spectra, labels) = data.path("north_carolina"), north_carolina_pixels()
 
     def score(training: Training) -> float:
         codes = np.array([entry.code for entry in training.model.link.classes])
@@ -75,31 +76,25 @@ def valente(folder: Path, draw: int) -> Case:
 def row(case: Case, method: str, size: int, folder: Path) -> list[str]:
     name, request, score, form = case
 
-    def figures(solver: object, progress: Progress) -> str:
+    def trained(solver: str, progress: Progress) -> Training:
         chosen = SolverSettings(
             solver, qpu_budget=BUDGETS[method], answers_folder=tempfile.mkdtemp(dir=folder)
         )
         settings = Settings(method=method, variable="chlorophyll", solver=chosen)
         found = gather(request, settings, progress)
-        training = train(found.task, found.samples, settings, progress)
+        return train(found.task, found.samples, settings, progress)
+
+    def figures(training: Training) -> str:
         return " / ".join(map(form.format, (training.held_out.score()[0], score(training))))
 
     log: list[str] = []
     with FakeSapi(shape=(size,)) as service, patch.dict(os.environ, service.environment(folder)):
-        fake = figures("dwave", Progress(info=log.append, warn=log.append))
+        fake = trained("dwave", Progress(info=log.append, warn=log.append))
     (estimate,) = [line.split()[3] for line in log if line.startswith("Estimated QPU time")]
     spent = f"{service.seconds_charged:.1f}"
-    local = figures("local", Progress())
-    return [name, f"`{method}`", f"P{size}", local, fake, f"{float(estimate):.1f}", spent]
-
-
-def rounds_by_sampler(case: Case) -> Iterator[list[str]]:
-    """How much the quality of the answers matters to `joint`'s small QUBOs."""
-    for name, sampler in (("Exact", dimod.ExactSolver()), ("Random bits", dimod.RandomSampler())):
-        settings = Settings(solver=SolverSettings(sampler, reads=25))
-        found = gather(case[1], settings, Progress())
-        training = train(found.task, found.samples, settings, Progress(), validate=False)
-        yield [name, f"{training.log.qubos:,}", case[3].format(case[2](training))]
+    control = [form.format(fake.control.random.score()[0]), f"{fake.control.chance.distance:.2f}"]
+    both = [figures(trained("local", Progress())), figures(fake)]
+    return [name, f"`{method}`", f"P{size}", *both, *control, f"{float(estimate):.1f}", spent]
 
 
 def main() -> None:
@@ -108,9 +103,9 @@ def main() -> None:
         stations = [valente(folder, draw) for draw in range(5)]
         runs = [(scene, "joint", 16), *((case, "joint", 6) for case in [scene, *stations])]
         runs += [(case, "ensemble", 6) for case in [scene, *stations[:3]]]
-        header = ["Data", "METHOD", "Graph", "`local`", "`dwave`", "Estimate, s", "Spent, s"]
+        header = ["Data", "METHOD", "Graph", "`local`", "`dwave`", "Control", "Energies"]
+        header += ["Estimate, s", "Spent, s"]
         table(header, (row(*run, folder) for run in runs))
-        table(["Answers", "QUBOs", "Independent"], rounds_by_sampler(scene))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def _how_controlled(control: Control) -> str:
         f"settings, and random bits for answers. Energies were compared on {control.chance.qubos} "
         "of the solver's own QUBOs, each time the lowest of as many reads. The solver beats chance "
         "if random bits would do as well less than once in 1,000 runs. The best known energy is "
-        "the lowest that the solver, the random bits or the local annealer found."
+        "a small QUBO's optimum, or else the lowest that any of them or the local annealer found."
     )
 
 

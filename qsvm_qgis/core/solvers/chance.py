@@ -3,13 +3,13 @@
 Accuracy cannot always tell: the classical steps of a method make a fair model of any answers.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.solvers.dual import DualProblems
+from qsvm_qgis.core.solvers.dual import DualProblems, bit_table
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 
 _MOST_QUBOS = 100  # they give the distance to about a tenth, even from a solver of pure noise
@@ -17,6 +17,7 @@ _MOST_QUBOS = 100  # they give the distance to about a tenth, even from a solver
 _RIVALS, _LEAST_RIVALS = 2000, 19
 _SIGNIFICANCE, _SHUFFLES = 0.001, 20_000
 _CELLS = 500_000  # random coefficients between checks for a cancel
+_MOST_ENUMERATED = 10  # variables
 _ROUNDING = 1e-9  # of a QUBO's range of energies
 
 
@@ -74,7 +75,7 @@ class AnswerSample:
         energies = np.array(
             [[each.energy, *self._rivals(each, count, progress)] for each in answers]
         )
-        best = np.minimum(energies.min(axis=1), _annealed(answers, progress))
+        best = np.minimum(energies.min(axis=1), _best_known(answers, progress))
         excess = energies - best[:, None]
         excess[excess <= _ROUNDING * np.abs(energies).max(axis=1, keepdims=True)] = 0
         # Each QUBO counts alike, though the energies of `joint` shrink a millionfold as it ends.
@@ -101,16 +102,16 @@ class AnswerSample:
         return np.asarray(np.concatenate(energies).reshape(count, -1).min(axis=1))
 
 
-def _annealed(answers: list[_Answer], progress: Progress) -> np.ndarray:
-    """The lowest energy that `local` finds for each QUBO. Those of one shape make a batch."""
-    shapes = [answer.problem.weights.shape for answer in answers]
+def _best_known(answers: list[_Answer], progress: Progress) -> np.ndarray:
+    """Each QUBO's lowest energy: of all its states if they are few, or else as `local` finds it."""
+    shapes = [answer.problem.weights.shape[1:] for answer in answers]
     lowest = np.empty(len(answers))
-    for shape in set(shapes):
-        places = [place for place, own in enumerate(shapes) if own == shape]
+    for size, bits in set(shapes):
+        places = [place for place, shape in enumerate(shapes) if shape == (size, bits)]
         batch = DualProblems.joined([answers[place].problem for place in places])
-        found = [
-            LocalAnnealer().solve(problems, 1, 0, progress).energies[:, 0]
-            for problems in (batch, replace(batch, start=None))
-        ]
-        lowest[places] = np.minimum(*found)
+        if size * bits <= _MOST_ENUMERATED:
+            energies = batch.energies(batch.codes(bit_table(size * bits))[None])
+        else:
+            energies = LocalAnnealer().solve(batch, 1, 0, progress).energies
+        lowest[places] = energies.min(axis=1)
     return lowest

@@ -1,4 +1,4 @@
-"""Both tasks and both annealed methods, with nothing changed but the solver."""
+"""Both tasks and the methods, with nothing changed but the solver."""
 
 from functools import cache
 
@@ -33,6 +33,13 @@ def test_a_solver_scores_near_the_local_one(sapi, estimator, solver, method):
     # A constant answer has an accuracy of at most 0.38, and an R² of at most 0.
     assert scores[1] > (0.6 if noisy else scores[0] - 0.1)
     assert bool(sapi.problems) == (solver == "dwave")
+
+
+@pytest.mark.parametrize("solver", ["neal", "tabu", "sqa", "dwave-emulated"])
+def test_multiclass_runs_on_a_solver(solver):
+    settings = {"subset_size": 9, "solutions": 10, "topology": "chimera", "gamma": 1}
+    fitted = QSVC(method="multiclass", solver=solver, validate=False, **settings)
+    assert fitted.fit(POINTS[:60], LABELS[:60]).score(POINTS[60:], LABELS[60:]) > 0.7
 
 
 def test_joint_goes_on_after_its_budget_ran_out_and_ends_as_if_unbroken(

@@ -4,7 +4,7 @@ minorminer holds Python's lock for the whole of a call, which would freeze QGIS 
 button. So every call here is a short one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import minorminer
 import networkx as nx
@@ -58,7 +58,7 @@ def routed_chains(couplers: np.ndarray, graph: nx.Graph, progress: Progress) -> 
     """
     if not graph.number_of_edges():
         return None
-    miner = _miner(couplers, graph)
+    miner = _miner(couplers, graph.edges)
     variables, rng = np.unique(couplers), np.random.default_rng(0)
     fewest_shared, stalled = np.inf, 0
     while stalled < _PATIENCE:
@@ -88,9 +88,15 @@ def trimmed_clique(
     # Variables with the same partners get chains that run side by side.
     variables = np.lexsort(coupled[::-1]).tolist()
     chains = dict(zip(variables, sorted(clique.values(), key=min), strict=False))
-    couplers = np.argwhere(np.triu(coupled, 1))
-    miner = _miner(couplers, graph)
-    for variable in np.unique(couplers).tolist():
+    if not np.triu(coupled, 1).any():
+        return chains
+    # A variable with no partner is its own, or minorminer would not know it.
+    lone = np.diag(coupled.sum(axis=1) == 1)
+    couplers = np.argwhere(np.triu(coupled, 1) | lone)
+    # minorminer aborts the process if the chains lie outside the graph's largest component.
+    component = nx.node_connected_component(graph, clique[0][0])
+    miner = _miner(couplers, [edge for edge in graph.edges if edge[0] in component])
+    for variable in range(len(coupled)):
         progress.check()
         miner.set_initial_chains(chains)
         rerouted = miner.quickpass([variable], local_search=True)
@@ -99,8 +105,8 @@ def trimmed_clique(
     return chains
 
 
-def _miner(couplers: np.ndarray, graph: nx.Graph) -> minorminer.miner:
-    return minorminer.miner(list(map(tuple, couplers.tolist())), graph.edges, random_seed=0)
+def _miner(couplers: np.ndarray, edges: Iterable[tuple[int, int]]) -> minorminer.miner:
+    return minorminer.miner(list(map(tuple, couplers.tolist())), edges, random_seed=0)
 
 
 def _extent(chains: Chains) -> np.ndarray:

@@ -93,6 +93,18 @@ def test_a_qubo_that_is_no_clique_may_be_larger_than_any_that_is():
     assert is_embedded(placement, graph) and not placement.dropped and not warnings
 
 
+def test_a_clique_on_an_island_of_the_graph_is_trimmed_there():
+    """The larger island is a tree, which holds no clique. One variable has no coupler."""
+    graph = qpu_graph("chimera", [6], None, None)
+    island = {qubit for qubit in graph if qubit // 8 in (0, 1, 6, 7)}
+    rest = graph.subgraph(set(graph) - island)
+    kept = nx.compose(graph.subgraph(island), nx.minimum_spanning_tree(rest))
+    graph.remove_edges_from([edge for edge in list(graph.edges) if not kept.has_edge(*edge)])
+    qubo = np.pad(rook_qubo(3, 2), (0, 1)) + np.eye(7)
+    placement = placed_sparse(qubo, graph)
+    assert is_embedded(placement, graph) and set(placement.qubits) <= island
+
+
 def test_couplers_that_a_shared_embedding_lacks_are_dropped_and_the_fields_stay():
     qubo = rook_qubo(7, 7)
     placement = placed_sparse(qubo, SMALL_CHIMERA)

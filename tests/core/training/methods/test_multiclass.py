@@ -12,6 +12,8 @@ from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.machines import ClassFit, Hyperparameters
 from qsvm_qgis.core.training.methods.multiclass import Subset, combined, typical_rows
+from tests.helpers import covers
+from tests.helpers.files import read_raster
 
 
 def blobs(classes, each, seed=0, spread=0.25):
@@ -72,6 +74,14 @@ def test_the_subset_has_every_class_and_otherwise_follows_their_sizes():
     assert np.bincount(labels[rows]).tolist() == [18, 6, 1]
     assert len(typical_rows(fit_of(points[295:305], labels[295:305]), 25, 0)) == 10
     assert labels[typical_rows(fit_of(0 * points, labels), 25, 0)].tolist() == [0, 1, 2]
+
+
+def test_its_saved_model_maps_as_it_was_trained(run, study):
+    study.train(METHOD="multiclass")
+    again = study.folder / "again.tif"
+    run("classifyraster", INPUT=study.scene, MODEL=study.model, OUTPUT=again)
+    assert np.array_equal(read_raster(again), read_raster(study.map))
+    assert np.mean(read_raster(again) == covers.TRUTH) > 0.95
 
 
 def test_twelve_classes_of_many_samples_need_no_settings():
