@@ -29,7 +29,7 @@ OCEAN = (
     Package(
         "dwave-neal",
         "neal",
-        "The neal, tabu and sqa solvers, and OUTPUT_QUBOS",
+        "The neal, tabu, sqa and random solvers, and OUTPUT_QUBOS",
         brings=("dimod", "dwave"),
     ),
     Package("dwave-system", "dwave.system", "The dwave and dwave-emulated solvers"),
