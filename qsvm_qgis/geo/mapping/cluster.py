@@ -6,7 +6,6 @@ client's event loop, while this thread watches the cluster and the Cancel button
 
 import asyncio
 import os
-import pickle
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future
@@ -48,8 +47,8 @@ def cluster_tiles(
         _check_workers(client, watch, job.scene)
         progress.info(f"Mapping on {watch.threads} threads of the cluster at {address}.")
         # A task, not scattered data, so that the scheduler can make it again if its worker dies.
-        # As bytes, since Dask takes dataclasses apart to look for futures in them.
-        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+        # In a closure, since Dask takes dataclasses apart to look for futures in them.
+        shared = client.submit(lambda: job, pure=False)
 
         def submit(window: Window) -> Future[Tile]:
             task = client.submit(_map_window, shared, *window, pure=False)
