@@ -88,8 +88,10 @@ class Control:
         )
 
     def _on_models(self) -> list[str]:
-        if self.own is None or self.random is None or not self.chance.beaten:
+        if self.own is None or self.random is None:
             return []
+        if not self.chance.beaten:
+            return ["So any gap between the two models may be luck."]
         if clearly_better(self.own, self.random):
             return ["Its model is clearly the better one on these samples, too."]
         if clearly_better(self.random, self.own):

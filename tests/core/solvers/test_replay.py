@@ -7,7 +7,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.solvers.replay import replaying
+from qsvm_qgis.core.solvers.replay import random_control, replaying
 from qsvm_qgis.core.solvers.samplers import DimodSolver, callers_recipe
 from qsvm_qgis.core.training.machines import Hyperparameters, ValueFit
 from qsvm_qgis.core.training.methods import method_named
@@ -31,3 +31,15 @@ def test_replaying_every_answer_gives_the_model_and_fewer_an_earlier_one(solver)
     assert np.array_equal(estimates(replaying(solver, answers)), finished)
     early = estimates(replaying(solver, answers[:1]))
     assert 1.3 * np.std(finished - VALUES) < np.std(early - VALUES)
+
+
+def test_a_control_takes_the_solvers_reads_and_no_more_rounds_than_a_budget_left_it():
+    finished = Annealing(DimodSolver(callers_recipe(dimod.ExactSolver()), reads=7), 3)
+    estimates(finished)
+    free = random_control(finished, 3)
+    finished.log.cut_short = True
+    limited = random_control(finished, 3)
+    for control in (free, limited):
+        estimates(control)
+    assert set(free.reads) == {7} and len(free.reads) > len(finished.reads)
+    assert limited.reads == finished.reads
