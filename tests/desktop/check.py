@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import processing
 from qgis.core import QgsFeature, QgsGeometry, QgsProject
+from qgis.gui import QgsProcessingAlgorithmDialogBase
 from qgis.utils import iface
 
 from tests.desktop import hands
-from tests.desktop.driver import here, wait_until
+from tests.desktop.driver import here, press_run, wait_until
 from tests.desktop.hands import click, press, widget
 from tests.desktop.panel import class_rows, open_panel, panel, settle, status
 from tests.desktop.scenes import FIELD_SIDE, FIELDS
@@ -107,6 +108,23 @@ def check():
     return {**seen, **texts(), "visible": visible(), "view": canvas.extent().toString(0)}
 
 
+def map_the_whole_scene():
+    click("qsvmMapScene")
+    wait_until(lambda: iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase))
+    dialog = iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase)
+    [finished], trained = press_run(dialog), dialog.results()
+    dialog.close()
+    given = {"INPUT": finished, "SAMPLES": widget("qsvmPoints").currentLayer()}
+    assessed = processing.run("qsvm:assessaccuracy", {**given, "OUTPUT_REPORT": here("a.html")})
+    hands.focus(iface.mainWindow())
+    click("qsvmCheckMap")
+    seen = {"visible": visible(), "trained": trained, "assessed": assessed["OVERALL_ACCURACY"]}
+    press("Escape")
+    project.removeMapLayer(finished)
+    settle()
+    return seen
+
+
 def draw_the_missing_cover():
     draw("soil")
     rows = widget("qsvmClasses")
@@ -171,6 +189,7 @@ STEPS = (
     two_covers_of_three,
     label_skip_and_undo,
     check,
+    map_the_whole_scene,
     draw_the_missing_cover,
     merge_and_undo,
     save_in_mid_check_and_reopen,

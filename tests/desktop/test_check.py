@@ -49,6 +49,14 @@ def test_a_cover_that_was_never_drawn_counts_as_wrong_and_is_asked_for(seen):
     assert "1 skipped point" in found["remarks"] and "36 more points" in found["remarks"]
 
 
+def test_train_classifier_and_assess_accuracy_give_the_panels_figure(seen):
+    found = seen("map_the_whole_scene")
+    value, low, high = (found["trained"][f"MAP_ACCURACY{end}"] for end in ("", "_LOW", "_HIGH"))
+    shown = f"Map accuracy {value:.0%}, by 36 points\n95% interval {low:.0%} to {high:.0%}"
+    assert seen("check")["accuracy"] == shown and found["assessed"] == pytest.approx(value)
+    assert found["visible"] == ["fields"]
+
+
 def test_the_figure_is_grey_until_it_has_followed_an_edit(seen):
     found, covers = seen("draw_the_missing_cover"), seen("check")["covers"]
     assert (found["stale"], found["fresh"]) == ([True, True], [False, False])
