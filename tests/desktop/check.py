@@ -6,7 +6,7 @@ import numpy as np
 import processing
 from qgis.core import QgsFeature, QgsGeometry, QgsProject
 from qgis.gui import QgsProcessingAlgorithmDialogBase
-from qgis.utils import iface
+from qgis.utils import iface, plugins
 
 from tests.desktop import hands
 from tests.desktop.driver import here, press_run, wait_until
@@ -114,6 +114,7 @@ def map_the_whole_scene():
     dialog = iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase)
     [finished], trained = press_run(dialog), dialog.results()
     dialog.close()
+    plugins["processing"].resultsDock.close()  # it leaves the panel half of its height
     given = {"INPUT": finished, "SAMPLES": widget("qsvmPoints").currentLayer()}
     assessed = processing.run("qsvm:assessaccuracy", {**given, "OUTPUT_REPORT": here("a.html")})
     hands.focus(iface.mainWindow())
