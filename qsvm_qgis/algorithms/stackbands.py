@@ -1,11 +1,8 @@
 """Band files, a download or NetCDF, as one raster with named bands."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from qgis.core import (
-    Qgis,
-)
+from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
@@ -52,13 +49,12 @@ class StackBands(Algorithm):
             stackparameters.picked_sources(run),
             stackparameters.reading(run),
             run.optional_number("RESOLUTION"),
-            stackparameters.ticked(run, "INDICES"),
+            run.items("INDICES"),
             stackparameters.picked_dem(run),
-            stackparameters.ticked(run, "TERRAIN"),
+            run.items("TERRAIN"),
         )
 
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> None:
         output = run.required_output("OUTPUT")
         lazy.refuse_overwriting(self._request.sources, run.targets()["OUTPUT"])
         lazy.stack(self._request, output, run.progress)
-        return {}

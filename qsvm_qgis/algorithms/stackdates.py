@@ -71,9 +71,9 @@ class StackDates(Algorithm):
             run.text("END"),
             stackparameters.reading(run),
             _frame(run),
-            stackparameters.ticked(run, "INDICES"),
+            run.items("INDICES"),
             stackparameters.picked_dem(run),
-            stackparameters.ticked(run, "TERRAIN"),
+            run.items("TERRAIN"),
         )
 
     def execute(self, run: "lazy.Run") -> dict[str, Any]:

@@ -155,11 +155,6 @@ def picked_dem(run: "lazy.Run") -> "lazy.RasterSource | None":
     return lazy.read_scene(run, "DEM").source if run.given("DEM") else None
 
 
-def ticked(run: "lazy.Run", name: str) -> tuple[str, ...]:
-    """INDICES or TERRAIN."""
-    return run.items(name) if run.given(name) else ()
-
-
 def reading(run: "lazy.Run") -> "lazy.Reading":
     """From those of its parameters that the algorithm has."""
     sensor, quantity = (run.choice(name).replace("auto", "") for name in ("SENSOR", "QUANTITY"))

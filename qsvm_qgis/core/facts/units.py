@@ -6,7 +6,7 @@ sample of its values rules some of them out. The unit is known when exactly one 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,9 +33,6 @@ class Unit:
     offset: float = 0.0
     source: str = field(default="", compare=False)
     darkest: float = field(default=-math.inf, compare=False)
-
-    def stated_by(self, source: str) -> "Unit":
-        return replace(self, source=source)
 
 
 FRACTION, PERCENT, TEN_THOUSANDTHS = Unit(), Unit(0.01), Unit(1e-4)

@@ -156,10 +156,7 @@ def wavelength_of(band: gdal.Band) -> float | None:
         or metadata.get("radiation_wavelength")
         or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
     )
-    try:
-        wavelength = float(stated)
-    except (TypeError, ValueError):
+    wavelength = _positive(stated)
+    if wavelength is None:
         return wavelength_in(band.GetDescription() or metadata.get("netcdf_varname", ""))
-    if not 0 < wavelength < math.inf:
-        return None
     return round(wavelength * 1000 if wavelength < _LONGEST_MICROMETRES else wavelength, 3)

@@ -173,7 +173,7 @@ def _as_product_stores_it(
         quantity = band.quantity
     own = list(encoding.units or ())
     if own and encoding.is_fixed:
-        own[0] = own[0].stated_by(product.name)
+        own[0] = replace(own[0], source=product.name)
     if document and encoding.has_document:
         calibration = document.calibration(replace(band, quantity=quantity))
         if calibration:

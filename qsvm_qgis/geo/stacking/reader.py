@@ -1,6 +1,5 @@
 """Reading the bands of many files on one grid, and what their quality layers rule out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -15,7 +14,7 @@ from qsvm_qgis.geo.raster.tiling import Size
 from qsvm_qgis.geo.raster.validity import BandCoding
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
-from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand
+from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand, grouped
 
 OPEN_FILES = 96  # over all threads: macOS lets a process open 256, and QGIS needs some
 
@@ -95,10 +94,7 @@ class StackReader:
 
 def by_file(bands: Sequence[StackBand]) -> list[list[int]]:
     """The positions of the bands, file by file. A file may interleave them, so is read once."""
-    positions = defaultdict(list)
-    for position, band in enumerate(bands):
-        positions[band.source].append(position)
-    return list(positions.values())
+    return grouped(range(len(bands)), lambda position: bands[position].source)
 
 
 def _recoded(
