@@ -9,6 +9,13 @@ import numpy as np
 from benchmarks import data
 
 _BLOCK_DEGREES = 10
+LAKE_BANDS = (443, 490, 560, 665, 705, 740, 783, 842, 865)
+# GLORIA's 842 nm is cut short, and its 865 nm missing, at over half of the stations. Water's
+# infrared has one shape, so they follow from 783 nm: these are the medians at the other stations.
+_OVER_783 = {842: 0.79, 865: 0.51}
+# Valente's spectra end in the red. Beyond it, clear water's falls as at GLORIA's clearest stations.
+_OVER_665 = {705: 0.65, 740: 0.22, 783: 0.2, 842: 0.16, 865: 0.11}
+_TAIL_SPREAD = 0.2  # of their logarithms, so that one fixed ratio does not give these stations away
 _WHEAT_BANDS = {"B02": 490, "B03": 560, "B04": 665, "B05": 705, "B06": 740, "B07": 783,
                 "B8A": 865, "B11": 1610, "B12": 2190}  # fmt: skip
 
@@ -19,18 +26,45 @@ class Stations:
     spectra: np.ndarray
     values: np.ndarray
     groups: np.ndarray
+    days: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Stations":
-        return replace(
-            self, spectra=self.spectra[rows], values=self.values[rows], groups=self.groups[rows]
+        days = None if self.days is None else self.days[rows]
+        return Stations(
+            self.wavelengths, self.spectra[rows], self.values[rows], self.groups[rows], days
+        )
+
+    def joined(self, other: "Stations") -> "Stations":
+        """The two share no group."""
+        return Stations(
+            self.wavelengths,
+            np.vstack([self.spectra, other.spectra]),
+            np.concatenate([self.values, other.values]),
+            np.concatenate([self.groups, other.groups + self.groups.max() + 1]),
         )
 
 
 def gloria(wavelengths: Sequence[int], field: str = "chl") -> Stations:
     """By lake."""
     table = _columns("gloria/gloria.csv")
-    spectra = [table[f"Rrs_{nm}"] for nm in wavelengths]
-    return _stations(wavelengths, spectra, table[field], table["Site_name"])
+    rrs = {nm: _numbers(table[f"Rrs_{nm}"]) for nm in LAKE_BANDS}
+    is_cut = np.isnan(rrs[865])
+    for nm, ratio in _OVER_783.items():
+        rrs[nm][is_cut] = ratio * rrs[783][is_cut]
+    days = [moment[:10] for moment in table["Date_Time_UTC"]]
+    spectra = [rrs[nm] for nm in wavelengths]
+    return _stations(wavelengths, spectra, table[field], table["Site_name"], days)
+
+
+def clear_sea(wavelengths: Sequence[int], below: float) -> Stations:
+    """Valente's stations with under `below` mg/m³, at a lake's bands. Past 665 nm is simulated."""
+    known = valente((443, 490, 560, 665))
+    known = known[known.values < below]
+    rrs = dict(zip(known.wavelengths, known.spectra.T, strict=True))
+    fall = np.random.default_rng(0).lognormal(0, _TAIL_SPREAD, len(known.values))
+    rrs |= {nm: ratio * fall * rrs[665] for nm, ratio in _OVER_665.items()}
+    spectra = np.column_stack([rrs[nm] for nm in wavelengths])
+    return replace(known, wavelengths=tuple(wavelengths), spectra=spectra)
 
 
 def valente(wavelengths: Sequence[int], fields: Sequence[str] = ("Chla.1", "Chla.2")) -> Stations:
@@ -61,11 +95,12 @@ def _columns(name: str) -> dict[str, list[str]]:
 
 
 def _numbers(cells: Sequence[str]) -> np.ndarray:
-    return np.array([cell or "nan" for cell in cells], float)
+    return np.array(["nan" if cell == "" else cell for cell in cells], float)
 
 
-def _stations(wavelengths, bands, values, groups) -> Stations:
+def _stations(wavelengths, bands, values, groups, days=None) -> Stations:
     spectra, values = np.column_stack([_numbers(cells) for cells in bands]), _numbers(values)
     whole = np.isfinite(spectra).all(axis=1) & np.isfinite(values)
     groups = np.unique(np.asarray(groups)[whole], return_inverse=True)[1]
-    return Stations(tuple(wavelengths), spectra[whole], values[whole], groups)
+    days = None if days is None else np.asarray(days)[whole]
+    return Stations(tuple(wavelengths), spectra[whole], values[whole], groups, days)

@@ -3,9 +3,9 @@
 Settings are the defaults, except that no built-in model is used on stations that it has seen.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
@@ -20,7 +20,9 @@ from qsvm_qgis.core import QSVR
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model.builtin import as_start
 from qsvm_qgis.core.model.chlorophyll import find_ocx, find_red_edge
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.transforms import Ratios
+from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.baselines import polynomial_estimates
@@ -32,7 +34,19 @@ from tools import builtin
 LAKE_BANDS = (443, 490, 560, 665, 705)
 OCEAN_BANDS = (412, 443, 490, 510, 560, 620, 665, 681)
 FOLDS = 5
-LEAST_LOCAL, DRAWS = 20, 20  # a lake needs ten stations to draw from and ten to test on
+CHOOSING_FOLDS = 3  # the first ones, on which the constants of `lakes` were chosen
+ORBIT_FORMS = [builtin.FORMS["lakes"][number] for number in (0, 2, 4, 5, 7)]
+# The median reflectance of the forest in a Level 2A scene of the Amazon.
+FOREST = {443: 0.024, 490: 0.024, 560: 0.046, 665: 0.024, 705: 0.08, 740: 0.247, 783: 0.307,
+          842: 0.314, 865: 0.34}  # fmt: skip
+# Reflectance by wavelength. Training has no real forest, and no haze this steep.
+ADDED_LIGHT = {
+    "Field": lambda nm: 0.0,
+    "Flat haze": lambda nm: 0.02,
+    "Steep haze": lambda nm: 0.01 * (560 / nm) ** 1.5,
+    "Shore": lambda nm: 0.01 + 0.03 * FOREST[nm],
+}
+LEAST_A_DAY, DRAWS = 3, 5
 BLOOM, BELOW = 80, 30  # mg/m³
 
 Estimate = Callable[[Stations, Stations], np.ndarray]
@@ -92,7 +106,7 @@ def on_ratios(peer) -> Estimate:
 
 def errors() -> None:
     forest, svr = RandomForestRegressor(random_state=0), make_pipeline(StandardScaler(), SVR())
-    estimates = [ours, on_ratios(forest), on_ratios(svr), ndci, ocx, constant]
+    methods = [ours, on_ratios(forest), on_ratios(svr), ndci, ocx, constant]
     sets = {
         "GLORIA, 443 to 705 nm, by lake": stations.gloria(LAKE_BANDS),
         "GLORIA, 443 to 783 nm, by lake": stations.gloria((*LAKE_BANDS, 740, 783)),
@@ -107,7 +121,7 @@ def errors() -> None:
         has_edge = find_red_edge(known.wavelengths)
         return [name] + [
             factor(held_out(known, each), known.values) if has_edge or each is not ndci else "–"
-            for each in estimates
+            for each in methods
         ]
 
     header = ["Stations", "QSVM", "Forest", "SVR", "NDCI", "OCx", "Constant"]
@@ -121,12 +135,13 @@ def coverage() -> None:
 
     def row(name: str, variable: str, known: Stations) -> list[str]:
         estimate, lower, upper = held_out(known, partial(bounds, variable))
+        error = "–" if variable == "generic" else factor(estimate, known.values)
         inside = ((lower <= known.values) & (known.values <= upper))[np.argsort(estimate)]
-        return [name, *(f"{quarter.mean():.0%}" for quarter in np.array_split(inside, 4))]
+        return [name, *(f"{quarter.mean():.0%}" for quarter in np.array_split(inside, 4)), error]
 
     sets = [
         ("Chlorophyll, by lake", "chlorophyll", stations.gloria(LAKE_BANDS)),
-        ("Suspended matter, by lake", "generic", stations.gloria(LAKE_BANDS, "TSS")),
+        ("Suspended matter, by lake", "suspended", stations.gloria(LAKE_BANDS, "TSS")),
         (
             "Leaf area index, by point",
             "generic",
@@ -135,39 +150,94 @@ def coverage() -> None:
         ("Leaf area index, by field", "generic", stations.wheat(["location", "parcel"])),
         ("Leaf area index, by farm", "generic", stations.wheat(["location"])),
     ]
-    header = ["Inside the 90% interval", "Lowest quarter", "Second", "Third", "Highest"]
+    header = ["Inside the 90% interval", "Lowest quarter", "Second", "Third", "Highest", "Error"]
     table(header, (row(*each) for each in sets))
 
 
+@cache
+def lakes_by_fold(form: tuple[int, ...]) -> list[tuple[Regressor, Stations, Stations]]:
+    """The recipe of `lakes` without each fold, with that fold's lakes and its sea under 1 mg/m³."""
+    inland, sea = stations.gloria(form), stations.clear_sea(form, builtin.CLEAR)
+    return [
+        (builtin.lakes(inland[~own], sea[~block]), inland[own], sea[block & (sea.values < 1)])
+        for own, block in zip(folds(inland), folds(sea), strict=True)
+    ]
+
+
+def estimates(model: Regressor, spectra: np.ndarray) -> np.ndarray:
+    """(4, stations): the estimate, its two bounds, and whether it is applicable."""
+    found = Predictor(model).predict_rows(spectra.astype(np.float32), Progress())
+    bounds = (model.link.bound(found.value, found.oddness, upper) for upper in (False, True))
+    return np.stack([model.link.values(found.value), *bounds, found.familiar])
+
+
+def from_orbit(forms: Sequence[tuple[int, ...]] = ORBIT_FORMS) -> None:
+    def judged(form: tuple[int, ...], added: np.ndarray, part: int) -> np.ndarray:
+        """For lakes (1) or sea (2): estimates, measurements, inside, applicable and the fold."""
+        columns = []
+        for number, fold in enumerate(lakes_by_fold(form)):
+            measured = fold[part].values
+            estimate, lower, upper, applicable = estimates(fold[0], fold[part].spectra + added)
+            inside = (lower <= measured) & (measured <= upper)
+            columns.append([estimate, measured, inside, applicable, np.full(len(inside), number)])
+        found = np.hstack(columns)
+        return found[:, np.isfinite(found[0])]
+
+    def row(form: tuple[int, ...], case: str) -> list[str]:
+        added = np.array([ADDED_LIGHT[case](nm) for nm in form]) / np.pi
+        estimate, measured, inside, applicable, fold = judged(form, added, 1)
+        _, _, sea_inside, sea_applicable, _ = judged(form, added, 2)
+        fresh = fold >= CHOOSING_FOLDS
+        shares = [applicable, inside[measured < 3], (sea_inside == 1) | (sea_applicable == 0)]
+        errors = [factor(estimate, measured), factor(estimate[fresh], measured[fresh])]
+        return [" ".join(map(str, form)), case, *errors, *(f"{s.mean():.0%}" for s in shares)]
+
+    header = ["`lakes`", "Spectra", "Error", "On the last two folds", "Applicable"]
+    header += ["Inside, under 3 mg/m³", "Sea under 1 mg/m³: inside or not applicable"]
+    table(header, (row(form, case) for form in forms for case in ADDED_LIGHT))
+
+
 def local_stations() -> None:
-    """The built-in model's recipe, on the lakes of the other folds, stands in for it."""
-    known, random = stations.gloria(builtin.FORMS["lakes"][0]), np.random.default_rng(0)
-    settings = Settings(variable="chlorophyll", start_from="lakes")
-    counts, misses = (0, 3, 5, 10), []
-    for rows in folds(known):
-        start = builtin.trained("lakes", known[~rows], validate=False)
-
-        def corrected(seen: Stations, unseen: Stations, model=start) -> np.ndarray:
-            if len(seen.values):
-                task = Regression.of(model.bands, 4, seen.spectra, seen.values, settings)
-                samples = Samples.of(seen.spectra, seen.values)
-                task = replace(task, starts=(model,))
-                model = train(task, samples, settings, Progress(), validate=False).model
-            return model.link.values(model.levels(unseen.spectra))
-
-        for lake in np.flatnonzero(np.bincount(known.groups[rows]) >= LEAST_LOCAL):
-            for _ in range(DRAWS):
-                drawn, rest = np.split(
-                    random.permutation(np.flatnonzero(known.groups == lake)), [10]
-                )
-                estimates = [corrected(known[drawn[:count]], known[rest]) for count in counts]
-                estimates += [ndci(known[drawn[:count]], known[rest], 1) for count in counts[1:]]
-                misses.append(np.abs(np.log(estimates / known.values[rest])).mean(axis=1))
-    factors = [f"× {value:.3f}" for value in np.exp(np.mean(misses, axis=0))]
-    table(
-        [f"Local stations, on {len(misses) // DRAWS} lakes", *map(str, counts)],
-        [["START_FROM=lakes", *factors[:4]], ["A line in NDCI", "–", *factors[4:]]],
+    """Corrections by the stations of a few days, judged on that lake's other days."""
+    random, settings = (
+        np.random.default_rng(0),
+        Settings(variable="chlorophyll", start_from="lakes"),
     )
+
+    def misses(model: Regressor, seen: Stations, unseen: Stations) -> list[float]:
+        task = Regression.of(model.bands, len(model.bands), seen.spectra, seen.values, settings)
+        samples = Samples.of(seen.spectra, seen.values, seen.days)
+        task = replace(task, starts=(model,))
+        corrected = train(task, samples, settings, Progress(), False)
+        found = [each.link.values(each.levels(unseen.spectra)) for each in (model, corrected.model)]
+        found.append(ndci(seen, unseen, 1))
+        return np.abs(np.log(found / unseen.values)).mean(axis=1)
+
+    def row(count: int) -> list[str]:
+        by_lake = []
+        for model, known, _ in lakes_by_fold(ORBIT_FORMS[0]):
+            for lake in (known[known.groups == group] for group in np.unique(known.groups)):
+                days, sizes = np.unique(lake.days, return_counts=True)
+                days = days[sizes >= LEAST_A_DAY]
+                if len(days) < count or len(sizes) == count:
+                    continue
+                draws = (
+                    np.isin(lake.days, random.choice(days, count, False)) for _ in range(DRAWS)
+                )
+                by_lake.append(np.mean([misses(model, lake[d], lake[~d]) for d in draws], axis=0))
+        uncorrected, corrected, _ = np.transpose(by_lake)
+        factors = (f"× {value:.3f}" for value in np.exp(np.mean(by_lake, axis=0)))
+        worst = np.exp(np.max(corrected - uncorrected))
+        return [
+            count,
+            len(by_lake),
+            *factors,
+            f"{np.mean(corrected > uncorrected):.0%}",
+            f"× {worst:.2f}",
+        ]
+
+    header = ["Days", "Lakes", "Uncorrected", "Corrected", "A line in NDCI", "Made worse", "Worst"]
+    table(header, map(row, (1, 2, 4)))
 
 
 def blooms() -> None:
@@ -194,5 +264,5 @@ def built_in_ocean() -> None:
 
 
 def main() -> None:
-    for part in (errors, coverage, local_stations, blooms, built_in_ocean):
+    for part in (errors, coverage, from_orbit, local_stations, blooms, built_in_ocean):
         part()

@@ -23,15 +23,19 @@ class EstimateRaster(Algorithm):
         "no stations at all, choose a built-in model: <b>ocean</b>, from the stations of Valente "
         "et al. (2019), or <b>lakes</b>, from GLORIA (Lehmann et al. 2023, CC BY 4.0).</p>"
         "<p>Bands are matched by wavelength, and Rrs and reflectance are converted. Chlorophyll is "
-        "mapped on water alone. Values stay near the range of the training data, and the "
-        "applicability layer shows where a spectrum is unlike them.</p>"
+        "mapped on water alone, and not where a spectrum is unlike the training data. The "
+        "applicability layer shows where that is.</p>"
     )
     FIGURES = mapparameters.PIXEL_FIGURES
 
     def define(self) -> Iterator[declare.Parameter]:
         yield declare.raster("INPUT", "Raster", "A scene with the bands of the training data.")
         yield from regressorparameters.model_or_built_in("Train regressor")
-        yield from declare.advanced(regressorparameters.water_mask(), *dataparameters.mapping())
+        yield from declare.advanced(
+            regressorparameters.water_mask(),
+            regressorparameters.force_value(),
+            *dataparameters.mapping(),
+        )
         yield declare.raster_output(
             "OUTPUT", "Estimate", "Float32, in the units of the measured field."
         )

@@ -21,7 +21,9 @@ class TimeSeries(Algorithm):
         "the <b>spread</b> between those, and the <b>valid_share</b> of the zone, which cloud "
         "lowers. The report plots them.</p>"
         "<p>Maps from <b>Estimate raster</b> keep the date of their scene. Any other needs a date "
-        "such as 2024-07-03 in its name. The maps may differ in grid and CRS.</p>"
+        "such as 2024-07-03 in its name. The maps may differ in grid and CRS. Give their "
+        "lower and upper bounds too, and the fields <b>lower</b> and <b>upper</b> carry the "
+        "interval.</p>"
     )
 
     def define(self) -> Iterator[declare.Parameter]:
@@ -29,7 +31,8 @@ class TimeSeries(Algorithm):
             QgsProcessingParameterMultipleLayers,
             "INPUTS",
             "Maps",
-            "Of one variable, each with its date; or a raster with a band for each date.",
+            "Of one variable, each with its date; or a raster with a band for each date. "
+            "The bounds from Estimate raster may be among them.",
             layerType=Qgis.ProcessingSourceType.Raster,
         )
         yield declare.features("ZONES", "Zones", "Lakes or other polygons, or stations as points.")

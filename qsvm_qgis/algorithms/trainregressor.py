@@ -46,20 +46,22 @@ class TrainRegressor(Algorithm):
         yield from dataparameters.training_data(
             "Stations or plots",
             "Measured field",
-            "The value to learn; chlorophyll in mg/m³.",
+            "The value to learn, in the unit of the variable.",
             "chl",
         )
         yield declare.choice(
             "VARIABLE",
             "Variable",
-            "chlorophyll works on logarithms and band ratios. generic serves any other variable, "
-            "negative values included.",
+            "chlorophyll (mg/m³), suspended matter (g/m³) and secchi depth (m) are learnt in "
+            "logarithms, and mapped on water alone. generic serves any other variable, negative "
+            "values included.",
             defaults.VARIABLES,
         )
         yield dataparameters.band_columns()
         yield from declare.advanced(
             regressorparameters.start_from(),
             regressorparameters.water_mask(),
+            regressorparameters.force_value(),
             *dataparameters.match_ups(),
             *dataparameters.sampling(),
             dataparameters.range_override(),

@@ -37,6 +37,7 @@ class MapOptions:
     min_confidence: float = 0.0
     smoothing: str = defaults.SMOOTHINGS[0]
     water_mask: str = defaults.WATER_MASKS[0]
+    force_value: bool = False
 
     def __post_init__(self) -> None:
         check_choice("SMOOTHING", self.smoothing, defaults.SMOOTHINGS)
@@ -80,7 +81,8 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
         layers, needs_water = ClassLayers(model, names, *choices), False
     else:
         model = in_scene_units(model, given, bands, not options.skip_range_check, progress)
-        layers, needs_water = ValueLayers(model, names), model.link.is_chlorophyll
+        layers = ValueLayers(model, names, options.force_value)
+        needs_water = bool(model.link.water_variable)
     water = water_mask(raster, given.name, options.water_mask, needs_water, progress)
     numbers = tuple(band.number for band in bands)
     # With its CRS stated, the scene opens in a tenth of the time for each check and thread.

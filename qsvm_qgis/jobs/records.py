@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import build_classes
-from qsvm_qgis.core.inputs.columns import SAMPLE_ID, band_columns, bands_of
+from qsvm_qgis.core.inputs.columns import SAMPLE_ID, band_columns, bands_of, extracted_columns
 from qsvm_qgis.core.inputs.fieldspectra import as_narrow, scene_averages
 from qsvm_qgis.core.inputs.labels import class_labels, labelled, numbered, report_skipped
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.numbers import numbers
+from qsvm_qgis.core.model.variables import WATER_VARIABLES, refuse_other_field
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.core.training.records import Records
@@ -29,7 +30,7 @@ from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.raster.watermask import water_mask
 from qsvm_qgis.geo.sampling import tablesamples
 from qsvm_qgis.geo.sampling.extraction import Sampled, extract, report_lost_classes
-from qsvm_qgis.geo.sampling.matchups import MatchUps
+from qsvm_qgis.geo.sampling.matchups import MatchUps, days_of
 from qsvm_qgis.geo.tables.derived import PointTable, position_columns
 from qsvm_qgis.geo.tables.spectra import named_columns
 from qsvm_qgis.geo.tables.table import Georeferenced, Rows, Table
@@ -116,11 +117,13 @@ def value_records(
     water: str = "auto",
 ) -> Found:
     """Up to `limit` pixels of each station in each scene of its date, or else the table's rows."""
+    refuse_other_field(request.table.field(request.field), variable)
     if not scenes:
-        return _from_columns(request, _values, progress, leaves_out_air=False)
+        return _with_days(request, _from_columns(request, _values, progress, leaves_out_air=False))
     rules, rasters = request.match_ups, _opened(scenes)
     dates = rules.date_column(request.located, rasters)
-    rows, values = _labelled_rows(request, _values, [dates], scenes[0], progress)
+    columns = [dates, _day_column(request)]
+    rows, values = _labelled_rows(request, _values, columns, scenes[0], progress)
     near = rules.in_time(rows, dates, rasters, variable, progress)
     met = near.any(axis=0)
     rows, values, near = rows.subset(met), list(compress(values, met)), near[:, met]
@@ -128,13 +131,36 @@ def value_records(
     choice = rules.water_mask if water == "auto" else water
     for index, each in enumerate(sampled):
         shapes = [shape if near[index, row] else None for row, shape in enumerate(each.shapes)]
-        name, is_chlorophyll = scenes[index].name, variable == "chlorophyll"
-        test = water_mask(each.raster, name, choice, is_chlorophyll, progress)
+        name = scenes[index].name
+        test = water_mask(each.raster, name, choice, variable in WATER_VARIABLES, progress)
         sampled[index] = replace(each, shapes=shapes, water=test)
     records = extract(
         sampled, rows.ids, values, limit, progress, None, rules.window, rules.min_valid
     )
-    return Found(rows, records, [each.scene for each in sampled])
+    found = Found(rows, records, [each.scene for each in sampled])
+    periods = [raster.description.period_of() for raster in rasters]
+    if len(scenes) == 1 and not (periods[0] or rules.scene_date):
+        return _with_days(request, found)
+    # Stations share the error of their scene, whenever they were sampled.
+    days = days_of([each.start.isoformat() if each else n for n, each in enumerate(periods)])
+    days = days[cast(np.ndarray, records.pixels)[:, 0]]
+    return found._replace(records=replace(records, days=days))
+
+
+def _with_days(request: SampleRequest, found: Found) -> Found:
+    """By the samples' own dates, if they have any."""
+    rows, records, _ = found
+    if not (column := _day_column(request)):
+        return found
+    days = days_of(rows.columns[column])[records.feature]
+    return found._replace(records=replace(records, days=days))
+
+
+def _day_column(request: SampleRequest) -> str:
+    """An extract of several scenes names each row's."""
+    table = request.table
+    scene = table.find("scene") if extracted_columns(table.fields) else None
+    return scene or request.match_ups.day_column(table)
 
 
 def _opened(scenes: Sequence[Scene]) -> list[Raster]:
@@ -175,7 +201,7 @@ def _from_columns(
     if request.more_scenes:
         raise InputError("MORE_INPUTS needs an INPUT raster, and samples that lie on the rasters.")
     if request.match_ups.date_field:
-        progress.warn("DATE_FIELD has no effect: the spectra come from the samples' columns.")
+        progress.warn("DATE_FIELD has no effect on match-ups: the spectra come from columns.")
     column_of, source_bands = _band_columns(request, table.field(request.field))
     offered = request.scene.open().bands if request.scene else []
     if averages := scene_averages(column_of, offered, request.bands, leaves_out_air, progress):
@@ -190,8 +216,8 @@ def _from_columns(
         columns, bands = [column_of[band] for band in bands], as_narrow(bands, table.fields)
         progress.info(f"The spectra are the columns {listing(columns, 16)}.")
     position = [] if request.group or table.has_geometry else position_columns(table)
-    on = table if table.has_geometry else None
-    rows, labels = _labelled_rows(request, read, position, on, progress)
+    on, dates = table if table.has_geometry else None, _day_column(request)
+    rows, labels = _labelled_rows(request, read, [*position, dates], on, progress)
     spectra, whole = tablesamples.read_spectra(table, columns, rows.ids, progress, averages)
     features, places = np.arange(len(spectra)), tablesamples.places_of(table, rows, position)
     records = Records(bands, source_bands, spectra, features, features, places, labels)

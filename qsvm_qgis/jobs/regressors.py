@@ -103,9 +103,10 @@ def _chosen(
         return load_model(file)
     check_choice("BUILT_IN", name, defaults.BUILT_IN)
     model = built_in(name, bands(), len(matching.order))
-    error = model.about["validation"]["MAE_FACTOR"]
+    errors = model.about["errors"].items()
     progress.info(
-        f"With {listing(band.label for band in model.bands)}, the built-in model {name} is "
-        f"typically off by a factor of {error:.2f} at held-out stations. {model.about['credit']}"
+        f"With {listing((band.label for band in model.bands), 8)}, the built-in model {name} is "
+        f"typically off by a factor of {', '.join(f'{error:.2f} {on}' for on, error in errors)}. "
+        f"It has not been checked against satellite match-ups. {model.about['credit']}"
     )
     return replace(model, about={**model.about, "built_in": name})

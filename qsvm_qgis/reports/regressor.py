@@ -7,10 +7,12 @@ from typing import cast
 import numpy as np
 
 from qsvm_qgis.core.model.chlorophyll import find_ocx
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.training.baselines import CONSTANT, baselines
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.regression import Regression
+from qsvm_qgis.core.training.tasks.starting import PreparedCorrection
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.reports import page
@@ -19,6 +21,7 @@ from qsvm_qgis.reports.page import Html
 
 _OURS = "This model"
 _LOG_SPAN = 10  # over a narrower range, a logarithmic axis has no round ticks
+_MOST_STATIONS = 200
 
 
 def ocx_estimates(task: Regression, samples: Samples) -> dict[str, np.ndarray]:
@@ -34,8 +37,12 @@ def sections(
     refitted = baselines(held_out, training.folds)
     published = ocx_estimates(task, held_out.samples)
     rivals = refitted | {name: replace(held_out, predicted=v) for name, v in published.items()}
+    if isinstance(prepared := training.prepared, PreparedCorrection):
+        uncorrected = replace(held_out, predicted=prepared.uncorrected(held_out.samples.spectra))
+        name = f"{prepared.base.about['name']}, uncorrected"
+        refitted, rivals = {name: uncorrected} | refitted, {name: uncorrected} | rivals
     drawn = {name: each.predicted for name, each in refitted.items() if name != CONSTANT}
-    unit = "mg/m³" if task.is_chlorophyll else ""
+    unit = link.water_variable.unit if link.water_variable else ""
     least = min(held_out.samples.target.min(), held_out.predicted.min())
     is_log = link.logarithmic and bool(0 < _LOG_SPAN * least < held_out.samples.target.max())
     return [
@@ -46,6 +53,39 @@ def sections(
         ),
         lambda: _trust(training, link, held_out, bool(published)),
     ]
+
+
+def stations_section(training: Training, ids: Sequence[int]) -> Html:
+    """For a correction: each station beside the built-in model, and beside the corrected one."""
+    prepared, held_out = training.prepared, training.held_out
+    if not isinstance(prepared, PreparedCorrection):
+        return Html()
+    samples, name = held_out.samples if held_out else training.samples, prepared.base.about["name"]
+    if held_out:
+        corrected, note = held_out.predicted, "Each station was corrected without its own group."
+    else:
+        model = cast(Regressor, training.model)
+        corrected = model.link.values(model.levels(samples.spectra))
+        note = "The correction has seen these stations, so its residuals are no test of it."
+    estimates = prepared.uncorrected(samples.spectra), corrected
+    rows = []
+    for row in np.argsort(samples.origin, kind="stable")[:_MOST_STATIONS]:
+        measured = samples.target[row]
+        rows.append([ids[samples.origin[row]], page.number(measured)])
+        for each in estimates:
+            rows[-1] += [page.number(each[row]), f"×\u00a0{measured / each[row]:.2f}"]
+    header = ["Station", "Measured", "Uncorrected", "Residual", "Corrected", "Residual"]
+    return page.section(
+        "Each station",
+        page.table(header, rows),
+        page.note(
+            f"In mg/m³. A residual is the measurement over the estimate. {note} Part of the "
+            "stations' error is that of their days, so the model keeps "
+            f"{prepared.kept:.0%} of its correction to the built-in model {name}. More days "
+            "raise that share."
+        ),
+        page.note(f"These are the first {_MOST_STATIONS}.") if len(samples) > len(rows) else "",
+    )
 
 
 def _error(held_out: HeldOutValues) -> str:
@@ -70,7 +110,7 @@ def _headline(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> H
         headline = page.headline(verdict, f"{_error(held_out)} {what}", constant)
     groups = len(np.unique(held_out.samples.groups))
     note = page.note(
-        f"Each of the {groups:,} places or groups "
+        f"Each of the {groups:,} places, days or groups "
         "was predicted by a model that was scaled, tuned and fitted without it."
     )
     return page.join([headline, note])

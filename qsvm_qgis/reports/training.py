@@ -49,7 +49,7 @@ class Provenance:
 def summary(training: Training) -> str:
     """One sentence for the log."""
     if training.held_out is None:
-        return "The model could not be validated: no polygon or station could be held out."
+        return "The model could not be validated: no polygon, station or day could be held out."
     return training.held_out.summary()
 
 
@@ -72,6 +72,7 @@ def write_training_report(
         top = [map_accuracy_headline(accuracy), page.section("Agreement with the samples")]
         steps = [lambda: page.join(top), *steps, lambda: points_section(accuracy)]
     steps += [
+        lambda: regressor.stations_section(training, provenance.ids),
         lambda: _scenes_section(training, provenance.scenes, progress.quiet()),
         lambda: importance_section(training, progress.quiet()),
         lambda: tuning_section(training.tuned.surface),

@@ -43,13 +43,19 @@ def test_a_built_in_model_maps_the_water_alone_with_no_stations(shore):
     estimate = shore.estimate(**LAKES)
     assert factor(estimate[:3], CHLOROPHYLL) < 1.5 and np.isnan(estimate[3:]).all()
     assert "GLORIA" in shore.log and "WATER_MASK leaves out land" in shore.log
+    assert all(words in shore.log for words in ("field spectra", "simulated haze", "match-ups"))
 
 
-def test_without_the_mask_a_cloud_gets_a_value_and_is_marked(shore):
-    cloud = 3 + list(NOT_WATER).index("cloud")
-    assert np.isfinite(shore.estimate(**LAKES, WATER_MASK="off")).all()
-    applicable = shore.estimate(layer="OUTPUT_APPLICABILITY", **LAKES, WATER_MASK="off")
+def test_what_is_not_applicable_has_no_value_unless_it_is_forced(shore):
+    cloud, unmasked = 3 + list(NOT_WATER).index("cloud"), {**LAKES, "WATER_MASK": "off"}
+    applicable = shore.estimate(layer="OUTPUT_APPLICABILITY", **unmasked)
     assert applicable[:3].all() and not applicable[cloud].any()
+    assert f"({np.mean(applicable == 0):.1%})" in shore.log and "left out of the map" in shore.log
+    for layer in ("OUTPUT", "OUTPUT_LOWER"):
+        forced = shore.estimate(layer=layer, **unmasked, FORCE_VALUE=True)
+        assert np.isfinite(forced).all() and "are kept" in shore.log
+        left = shore.estimate(layer=layer, **unmasked)
+        assert_array_equal(left, np.where(applicable, forced, np.nan))
 
 
 def test_the_water_mask_adds_to_the_users_own(shore):
@@ -86,12 +92,16 @@ def test_the_offset_stops_training_too_unless_the_model_is_to_learn_it(shore):
 def test_three_stations_on_water_give_a_map_and_one_on_land_is_skipped(shore, run):
     stations, output = shore.stations([(2, 0), (10, 1), (17, 2), (5, 3)]), shore.path("tif")
     outputs = {"OUTPUT": output, "OUTPUT_MODEL": shore.model, "OUTPUT_REPORT": shore.path("html")}
-    outcome = run("trainregressor", INPUT=shore.scene(), SAMPLES=stations, FIELD="chl", **outputs)
+    inputs = {"INPUT": shore.scene(), "SCENE_DATE": "2024-08-12", "SAMPLES": stations}
+    outcome = run("trainregressor", **inputs, FIELD="chl", **outputs)
     assert "under the mask: id 4" in outcome.log
     assert "built-in model lakes" in outputs["OUTPUT_REPORT"].read_text()
     estimate, measured = read_raster(output), 1.8 * CHLOROPHYLL
-    assert np.isnan(estimate[3:]).all() and factor(estimate[:3], measured) < 1.2
-    assert factor(shore.estimate(**LAKES)[:3], measured) > 1.4
+    uncorrected = factor(shore.estimate(**LAKES)[:3], measured)
+    # One scene is one day, which corrects half of the error and cannot be validated.
+    assert np.isnan(estimate[3:]).all() and uncorrected > 1.4
+    assert factor(estimate[:3], measured) == pytest.approx(np.sqrt(uncorrected), rel=0.05)
+    assert "other days" in outcome.log and "typical error" not in outcome.log.lower()
     assert_array_equal(shore.estimate(MODEL=shore.model), estimate)
 
 
@@ -113,7 +123,7 @@ def test_too_few_stations_say_how_many_are_needed(shore):
 
 
 def test_a_built_in_model_predicts_a_table_as_it_maps_a_raster(shore):
-    rows = rows_of(lake(CHLOROPHYLL)[:, :4] / np.pi, CHLOROPHYLL)
+    rows = rows_of(lake(CHLOROPHYLL)[:, :5] / np.pi, CHLOROPHYLL, [*RRS, "Rrs842"])
     predicted = shore.predict(rows, MODEL=None, **LAKES)
     assert_allclose(predicted, shore.estimate(**LAKES)[0], rtol=1e-3)
     upper = np.array([row["upper"] for row in shore.features])
@@ -126,7 +136,7 @@ def test_unnamed_bands_are_paired_with_a_built_in_model_by_hand(shore):
         shore.estimate(names=(), **LAKES)
     estimate = shore.estimate(names=(), **LAKES, BAND_ORDER="1,2,3,4")
     assert "land and cloud are not masked" in shore.log
-    assert_allclose(estimate[:3], shore.estimate(**LAKES)[:3])
+    assert_allclose(estimate[:3], shore.estimate(SCENE[:4], BANDS[:4], **LAKES)[:3])
 
 
 def test_exactly_one_model_is_asked_for(shore):
@@ -179,7 +189,7 @@ def test_the_amazon_has_chlorophyll_on_its_river_alone(shore, run, data):
     with refused("offset was not taken off"):
         run("estimateraster", INPUT=scene, OUTPUT=output, **LAKES)
     stack = run("stackbands", INPUTS=[str(scene)], OFFSET=-0.1, OUTPUT=shore.path("tif"))["OUTPUT"]
-    run("estimateraster", INPUT=stack, OUTPUT=output, **LAKES)
+    run("estimateraster", INPUT=stack, OUTPUT=output, **LAKES, FORCE_VALUE=True)
     mapped = np.isfinite(read_raster(output))
 
     def share(cover):

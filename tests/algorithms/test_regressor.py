@@ -215,7 +215,7 @@ def test_odd_pixels_are_estimated_marked_or_counted(sea):
     scene[:, 1, 0] = [0.05, 0.0001, 0.04, 0.0001, 0.001]
     scene[4, 2, :2] = 0, -0.001
     scene[1, 3, 0] = np.nan
-    value, applicable = sea.estimate(scene, ["OUTPUT_APPLICABILITY"])
+    value, applicable = sea.estimate(scene, ["OUTPUT_APPLICABILITY"], FORCE_VALUE=True)
     assert 5 < value[0, 39] < 30
     assert applicable[1, 0] == 0 and 0.005 < value[1, 0] < 100 and applicable[4:].all()
     assert np.argwhere(np.isnan(value)).tolist() == [[2, 0], [2, 1], [3, 0]]

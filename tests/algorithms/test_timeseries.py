@@ -134,6 +134,28 @@ def test_estimated_maps_bring_their_scenes_dates_to_the_plot(series, run, tmp_pa
     assert "<img" in text and "&lt;b&gt;$x^$" in text and "mg/m³" in text
 
 
+def test_bounds_among_the_maps_give_the_interval(series, tmp_path):
+    def layer(name, values, day="20240703"):
+        return write_raster(tmp_path / f"{name}_{day}.tif", values, [name])
+
+    maps = [layer("upper", 3 * VALUES), layer("chl", VALUES), layer("lower", VALUES / 2)]
+    report = tmp_path / "series.html"
+    july, august, *_ = series([*maps, layer("chl", VALUES, "20240801")], OUTPUT_REPORT=report)
+    assert (july["lower"], july["median"], july["upper"]) == (9.75, 19.5, 58.5)
+    assert (august["lower"], august["median"]) == (None, 19.5) and "90%" in report.read_text()
+    with refused("is the upper bound of a map"):
+        series([maps[1], layer("upper", VALUES, "20240801")])
+
+
+def test_water_that_is_not_applicable_has_no_median(series, run, tmp_path):
+    pink = np.tile(np.float32([0.03, 0.004, 0.03])[:, None, None], (1, 10, 10))
+    scene = write_raster(tmp_path / "pink.tif", pink, ["rhos_490", "rhos_560", "rhos_665"])
+    output = tmp_path / "chl_20240703.tif"
+    run("estimateraster", INPUT=scene, BUILT_IN="lakes", OUTPUT=output, SKIP_RANGE_CHECK=True)
+    rows = series([output], OUTPUT_REPORT=tmp_path / "series.html")
+    assert [(row["median"], row["valid_share"]) for row in rows] == [(None, 0)] * 2
+
+
 @pytest.mark.parametrize(
     ("name", "values", "shapes", "message"),
     [

@@ -52,7 +52,7 @@ def map_options(run: Run, scene: Scene | None) -> MapOptions:
     return MapOptions(
         extent,
         matching(run),
-        **run.named(run.flag, "SKIP_RANGE_CHECK", "FORCE_CLASS"),
+        **run.named(run.flag, "SKIP_RANGE_CHECK", "FORCE_CLASS", "FORCE_VALUE"),
         **run.named(run.text, "SCHEDULER"),
         **run.named(run.choice, "SMOOTHING", "WATER_MASK"),
         **run.named(run.number, "MIN_CONFIDENCE"),

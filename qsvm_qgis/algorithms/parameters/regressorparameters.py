@@ -11,8 +11,17 @@ def water_mask() -> declare.Parameter:
         "WATER_MASK",
         "Water mask",
         "Leaves out land, cloud and the mixed shore, as the raster's own bands show them; blooms "
-        "and muddy water stay. auto does so for chlorophyll, and on for any variable.",
+        "and muddy water stay. auto does so for a variable of water, and on for any.",
         defaults.WATER_MASKS,
+    )
+
+
+def force_value() -> declare.Parameter:
+    return declare.flag(
+        "FORCE_VALUE",
+        "Keep values that are not applicable",
+        "A map of chlorophyll, suspended matter or Secchi depth otherwise has none where a "
+        "spectrum is unlike the training data. They mean little. A generic map always keeps them.",
     )
 
 
@@ -33,7 +42,7 @@ def model_or_built_in(trainer: str) -> list[declare.Parameter]:
         "BUILT_IN",
         "Or a built-in chlorophyll model",
         "It needs no stations. ocean takes bands near 443, 490 and 560 nm. lakes takes 490, 560 "
-        "and 665 nm, and is far better with the red edge at 705 nm too.",
+        "and 665 nm, and is far better with the red edge at 705 nm and an infrared band too.",
         defaults.BUILT_IN,
         defaultValue=None,
         optional=True,

@@ -25,10 +25,10 @@ _TOLERANCE_NM = 13.5  # from the models' green band, 560 nm, to MODIS's at 547
 def built_in(name: str, bands: Sequence[Band], paired: int = 0) -> Regressor:
     """The best form of a built-in model for these bands, or for so many `paired` by hand."""
     if paired:
-        for model in forms(name):
-            if len(model.bands) == paired:
-                return model
-        lists = (", ".join(band.label for band in model.bands) for model in forms(name))
+        by_count = {len(model.bands): model for model in reversed(forms(name))}
+        if paired in by_count:
+            return by_count[paired]
+        lists = (", ".join(band.label for band in model.bands) for model in by_count.values())
         raise InputError(f"BAND_ORDER has {paired} bands, but {name} takes {'; or '.join(lists)}.")
     if not (found := _suited(name, bands)):
         raise InputError(lacking(name, bands))

@@ -19,6 +19,7 @@ _LEAST_RADIUS = 0.9
 # A few stations of any set are faulty, so its edge is taken this far in from either end.
 _FAULTY = 0.02
 _BRIGHTER = 2.0  # the sun, the wind and the atmospheric correction change brightness this much
+_HAZIER = 2.0  # room for haze on top of that, where it does not move the features
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,38 @@ class Waters:
     places: the indices of the bands that it uses
     brightness: the range of their mean
     ndci: the highest that is usual. A denser bloom than any seen looks like the densest otherwise
+    contrast: the range of the mean step between them. Haze cannot move it, so where it is given,
+        `brightness` only keeps cloud out
     """
 
     places: tuple[int, ...]
     brightness: tuple[float, float]
     red_edge: RedEdge | None = None
     ndci: float = 1.0
+    contrast: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, spectra: np.ndarray, places: tuple[int, ...], red_edge: RedEdge | None) -> "Waters":
-        ends = [_FAULTY, 1 - _FAULTY]
-        low, high = np.quantile(np.abs(spectra[:, places]).mean(axis=1), ends).tolist()
-        ndci = np.quantile(red_edge.ndci(spectra), ends[1], method="higher") if red_edge else 1
-        return cls(places, (low / _BRIGHTER, high * _BRIGHTER), red_edge, float(ndci))
+    def of(
+        cls, spectra: np.ndarray, places: tuple[int, ...], red_edge: RedEdge | None, by_steps: bool
+    ) -> "Waters":
+        chosen = spectra[:, places]
+        ndci = np.quantile(red_edge.ndci(spectra), 1 - _FAULTY, method="higher") if red_edge else 1
+        contrast = _usual_sizes(np.diff(chosen, axis=1)) if by_steps else None
+        return cls(places, _usual_sizes(chosen), red_edge, float(ndci), contrast)
 
     def check(self, sizes: Sizes) -> None:
         require(self.places and all(0 <= index < sizes.bands for index in self.places), "waters")
+        require(len(self.places) > 1 or not self.contrast, "waters")
 
     def contains(self, spectra: np.ndarray) -> np.ndarray:
-        brightness = np.abs(spectra[:, self.places]).mean(axis=1)
-        inside = (brightness >= self.brightness[0]) & (brightness <= self.brightness[1])
+        chosen, (darkest, brightest) = spectra[:, self.places], self.brightness
+        brightness = np.abs(chosen).mean(axis=1)
+        if self.contrast:
+            steps = np.abs(np.diff(chosen, axis=1)).mean(axis=1)
+            inside = (steps >= self.contrast[0]) & (steps <= self.contrast[1])
+            inside &= brightness <= _HAZIER * brightest
+        else:
+            inside = (brightness >= darkest) & (brightness <= brightest)
         if self.red_edge:
             inside &= self.red_edge.ndci(spectra) <= self.ndci
         return np.asarray(inside)
@@ -57,9 +70,23 @@ class Waters:
         return self.brightness[0] * _BRIGHTER >= brightness
 
     def including(self, spectra: np.ndarray) -> "Waters":
-        other = self.of(spectra, self.places, self.red_edge)
-        ends = (*self.brightness, *other.brightness)
-        return replace(self, brightness=(min(ends), max(ends)), ndci=max(self.ndci, other.ndci))
+        other = self.of(spectra, self.places, self.red_edge, bool(self.contrast))
+        ends, steps = (
+            self.brightness + other.brightness,
+            (self.contrast or ()) + (other.contrast or ()),
+        )
+        return replace(
+            self,
+            brightness=(min(ends), max(ends)),
+            ndci=max(self.ndci, other.ndci),
+            contrast=(min(steps), max(steps)) if steps else None,
+        )
+
+    def scaled(self, low: float, high: float) -> "Waters":
+        """With the lower ends of its ranges times `low`, and the upper ends times `high`."""
+        (darkest, brightest), steps = self.brightness, self.contrast
+        contrast = (steps[0] * low, steps[1] * high) if steps else None
+        return replace(self, brightness=(darkest * low, brightest * high), contrast=contrast)
 
 
 @dataclass(frozen=True)
@@ -128,6 +155,12 @@ class Domain:
         """(n, features): whether each feature lies within the training points' range."""
         slack = _RANGE_SLACK * (self.high - self.low)
         return np.asarray((points >= self.low - slack) & (points <= self.high + slack))
+
+
+def _usual_sizes(values: np.ndarray) -> tuple[float, float]:
+    """The range to accept for the mean size of a row."""
+    low, high = np.quantile(np.abs(values).mean(axis=1), [_FAULTY, 1 - _FAULTY]).tolist()
+    return low / _BRIGHTER, high * _BRIGHTER
 
 
 def _axes(points: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsvm_qgis.core.model.transforms import KINDS, Bands, SoftLogs
+from qsvm_qgis.core.model.transforms import KINDS, Bands, SoftLogs, Steps
 from qsvm_qgis.core.stored import Sizes, require
 
 # A spread under this share of the mean is float32's rounding, so the feature is constant.
@@ -52,6 +52,7 @@ class Features:
         require(
             self.kind in KINDS and all(0 <= p < sizes.bands for p in places), "kind of features"
         )
+        require(len(self.places) > 1 or KINDS[self.kind] is not Steps, "places")
         knees = sizes.bands if KINDS[self.kind] is SoftLogs else 0
         require(len(self.knees) == knees and all(knee > 0 for knee in self.knees), "knees")
         width = self.transform.raw(np.ones((1, sizes.bands))).shape[1]

@@ -116,4 +116,32 @@ class SpectralShapes(Ratios):
         return deviations
 
 
-KINDS = {"bands": Bands, "softlogs": SoftLogs, "ratios": Ratios, "shapes": SpectralShapes}
+class Steps(Ratios):
+    """The difference between each band and the one before it, as a share of all the differences.
+
+    Haze and glint that add the same to every band cannot move these.
+    """
+
+    def raw(self, spectra: np.ndarray) -> np.ndarray:
+        steps = np.diff(spectra[:, list(self.places)].astype(float), axis=1)
+        total = np.abs(steps).sum(axis=1, keepdims=True)
+        return np.asarray(steps / np.maximum(total, np.finfo(float).tiny))
+
+    def plain(self, raw: np.ndarray) -> np.ndarray:
+        return raw
+
+    def labels(self, bands: list[str]) -> list[str]:
+        pairs = pairwise(bands[index] for index in self.places)
+        return [f"the step from {earlier} to {later}" for earlier, later in pairs]
+
+    def scales(self, deviations: np.ndarray) -> np.ndarray:
+        return deviations
+
+
+KINDS = {
+    "bands": Bands,
+    "softlogs": SoftLogs,
+    "ratios": Ratios,
+    "shapes": SpectralShapes,
+    "steps": Steps,
+}

@@ -42,10 +42,10 @@ def in_units_of(
     if waters:
         green = model.features.reference
         own = _scale([(None, np.array(waters.brightness[1:]))])
-        low, high = np.array(waters.brightness) * factors[green] * own / _scale(sample)
+        low = high = float(factors[green] * own / _scale(sample))
         if np.isnan(ours[green]) != np.isnan(theirs[green]):  # the other side may be either
             low, high = low / math.pi, high * math.pi
-        waters = replace(waters, brightness=(float(low), float(high)))
+        waters = waters.scaled(low, high)
     features = model.features.for_values_times(factors)
     return replace(model, features=features, domain=replace(model.domain, waters=waters))
 

@@ -7,6 +7,7 @@ import numpy as np
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.chlorophyll import Ocx
 from qsvm_qgis.core.model.expansion import Expansion
+from qsvm_qgis.core.model.variables import WATER_VARIABLES, WaterVariable
 from qsvm_qgis.core.stored import Sizes, require
 
 _LARGEST_LOGARITHM = 88  # of a Float32
@@ -67,6 +68,7 @@ class ValueLink:
     spread: None without held-out samples. A version 1 model has one `interval` for all levels
     generic: whether a `logarithmic` variable is another than chlorophyll
     nonnegative: whether values and bounds stop at zero
+    variable: which other one of `WATER_VARIABLES` a `generic` variable is, if any
     """
 
     logarithmic: bool
@@ -80,6 +82,7 @@ class ValueLink:
     generic: bool = False
     nonnegative: bool = False
     shift: float = 0.0
+    variable: str = ""
 
     def check(self, sizes: Sizes) -> None:
         (low, high), (below, above) = self.limits, self.interval or (0, 0)
@@ -88,10 +91,15 @@ class ValueLink:
             above = self.spread.above.max() * _ODDNESS[1]
         require(not self.logarithmic or high + max(above, 0) < _LARGEST_LOGARITHM, "limits")
         require(self.logarithmic or not self.ocx, "OCx")
+        require(not self.variable or self.variable in WATER_VARIABLES, "variable")
 
     @property
     def is_chlorophyll(self) -> bool:
         return self.logarithmic and not self.generic
+
+    @property
+    def water_variable(self) -> WaterVariable | None:
+        return WATER_VARIABLES.get("chlorophyll" if self.is_chlorophyll else self.variable)
 
     def baseline(self, spectra: np.ndarray) -> np.ndarray:
         """(n,). OCx is clamped too: it gives 17,000 mg/m³ at the edge of its range."""

@@ -5,10 +5,12 @@ For a regressor those are simple estimates. For a QPU it is the same training wi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from qsvm_qgis.core.model.chlorophyll import find_ocx, find_red_edge
+from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.chance import Chance
 from qsvm_qgis.core.training.tasks.base import HeldOut
@@ -112,9 +114,10 @@ def baselines(held_out: HeldOutValues, folds: Sequence[Fold]) -> dict[str, HeldO
     """By name: a constant, and for chlorophyll the band ratios that the wavelengths allow."""
     estimates = {CONSTANT: held_out.constant}
     wavelengths = [band.wavelength for band in folds[0].model.bands]
-    if held_out.logarithmic and (ocx := find_ocx(wavelengths)):
+    is_chlorophyll = cast(ValueLink, folds[0].model.link).is_chlorophyll
+    if is_chlorophyll and (ocx := find_ocx(wavelengths)):
         estimates[OCX] = _refitted(ocx.log_ratio, _OCX_DEGREE, folds)
-    if held_out.logarithmic and (red_edge := find_red_edge(wavelengths)):
+    if is_chlorophyll and (red_edge := find_red_edge(wavelengths)):
         estimates[NDCI] = _refitted(red_edge.ndci, _NDCI_DEGREE, folds)
     return {name: replace(held_out, predicted=values) for name, values in estimates.items()}
 

@@ -19,7 +19,8 @@ _COARSE_PIXELS = 8  # stands in for that kilometre, where pixels are larger
 _WIDEST_SHARE = 0.2
 _HARDLY_WIDER = 1.25  # a polygon may take in what lies along its edge, however large it is
 _GAP_STEPS = 8  # the parts of a polygon are polygons of their own past a gap this wide
-_REGION_METRES = (100_000.0, 10_000.0)  # a large lake, and a small one
+# The side of a square that holds a large lake or a small one, and how near is too near to part.
+_REGION_METRES = ((100_000.0, 10_000.0), (10_000.0, 2000.0))
 _LEAST_REGIONS = 30  # six to a fold
 _MOST_PROBES = 5000  # enough for a median
 _DECIMALS = 3  # of a metre: a file's rounding must not change a group
@@ -53,12 +54,17 @@ def independent_groups(
 def regions(places: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Stations' groups, joined within the largest squares that leave enough to validate on.
 
-    Stations of one lake or bay err alike, even when they are many kilometres apart.
+    Stations of one lake or bay err alike, even when they are many kilometres apart. Those that lie
+    close together go to the square of their centre, so that its edge does not part them.
     """
     known = ~np.isnan(places).any(axis=1)
-    for metres in _REGION_METRES if known.any() else ():
+    located = np.round(places[known], _DECIMALS)
+    for side, reach in _REGION_METRES if known.any() else ():
+        cluster = _numbered(_chained(located, reach))
+        sums = np.column_stack([np.bincount(cluster, axis) for axis in located.T])
+        centres = np.round(sums / np.bincount(cluster)[:, None], _DECIMALS)
         square = np.arange(len(places))
-        square[known] = len(places) + _numbered(np.round(places[known], _DECIMALS) // metres)
+        square[known] = len(places) + _numbered(centres[cluster] // side)
         joined = _components(groups, groups.max() + 1 + square)[groups]
         if len(np.unique(joined[known])) >= _LEAST_REGIONS:
             return np.asarray(joined)
@@ -83,8 +89,7 @@ def separate_polygons(ids: np.ndarray, places: np.ndarray) -> np.ndarray:
     for index in np.flatnonzero(np.hypot(*extents.T) > least_gap):
         rows = order[starts[index] : ends[index]]
         gap = max(least_gap, _GAP_STEPS * _steps(places[rows])[1])
-        leader, links = _links(places[rows], np.zeros(len(rows), int), gap)
-        pieces[rows] = _components(*np.hstack([links.T, [leader, leader]]))[leader]
+        pieces[rows] = _chained(places[rows], gap)
     return _numbered(ids, pieces)
 
 
@@ -92,6 +97,12 @@ def equal_rows(table: np.ndarray) -> list[np.ndarray]:
     """The indices of each set of equal rows, with the sets in the order of their values."""
     _, number, sizes = np.unique(table, return_inverse=True, return_counts=True, axis=0)
     return np.split(np.argsort(number.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+
+
+def _chained(places: np.ndarray, reach: float) -> np.ndarray:
+    """(n,), equal for places that steps of up to about `reach` lead between."""
+    leader, links = _links(places, np.zeros(len(places), int), reach)
+    return np.asarray(_components(*np.hstack([links.T, [leader, leader]]))[leader])
 
 
 def _clumps(places: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ class Records:
     labels: by feature, its class or its value
     pixels: as in `Samples`
     given_groups: by feature, if the user gave them
+    days: (records,), equal for those of one day or one scene, where that is known
     """
 
     bands: tuple[Band, ...]
@@ -33,6 +34,7 @@ class Records:
     labels: Sequence[Any]
     pixels: np.ndarray | None = None
     given_groups: np.ndarray | None = None
+    days: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Records":
         return replace(
@@ -42,6 +44,7 @@ class Records:
             polygon=self.polygon[rows],
             places=self.places[rows],
             pixels=None if self.pixels is None else self.pixels[rows],
+            days=None if self.days is None else self.days[rows],
         )
 
     def groups(self, classes: np.ndarray | None = None) -> np.ndarray:

@@ -154,23 +154,40 @@ class ClassLayers(MapLayers):
 
 @dataclass(frozen=True)
 class ValueLayers(MapLayers):
+    """A variable of water has no value at unfamiliar pixels, unless `force` keeps it."""
+
     model: Regressor
+    force: bool = False
 
     KNOWN = (MAIN, LOWER, UPPER, APPLICABILITY)
-    fate = "their estimates are kept, but cannot be trusted. OUTPUT_APPLICABILITY shows where"
+
+    @property
+    def keeps_unfamiliar(self) -> bool:
+        return self.force or not self.model.link.water_variable
+
+    @property
+    def fate(self) -> str:
+        if self.keeps_unfamiliar:
+            return (
+                "their estimates are kept, but cannot be trusted. OUTPUT_APPLICABILITY shows where"
+            )
+        return "they are not applicable, and are left out of the map. FORCE_VALUE keeps them"
 
     def values(self, name: str, prediction: Prediction) -> np.ndarray:
         if name == APPLICABILITY:
             return np.where(np.isnan(prediction.value), 255, prediction.familiar)
+        levels = prediction.value
+        if not self.keeps_unfamiliar:
+            levels = np.where(prediction.familiar, levels, np.nan)
         if name == MAIN:
-            return self.model.link.values(prediction.value)
-        return self.model.link.bound(prediction.value, prediction.oddness, name == UPPER)
+            return self.model.link.values(levels)
+        return self.model.link.bound(levels, prediction.oddness, name == UPPER)
 
     def _style(self, name: str, dataset: gdal.Dataset, path: Path, sample: np.ndarray) -> None:
         link, unit = self.model.link, ""
-        if link.is_chlorophyll:
-            dataset.GetRasterBand(1).SetUnitType("mg m-3")
-            unit = " mg/m³"
+        if variable := link.water_variable:
+            dataset.GetRasterBand(1).SetUnitType(variable.file_unit)
+            unit = f" {variable.unit}"
         span = sample if len(sample) else link.values(np.array(link.limits))
         stops = ramps.stops(span, link.logarithmic)
         ramps.write_ramp(path, stops, ramps.colours_of(self.model), unit)

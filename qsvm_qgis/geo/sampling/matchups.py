@@ -1,5 +1,6 @@
 """Which stations were sampled near the time of which scene."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,15 +11,17 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
-from qsvm_qgis.geo.description.dates import near_in_time, period, year_first
+from qsvm_qgis.geo.description.dates import near_in_time, parse_period, period, year_first
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.tables.table import Rows, Table
 
 _DATE_COLUMNS = ("date_time", "datetime", "date_time_utc", "date", "sampling_date", "sample_date")
 # NASA's rule for ocean match-ups, for a user who names the field.
 _STRICT_HOURS = 3.0
-# For a field that was only found: algae change within days, and plants or soil within weeks.
-_LOOSE_HOURS = {"chlorophyll": 3 * 24.0, "generic": 30 * 24.0}
+# For a field that was only found: water changes within days, and plants or soil within weeks.
+_WATER_HOURS, _LAND_HOURS = 3 * 24.0, 30 * 24.0
+_NIGHT_SECONDS = 8 * 3600  # parts two days of sampling in any time zone, as midnight UTC does not
+_CLOCK = re.compile(r" \d+:\d.*")
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,12 @@ class MatchUps:
         """DATE_FIELD, or else the usual one if a scene has a date too; empty for none."""
         if self.ignore_dates:
             return ""
-        if self.date_field:
-            return self.date_field
         is_dated = self.scene_date or any(raster.description.period_of() for raster in rasters)
-        return (table.find(*_DATE_COLUMNS) or "") if is_dated else ""
+        return self.day_column(table) if is_dated or self.date_field else ""
+
+    def day_column(self, table: Table) -> str:
+        """DATE_FIELD, or else the usual one; empty for none."""
+        return self.date_field or table.find(*_DATE_COLUMNS) or ""
 
     def in_time(
         self, rows: Rows, column: str, rasters: Sequence[Raster], variable: str, progress: Progress
@@ -63,7 +68,8 @@ class MatchUps:
             return np.ones((len(rasters), len(rows.ids)), bool)
         hours = self.date_tolerance
         if hours is None:
-            hours = _STRICT_HOURS if self.date_field else _LOOSE_HOURS[variable]
+            loose = _LAND_HOURS if variable == "generic" else _WATER_HOURS
+            hours = _STRICT_HOURS if self.date_field else loose
         periods = [raster.description.period_of() for raster in rasters]
         if self.scene_date.strip():
             periods[0] = period(self.scene_date.strip(), "SCENE_DATE")
@@ -91,3 +97,14 @@ class MatchUps:
             )
         report_skipped(rows.ids, ~near.any(axis=0), f"not sampled {when}", progress)
         return near
+
+
+def days_of(dates: Sequence[object]) -> np.ndarray:
+    """Equal for the dates of one day. One such as 01/02/2024 goes by its text."""
+    texts = [str(cell).removesuffix(".0") for cell in year_first(dates)]
+    starts = {text: found.start.timestamp() for text in set(texts) if (found := parse_period(text))}
+    ordered = sorted(starts, key=starts.__getitem__)
+    nights = np.diff([starts[text] for text in ordered], prepend=-np.inf) >= _NIGHT_SECONDS
+    day_of = dict(zip(ordered, np.cumsum(nights).tolist(), strict=True))
+    days = [f"day {day_of[text]}" if text in day_of else _CLOCK.sub("", text) for text in texts]
+    return np.asarray(np.unique(days, return_inverse=True)[1])

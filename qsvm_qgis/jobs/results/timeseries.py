@@ -13,6 +13,7 @@ from qsvm_qgis.core.facts.nametimes import split_time
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.mapping.maplayers import LOWER, UPPER
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.sampling.zones import Zones
 from qsvm_qgis.geo.tables.table import NewTable, Table
@@ -58,20 +59,60 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
     dated = sorted((each for scene in request.maps for each in _dated(scene)), key=_order)
     if not dated:
         raise InputError("INPUTS has no map.")
+    bounds = _bounds_of(dated)
     with writing({"report": request.report}, request) as paths:
         ids, names = _zone_names(request.zones, request.field, progress)
-        series = list(zip(*_read_all(dated, request.zones, progress.part(0, 0.9)), strict=True))
+        read = _read_all(dated, request.zones, progress.part(0, 0.9))
+        for index, ends in bounds.items():
+            read[index] = _with_bounds(read[index], {end: read[n] for end, n in ends.items()})
+        series = list(zip(*(read[index] for index in bounds), strict=True))
         _account_for(series, ids, progress)
         if request.report:
-            first = dated[0].scene.open()
-            unit = first.dataset.GetRasterBand(dated[0].band.number).GetUnitType()
+            first = dated[min(bounds)]
+            raster = first.scene.open()
+            unit = raster.dataset.GetRasterBand(first.band.number).GetUnitType()
             write_series_report(paths["report"], names, series, unit, progress)
+    fields = _FIELDS | {LOWER: float, UPPER: float} if any(bounds.values()) else _FIELDS
     rows = (
-        (None, [number, name, taken.date().isoformat(), median, high - low, low, high, *rest])
+        (None, [number, name, *_cells(summary)][: len(fields)])
         for number, name, summaries in zip(ids, names, series, strict=True)
-        for taken, low, median, high, *rest in summaries
+        for summary in summaries
     )
-    return NewTable(_FIELDS, rows)
+    return NewTable(fields, rows)
+
+
+def _with_bounds(
+    zones: list[ZoneSummary], bounds: Mapping[str, list[ZoneSummary]]
+) -> list[ZoneSummary]:
+    if LOWER in bounds:
+        zones = [z._replace(lower=b.median) for z, b in zip(zones, bounds[LOWER], strict=True)]
+    if UPPER in bounds:
+        zones = [z._replace(upper=b.median) for z, b in zip(zones, bounds[UPPER], strict=True)]
+    return zones
+
+
+def _cells(zone: ZoneSummary) -> list[object]:
+    spread = [zone.median, zone.q75 - zone.q25, zone.q25, zone.q75]
+    seen = [zone.valid_share, zone.pixels, zone.source]
+    return [zone.taken.date().isoformat(), *spread, *seen, zone.lower, zone.upper]
+
+
+def _bounds_of(dated: Sequence[_Dated]) -> dict[int, dict[str, int]]:
+    """For the index of each map, those of its bounds. Bounds without any map count as maps."""
+    ends = {index for index, each in enumerate(dated) if each.band.name in (LOWER, UPPER)}
+    if len(ends) in (0, len(dated)):
+        return {index: {} for index in range(len(dated))}
+    bounds: dict[int, dict[str, int]] = {n: {} for n in range(len(dated)) if n not in ends}
+    keys = [(each.taken, each.scene.open().grid) for each in dated]
+    for index in sorted(ends):
+        maps, end = [n for n in bounds if keys[n] == keys[index]], dated[index].band.name
+        if len(maps) != 1 or end in bounds[maps[0]]:
+            raise InputError(
+                f"{dated[index].scene.name} is the {end} bound of a map. INPUTS needs exactly one "
+                f"map of its date and grid, and one {end} bound for that."
+            )
+        bounds[maps[0]][end] = index
+    return bounds
 
 
 def _order(each: _Dated) -> tuple[datetime, str]:
@@ -153,9 +194,9 @@ def _read(dated: _Dated, zones: Zones, progress: Progress) -> list[ZoneSummary]:
     # The part of a lake beyond a map's edge is as unknown as the part under cloud.
     shares = np.divide(counts, np.maximum(covered, 1)) * zones.shares_on_grid
     return [
-        ZoneSummary(dated.taken, low, median, high, share, count, dated.scene.name)
-        for (low, median, high), share, count in zip(
-            quartiles, shares.tolist(), counts, strict=True
+        ZoneSummary(dated.taken, low, median, high, share, count, dated.scene.name, area > 0)
+        for (low, median, high), share, count, area in zip(
+            quartiles, shares.tolist(), counts, covered, strict=True
         )
     ]
 
@@ -181,7 +222,7 @@ def _account_for(
     series: Sequence[Sequence[ZoneSummary]], ids: list[int], progress: Progress
 ) -> None:
     counts = np.array([[reading.pixels for reading in readings] for readings in series])
-    if not counts.any():
+    if not any(reading.is_on_map for readings in series for reading in readings):
         raise InputError("No zone has a valid pixel in any map. Check the CRS of both.")
     report_skipped(ids, ~counts.any(axis=1), "without a valid pixel in any map", progress)
     empty = {series[0][date].source for date in np.flatnonzero(~counts.any(axis=0)).tolist()}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qsvm_qgis.core.model.variables import WATER_VARIABLES
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html
@@ -20,7 +21,10 @@ _LOG_SPAN = 30  # values that range over this factor are unreadable on a linear 
 
 
 class ZoneSummary(NamedTuple):
-    """One zone in one map. The quartiles are NaN where it has no valid pixel."""
+    """One zone in one map. The quartiles are NaN where it has no valid pixel.
+
+    lower, upper: the medians of its pixels' bounds, where those were given
+    """
 
     taken: datetime
     q25: float
@@ -29,6 +33,9 @@ class ZoneSummary(NamedTuple):
     valid_share: float
     pixels: int
     source: str
+    is_on_map: bool = True
+    lower: float = math.nan
+    upper: float = math.nan
 
 
 def write_series_report(
@@ -38,7 +45,7 @@ def write_series_report(
     unit: str,
     progress: Progress,
 ) -> None:
-    unit = "mg/m³" if unit == "mg m-3" else unit
+    unit = {each.file_unit: each.unit for each in WATER_VARIABLES.values()}.get(unit, unit)
     seen = [(name, [r for r in each if r.pixels]) for name, each in zip(names, series, strict=True)]
     largest = sorted(
         (zone for zone in seen if zone[1]), key=lambda zone: -max(r.pixels for r in zone[1])
@@ -50,12 +57,18 @@ def write_series_report(
             f"Zones: {len(names):,}. Maps: {len(series[0]):,}, "
             f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}."
         ),
-        _plots(largest[:_MOST_PLOTS], unit),
+        _plots(largest[:_MOST_PLOTS], unit) if largest else page.warning("No zone has a value."),
         page.note(
             "A dot is the median of a zone's valid pixels, and its bar spans their middle half. "
             f"A hollow dot has under {_ENOUGH:.0%} of the zone in view, and is not on the line."
             + (f" These are the {_MOST_PLOTS} largest zones." if len(largest) > _MOST_PLOTS else "")
         ),
+        page.note(
+            "The thin line is the 90% interval of a typical pixel. A zone's pixels err together, "
+            "so their median is hardly surer than one of them."
+        )
+        if any(reading.upper > reading.lower for _, readings in seen for reading in readings)
+        else "",
         page.section("Zones", _summary(seen[:_MOST_ROWS], unit)),
         page.note(f"These are the first {_MOST_ROWS}.") if len(seen) > _MOST_ROWS else "",
     ]
@@ -84,6 +97,9 @@ def _plot(axes: Any, readings: Sequence[ZoneSummary]) -> None:
     low, median, high, share = np.array([reading[1:5] for reading in readings]).T
     enough = share >= _ENOUGH
     axes.vlines(days, low, high, color=page.ACCENT, alpha=0.35, linewidth=4)
+    lower, upper = np.array([(reading.lower, reading.upper) for reading in readings]).T
+    axes.vlines(days, lower, upper, color=page.MUTED, linewidth=1)
+    low, high = np.fmin(low, lower), np.fmax(high, upper)
     axes.plot(days[enough], median[enough], "o-", color=page.ACCENT, markersize=5)
     axes.plot(days[~enough], median[~enough], "o", color=page.MUTED, markerfacecolor="white")
     if low.min() > 0 and high.max() > _LOG_SPAN * low.min():

@@ -41,13 +41,13 @@ def fitted_spread(
 
 
 def adjusted_spread(
-    prior: Spread, levels: np.ndarray, errors: np.ndarray, oddness: np.ndarray
+    prior: Spread, levels: np.ndarray, errors: np.ndarray, oddness: np.ndarray, groups: np.ndarray
 ) -> Spread:
-    """A built-in model's interval, scaled as far as a few local errors show."""
+    """A built-in model's interval, scaled as far as local errors show. A group counts as one."""
     width = prior.reach(levels, oddness, upper=True) - prior.reach(levels, oddness, upper=False)
     # A normal error's 90% interval is 3.29 standard deviations wide.
-    squares = np.sum((errors * 3.29 / width) ** 2)
-    scale = np.sqrt((_PRIOR_STATIONS + squares) / (_PRIOR_STATIONS + len(errors)))
+    squares, weights = (errors * 3.29 / width) ** 2, 1 / np.bincount(groups)[groups]
+    scale = np.sqrt((_PRIOR_STATIONS + weights @ squares) / (_PRIOR_STATIONS + weights.sum()))
     return replace(prior, below=prior.below * scale, above=prior.above * scale)
 
 

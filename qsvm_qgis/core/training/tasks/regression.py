@@ -22,6 +22,7 @@ from qsvm_qgis.core.model.features import Features, projected
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.transforms import KINDS
 from qsvm_qgis.core.model.valuelink import ValueLink
+from qsvm_qgis.core.model.variables import WATER_VARIABLES, refuse_faulty_values
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.folds import value_folds
@@ -36,13 +37,17 @@ from qsvm_qgis.core.training.tasks.scaling import (
     value_fit,
     without_wild_values,
 )
-from qsvm_qgis.core.training.tasks.starting import possible_starts, prepare_correction
+from qsvm_qgis.core.training.tasks.starting import (
+    possible_starts,
+    prepare_correction,
+    refuse_other_unit,
+)
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 
 _LEAST_STATIONS = 5  # one for each validation fold
 _LEAST_TO_CORRECT = 3  # the fewest among which one faulty station shows
 _SKEWED = 1.0  # the usual mark of a clearly skewed distribution
-_LONGEST_NM = 900  # beyond it water is black
+_INFRARED_NM, _LONGEST_NM = 735, 900  # beyond the first water is dark, and beyond the second black
 # Among more bands than this, neighbours differ by little but noise.
 _MOST_NEIGHBOURS = 20
 # Without a red edge, it takes this many stations for the finer features to beat plain ratios.
@@ -55,7 +60,10 @@ class Regression(Task):
 
     ocx: what the model learns to correct
     starts: built-in models, one of which it corrects instead
-    skewed: whether a generic target is one for logarithms, whichever `kind` this form of it has
+    skewed: whether another target is one for logarithms, whichever `kind` this form of it has
+    variable: as in `ValueLink`
+    rival_kind: features that take the place of `kind` if validation clearly prefers them
+    days: on how many the stations were sampled, if that is known
     """
 
     kind: str = "bands"
@@ -64,6 +72,9 @@ class Regression(Task):
     places: tuple[int, ...] = ()
     starts: tuple[Regressor, ...] = ()
     skewed: bool = False
+    variable: str = ""
+    rival_kind: str = ""
+    days: int | None = None
 
     @property
     def logarithmic(self) -> bool:
@@ -72,6 +83,10 @@ class Regression(Task):
     @property
     def is_chlorophyll(self) -> bool:
         return self.logarithmic and not self.skewed
+
+    @property
+    def is_of_water(self) -> bool:
+        return self.is_chlorophyll or bool(self.variable)
 
     @classmethod
     def of(
@@ -86,6 +101,8 @@ class Regression(Task):
         if settings.variable == "generic":
             skewed = _is_skewed(target)
             return cls(bands, source_bands, "softlogs" if skewed else "bands", skewed=skewed)
+        if settings.variable != "chlorophyll":
+            return cls(bands, source_bands, "softlogs", skewed=True, variable=settings.variable)
         if len(bands) < 2:
             raise InputError(
                 "Chlorophyll is estimated from band ratios, which need two bands or more."
@@ -100,7 +117,13 @@ class Regression(Task):
             ocx = None  # it is a poor guide in such waters, and worst for odd spectra
         is_enough = red_edge or len(target) >= _SHAPE_STATIONS
         kind = "shapes" if is_enough and 2 < len(places) <= _MOST_NEIGHBOURS else "ratios"
-        return cls(bands, source_bands, kind, reference, ocx, places, starts)
+        task = cls(bands, source_bands, kind, reference, ocx, places, starts)
+        if kind != "shapes" or ocx or not red_edge:
+            return task
+        # Steps lose nothing on clean spectra where an infrared band shows what is not the water's.
+        if (wavelengths[places[-1]] or 0) >= _INFRARED_NM:
+            return replace(task, kind="steps", rival_kind="shapes")
+        return replace(task, rival_kind="steps")
 
     @classmethod
     def gathered(
@@ -125,8 +148,10 @@ class Regression(Task):
                 f"Every sample has the value {target[0]:g}, so there is nothing to learn."
             )
         levels = task._link(target, task.logarithmic).levels_of(target)
-        if len(wild := target[without_wild_values(levels) != levels]):
-            named = listing(f"{value:g}" for value in wild)
+        is_wild = without_wild_values(levels) != levels
+        refuse_faulty_values(target[~is_wild], settings.variable)
+        if is_wild.any():
+            named = listing(f"{value:g}" for value in target[is_wild])
             progress.warn(
                 f"Values far beyond all the others are given little weight: {named}. "
                 "If they are fill values, add them to IGNORE_VALUES."
@@ -134,6 +159,11 @@ class Regression(Task):
         groups = records.groups()
         if records.given_groups is None:
             groups = regions(records.places, groups)
+        if records.days is not None and task.is_of_water:
+            task = replace(task, days=len(np.unique(records.days)))
+            if task.starts and (records.given_groups is None or task.days == 1):
+                groups = records.days
+        task._tell_of_days(progress)
         samples = records.samples(target, groups)
         if len(samples) > limit:
             progress.info(f"Using {limit:,} of {len(samples):,} samples.")
@@ -141,10 +171,14 @@ class Regression(Task):
 
     def check(self, samples: Samples, settings: Settings) -> None:
         limits.refuse_large_model(len(samples), len(self.bands), 0, settings.kernel)
+        if self.variable and samples.target.min() <= 0:
+            raise InputError(f"With VARIABLE={self.variable}, every value must be above zero.")
+        if self.starts:
+            refuse_other_unit(self.starts, samples)
 
     def prepare(self, samples: Samples, settings: Settings) -> Prepared:
         if self.starts:
-            return prepare_correction(self, self.starts, samples)
+            return prepare_correction(self, self.starts, samples, self.days)
         features = Features.fitted(samples.spectra, self.kind, self.reference, self.places)
         link, target = standardised(self._link(samples.target, self.logarithmic), samples)
         points, by_shape = features.points(samples.spectra), features.transform.by_shape
@@ -152,7 +186,8 @@ class Regression(Task):
         red_edge = find_red_edge([band.wavelength for band in self.bands]) if by_shape else None
         if by_shape:
             places = self.places or tuple(range(len(self.bands)))
-            domain = replace(domain, waters=Waters.of(samples.spectra, places, red_edge))
+            waters = Waters.of(samples.spectra, places, red_edge, by_steps=self.kind == "steps")
+            domain = replace(domain, waters=waters)
         # It pays where a few features carry the signal, as in lakes, and not in the open sea.
         if (red_edge or self.kind == "softlogs") and points.shape[1] <= MOST_AXES:
             features = replace(
@@ -169,7 +204,9 @@ class Regression(Task):
     def plainer(self, settings: Settings) -> "Regression | None":
         if self.starts:
             return replace(self, starts=()) if settings.start_from == "auto" else None
-        if self.skewed:
+        if self.rival_kind:
+            return replace(self, kind=self.rival_kind)
+        if self.skewed and not self.variable:
             return replace(self, kind="bands")
         return replace(self, ocx=None) if self.ocx and settings.ocx == "auto" else None
 
@@ -189,7 +226,7 @@ class Regression(Task):
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOutValues:
         estimates, oddness, constant = outputs
         return HeldOutValues(
-            samples, estimates, self.is_chlorophyll, oddness, constant, bool(self.starts)
+            samples, estimates, self.is_of_water, oddness, constant, bool(self.starts)
         )
 
     def usable(self, spectra: np.ndarray) -> np.ndarray:
@@ -200,6 +237,7 @@ class Regression(Task):
         """Without the scaling."""
         shift = _shift(target) if self.skewed and logarithmic else 0.0
         link = ValueLink(logarithmic, 0.0, 1.0, (0.0, 0.0), self.ocx, shift=shift)
+        link = replace(link, variable=self.variable)
         return replace(link, generic=not self.is_chlorophyll, nonnegative=bool(target.min() >= 0))
 
     def _kept(self, spectra: np.ndarray, target: np.ndarray, progress: Progress) -> np.ndarray:
@@ -207,13 +245,26 @@ class Regression(Task):
         if dropped := np.sum(~usable):
             green = self.bands[self.reference].label
             progress.warn(f"Dropped {dropped:,} samples with {green}, or every other band, ≤ 0.")
-        if self.is_chlorophyll and (dropped := np.sum(usable & (target <= 0))):
+        if self.is_of_water and (dropped := np.sum(usable & (target <= 0))):
+            title = WATER_VARIABLES[self.variable or "chlorophyll"].title
             progress.warn(
-                f"Dropped {dropped:,} samples with chlorophyll of zero or less. For a variable "
+                f"Dropped {dropped:,} samples with {title} of zero or less. For a variable "
                 "that can be negative, set VARIABLE to generic."
             )
             usable &= target > 0
         return usable
+
+    def _tell_of_days(self, progress: Progress) -> None:
+        if self.days == 1:
+            progress.info(
+                "All the stations are of one day or one scene, and share its error. They cannot "
+                "show the error on other days."
+            )
+        elif self.starts and self.days is None:
+            progress.info(
+                "The stations have no dates, so each place counts as sampled on a day of its own. "
+                "If some share a day, add a field named date: they share that day's error."
+            )
 
     @property
     def _least_stations(self) -> int:

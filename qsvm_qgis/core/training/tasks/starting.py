@@ -29,20 +29,34 @@ from qsvm_qgis.core.training.tasks.scaling import (
 _AUTO_STATIONS = 50  # with more, a model of their own does as well
 # One lake's spectra fill a small part of a built-in model's range, so its kernel is finer.
 _ZOOM = 2.5
+# Halfway, in logarithms, to the 1,000 between mg/m³ and mg/L.
+_OTHER_UNIT = 30
+# The variance of a day's error, over that of the error that a lake has on every day.
+_DAY_VARIANCE = 1.0
 
 
 @dataclass(frozen=True)
 class PreparedCorrection(PreparedValues):
-    """`mean_error` is that of the built-in model at the stations, which the link's offset holds."""
+    """
+    base: the built-in model
+    days: how many independent errors the stations amount to
+    """
 
-    mean_error: float
+    base: Regressor
+    days: int
+
+    @property
+    def kept(self) -> float:
+        """Part of what the stations show is their days' own error, which other days lack."""
+        return self.days / (self.days + _DAY_VARIANCE)
+
+    def uncorrected(self, spectra: np.ndarray) -> np.ndarray:
+        return self.base.link.values(self.base.levels(spectra))
 
     def model(self, expansion: Expansion) -> Regressor:
-        """Away from the n stations the correction is a constant. Only n / (n + 1) of it is kept."""
-        model, link = super().model(expansion), self.link
-        constant = self.mean_error + float(expansion.biases[0]) * link.scale
-        offset = link.offset - constant / (len(self.samples) + 1)
-        return replace(model, link=replace(link, offset=offset))
+        kept, uncorrected = self.kept, self.base.link.offset
+        offset = uncorrected + kept * (self.link.offset - uncorrected)
+        return replace(super().model(expansion), link=replace(self.link, offset=offset, scale=kept))
 
 
 def possible_starts(
@@ -53,7 +67,9 @@ def possible_starts(
     names: Sequence[str] = ()
     if name in defaults.BUILT_IN:
         if settings.variable != "chlorophyll":
-            raise InputError(f"START_FROM={name} is a chlorophyll model, and VARIABLE is generic.")
+            raise InputError(
+                f"START_FROM={name} is a chlorophyll model, and VARIABLE is {settings.variable}."
+            )
         if settings.ocx != "auto":
             raise InputError(
                 f"START_FROM={name} has made its own choice of OCx. Leave OCX at auto."
@@ -68,8 +84,21 @@ def possible_starts(
     return tuple(in_units_of(model, bands, sample, Progress()) for model in found)
 
 
+def refuse_other_unit(starts: Sequence[Regressor], samples: Samples) -> None:
+    """A correction keeps part of the built-in model's level, which is in mg/m³."""
+    ratios = [np.median(np.log(samples.target) - model.levels(samples.spectra)) for model in starts]
+    nearest = min(ratios, key=abs)
+    if abs(nearest) > np.log(_OTHER_UNIT):
+        way = "more" if nearest > 0 else "less"
+        raise InputError(
+            f"The stations have {np.exp(abs(nearest)):,.0f} times {way} "
+            "chlorophyll than their spectra show. Give it in mg/m³, which is µg/L: 1 mg/L is 1,000 "
+            "of those. For another quantity, set VARIABLE. START_FROM=none takes them as they are."
+        )
+
+
 def prepare_correction(
-    task: Task, starts: Sequence[Regressor], samples: Samples
+    task: Task, starts: Sequence[Regressor], samples: Samples, days: int | None
 ) -> PreparedCorrection:
     base = _best(starts, samples)
     link, points = base.link, base.features.points(samples.spectra)
@@ -88,12 +117,13 @@ def prepare_correction(
         link.scale,
         base.features.projection,
     )
-    mean = float(errors.mean())
+    mean = float(np.average(errors, weights=1 / np.bincount(samples.groups)[samples.groups]))
     # The errors keep their natural scale: a few stations say little of their spread.
     link = replace(link, start=start, scale=1.0, offset=link.offset + mean)
     fit = value_fit(points @ projection, errors - mean, samples, link, link)
     features = replace(base.features, projection=projection)
-    return PreparedCorrection(task, samples, features, link, fit, domain, mean)
+    days = min(days or samples.group_count, samples.group_count)
+    return PreparedCorrection(task, samples, features, link, fit, domain, base, days)
 
 
 def _best(starts: Sequence[Regressor], samples: Samples) -> Regressor:

@@ -77,11 +77,10 @@ class HeldOutValues(HeldOut):
         # A fold may have chosen no logarithms, and then its estimates can be zero.
         levels = link.levels_of(np.clip(self.predicted, *link.values(np.array(link.limits))))
         errors = link.levels_of(self.samples.target) - levels
+        found = levels, errors, self.oddness, self.samples.groups
         if link.spread:  # a built-in model's
-            return replace(link, spread=adjusted_spread(link.spread, levels, errors, self.oddness))
-        return replace(
-            link, spread=fitted_spread(levels, errors, self.oddness, self.samples.groups)
-        )
+            return replace(link, spread=adjusted_spread(link.spread, *found))
+        return replace(link, spread=fitted_spread(*found))
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         figures = np.array([values.mean(), *mean_interval(values, self.samples.groups)])

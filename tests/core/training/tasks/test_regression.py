@@ -94,7 +94,17 @@ def test_auto_starts_from_nothing_with_many_stations_or_where_that_is_clearly_be
     # Here only a band that the built-in model lacks follows chlorophyll.
     telling = np.column_stack([survey(40, seed=5)[0], np.zeros(40)])
     telling[:, 4] = telling[:, 3] * measured[:40] / 100
-    assert start(telling, measured[:40], wavelengths=WAVELENGTHS[:5]) is None
+    assert start(telling, measured[:40], wavelengths=(*WAVELENGTHS[:4], 730)) is None
+
+
+def test_with_infrared_a_model_of_ones_own_is_not_moved_by_haze():
+    measured = np.geomspace(3, 100, 60)
+    spectra = lake(measured, np.random.default_rng(0).lognormal(1, 0.4, 60))[:, :5]
+    settings = LAKES | {"wavelengths": WAVELENGTHS[:5], "validate": False}
+    model = QSVR(**QUICK, **settings).fit(spectra, measured)
+    assert factor(model.predict(spectra + 0.03), measured) < 1.15
+    assert_allclose(model.predict(spectra + 0.03), model.predict(spectra), rtol=2e-3)
+    assert model.in_domain(spectra + 0.03).mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,88 @@
+"""The variables of water, and telling when a field of stations is not the one that was chosen."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsvm_qgis.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class WaterVariable:
+    """
+    unit, file_unit: as people write it, and as a map states it
+    names, other_units: patterns for a field that holds it, and for one that is in another unit
+    most: more than any water has
+    """
+
+    title: str
+    unit: str
+    file_unit: str
+    names: str
+    other_units: str
+    most: float
+
+
+WATER_VARIABLES = {
+    "chlorophyll": WaterVariable(
+        "chlorophyll", "mg/m³", "mg m-3", r"\w*(chl|clor)\w*", "mg ?l|g ?m ?3|ppm", 100_000
+    ),
+    "suspended": WaterVariable(
+        "suspended matter", "g/m³", "g m-3", r"tss|tsm|spm|ssc|suspended\w*", "[uµ]?g ?l", 100_000
+    ),
+    "secchi": WaterVariable(
+        "Secchi depth", "m", "m", r"secchi\w*|zsd|sdd|transparency|clarity", "cm|ft|feet|inches", 80
+    ),
+}
+# What else is measured at stations.
+_OTHER_NAMES = (
+    r"turb\w*|ntu|fnu|a?cdom|doc|toc|kd|temp|temperature|sst|salinity|ph|oxygen|conductivity|"
+    r"phycocyanin|nitr\w+|phosph\w+|tn|tp|lai|biomass|yield|height"
+)
+# Loggers and spreadsheets write these for a missing value.
+_FILL_VALUE = re.compile(r"-?(9{3,}(\.9+)?|3276[78]|65535)")
+_FILL_GAP = 2  # a true value with those digits would have others within this factor
+
+
+def refuse_other_field(field: str, variable: str) -> None:
+    """Stops where the name of a field plainly says that it holds something else."""
+    if not (chosen := WATER_VARIABLES.get(variable)):
+        return
+    if _says(field, chosen.names):
+        if _says(field, chosen.other_units):
+            raise InputError(
+                f"By its name, the field {field!r} is not in {chosen.unit}. Give {chosen.title} in "
+                f"{chosen.unit}, or set VARIABLE=generic."
+            )
+        return
+    patterns = {name: each.names for name, each in WATER_VARIABLES.items()}
+    for name, pattern in {**patterns, "generic": _OTHER_NAMES}.items():
+        if _says(field, pattern):
+            raise InputError(
+                f"By its name, the field {field!r} is not {chosen.title}. Set VARIABLE={name}. If "
+                f"it is {chosen.title}, name the field {variable}."
+            )
+
+
+def refuse_faulty_values(values: np.ndarray, variable: str) -> None:
+    """Stops at a fill value that stands apart from the others, or at one that no water has."""
+    sizes = np.unique(np.abs(values))
+    largest = values[np.abs(values).argmax()]
+    stands_apart = len(sizes) > 1 and sizes[-1] > _FILL_GAP * sizes[-2]
+    if stands_apart and _FILL_VALUE.fullmatch(f"{largest:.7g}"):
+        raise InputError(
+            f"A station has {largest:.7g}, which looks like a fill value: the next largest is "
+            f"{sizes[-2]:g}. Add it to IGNORE_VALUES, or give the value that was measured."
+        )
+    if (chosen := WATER_VARIABLES.get(variable)) and largest > chosen.most:
+        raise InputError(
+            f"No water has a {chosen.title} of {largest:g} {chosen.unit}. Give the stations in "
+            f"{chosen.unit}, and add any fill value to IGNORE_VALUES."
+        )
+
+
+def _says(field: str, pattern: str) -> bool:
+    """Whether the pattern matches whole words of the name. `SecchiDepth_m` has three."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[\W_]+", " ", field).lower()
+    return bool(re.search(rf"\b({pattern})\d*\b", spaced))
