@@ -173,26 +173,29 @@ def estimates(model: Regressor, spectra: np.ndarray) -> np.ndarray:
 
 def from_orbit(forms: Sequence[tuple[int, ...]] = ORBIT_FORMS) -> None:
     def judged(form: tuple[int, ...], added: np.ndarray, part: int) -> np.ndarray:
-        """For lakes (1) or sea (2): estimates, measurements, inside, applicable and the fold."""
+        """For lakes (1) or sea (2): estimates, measurements, inside, applicable and group."""
         columns = []
-        for number, fold in enumerate(lakes_by_fold(form)):
+        for fold in lakes_by_fold(form):
             measured = fold[part].values
             estimate, lower, upper, applicable = estimates(fold[0], fold[part].spectra + added)
             inside = (lower <= measured) & (measured <= upper)
-            columns.append([estimate, measured, inside, applicable, np.full(len(inside), number)])
+            columns.append([estimate, measured, inside, applicable, fold[part].groups])
         found = np.hstack(columns)
         return found[:, np.isfinite(found[0])]
 
     def row(form: tuple[int, ...], case: str) -> list[str]:
         added = np.array([ADDED_LIGHT[case](nm) for nm in form]) / np.pi
-        estimate, measured, inside, applicable, fold = judged(form, added, 1)
+        estimate, measured, inside, applicable, lake = judged(form, added, 1)
         _, _, sea_inside, sea_applicable, _ = judged(form, added, 2)
-        fresh = fold >= CHOOSING_FOLDS
+        choosing = [inland.groups for _, inland, _ in lakes_by_fold(form)[:CHOOSING_FOLDS]]
+        fresh, misses = ~np.isin(lake, np.concatenate(choosing)), np.abs(np.log(estimate / measured))
+        by_lake = np.exp(np.mean([misses[lake == each].mean() for each in np.unique(lake)]))
         shares = [applicable, inside[measured < 3], (sea_inside == 1) | (sea_applicable == 0)]
         errors = [factor(estimate, measured), factor(estimate[fresh], measured[fresh])]
+        errors.append(f"× {by_lake:.3f}")
         return [" ".join(map(str, form)), case, *errors, *(f"{s.mean():.0%}" for s in shares)]
 
-    header = ["`lakes`", "Spectra", "Error", "On the last two folds", "Applicable"]
+    header = ["`lakes`", "Spectra", "Error", "On the last two folds", "Each lake alike", "Applicable"]
     header += ["Inside, under 3 mg/m³", "Sea under 1 mg/m³: inside or not applicable"]
     table(header, (row(form, case) for form in forms for case in ADDED_LIGHT))
 
