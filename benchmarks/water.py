@@ -210,7 +210,7 @@ def local_stations() -> None:
     def misses(model: Regressor, seen: Stations, unseen: Stations) -> list[float]:
         task = Regression.of(model.bands, len(model.bands), seen.spectra, seen.values, settings)
         samples = Samples.of(seen.spectra, seen.values, seen.days)
-        task = replace(task, starts=(model,))
+        task = replace(task, starts=(model,), days=samples.group_count)
         corrected = train(task, samples, settings, Progress(), False)
         found = [each.link.values(each.levels(unseen.spectra)) for each in (model, corrected.model)]
         found.append(ndci(seen, unseen, 1))

@@ -81,7 +81,7 @@ def stations_section(training: Training, ids: Sequence[int]) -> Html:
         page.note(
             f"In mg/m³. A residual is the measurement over the estimate. {note} Part of the "
             "stations' error is that of their days, so the model keeps "
-            f"{prepared.kept:.0%} of its correction to the built-in model {name}. More days "
+            f"{prepared.kept:.0%} of their mean residual from the built-in model {name}. More days "
             "raise that share."
         ),
         page.note(f"These are the first {_MOST_STATIONS}.") if len(samples) > len(rows) else "",

@@ -33,30 +33,30 @@ _ZOOM = 2.5
 _OTHER_UNIT = 30
 # The variance of a day's error, over that of the error that a lake has on every day.
 _DAY_VARIANCE = 1.0
+# The same for how the error varies with the spectrum. A few days' own errors pass for that.
+_DAY_PATTERN_VARIANCE = 10.0
 
 
 @dataclass(frozen=True)
 class PreparedCorrection(PreparedValues):
     """
     base: the built-in model
-    days: how many independent errors the stations amount to
+    kept, kept_pattern: the shares to keep of the stations' mean error, and of what the kernel adds.
+        The rest is their days' own error, which other days lack
     """
 
     base: Regressor
-    days: int
-
-    @property
-    def kept(self) -> float:
-        """Part of what the stations show is their days' own error, which other days lack."""
-        return self.days / (self.days + _DAY_VARIANCE)
+    kept: float
+    kept_pattern: float
 
     def uncorrected(self, spectra: np.ndarray) -> np.ndarray:
         return self.base.link.values(self.base.levels(spectra))
 
     def model(self, expansion: Expansion) -> Regressor:
-        kept, uncorrected = self.kept, self.base.link.offset
-        offset = uncorrected + kept * (self.link.offset - uncorrected)
-        return replace(super().model(expansion), link=replace(self.link, offset=offset, scale=kept))
+        uncorrected = self.base.link.offset
+        offset = uncorrected + self.kept * (self.link.offset - uncorrected)
+        link = replace(self.link, offset=offset, scale=self.kept_pattern)
+        return replace(super().model(expansion), link=link)
 
 
 def possible_starts(
@@ -100,6 +100,7 @@ def refuse_other_unit(starts: Sequence[Regressor], samples: Samples) -> None:
 def prepare_correction(
     task: Task, starts: Sequence[Regressor], samples: Samples, days: int | None
 ) -> PreparedCorrection:
+    """`days` is None for stations without dates, whose groups then count as independent."""
     base = _best(starts, samples)
     link, points = base.link, base.features.points(samples.spectra)
     levels = without_wild_values(link.levels_of(samples.target))
@@ -122,8 +123,10 @@ def prepare_correction(
     link = replace(link, start=start, scale=1.0, offset=link.offset + mean)
     fit = value_fit(points @ projection, errors - mean, samples, link, link)
     features = replace(base.features, projection=projection)
-    days = min(days or samples.group_count, samples.group_count)
-    return PreparedCorrection(task, samples, features, link, fit, domain, base, days)
+    count = min(days or samples.group_count, samples.group_count)
+    kept = count / (count + _DAY_VARIANCE)
+    pattern = count / (count + _DAY_PATTERN_VARIANCE) if days else kept
+    return PreparedCorrection(task, samples, features, link, fit, domain, base, kept, pattern)
 
 
 def _best(starts: Sequence[Regressor], samples: Samples) -> Regressor:
