@@ -20,7 +20,8 @@ def lake():
     maps = []
     for date in DATES:
         inputs = {"INPUT": here(f"lake_{date}.tif"), "MODEL": results["OUTPUT_MODEL"]}
-        maps += run_dialog("estimateraster", **inputs)[0]
+        bounds = dict.fromkeys(("OUTPUT_LOWER", "OUTPUT_UPPER"), "TEMPORARY_OUTPUT")
+        maps += run_dialog("estimateraster", **inputs, **bounds)[0]
     zones = iface.addVectorLayer(here("lakes.gpkg"), "", "ogr")
     _, results = run_dialog("timeseries", INPUTS=maps, ZONES=zones)
     shoot_report("lake-series", results["OUTPUT_REPORT"], 820)
