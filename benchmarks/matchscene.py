@@ -1,4 +1,4 @@
-"""Match scene on real scenes that were shifted, changed and clouded, and the warning of a shift."""
+"""Match scene and the check of a model's fit, on real scenes, shifted, changed and clouded."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -34,8 +34,9 @@ def main() -> None:
         "Unmatched",
         "Matched",
         "Matched, by pixel",
-        "Warned",
-        "False alarms",
+        "Shift stopped",
+        "Shift warned of",
+        "False stops",
     ]
     table(header, (_row(name, *files) for name, files in SCENES.items()))
     scene = data.noisy_scene("landsat_16mpx", "north_carolina/stack.tif", (4000, 4000), 64)
@@ -48,7 +49,7 @@ def _row(name: str, folder: str, raster: str, samples: str, field: str) -> list[
     given = {"SAMPLES": data.path(f"{folder}/{samples}"), "FIELD": field, "IGNORE_VALUES": 0}
     qsvm("trainclassifier", INPUT=reference, **given, OUTPUT_MODEL=path)
     model, matched = load_model(path), WORK / "matched.tif"
-    figures, warned, alarms = [], 0, []
+    figures, said, alarms = [], [], []
     for seed in SEEDS:
         plain, shifted, unchanged = _later(reference, np.random.default_rng(seed), CHANGED)
         match_scene(MatchRequest(Scene.of(shifted), Scene.of(reference), matched), Progress())
@@ -57,11 +58,16 @@ def _row(name: str, folder: str, raster: str, samples: str, field: str) -> list[
         by_pixel = _map(matched, model, "off")[0] == _map(plain, model, "off")[0]
         same = (before == expected, after == expected, by_pixel)
         figures.append([100 * agree[unchanged].mean() for agree in same])
-        mostly_changed = _later(reference, np.random.default_rng(seed), 0.7)[0]
-        warned += warning
-        alarms += [alarm, second_alarm, _map(mostly_changed, model)[1]]
+        said.append(warning)
+        alarms += [alarm == "stop", second_alarm == "stop"]
     spans = (f"{min(column):.1f} to {max(column):.1f}" for column in zip(*figures, strict=True))
-    return [name, *spans, f"{warned} of {len(SEEDS)}", f"{sum(alarms)} of {len(alarms)}"]
+    return [
+        name,
+        *spans,
+        said.count("stop"),
+        said.count("warning"),
+        f"{sum(alarms)} of {len(alarms)}",
+    ]
 
 
 def _later(
@@ -93,17 +99,18 @@ def _blobs(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> np
     return field / field.max()
 
 
-def _map(scene: Path, model: Model, smoothing: str = "normal") -> tuple[np.ndarray, bool]:
-    """The map, and whether Match scene was recommended, by a warning or by the range check."""
+def _map(scene: Path, model: Model, smoothing: str = "normal") -> tuple[np.ndarray, str]:
+    """The map, and what the checks made of the scene: a stop, a warning or nothing."""
     warnings: list[str] = []
     request = MapRequest(
         Scene.of(scene), model, {"main": WORK / "map.tif"}, MapOptions(smoothing=smoothing)
     )
     try:
         map_raster(request, Progress(warn=warnings.append))
-    except InputError as error:
-        warnings.append(str(error))
+        said = "warning" if "Match scene" in "".join(warnings) else ""
+    except InputError:
+        said = "stop"
         map_raster(
             replace(request, options=replace(request.options, skip_range_check=True)), Progress()
         )
-    return gdal.Open(str(WORK / "map.tif")).ReadAsArray(), "Match scene" in "".join(warnings)
+    return gdal.Open(str(WORK / "map.tif")).ReadAsArray(), said

@@ -39,6 +39,9 @@ LAYOUTS = (
     ("deflated, 5 days apart", 6_325, 5, DEFLATED),
 )
 PATCHES, LEAST_PIXELS = 5, 50
+DRAWS = {"the draws that chose the weights": range(10), "other draws": range(10, 30)}
+EVENTS = {"Flood": -0.3, "Burn": 0.1, "Harvest": 0.2, "Snow": -0.05}  # NDVI
+FAR_PIXELS = 10  # 100 m
 DISTINCT = 3  # the other dates are links to these files, which spares the disk
 READ = """
 import sys
@@ -119,7 +122,7 @@ def drawn_patches(truth: gdal.Dataset, seed: int) -> tuple[Path, np.ndarray, np.
     return path, drawn > 0, np.isin(codes, classes) & ~near
 
 
-def slovenia(seeds: int = 10) -> Iterator[list[str]]:
+def slovenia(seeds: range) -> Iterator[list[str]]:
     WORK.mkdir(parents=True, exist_ok=True)
     source, truth = (
         data.path("slovenia/ndvi_series.tif"),
@@ -142,7 +145,7 @@ def slovenia(seeds: int = 10) -> Iterator[list[str]]:
         return gdal.Open(str(output)).ReadAsArray()
 
     scores = defaultdict(list)
-    for seed in range(seeds):
+    for seed in seeds:
         polygons, drawn, scored = drawn_patches(truth, seed)
         for name, mapped in {
             f"Forest on the {len(clear)} clear dates": forest(clear, drawn),
@@ -152,6 +155,31 @@ def slovenia(seeds: int = 10) -> Iterator[list[str]]:
             scores[name].append(100 * np.mean(mapped[scored] == codes[scored]))
     for name, found in scores.items():
         yield [name, *(f"{summary(found):.1f}" for summary in (np.mean, min, max))]
+
+
+def events() -> Iterator[list[str]]:
+    """Each partly cloudy date in turn has an event on its western half, and a period to itself."""
+    source, planted = gdal.Open(str(data.path("slovenia/ndvi_series.tif"))), WORK / "planted.tif"
+    dates, series = source.ReadAsArray(), WORK / "slovenia.tif"
+    days = [source.GetRasterBand(n + 1).GetDescription()[5:15] for n in range(len(dates))]
+    periods = [(day[:7], min((int(day[8:]) - 1) // 10, 2)) for day in days]
+    for name, ndvi in EVENTS.items():
+        kept = []
+        for index, cloud in enumerate(np.isnan(dates)):
+            far = ndimage.distance_transform_edt(~cloud) > FAR_PIXELS
+            far[:, far.shape[1] // 2 :] = False
+            if not (cloud.any() and far.any()):
+                continue
+            others = [n for n, period in enumerate(periods) if period != periods[index]]
+            numbers = [n + 1 for n in (index, *others)]
+            with gdal.Translate(str(planted), source, bandList=numbers) as copy:
+                event = ~cloud & (np.arange(far.shape[1]) < far.shape[1] // 2)
+                copy.GetRasterBand(1).WriteArray(np.where(event, ndvi, dates[index]))
+            request = StackDatesRequest((RasterSource(str(planted)),), "ten-days")
+            stack_dates(request, series, Progress())
+            stacked = gdal.Open(str(series)).ReadAsArray()
+            kept.append(np.isclose(stacked[:, far], ndvi).mean(axis=1).max())
+        yield [name, str(len(kept)), f"{100 * min(kept):.0f}"]
 
 
 def mato_grosso() -> Iterator[list[str]]:
@@ -172,5 +200,7 @@ def mato_grosso() -> Iterator[list[str]]:
 
 def main() -> None:
     table(["24 dates of 10 bands", "Seconds to read", "To stack", "Ratio", "Peak MB"], speed())
-    table(["Slovenia, accuracy in %", "Mean", "Worst draw", "Best draw"], slovenia())
+    for name, seeds in DRAWS.items():
+        table([f"Slovenia, {name}, in %", "Mean", "Worst draw", "Best draw"], slovenia(seeds))
+    table(["Planted event", "Dates", "Kept on the worst, %"], events())
     table(["Mato Grosso, accuracy in %", "Forest", "QSVM"], mato_grosso())

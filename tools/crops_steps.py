@@ -29,7 +29,7 @@ def crops():
     [spectra], _ = run_dialog("extractspectra", **inputs, OUTPUT_REPORT=here("seasons.html"))
     QgsProject.instance().removeMapLayer(spectra)
     shoot_report("seasons-report", here("seasons.html"), 830)
-    [earlier], trained = run_dialog("trainclassifier", **inputs, OUTPUT=here("crops_2023.tif"))
+    [earlier], _ = run_dialog("trainclassifier", **inputs, OUTPUT=here("crops_2023.tif"))
 
     fields = iface.addVectorLayer(here("fields.gpkg"), "fields", "ogr")
     layers, _ = run_dialog("classareas", INPUT=earlier, ZONES=fields)
@@ -38,8 +38,8 @@ def crops():
 
     options["OUTPUT"] = here("series_2024.tif")
     [following], _ = run_dialog("stackdates", INPUTS=scenes(2024), **options)
-    applying = {"MODEL": trained["OUTPUT_MODEL"], "OUTPUT": here("crops_2024.tif")}
-    [later], _ = run_dialog("classifyraster", INPUT=following, **applying)
+    applying = {"MAP": earlier, "OUTPUT": here("crops_2024.tif")}
+    [later], _ = run_dialog("updatemap", INPUT=following, **applying)
     before, after = (
         run_dialog("sievemap", INPUT=mapped, MIN_HECTARES=0.25, OUTPUT=here(f"{year}.tif"))[0][0]
         for mapped, year in ((earlier, "sieved_2023"), (later, "sieved_2024"))

@@ -23,8 +23,8 @@ class StackDates(Algorithm):
         "covers apart by their seasons. Each date is masked by its own quality layer, each period "
         "takes the median of its clear dates, and the gaps are filled in time. Neighbouring tiles "
         "are mosaicked.</p>"
-        "<p>Bands are named for their period, as <i>B4 Jun</i>, so a model trained on this year's "
-        "series maps next year's.</p>"
+        "<p>Bands are named for their period, as <i>B4 Jun</i>. To map another year's series, use "
+        "<b>Update map</b>.</p>"
     )
     FIGURES: ClassVar[dict[str, str]] = {"FILLED_SHARE": "Share of the series that was filled in"}
 

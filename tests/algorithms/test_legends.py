@@ -76,6 +76,12 @@ def test_an_undeclared_zero_is_nodata_only_around_a_region(study):
     assert set(pixels_by_name(study, foreign(study, np.pad(TRUTH == 2, 3)))) == {"0", "1"}
 
 
+def test_the_background_of_one_class_is_a_class(study):
+    names = ("Background", "building")
+    before, after = (foreign(study, least < TRUTH, names) for least in (2, 1))
+    assert change(study, before, after)["CHANGED_SHARE"] == pytest.approx(1 / 3)
+
+
 def test_zero_is_a_label_beside_another_nodata_value(study):
     labels = foreign(study, np.where(np.arange(48)[:, None] % 16 < 2, TRUTH - 1, 255), nodata=255)
     study.train(SAMPLES=None, LABELS=labels)

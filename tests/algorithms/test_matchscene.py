@@ -56,6 +56,9 @@ def test_a_model_is_stopped_where_a_third_of_its_own_ground_changes_class(study,
     with refused("does not fit.*Update map.*Match scene"):
         study.apply(INPUT=misfit)
     study.apply(INPUT=misfit, SKIP_RANGE_CHECK=True)
+    hazy = later(1, np.reshape([900, 700, 0, 0], (4, 1, 1)), ROWS < 4)
+    with refused("does not fit this scene: [12].%"):  # fewer change class, but all have moved
+        study.apply(INPUT=study.raster(hazy, names=NAMES))
     elsewhere = (WEST + 9000, 10, 0, NORTH, 0, -10)
     study.apply(INPUT=study.raster(later(1, 0, ROWS < 20), names=NAMES, transform=elsewhere))
     assert "was not checked" in study.log

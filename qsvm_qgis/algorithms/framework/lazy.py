@@ -65,8 +65,8 @@ if TYPE_CHECKING:
     from qsvm_qgis.jobs.results.polygons import PolygonsRequest, vectorize
     from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
     from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series
+    from qsvm_qgis.jobs.results.update import UpdateRequest, update_map
     from qsvm_qgis.jobs.suggest import SuggestRequest, suggest_samples
-    from qsvm_qgis.jobs.update import UpdateRequest, update_map
     from qsvm_qgis.jobs.validationpoints import PointsRequest, draw_points
     from qsvm_qgis.layers import styles
     from qsvm_qgis.layers.features import with_columns

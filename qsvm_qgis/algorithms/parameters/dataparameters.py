@@ -258,8 +258,9 @@ def range_override() -> declare.Parameter:
     return declare.flag(
         "SKIP_RANGE_CHECK",
         "Map a scene that is outside the training range",
-        "Normally a scene in other units than the training data stops the run. Tick it for a "
-        "batch with scenes that are all cloud.",
+        "Normally the run stops on a scene in other units than the training data, or one that the "
+        "model plainly does not fit. Tick it for a batch with scenes that are all cloud, or where "
+        "much of the ground has really changed.",
     )
 
 

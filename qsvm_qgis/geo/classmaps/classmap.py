@@ -148,6 +148,7 @@ class ClassMap:
         return codes
 
     def census(self, progress: Progress) -> Census:
+        self.codes.tell(progress)
         total = Census.empty()
         for strip in self.strips(progress):
             codes, valid = self.read(strip)
@@ -162,6 +163,7 @@ class ClassMap:
 
     def survey(self, progress: Progress) -> Survey:
         """What work on whole patches must know beforehand, to plan its memory."""
+        self.codes.tell(progress)
         present: set[int] = set()
         corners, has_gaps = [], False
         for strip in self.strips(progress):

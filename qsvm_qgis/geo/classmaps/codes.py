@@ -9,7 +9,10 @@ from itertools import zip_longest
 import numpy as np
 from osgeo import gdal
 
+from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs.classes import MapClass, default_colour, label_key
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.output.legend import Legend, hex_colour, read_legend
 from qsvm_qgis.geo.raster.fill.collars import joining_corners
 from qsvm_qgis.geo.raster.grid import Window
@@ -17,7 +20,7 @@ from qsvm_qgis.geo.raster.reader import Raster
 
 # What other programs call the pixels that have no class.
 _UNCLASSIFIED = ("unclassified", "unlabelled", "unlabeled")
-_NODATA = ("nodata", "no data", "background")
+_NODATA = ("nodata", "no data")
 _BLANK_COLOURS = ("", "#000000", "#ffffff")
 _GLANCE = 512  # pixels along the longer side, which show what surrounds a region
 _OUTSIDE = 0.95  # of the zeros, if they are a region's surroundings. The rest are holes in it
@@ -48,6 +51,9 @@ class Codes:
         self._named_blank: list[int] = []
         if self.unclassified is None:  # our own maps state it, and all their names are classes
             self._named_blank = self._called(_UNCLASSIFIED + _NODATA)
+            # Beside one class, as in a map of buildings, the background is the other class.
+            if is_sparse or len(self._names) - len(self._named_blank) > 2:
+                self._named_blank += self._called(["background"])
             self.unclassified = min(self._called(_UNCLASSIFIED), default=None)
 
     @property
@@ -59,6 +65,13 @@ class Codes:
         """The codes that are nodata though the file does not declare them so."""
         blank = [code for code in self._named_blank if code != self.unclassified]
         return [*blank, 0] if self._is_zero_blank() else blank
+
+    def tell(self, progress: Progress) -> None:
+        if self.nodata:
+            progress.info(
+                f"In {path_of(self._raster.source.path).name}, {listing(self.nodata)} is taken "
+                "for no class. If it is one, name it in the layer's Paletted/Unique values style."
+            )
 
     def legend(self, present: Collection[int] = ()) -> Legend:
         """The classes that the map names, and any others among `present`."""
@@ -81,7 +94,7 @@ class Codes:
             return False
         if is_coloured or self._band.GetNoDataValue() is not None:
             return False
-        return self._is_sparse or _zero_surrounds(self._raster)
+        return self._is_sparse or len(self._names) > 1 or _zero_surrounds(self._raster)
 
 
 def _zero_surrounds(raster: Raster) -> bool:

@@ -48,7 +48,7 @@ class LabelTable(Table):
     ) -> "LabelTable":
         """`shown` is the legend that its layer shows. Whole numbers are classes by default."""
         with gdal_errors():
-            labels = ClassMap(source, shown)
+            labels = ClassMap(source, shown, is_sparse=True)
             legend = labels.legend()
             named = [entry for entry in legend.classes if entry.name != str(entry.code)]
         facts = (name, [FIELD], 0, labels.grid.crs, True)
@@ -111,11 +111,7 @@ class LabelTable(Table):
                 f"{self.name} has no labelled pixel: it holds only nodata and 0, which means "
                 "unlabelled."
             )
-        if 0 in labels.codes.nodata:
-            self.progress.info(
-                f"0 means unlabelled in {self.name}. If it is a class, name it in the layer's "
-                "style, or declare another nodata value."
-            )
+        labels.codes.tell(self.progress)
         return regions
 
     def _windows(self, labels: ClassMap) -> list[Window]:

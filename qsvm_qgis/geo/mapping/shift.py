@@ -27,6 +27,9 @@ _LANDMARKS = 600  # they give a share to about 2%
 _LEAST_PIXELS = 50  # fewer give it only to 7%
 # Shares of the ground with another class. Little real change between two scenes passes the second.
 _NOTABLE_SHARE, _MISFIT_SHARE = 0.1, 0.3
+# Real change leaves most spectra as they were. If the usual pixel has moved this far, in standard
+# deviations of the training data, even the first share is a misfit.
+_FAR = 0.75
 _ADVICE = (
     "For another season or year, give this scene and the earlier map to Update map "
     "(qsvm:updatemap). If it is only brighter or darker, run Match scene (qsvm:matchscene) with "
@@ -74,7 +77,9 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
     before, after = (model.scores(spectra[compared]).argmax(axis=0) for spectra in (then, now))
     share = np.mean(before != after)
     found = f"{share:.0%} of the training scene's own ground gets another class"
-    if share > _MISFIT_SHARE:
+    steps = model.features.points(now[compared]) - model.features.points(then[compared])
+    has_moved = np.median(np.sqrt(np.mean(steps**2, axis=1))) > _FAR
+    if share > (_NOTABLE_SHARE if has_moved else _MISFIT_SHARE):
         raise InputError(
             f"The model does not fit this scene: {found}. {_ADVICE} If that much has really "
             "changed, tick SKIP_RANGE_CHECK."

@@ -43,6 +43,7 @@ class EarlierMap:
         region = grid.under(classmap.grid)
         if region is None:
             raise InputError("MAP and INPUT do not overlap. Check the CRS of both.")
+        classmap.codes.tell(progress)
         numbers: dict[int, int] = {}
 
         def number(code: int) -> int:

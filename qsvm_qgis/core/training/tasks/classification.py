@@ -23,12 +23,12 @@ from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
-from qsvm_qgis.core.training.cloudyperiods import band_weights
 from qsvm_qgis.core.training.folds import class_folds
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
+from qsvm_qgis.core.training.tasks.cloudyperiods import band_weights
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.whitening import whitening
 

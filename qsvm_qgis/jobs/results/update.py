@@ -13,7 +13,6 @@ from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.modelfile import save_model
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.training.stableground import learn_stable_ground
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.mapping.maplayers import MAIN
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
@@ -21,6 +20,7 @@ from qsvm_qgis.geo.mapping.shift import with_landmarks
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
 from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
 from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.results.stableground import learn_stable_ground
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,210 @@
+"""Change on real pairs: Update map beside reusing the model and retraining, and its speed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal
+from scipy import ndimage
+
+from benchmarks import data, tile
+from benchmarks.measure import WORK, qsvm, table
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.classmaps.labeltable import FIELD, LabelTable
+from qsvm_qgis.geo.raster.reader import RasterSource
+from qsvm_qgis.geo.tables.files import FileTable
+from qsvm_qgis.jobs.files import Scene
+from qsvm_qgis.jobs.gather import SampleRequest
+from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
+from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
+from qsvm_qgis.jobs.results.update import UpdateRequest, update_map
+from qsvm_qgis.jobs.train import TrainRequest, train_model
+
+SEEDS, SQUARES = range(10, 13), 5
+MAP, NODATA = WORK / "map.tif", 255
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two views of ground that is taken as unchanged. `side` is that of a planted square."""
+
+    name: str
+    earlier: Path
+    later: Path
+    labels: Path
+    field: str = FIELD
+    side: int = 10
+    same_bands: bool = False
+
+
+def main() -> None:
+    WORK.mkdir(parents=True, exist_ok=True)
+    header = ["False change / found, %", "Model reused", "Retrained", "Update map", "Its worst"]
+    table(header, map(compared, pairs()))
+    table(["From the reference map", "Changed, %"], from_reference_maps())
+    table(["A Sentinel-2 tile", "Seconds", "Peak MB"], speed())
+
+
+def pairs() -> Iterator[Pair]:
+    source, parcels = data.path("slovenia/ndvi_series.tif"), data.path("slovenia/LULC.gpkg")
+    years = {year: WORK / f"slovenia_{year}.tif" for year in (2016, 2017)}
+    for year, path in years.items():
+        span = {"start": f"{year}-01-01", "end": f"{year}-12-31"}
+        stack_dates(StackDatesRequest((RasterSource(str(source)),), **span), path, Progress())
+    series, clear = gdal.Open(str(source)), {}
+    for number in range(1, series.RasterCount + 1):
+        band = series.GetRasterBand(number)
+        if np.isfinite(band.ReadAsArray()).all():
+            clear[number] = date.fromisoformat(band.GetDescription()[5:15]).month
+    seasons = {
+        name: _bands(source, [number for number, month in clear.items() if month in months][:5])
+        for name, months in (("spring", (4, 5, 6)), ("autumn", (9, 10, 11)))
+    }
+    opposite = {
+        name: _bands(source, [number for number, month in clear.items() if month in months][:7])
+        for name, months in (("summer", (7, 8)), ("winter", (12, 1)))
+    }
+    for views in (years, seasons, opposite):
+        for (first, earlier), (second, later) in (views.items(), reversed(views.items())):
+            yield Pair(
+                f"Slovenia, {first} to {second}", earlier, later, parcels, "LULC_ID", 10, True
+            )
+    scene = data.path("slovenia/scene4.tif")
+    yield Pair("Slovenia, 2017 to one scene", years[2017], scene, parcels, "LULC_ID")
+    for name, folder, file, labels, field, first, second, side in (
+        (
+            "Mato Grosso, half a year on",
+            "mato_grosso",
+            "scene",
+            "truth.tif",
+            FIELD,
+            range(1, 67),
+            range(73, 139),
+            3,
+        ),
+        ("Pará", "para_landsat5", "lsat", "training.gpkg", "class", (1, 2, 3), (4, 5, 7), 10),
+        (
+            "Amazon",
+            "amazon_sentinel2",
+            "sen2",
+            "training.gpkg",
+            "class",
+            (2, 3, 4, 8),
+            (5, 6, 7, 11, 12),
+            10,
+        ),
+        (
+            "North Carolina",
+            "north_carolina",
+            "stack",
+            "landsat96_polygons.shp",
+            "id",
+            (1, 2, 3),
+            (4, 5, 6),
+            10,
+        ),
+    ):
+        views = (_bands(data.path(f"{folder}/{file}.tif"), own) for own in (first, second))
+        yield Pair(name, *views, data.path(f"{folder}/{labels}"), field, side)
+
+
+def _bands(source: Path, numbers) -> Path:
+    """Without their names, so that a model of as many bands takes them in order."""
+    path = WORK / f"{source.parent.name}_{numbers[0]}_{len(numbers)}.tif"
+    with gdal.Translate(str(path), str(source), bandList=list(numbers)) as copy:
+        for number in range(1, copy.RasterCount + 1):
+            copy.GetRasterBand(number).SetDescription("")
+            copy.GetRasterBand(number).SetMetadata({})
+    return path
+
+
+def compared(pair: Pair) -> list[str]:
+    earlier = WORK / "earlier.tif"
+    model = _trained(pair, pair.earlier, earlier)
+    before, figures, stops = _read(earlier), [], 0
+    for seed in SEEDS:
+        scene, planted, new_class = _planted(pair, before, seed)
+        maps = []
+        if pair.same_bands:
+            try:
+                map_raster(MapRequest(Scene.of(scene), model, {"main": MAP}), Progress())
+            except InputError:
+                stops += 1
+                unchecked = MapOptions(skip_range_check=True)
+                map_raster(MapRequest(Scene.of(scene), model, {"main": MAP}, unchecked), Progress())
+            maps.append(_read(MAP))
+        _trained(pair, scene, MAP)
+        maps.append(_read(MAP))
+        update_map(UpdateRequest(Scene.of(scene), Scene.of(earlier), {"main": MAP}), Progress())
+        maps.append(_read(MAP))
+        stable = ~planted & (before < NODATA - 1) & (maps[-1] != NODATA)
+        figures.append(
+            [((m != before)[stable].mean(), (m == new_class)[planted].mean()) for m in maps]
+        )
+    percent = 100 * np.array(figures)
+    worst = percent[:, -1, 0].max(), percent[:, -1, 1].min()
+    cells = [f"{false:.1f} / {found:.0f}" for false, found in (*percent.mean(axis=0), worst)]
+    reused = f"{cells[0]}, stopped {stops} of {len(SEEDS)}" if pair.same_bands else "–"
+    return [pair.name, reused, *cells[-3:]]
+
+
+def _trained(pair: Pair, scene: Path, output: Path) -> Model:
+    if pair.field == FIELD:
+        labels = LabelTable.of("truth", RasterSource(str(pair.labels)), Progress())
+    else:
+        labels = FileTable.of(pair.labels)
+    samples = SampleRequest(labels, pair.field, Scene.of(scene), ignore_values=("0",))
+    return train_model(TrainRequest(samples, maps={"main": output}), Progress()).training.model
+
+
+def _planted(pair: Pair, before: np.ndarray, seed: int) -> tuple[Path, np.ndarray, int]:
+    """The later scene, with squares of the map's second class copied into its commonest."""
+    rng, path = np.random.default_rng(seed), WORK / "planted.tif"
+    with gdal.Translate(str(path), str(pair.later)) as scene:
+        values, planted = scene.ReadAsArray(), np.zeros(before.shape, bool)
+        has_data = scene.GetRasterBand(scene.RasterCount).GetMaskBand().ReadAsArray() > 0
+        old, new = np.argsort(-np.bincount(before[before < NODATA - 1]))[:2]
+
+        def square(within: np.ndarray) -> tuple[slice, slice]:
+            cover = ndimage.uniform_filter(1.0 * (within & has_data), pair.side, mode="constant")
+            top, left = rng.choice(np.argwhere(cover > cover.max() - 1e-6)) - pair.side // 2
+            return np.s_[top : top + pair.side, left : left + pair.side]
+
+        for _ in range(SQUARES):
+            target = square((before == old) & ~planted)
+            values[(..., *target)] = values[(..., *square(before == new))]
+            planted[target] = True
+        scene.WriteArray(values)
+    return path, planted, new
+
+
+def _read(path: Path) -> np.ndarray:
+    return gdal.Open(str(path)).ReadAsArray()
+
+
+def from_reference_maps() -> Iterator[list[str]]:
+    """Each scene beside its own reference map, so that all change is false."""
+    for folder in ("indian_pines", "potsdam_enmap", "aerial/flair_town", "denmark_crops"):
+        scene, truth = (data.path(f"{folder}/{name}.tif") for name in ("scene", "truth"))
+        update_map(UpdateRequest(Scene.of(scene), Scene.of(truth), {"main": MAP}), Progress())
+        before, after = _read(truth), _read(MAP)
+        yield [folder, f"{100 * (before != after)[(before > 0) & (after != NODATA)].mean():.1f}"]
+
+
+def speed() -> Iterator[list[str]]:
+    model, earlier = WORK / "sentinel.qsvm", WORK / "sentinel_map.tif"
+    small = data.noisy_scene("sentinel", tile.SOURCE, None, tile.GAIN, tile.BANDS)
+    given = {"SAMPLES": data.path("slovenia/LULC.gpkg"), "FIELD": "LULC_ID", "IGNORE_VALUES": 0}
+    qsvm("trainclassifier", INPUT=small, **given, OUTPUT_MODEL=model)
+    size = (tile.SIDE, tile.SIDE)
+    scene = data.noisy_scene("sentinel_tile", tile.SOURCE, size, tile.GAIN, tile.BANDS)
+    for name, timing in (
+        ("Classify raster", qsvm("classifyraster", INPUT=scene, MODEL=model, OUTPUT=earlier)),
+        ("Update map", qsvm("updatemap", INPUT=scene, MAP=earlier, OUTPUT=MAP)),
+    ):
+        yield [name, f"{timing.seconds:.1f}", f"{timing.megabytes:.0f}"]
+    scene.unlink()  # 2.4 GB
