@@ -171,3 +171,7 @@ def write_level_2(path, longitude, latitude, flags, wavelengths=None, **rrs):
 
 def _type(values):
     return gdal.ExtendedDataType.Create(gdal_array.NumericTypeCodeToGDALTypeCode(values.dtype))
+
+
+_OFFSETS = "".join(f'<BOA_ADD_OFFSET band_id="{n}">-1000</BOA_ADD_OFFSET>' for n in range(13))
+MTD = f"<a><BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>{_OFFSETS}</a>"

@@ -41,7 +41,7 @@ FRACTION_WITH_OFFSET = Unit(1.0, -0.1, darkest=-0.02)
 TEN_THOUSANDTHS_WITH_OFFSET = Unit(1e-4, -0.1, darkest=-0.02)
 WITH_OFFSET = (FRACTION_WITH_OFFSET, TEN_THOUSANDTHS_WITH_OFFSET)
 # USGS's, for every scene of Collection 2. Its dark water can lie well below zero.
-LANDSAT_COUNTS = Unit(2.75e-5, -0.2, darkest=-0.1)
+LANDSAT_COUNTS = Unit(2.75e-5, -0.2, darkest=-0.06)
 UNCALIBRATED = Unit(0.0)  # counts whose scale and offset stand in a file that is missing
 ANY_SCALE = (FRACTION, PERCENT, TEN_THOUSANDTHS)
 
@@ -60,10 +60,10 @@ Sample = Sequence[tuple[float | None, np.ndarray]]
 def possible_units(units: Sequence[Unit], sample: Sample) -> tuple[Unit, ...]:
     """Those of `units` under which the sample could be reflectance."""
     sample = _without_fill(sample)
-    if len(units) < 2 or not sample:
+    if not sample:
         return tuple(units)
     is_fraction = max(np.quantile(values, 1 - _FEW) for _, values in sample) < _BRIGHTEST
-    left = [unit for unit in units if (unit.scale == 1) == is_fraction]
+    left = [unit for unit in units if len(units) == 1 or (unit.scale == 1) == is_fraction]
     if PERCENT in left:
         left = [PERCENT] if _is_percent(sample) else [unit for unit in left if unit != PERCENT]
     # Atmospheric correction often leaves blue far below zero.
@@ -75,10 +75,16 @@ def possible_units(units: Sequence[Unit], sample: Sample) -> tuple[Unit, ...]:
 
 def why_unknown(units: Sequence[Unit]) -> str:
     """What to do where these units are possible; empty if they agree on where zero lies."""
-    if UNCALIBRATED in units or not units:
+    if not units:
+        return (
+            "In the stated unit they would be no reflectance. If the files were changed after the "
+            "download, give their SCALE and OFFSET in Stack bands: value = stored × SCALE + OFFSET."
+        )
+    if UNCALIBRATED in units:
         return (
             "They are counts of an unknown scale and offset. Keep the download's metadata file "
-            "with its bands, or set SCALE and OFFSET in Stack bands."
+            "with its bands, or set SCALE and OFFSET in Stack bands. OFFSET=0 takes them as they "
+            "are."
         )
     if LANDSAT_COUNTS in units:
         return (

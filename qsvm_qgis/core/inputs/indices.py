@@ -86,7 +86,10 @@ def _band(index: str, colour: str, bands: Sequence[Band]) -> Band:
         f"{listing((band.label for band in bands), 20)} is known to be one."
     )
     if not any(band.wavelength for band in bands):
-        message += f" Set SENSOR, or name the band {names[0]}, in its file or with BAND_NAMES."
+        message += (
+            f" Set SENSOR if it is listed, and with BAND_NAMES name the band {names[0]}, or as the "
+            "sensor does."
+        )
     raise InputError(message)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from qsvm_qgis.core.facts import units
-from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.bands import COLOURS, Band, band_of_colour
 
 SENTINEL, LANDSAT_8, LANDSAT_7 = "Sentinel-2", "Landsat 8 or 9", "Landsat 4 to 7"
 SUPERDOVE, DOVE, OLCI, MODIS = "PlanetScope", "PlanetScope Dove Classic", "OLCI", "MODIS"
@@ -64,12 +64,25 @@ _OWN_CENTRE = 0.03  # a satellite's own centre is within this share of the nomin
 _NEAR_CENTRE = 0.012  # closer, to tell sensors apart: Sentinel-2's B8 is 842 nm, or by ACOLITE 833
 
 
+def code_on(band: Band, sensor: str) -> str:
+    """The sensor's own name for a band, which may be named for its colour; empty if it has none."""
+    table = SENSORS.get(sensor, {})
+    plain = band.code or re.sub("_(?:reflectance|radiance)$", "", band.undated)
+    if plain in table or band.code or band.colour not in COLOURS:
+        return plain if plain in table else ""
+    own = [Band(0, code, *table[code]) for code in table]
+    # Catalogues call Sentinel-2's narrow B8A nir08.
+    narrow = [other for other in own if other.name == "B8A" and band.subject == "nir08"]
+    found = band_of_colour(narrow or own, band.colour)
+    return found.name if found else ""
+
+
 def on_sensor(band: Band, sensor: str) -> Band:
     """The record with what the sensor's table knows of a band of this name."""
-    plain = band.code or re.sub("_(?:reflectance|radiance)$", "", band.undated)
-    known = SENSORS.get(sensor, {}).get(plain)
-    if not known or band.quality:
+    code = code_on(band, sensor)
+    if not code or band.quality:
         return band
+    known = SENSORS[sensor][code]
     wavelength, width = band.wavelength or known[0], band.width or known[1]
     return replace(band, sensor=sensor, wavelength=wavelength, width=width)
 
@@ -101,6 +114,8 @@ def usual_units(bands: Sequence[Band]) -> tuple[units.Unit, ...]:
     """Those that a scene's spectral bands come in, where nothing but the bands is known."""
     sensors = {band.sensor for band in bands if band.sensor} or set(possible_sensors(bands))
     if not sensors:
+        if any(band.colour and not band.wavelength for band in bands):
+            return *units.ANY_SCALE, units.LANDSAT_COUNTS  # which alone is never dark
         centres = sorted({band.wavelength for band in bands if band.wavelength})
         is_sentinel = len(centres) > 1 and widths_at(centres, [SENTINEL])
         return units.ANY_SCALE + units.WITH_OFFSET if is_sentinel else units.ANY_SCALE

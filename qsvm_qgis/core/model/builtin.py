@@ -70,9 +70,11 @@ def lacking(name: str, bands: Sequence[Band]) -> str:
             f"that of the top of the atmosphere. {units.SURFACE_ADVICE}"
         )
     known = [f"{band.wavelength:g}" for band in _at_surface(bands)]
-    has = (
-        f"has {listing(known, 20)} nm" if known else "has no surface reflectance with a wavelength"
-    )
+    has = f"has {listing(known, 20)} nm"
+    if not known:
+        has = (
+            "has no surface reflectance with a wavelength. Give BAND_ORDER, or stack it with SENSOR"
+        )
     return f"The built-in model {name} needs bands near {needed} nm, and the input {has}."
 
 

@@ -14,9 +14,10 @@ from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.facts.units import Unit
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.sensors import SENSORS, SENTINEL
-from qsvm_qgis.geo.description.dates import parse_period
+from qsvm_qgis.core.inputs.sensors import SENSORS, SENTINEL, code_on
+from qsvm_qgis.geo.description.dates import DAY, parse_period
 
+_DARKEST = -0.05  # below any real Level 2A, and above a forest that loses the offset twice
 _LARGEST_BYTES = 16 * 2**20  # these documents take under 1 MB
 
 # A band's quantity, and the unit of its stored values.
@@ -38,8 +39,10 @@ class Document:
         except (ValueError, RuntimeError) as error:
             raise InputError(f"{path} is damaged: {error}") from error
 
-    def is_about(self, scene: str) -> bool:
-        """An MTD that lists the files of another scene is a stray one."""
+    def is_about(self, scene: str, named: Period | None) -> bool:
+        """One of another day, or that lists the files of another scene, is a stray one."""
+        if named and self.period and abs(named.start - self.period.start) > DAY:
+            return False
         return "<IMAGE_FILE" not in self._text or scene in self._text
 
     @property
@@ -71,7 +74,7 @@ class Mtl(Document):
     """Landsat's, in any of its three forms. Level 2 repeats the keys of Level 1."""
 
     def calibration(self, band: Band) -> Calibration | None:
-        number = (band.name if "VCID" in band.name else band.code)[1:]
+        number = (band.name if "VCID" in band.name else band.code or code_on(band, band.sensor))[1:]
         if band.quantity == units.TEMPERATURE:
             unit = self._unit("TEMPERATURE", f"ST_B{number}", "LEVEL1_")
             return (band.quantity, unit) if unit else None
@@ -105,11 +108,12 @@ class Mtd(Document):
         divisor = self._number(self._first(key) or "0", key)
         if divisor <= 0:
             raise InputError(f"{self.name} gives no {key}. Download it again, or set SCALE.")
+        code = code_on(band, SENTINEL)
         offsets = {index: text for _, tag, index, text in self.entries if "_ADD_OFFSET" in tag}
-        text = offsets.get(str(list(SENSORS[SENTINEL]).index(band.code)), "") if offsets else "0"
-        offset = self._number(text, f"the offset of {band.code}")
+        text = offsets.get(str(list(SENSORS[SENTINEL]).index(code)), "") if offsets else "0"
+        offset = self._number(text, f"the offset of {code}")
         quantity = units.REFLECTANCE if "BOA" in key else units.TOA_REFLECTANCE
-        return quantity, Unit(1 / divisor, offset / divisor, self.name)
+        return quantity, Unit(1 / divisor, offset / divisor, self.name, _DARKEST)
 
 
 class PlanetXml(Document):

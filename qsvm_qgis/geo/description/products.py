@@ -78,7 +78,7 @@ _MTD = Mtd, r"MTD_MSIL(?:1C|2A)\.xml|product_metadata\.xml"
 _SINCE_25_JANUARY_2022 = r"(?:202201(?:2[5-9]|3\d)|2022(?!01)\d{4}|20(?:2[3-9]|[3-9]\d)\d{4})"
 _ASSETS = "coastal blue green red rededge1 rededge2 rededge3 nir nir08 nir09 cirrus swir16 swir22"
 _ASSET_BANDS = dict(zip(_ASSETS.split(), sensors.SENSORS[sensors.SENTINEL], strict=True))
-_BAND_FILE = r"B(?:0\d|8A|1[0-2])"
+_ASSET, _BAND_FILE = "|".join(_ASSET_BANDS), r"B(?:0\d|8A|1[0-2])"
 
 _LANDSAT, _KELVIN = units.LANDSAT_COUNTS, Unit(0.00341802, 149.0, darkest=160)
 _LANDSAT_ENCODINGS = (
@@ -89,9 +89,11 @@ _LANDSAT_ENCODINGS = (
     Encoding(r"_sr_band\d", units.REFLECTANCE),  # Collection 1
     Encoding(r"_toa_band\d", units.TOA_REFLECTANCE),
     Encoding(r"(?:_T[12]|_RT|[A-Z]{3}\d\d)_B\d[^/]*$", units=_COUNTS, has_document=True),
-    # The user's own stack of a scene's bands.
-    Encoding(r"_L2S[PR]_[^/]* B[1-7]$", units.REFLECTANCE, (_LANDSAT, units.TEN_THOUSANDTHS)),
-    Encoding(r"_L1[A-Z]{2}_[^/]* B\d+$", units=_COUNTS),
+    # The user's own stack of a scene's bands, or the assets of a catalogue.
+    Encoding(
+        r"_L2S[PR]_.* (?:B[1-7]|[a-z]+\d*)$", units.REFLECTANCE, (_LANDSAT, units.TEN_THOUSANDTHS)
+    ),
+    Encoding(r"_L1[A-Z]{2}_.* (?:B\d+|[a-z]+\d*)$", units=_COUNTS),
 )
 _HLS_ENCODINGS = (
     Encoding(r"HLS\.?L30.* int16 .* B1[01]$", "brightness temperature", (Unit(0.01),)),
@@ -110,6 +112,7 @@ def _landsat(sensor: str, craft: str) -> Product:
     pattern = (
         rf"(?P<scene>L{craft}(?:_L[12]\w\w_|_[A-Z]{{2}}_)?\d{{6}}_?(?P<time>\d{{7,8}})"
         r"(?:_\d{8}_\d\d(?:_(?:T[12]|RT))?|[A-Z]{3}\d\d))"
+        r"(?:/(?:qa_pixel|[a-z]+\d*)\.tif$)?"  # as tools name the assets of a catalogue
     )
     document = Mtl, r"{}_MTL\.(?:txt|xml|json)"
     return Product("Landsat", sensor, pattern, _LANDSAT_ENCODINGS, document=document)
@@ -257,7 +260,7 @@ PRODUCTS = (
     Product(
         "Sentinel-2",  # a user's own file, named after its scene
         sensors.SENTINEL,
-        r"(?<![a-z\d])(?:S2[A-D]_|Sentinel-?2)[^/]*$",
+        rf"(?<![a-z\d])(?:S2[A-D]_|Sentinel-?2)[^/]*$|S2[A-D]_[^/]*/(?:{_ASSET})\.tif$",
         (Encoding(has_document=True),),
         levels=_SENTINEL_LEVELS,
         document=_MTD,

@@ -135,6 +135,8 @@ def _with_names(bands: list[Band], stem: str, product: Product) -> list[Band]:
     # A description is often prose, or the file's whole name with its date.
     if len(measured) == 1 and not (is_code(first) or wavelength_in(first)):
         names = {measured[0]: code_in_file_name(stem) or product.aliases.get(stem) or first}
+        if not measured[0].key and Band(0, stem).colour and stem not in product.aliases:
+            names = {measured[0]: stem}
     elif not any(band.key for band in measured):
         order = next((order for order in product.order if len(order) == len(measured)), ())
         names = dict(zip(measured, order, strict=False))
@@ -154,7 +156,7 @@ def _document(found: Recognised, path: str, lister: Lister) -> Document | None:
         own = [file for file in files if name.fullmatch(file.rpartition("/")[2])]
         for file in sorted(own, key=lambda file: file.lower().endswith("json")):
             document = reader(file)
-            if document.is_about(found.scene):
+            if document.is_about(found.scene, _product_time(found.time)):
                 return document
     return None
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from qsvm_qgis.core.diffusion import square_sums
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
@@ -16,6 +17,7 @@ CELL = 128  # pixels a side: a cell lies in one block of most files, so it is qu
 _WINDOW_PIXELS = 2**16  # or one block, if that is larger
 _PIXELS_EACH = 4000  # of a window: a sample then gives a share to within a percent
 _MOST_TRIED = 2**16  # windows. Among more, empty parts are skipped a group at a time
+_RIM = 2  # pixels
 _GROUP_SIDE = 32  # in windows
 
 
@@ -27,7 +29,7 @@ def sample(
     size = reader.raster.tiling(bands, pixels=_WINDOW_PIXELS).window
     parts = []
     for chip in islice(spread(reader, progress, region, size), windows):
-        found = np.flatnonzero(chip.valid)
+        found = np.flatnonzero(inner(chip.valid))
         count = min(len(found), _PIXELS_EACH)
         picked = np.random.default_rng(0).choice(found, count, replace=False)
         rows, columns = np.divmod(picked, chip.window.width)
@@ -75,6 +77,12 @@ def stored_windows(raster: Raster, region: Window, size: tuple[int, int]) -> Ite
             begun.append(begun[0])
             yield window
         begun.popleft()
+
+
+def inner(valid: np.ndarray) -> np.ndarray:
+    """The valid pixels that are clear of any gap, if there are some. Resampling darkens its rim."""
+    inside = ~square_sums(~valid, _RIM)
+    return inside if inside.any() else valid
 
 
 def thinned(chosen: np.ndarray, count: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def _require_one_quantity(copies: Copies) -> None:
     stated = {q: name for q, name in named.items() if q not in ("", units.ANY_REFLECTANCE)}
     if len(stated) > 1:
         holding = listing(f"{name} holds {quantity}" for quantity, name in stated.items())
-        raise InputError(f"A series needs one quantity, but {holding}.")
+        raise InputError(f"The scenes must hold one quantity, but {holding}.")
     if stated and units.ANY_REFLECTANCE in named:
         [(quantity, name)] = stated.items()
         raise InputError(
@@ -57,8 +57,8 @@ def _require_one_scale(copies: Copies) -> None:
     for name, member in seen:
         if member.is_spectral and (advice := units.why_unknown(member.band.units)):
             raise InputError(
-                f"A series needs one unit on all its dates, and that of the bands of {name} is "
-                f"unknown. {advice} If all the scenes are alike, set these in Stack dates."
+                f"The scenes must be in one unit, and that of the bands of {name} is "
+                f"unknown. {advice} If all the scenes are alike, set these here."
             )
     # Other values that look like percent lie between the two scales, and may be of either.
     scales = {

@@ -51,9 +51,14 @@ def plan_series(
     span: tuple[date | None, date | None],
     frame: Frame,
     progress: Progress,
+    are_tiles: bool = False,
 ) -> Series:
-    """`kind` is PERIOD. `span` holds the first and the last day, where the user gave them."""
-    dated = _within(_dated(_observed(scenes, progress), kind), *span, progress)
+    """`kind` is PERIOD. `span` holds the first and the last day, where the user gave them.
+
+    are_tiles: whether the scenes lie side by side, so that one composite of them needs no date
+    """
+    dated = _dated(_observed(scenes, progress), needs_dates=not are_tiles or kind != "all")
+    dated = _within(dated, *span, progress)
     periods = periods_between(kind, span[0] or dated[0][0], span[1] or dated[-1][0])
     bands, shared = _with_shared_bands([scene for _, scene in dated], progress)
     require_one_unit(shared)
@@ -89,10 +94,10 @@ def _observed(scenes: Sequence[Acquisition], progress: Progress) -> Sequence[Acq
     return observed
 
 
-def _dated(scenes: Sequence[Acquisition], kind: str) -> list[tuple[date, Acquisition]]:
+def _dated(scenes: Sequence[Acquisition], needs_dates: bool) -> list[tuple[date, Acquisition]]:
     undated = [scene.name for scene in scenes if not scene.period]
-    if kind == "all" and scenes and len(undated) == len(scenes):
-        return [(UNDATED, scene) for scene in scenes]  # tiles of a mosaic
+    if undated and not needs_dates:
+        return [(UNDATED, scene) for scene in scenes]
     if undated:
         raise InputError(
             f"No date was found for {listing(undated, 6)}. Put it in the file's name or its "

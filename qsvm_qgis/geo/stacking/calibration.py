@@ -13,7 +13,7 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import sentinel_level
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.sample import stored_windows
+from qsvm_qgis.geo.raster.sample import inner, stored_windows
 from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.downloads import path_of
@@ -26,6 +26,7 @@ _MOST_PIXELS = 2**18  # of a larger block, which may be the whole file
 # Plants are darkest in the red, and water at the longest wavelengths.
 _TELLING = ("red", "green", "near infrared", "shortwave infrared 2", "shortwave infrared 1")
 _LOOKED_AT = 4  # bands
+_FAR_BELOW_ZERO = -0.2  # a reflectance that only a mistaken SCALE or OFFSET gives
 
 
 def with_users_scale(
@@ -55,7 +56,8 @@ def with_users_scale(
 
 
 def _rescaled(member: StackBand, scale: float | None, offset: float | None) -> StackBand:
-    band, possible = member.band, list(units.ANY_SCALE)
+    band = member.band
+    possible = [replace(unit, darkest=_FAR_BELOW_ZERO) for unit in units.ANY_SCALE]
     products = {unit.scale for unit in band.units if member.converts} - {0}
     known = products.pop() if len(products) == 1 else member.coding.scale
     if offset is None and (member.coding.offset or units.why_unknown(band.units)):
@@ -89,7 +91,8 @@ def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
         possible, is_unseen = alike[0].band.units, False
         # The dates in one file share their scale, though perhaps not their offset.
         needs_scale = needs_units and (alike[0].is_spectral or not alike[0].origin.turn)
-        if len(possible) > 1 and (alike[0].converts or needs_scale or units.why_unknown(possible)):
+        is_open = len(possible) > 1 and (alike[0].converts or units.why_unknown(possible))
+        if is_open or (needs_scale and not scene.is_terrain):
             left = _allowed_by_values(replace(scene, members=tuple(alike)))
             possible, is_unseen = (possible, True) if left is None else (left, False)
         for member in alike:
@@ -104,7 +107,10 @@ def _allowed_by_values(scene: Acquisition) -> tuple[Unit, ...] | None:
     """None if it has no clear pixel."""
     possible = scene.members[0].band.units
     rank = {colour: index for index, colour in enumerate(_TELLING)}
-    members = sorted(scene.members, key=lambda member: rank.get(member.band.colour, len(rank)))
+    # Of bands without wavelengths, the first may be blue.
+    members = sorted(
+        scene.members, key=lambda m: (rank.get(m.band.colour, len(rank)), -m.band.number)
+    )
     scene = replace(scene, members=tuple(members[:_LOOKED_AT]))
     clear = _clear_pixels(scene)
     seen: list[np.ndarray] = []
@@ -131,9 +137,10 @@ def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
         clear = ~reader.hidden(scene, window).any(axis=0)
         if not clear.any():
             continue
-        values = reader.read(scene.members, FLOATS, window)[:, clear]
-        if not np.isnan(values).all():
-            yield values
+        values = reader.read(scene.members, FLOATS, window)
+        is_data = np.any(np.isfinite(values) & (values != 0), axis=0)
+        if np.any(clear & is_data):
+            yield values[:, inner(clear & is_data)]
 
 
 def _in_units(member: StackBand, possible: tuple[Unit, ...]) -> StackBand:

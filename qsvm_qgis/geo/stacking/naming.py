@@ -39,7 +39,7 @@ def in_order(bands: Sequence[StackBand], scene_of: dict[StackBand, str]) -> list
 
     def rank(band: StackBand) -> tuple[object, ...]:
         lead = band if SENTINEL_LAYER.fullmatch(band.source.path) else first[band.source]
-        is_colour = lead.band.colour in COLOURS and not lead.band.wavelength
+        colour = COLOURS.get(lead.band.colour)
         return (
             lead.is_terrain,
             lead.origin.day or "undated",  # sorts after any year
@@ -48,7 +48,7 @@ def in_order(bands: Sequence[StackBand], scene_of: dict[StackBand, str]) -> list
             natural_order(scene_of[lead]),
             not is_code(lead.name) and not lead.product,
             _month(lead.name),
-            COLOURS[lead.band.colour].ideal if is_colour else math.inf,
+            colour.ideal if colour and lead.band.subject in colour.names else math.inf,
             natural_order(lead.name),
             natural_order(band.source.path),
             band.band.number,

@@ -10,8 +10,7 @@ from typing import TypeVar
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.facts.nametimes import days_in
-from qsvm_qgis.core.facts.units import TERRAIN
-from qsvm_qgis.core.inputs.sensors import SENTINEL
+from qsvm_qgis.core.facts.units import REFLECTANCE, TEMPERATURE, TERRAIN
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.geo.description.reading import Stated
@@ -74,7 +73,7 @@ def read_inputs(
     bands, layers = read_files(files, reading.stated, most, progress.quiet())
     if series or len({band.origin.folder for band in bands if not _is_named_as_terrain(band)}) > 1:
         bands, layers = [*map(_dated_by_folder, bands)], [*map(_dated_by_folder, layers)]
-    bands = _finest_of_each(_with_terrain(bands), progress)
+    bands = _best_of_each(_with_terrain(bands), progress)
     bands = [b.with_record(date=b.origin.period.text if b.origin.period else "") for b in bands]
     bands = with_users_scale(bands, reading.scale, reading.offset, reading.nodata, progress)
     return bands, [layer for layer in layers if masks_clouds or layer.rule.rank is None]
@@ -168,15 +167,20 @@ def _dated_by_folder(item: Item) -> Item:
     return replace(item, origin=replace(item.origin, period=period))
 
 
-def _finest_of_each(bands: list[StackBand], progress: Progress) -> list[StackBand]:
-    """Sentinel-2 Level 2A has most bands at two or three resolutions."""
+def _best_of_each(bands: list[StackBand], progress: Progress) -> list[StackBand]:
+    """Sentinel-2 has most bands at two or three resolutions, and Landsat ARD at two levels."""
+    tiles = _Tiles()
 
     def kind(band: StackBand) -> object:
-        has_copies = band.product and band.band.sensor == SENTINEL
+        if not (band.product and band.band.sensor):
+            return band
         origin = band.origin
-        return (origin.scene or origin.family, origin.turn, band.name) if has_copies else band
+        return origin.scene or origin.family, origin.turn, band.name, tiles.of(band)
 
-    kept = [min(same, key=lambda b: abs(b.grid.transform[1])) for same in grouped(bands, kind)]
+    def rank(band: StackBand) -> tuple[bool, float]:
+        return band.band.quantity not in (REFLECTANCE, TEMPERATURE), abs(band.grid.transform[1])
+
+    kept = [min(same, key=rank) for same in grouped(bands, kind)]
     if others := set(bands) - set(kept):
         names = listing(band.file for band in bands if band in others)
         progress.info(f"Left out, as other copies of bands in the stack: {names}.")

@@ -10,8 +10,8 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.description.dates import period
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
-from qsvm_qgis.geo.series.plan import Series, plan_series
-from qsvm_qgis.geo.stacking.scenes import Reading, read_inputs, series_scenes
+from qsvm_qgis.geo.series.plan import UNDATED, Series, plan_series
+from qsvm_qgis.geo.stacking.scenes import Reading, are_tiles, read_inputs, series_scenes
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stacking_into, write_series
 
 _MOSTLY = 0.5  # a period with less of its own pixels than this is named in the log
@@ -47,7 +47,8 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
         found = read_inputs(request.sources, request.reading, scratch, part, series=True)
         scenes = series_scenes(*found, part)
         dated = [scene for scene in scenes if not scene.is_terrain]
-        series = plan_series(dated, request.period, (start, end), request.frame, progress)
+        span, tiles = (start, end), are_tiles(found[0])
+        series = plan_series(dated, request.period, span, request.frame, progress, tiles)
         _log_plan(series, progress)
         seen, ever = write_series(series, scenes, common, path, scratch, progress.part(0.02, 1))
         return _log_gaps(series, seen, ever, progress)
@@ -56,10 +57,9 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
 def _log_plan(series: Series, progress: Progress) -> None:
     days = series.days
     progress.info(f"Bands: {listing((band.label for band in series.bands), 30)}.")
-    progress.info(
-        f"Dates: {len(days):,}, from {days[0].date} to {days[-1].date}. "
-        f"Periods: {len(series.periods):,}."
-    )
+    if days[0].date != UNDATED:
+        span = f"from {days[0].date} to {days[-1].date}"
+        progress.info(f"Dates: {len(days):,}, {span}. Periods: {len(series.periods):,}.")
 
 
 def _log_gaps(series: Series, seen: np.ndarray, ever: int, progress: Progress) -> float:

@@ -107,7 +107,8 @@ def _write_mosaic(
     """Neighbouring tiles are a series of one day."""
     progress.info("The inputs are neighbouring tiles, so the stack is their mosaic.")
     ground = [scene for scene in scenes if not scene.is_terrain]
-    series = plan_series(ground or scenes, "all", (None, None), Frame(request.resolution), progress)
+    frame = Frame(request.resolution)
+    series = plan_series(ground or scenes, "all", (None, None), frame, progress, are_tiles=True)
     _, seen = write_series(series, scenes if ground else [], request, path, scratch, progress)
     if not seen:
         raise InputError(

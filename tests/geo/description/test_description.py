@@ -9,7 +9,7 @@ from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.geo.description import products
 from qsvm_qgis.geo.description.reading import Stated
-from tests.helpers.downloads import read_stack, stacked, swath_positions, write_netcdf
+from tests.helpers.downloads import MTD, read_stack, stacked, swath_positions, write_netcdf
 from tests.helpers.files import write_raster
 
 SENTINEL = [f"B{n}" for n in (1, 2, 3, 4, 5, 6, 7, 8, "8A", 9, 10, 11, 12)]
@@ -180,3 +180,37 @@ def test_the_user_names_the_bands_their_sensor_and_their_quantity(stack, file):
     assert {name: plane.item() for name, plane in layers.items()} == {"red": 1, "nir": 3}
     with pytest.raises(InputError, match="BAND_NAMES has 2 names"):
         stack(scene, stated=Stated(names=("red", "nir")))
+
+
+def test_colours_on_a_stated_sensor_may_hold_its_offset(stack, file):
+    scene = file("scene", [[1300], [3900]], names=["red", "nir"])
+    with pytest.raises(InputError, match="adds 1,000"):
+        stack(scene, stated=Stated("Sentinel-2"), indices=("NDVI",))
+
+
+def test_the_blurred_rim_of_a_border_is_no_dark_ground(stack, file):
+    rim = np.r_[np.zeros(5), 0.2, 0.5, np.ones(40)]
+    file("T33UUP_20230601T100031_B04", 1300 * rim), file("T33UUP_20230601T100031_B08", 3900 * rim)
+    assert stack(indices=("NDVI",))[0]["NDVI"][0, -1] == pytest.approx(26 / 32)
+
+
+def test_a_unit_that_gives_no_reflectance_gives_no_index(stack, file, tmp_path):
+    file("T33UUP_20230601T100031_B04", [300]), file("T33UUP_20230601T100031_B08", [2900])
+    (tmp_path / "in" / "MTD_MSIL2A.xml").write_text(MTD)
+    for facts in ({}, {"scale": 1e-4, "offset": -1000}):
+        with pytest.raises(InputError, match="would be no reflectance"):
+            stack(indices=("NDVI",), **facts)
+
+
+def test_a_metadata_file_of_another_day_is_not_read(stack, file, tmp_path):
+    file("T33UUP_20190601T100031_B04", [300])
+    taken = "<PRODUCT_START_TIME>2023-08-01T10:00:31Z</PRODUCT_START_TIME></a>"
+    (tmp_path / "in" / "MTD_MSIL2A.xml").write_text(MTD.replace("</a>", taken))
+    layers, raster, _ = stack()
+    assert raster.bands[0].date == "2019-06-01" and layers["B4"] == pytest.approx(0.03)
+
+
+def test_of_landsat_ards_two_levels_the_surface_is_stacked(stack, file):
+    for level, stored in (("TOA", 10_000), ("SR", 8000)):
+        file(f"LC08_CU_003009_20230601_20230610_02_{level}_B4", [stored])
+    assert {name: plane.item() for name, plane in stack()[0].items()} == pytest.approx({"B4": 0.02})

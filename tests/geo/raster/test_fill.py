@@ -62,7 +62,7 @@ def test_a_white_collar_is_nodata_and_a_white_roof_is_not(tmp_path, shape):
     path = saved(tmp_path, values)
     assert np.array_equal(lost(path, [1, 2, 3]), COLLARS[shape])
     assert np.array_equal(lost(path, [2]), COLLARS[shape])
-    assert not lost(write_raster(tmp_path / "declared.tif", values, nodata=0)).any()
+    assert not lost(write_raster(tmp_path / "declared.tif", values, nodata=7)).any()
 
 
 @pytest.mark.parametrize("shape", COLLARS)
@@ -177,3 +177,12 @@ def test_a_collar_is_the_zeros_that_join_a_corner(seed, share):
     joined = np.isin(regions, regions[::16, ::22]) & zeros
     values = np.where(zeros, 0, np.arange(1, zeros.size + 1).reshape(zeros.shape))
     assert np.array_equal(zero_collar(values[None], 1).zone, joined)
+
+
+@pytest.mark.parametrize("nodata", [None, 0])
+def test_a_wedge_and_a_notch_are_collars_and_a_roof_on_the_edge_is_not(tmp_path, nodata):
+    rows, columns = np.ogrid[:600, :600]
+    collar = (rows + columns < 120) | ((rows > 540) & (np.abs(columns - 300) < 120))
+    values = np.where(collar, np.uint8(255), photo(600).clip(1))
+    values[:, 250:330, 560:] = 255
+    assert np.array_equal(lost(write_raster(tmp_path / "a.tif", values, nodata=nodata)), collar)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.facts.units import why_unknown
-from tests.helpers.downloads import stacked
+from tests.helpers.downloads import MTD, stacked
 from tests.helpers.files import write_raster
 
 # Green, red and near infrared.
@@ -26,8 +26,6 @@ COVERS = {
 SENTINEL, LANDSAT, PLAIN = ("B03", "B04", "B08"), ("B3", "B4", "B5"), ("B3", "B4", "B8")
 L2, L1 = (f"LC09_{level}_190026_20230601_20230607_02_T1" for level in ("L2SP", "L1TP"))
 SAFE = "S2A_MSIL2A_{0}T100031_N{1}_R122_T33UUP_{0}T160000.SAFE/GRANULE/L2A/IMG_DATA/R10m"
-OFFSETS = "".join(f'<BOA_ADD_OFFSET band_id="{n}">-1000</BOA_ADD_OFFSET>' for n in range(13))
-MTD = f"<a><BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>{OFFSETS}</a>"
 MTL = "SUN_ELEVATION = 30\n" + "".join(
     f"REFLECTANCE_MULT_BAND_{n} = 2e-5\nREFLECTANCE_ADD_BAND_{n} = -0.1\n" for n in "345"
 )
@@ -70,6 +68,10 @@ DELIVERIES = [
     Delivery("S2A_MSIL2A_20230601_subset", PLAIN, 1e-4, -0.1, False),
     Delivery("2025-08-30-00_00_2025-08-30-23_59_Sentinel-2_L2A_{}_(Raw)", SENTINEL, 1 / 65535),
     Delivery(L2 + "_SR_{}", LANDSAT, 2.75e-5, -0.2),
+    Delivery(L2 + "/{}", ("green", "red", "nir08"), 2.75e-5, -0.2),
+    Delivery("renamed/{}", ("green", "red", "nir08"), 2.75e-5, -0.2, False),
+    Delivery("S2B_MSIL2A_20230801T100031_R122/{}", ("green", "red", "nir"), 1e-4, -0.1, False),
+    Delivery("S2B_MSIL2A_20230801_subset", ("green", "red", "nir"), 1e-4, -0.1, False),
     Delivery(L2 + "_merged", LANDSAT, 2.75e-5, -0.2),
     Delivery(L1 + "_{}", LANDSAT, 4e-5, -0.2, True, (f"{L1}_MTL.txt", MTL)),
     Delivery(L1 + "_merged", LANDSAT, 4e-5, -0.2, False),

@@ -340,3 +340,13 @@ def test_heights_are_converted_from_the_unit_of_the_band_or_the_crs(
     planes, _ = stacked(scene("2023-01-05", 100), dem=RasterSource(dem))
     assert planes["elevation"][0] == pytest.approx(1000 + np.arange(8) * 10, abs=1e-3)
     assert planes["slope"] == pytest.approx(45, abs=0.1)
+
+
+def test_undated_scenes_of_one_place_make_no_composite(stacked, scene):
+    with pytest.raises(InputError, match="No date was found"):
+        stacked(scene("june", 100), scene("july", 300), period="all")
+    east = scene("east", 300, transform=(WEST + 80, 10, 0, NORTH, 0, -10))
+    assert stacked(scene("west", 100), east, period="all")[0]["red"][0, [0, 15]].tolist() == [
+        100,
+        300,
+    ]

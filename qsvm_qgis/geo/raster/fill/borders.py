@@ -19,7 +19,7 @@ _RADAR_RATIO = re.compile(r"[vh]{2}\W?_?[vh]{2}", re.IGNORECASE)
 class Image:
     """Bands that were taken together, and so share a border.
 
-    is_blank_anywhere: whether 0 in all of them is fill even where it does not join a corner
+    is_blank_anywhere: whether 0 in all of them is fill even where it does not join the edge
     """
 
     numbers: tuple[int, ...]

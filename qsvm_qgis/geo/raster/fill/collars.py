@@ -1,4 +1,4 @@
-"""A collar: fill that joins a corner of an image, where the same value inside it is data."""
+"""A collar: fill that joins the edge of an image, where the same value inside it is data."""
 
 import math
 import threading
@@ -18,6 +18,8 @@ from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster
 
 COLLAR_BANDS = 4  # as many as an orthophoto has
 _CELLS = 1024  # along the longer side: a collar is then found in a moment
+_LONG_PIXELS = 200  # along the edge. Little ground is purely white for so long
+_SPOTS = 9  # along each side, that are looked at for a collar
 _searching = threading.Lock()
 _WHITE = 255
 # JPEG moves a fill by up to so many levels, within a block of so many pixels from the image.
@@ -29,7 +31,7 @@ _MASK_VALUES, _CLASS_VALUES = 3, 32  # with no more, it is a mask or a map, and 
 
 @dataclass(frozen=True)
 class Collar:
-    """Fill that joins a corner: the pixels within `tolerance` of it, in the cells of `zone`.
+    """Fill that joins the edge: the pixels within `tolerance` of it, in the cells of `zone`.
 
     It is found once for the whole file, on a pixel from each cell of `step` pixels a side.
     """
@@ -55,11 +57,14 @@ def collars_of(source: RasterSource, image: Image) -> list[Collar]:
 
 @lru_cache(maxsize=64)
 def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Collar]:
-    """Kept until the file has `changed`. Of most images, only the corners are read."""
+    """Kept until the file has `changed`. Of most images, only a few pixels are read."""
     raster, numbers = StoredRaster(source), image.numbers[:COLLAR_BANDS]
     width, height = raster.grid.width, raster.grid.height
-    spots = [Window(x, y, 1, 1) for y in (0, height - 1) for x in (0, width - 1)]
-    corners = np.hstack([raster.read_stored(spot, numbers) for spot in spots])
+    across, down = (
+        np.linspace(0, side - 1, _SPOTS, dtype=int).tolist() for side in (width, height)
+    )
+    spots = [(x, y) for y in down for x in across if x in (0, width - 1) or y in (0, height - 1)]
+    edge = np.hstack([raster.read_stored(Window(x, y, 1, 1), numbers) for x, y in spots])
     tolerances = {_WHITE: [0, _BLUR]}  # it may have been a JPEG once. Pure black is blank already
     if not image.is_blank_anywhere:
         tolerances = {0: [0]}
@@ -69,14 +74,14 @@ def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Coll
     fills = [
         fill
         for fill, tried in tolerances.items()
-        if (distance(corners, fill) <= max(tried)).any()
-        if fill == 0 or not declared or fill in declared
+        if (distance(edge, fill) <= max(tried)).any()
+        if fill == 0 or set(declared) <= {0, fill}
     ]
     if not fills:
         return []
     step = math.ceil(max(width, height) / _CELLS)
     coarse = StoredRaster(replace(source, step=step))
-    cells = np.empty((len(numbers), coarse.grid.height, coarse.grid.width), corners.dtype)
+    cells = np.empty((len(numbers), coarse.grid.height, coarse.grid.width), edge.dtype)
     for window in coarse.grid.window.tiles(*(4 * side for side in coarse.block)):
         cells[(..., *window.within(coarse.grid.window))] = coarse.read_stored(window, numbers)
     if not image.is_blank_anywhere:
@@ -97,7 +102,7 @@ def zero_collar(cells: np.ndarray, step: int) -> Collar | None:
     """Of one or two bands (bands, rows, columns), in which a 0 inside the image is data."""
     if len(np.unique(cells[0])) <= _CLASS_VALUES:
         return None
-    zone = _joining_corners(~cells.any(axis=0))
+    zone = _joining_edge(~cells.any(axis=0), step)
     if step > 1:  # the fill's edge, or all of a thin border, lies between the pixels seen
         zone = square_sums(zone, 1)
         zone[[0, -1]] = zone[:, [0, -1]] = True
@@ -105,18 +110,18 @@ def zero_collar(cells: np.ndarray, step: int) -> Collar | None:
 
 
 def _photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Collar | None:
-    """Of an 8-bit image (bands, rows, columns); None if what lies in its corners is ground.
+    """Of an 8-bit image (bands, rows, columns); None if what lies at its edge is ground.
 
     A roof is too short for a collar, a cloud fades out, and a dark sea is not purely black.
     """
     levels = distance(cells, fill)
-    near = _joining_corners(levels <= tolerance)
+    near = _joining_edge(levels <= tolerance, step)
     pure, reach = near & (levels <= _PURE), math.ceil(_BLUR_PIXELS / step)
     # Ground that is nearly the fill's colour goes on where a blur would have ended.
     ground = square_sums(near & ~square_sums(pure, reach), reach)
     found = pure | (near & ~ground)
     outline = np.concatenate([found[[0, -1]].ravel(), found[:, [0, -1]].ravel()])
-    is_long = np.count_nonzero(outline) >= min(found.shape)
+    is_long = np.count_nonzero(outline) >= min(*found.shape, _LONG_PIXELS / step)
     is_pure = 2 * np.count_nonzero(pure) >= np.count_nonzero(found)
     if not (is_long and is_pure) or len(np.unique(cells[0])) <= _MASK_VALUES:
         return None
@@ -128,10 +133,14 @@ def _photo_collar(cells: np.ndarray, step: int, fill: int, tolerance: int) -> Co
     return Collar(fill, tolerance, zone, step)
 
 
-def _joining_corners(passable: np.ndarray) -> np.ndarray:
-    """A flood fill from the four corners, along whole rows and whole columns in turn."""
+def _joining_edge(passable: np.ndarray, step: int) -> np.ndarray:
+    """A flood fill from the corners and from long runs on the edge, by rows and columns in turn."""
     reached, count = np.zeros_like(passable), -1
     reached[[0, 0, -1, -1], [0, -1, 0, -1]] = True
+    run = np.ones(math.ceil(_LONG_PIXELS / step), int)
+    for side in np.s_[0, :], np.s_[-1, :], np.s_[:, 0], np.s_[:, -1]:
+        ends = np.convolve(passable[side], run)[: len(passable[side])] == len(run)
+        reached[side] |= ends
     while count != np.count_nonzero(reached & passable):
         count = int(np.count_nonzero(reached & passable))
         for _ in range(2):

@@ -81,9 +81,8 @@ class NetCdf:
             sensors = [sensor for word, sensor in _SENSOR_WORDS.items() if word in named]
             width = next(iter(widths_at([wavelength], sensors)), None)
         quantity = quantity_of_unit(self.arrays[name].GetUnit() or "")
-        return on_sensor(
-            Band(1, name, wavelength, width if wavelength else None, "", quantity), OLCI
-        )
+        band = Band(1, name, wavelength, width if wavelength else None, "", quantity)
+        return on_sensor(band, OLCI) if name.startswith("Oa") else band
 
     def images(self) -> list[str]:
         """The variables with a value for each pixel, without SNAP's coarser tie-point grids."""
