@@ -14,7 +14,7 @@ from qsvm_qgis.core.inputs.classes import MapClass, default_colour, label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.output.legend import Legend, hex_colour, read_legend
-from qsvm_qgis.geo.raster.fill.collars import joining_corners
+from qsvm_qgis.geo.raster.fill.collars import joining_edge
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
 
@@ -104,10 +104,11 @@ def _zero_surrounds(raster: Raster) -> bool:
     # A region may reach into one corner of its bounding box.
     if sum(raster.read_stored(spot, [1]).item() == 0 for spot in spots) < len(spots) - 1:
         return False
-    coarse = Raster(replace(raster.source, step=math.ceil(max(width, height) / _GLANCE)))
+    step = math.ceil(max(width, height) / _GLANCE)
+    coarse = Raster(replace(raster.source, step=step))
     (codes,) = coarse.read_stored(coarse.grid.window, [1])
     zeros = codes == 0
-    is_outside = joining_corners(zeros).sum() >= _OUTSIDE * zeros.sum()
+    is_outside = joining_edge(zeros, step).sum() >= _OUTSIDE * zeros.sum()
     return bool(is_outside and len(np.unique(codes[~zeros])) > 1)
 
 
