@@ -351,3 +351,13 @@ def test_a_flood_beside_cloud_stays_and_its_month_is_marked_as_cloudy(stacked, s
         bands = Raster(RasterSource(str(tmp_path / "out" / "series.tif"))).bands
     # Of February's 2,100 m, 100 are cloud and 500 more are near it. March has no date.
     assert [band.clear_share for band in bands[::2]] == pytest.approx([1, 15 / 21, 0, 1], abs=0.01)
+
+
+def test_undated_scenes_of_one_place_make_no_composite(stacked, scene):
+    with pytest.raises(InputError, match="No date was found"):
+        stacked(scene("june", 100), scene("july", 300), period="all")
+    east = scene("east", 300, transform=(WEST + 80, 10, 0, NORTH, 0, -10))
+    assert stacked(scene("west", 100), east, period="all")[0]["red"][0, [0, 15]].tolist() == [
+        100,
+        300,
+    ]
