@@ -84,7 +84,8 @@ class Lake(Tables):
         return write_features(self.path("gpkg"), shapes, chl=chl, Date=days)
 
     def samples(self, table, **parameters):
-        self.regress(table, **parameters)
+        """A model of the stations alone, whose error shows whether they met the right pixels."""
+        self.regress(table, START_FROM="none", **parameters)
         return load_model(self.model).about["samples"]
 
 

@@ -263,7 +263,7 @@ class Regression(Task):
         elif self.starts and self.days is None:
             progress.info(
                 "The stations have no dates, so each place counts as sampled on a day of its own. "
-                "If some share a day, add a field named date: they share that day's error."
+                "If some share a day, give a field named date, or SCENE_DATE: they share its error."
             )
 
     @property
