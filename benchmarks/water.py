@@ -188,15 +188,16 @@ def from_orbit(forms: Sequence[tuple[int, ...]] = ORBIT_FORMS) -> None:
         estimate, measured, inside, applicable, lake = judged(form, added, 1)
         _, _, sea_inside, sea_applicable, _ = judged(form, added, 2)
         choosing = [inland.groups for _, inland, _ in lakes_by_fold(form)[:CHOOSING_FOLDS]]
-        fresh, misses = ~np.isin(lake, np.concatenate(choosing)), np.abs(np.log(estimate / measured))
+        fresh = ~np.isin(lake, np.concatenate(choosing))
+        misses = np.abs(np.log(estimate / measured))
         by_lake = np.exp(np.mean([misses[lake == each].mean() for each in np.unique(lake)]))
         shares = [applicable, inside[measured < 3], (sea_inside == 1) | (sea_applicable == 0)]
         errors = [factor(estimate, measured), factor(estimate[fresh], measured[fresh])]
         errors.append(f"× {by_lake:.3f}")
         return [" ".join(map(str, form)), case, *errors, *(f"{s.mean():.0%}" for s in shares)]
 
-    header = ["`lakes`", "Spectra", "Error", "On the last two folds", "Each lake alike", "Applicable"]
-    header += ["Inside, under 3 mg/m³", "Sea under 1 mg/m³: inside or not applicable"]
+    header = ["`lakes`", "Spectra", "Error", "On the last two folds", "Each lake alike"]
+    header += ["Applicable", "Inside, under 3 mg/m³", "Sea under 1 mg/m³: inside or not applicable"]
     table(header, (row(form, case) for form in forms for case in ADDED_LIGHT))
 
 

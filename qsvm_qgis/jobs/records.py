@@ -118,12 +118,20 @@ def value_records(
 ) -> Found:
     """Up to `limit` pixels of each station in each scene of its date, or else the table's rows."""
     refuse_other_field(request.table.field(request.field), variable)
+    is_of_water = variable in WATER_VARIABLES
+    day = _day_column(request) if is_of_water else ""
     if not scenes:
-        return _with_days(request, _from_columns(request, _values, progress, leaves_out_air=False))
+        if is_of_water and not extracted_columns(request.table.fields):
+            progress.info(
+                "Errors are those of the table's own spectra. If these are from the field, a "
+                "satellite's haze will add to them."
+            )
+        return _with_days(
+            _from_columns(request, _values, progress, leaves_out_air=False, day=day), day
+        )
     rules, rasters = request.match_ups, _opened(scenes)
     dates = rules.date_column(request.located, rasters)
-    columns = [dates, _day_column(request)]
-    rows, values = _labelled_rows(request, _values, columns, scenes[0], progress)
+    rows, values = _labelled_rows(request, _values, [dates, day], scenes[0], progress)
     near = rules.in_time(rows, dates, rasters, variable, progress)
     met = near.any(axis=0)
     rows, values, near = rows.subset(met), list(compress(values, met)), near[:, met]
@@ -132,7 +140,7 @@ def value_records(
     for index, each in enumerate(sampled):
         shapes = [shape if near[index, row] else None for row, shape in enumerate(each.shapes)]
         name = scenes[index].name
-        test = water_mask(each.raster, name, choice, variable in WATER_VARIABLES, progress)
+        test = water_mask(each.raster, name, choice, is_of_water, progress)
         sampled[index] = replace(each, shapes=shapes, water=test)
     records = extract(
         sampled, rows.ids, values, limit, progress, None, rules.window, rules.min_valid
@@ -140,17 +148,17 @@ def value_records(
     found = Found(rows, records, [each.scene for each in sampled])
     periods = [raster.description.period_of() for raster in rasters]
     if len(scenes) == 1 and not (periods[0] or rules.scene_date):
-        return _with_days(request, found)
+        return _with_days(found, day)
     # Stations share the error of their scene, whenever they were sampled.
     days = days_of([each.start.isoformat() if each else n for n, each in enumerate(periods)])
     days = days[cast(np.ndarray, records.pixels)[:, 0]]
     return found._replace(records=replace(records, days=days))
 
 
-def _with_days(request: SampleRequest, found: Found) -> Found:
-    """By the samples' own dates, if they have any."""
+def _with_days(found: Found, column: str) -> Found:
+    """By the samples' own dates, if they have a `column` of them."""
     rows, records, _ = found
-    if not (column := _day_column(request)):
+    if not column:
         return found
     days = days_of(rows.columns[column])[records.feature]
     return found._replace(records=replace(records, days=days))
@@ -158,6 +166,8 @@ def _with_days(request: SampleRequest, found: Found) -> Found:
 
 def _day_column(request: SampleRequest) -> str:
     """An extract of several scenes names each row's."""
+    if request.match_ups.ignore_dates:
+        return ""
     table = request.table
     scene = table.find("scene") if extracted_columns(table.fields) else None
     return scene or request.match_ups.day_column(table)
@@ -195,7 +205,11 @@ def _sampled(
 
 
 def _from_columns(
-    request: SampleRequest, read: ReadLabels, progress: Progress, leaves_out_air: bool
+    request: SampleRequest,
+    read: ReadLabels,
+    progress: Progress,
+    leaves_out_air: bool,
+    day: str = "",
 ) -> Found:
     table = request.table
     if request.more_scenes:
@@ -216,8 +230,8 @@ def _from_columns(
         columns, bands = [column_of[band] for band in bands], as_narrow(bands, table.fields)
         progress.info(f"The spectra are the columns {listing(columns, 16)}.")
     position = [] if request.group or table.has_geometry else position_columns(table)
-    on, dates = table if table.has_geometry else None, _day_column(request)
-    rows, labels = _labelled_rows(request, read, [*position, dates], on, progress)
+    on = table if table.has_geometry else None
+    rows, labels = _labelled_rows(request, read, [*position, day], on, progress)
     spectra, whole = tablesamples.read_spectra(table, columns, rows.ids, progress, averages)
     features, places = np.arange(len(spectra)), tablesamples.places_of(table, rows, position)
     records = Records(bands, source_bands, spectra, features, features, places, labels)

@@ -20,7 +20,7 @@ from qsvm_qgis.reports.accuracy import scatter_section
 from qsvm_qgis.reports.page import Html
 
 _OURS = "This model"
-_LOG_SPAN = 10  # over a narrower range, a logarithmic axis has no round ticks
+_LOG_SPAN = 30  # over a narrower range, the ticks of a logarithmic axis crowd each other
 _MOST_STATIONS = 200
 
 

@@ -77,6 +77,7 @@ def test_another_unit_or_a_fill_value_among_five_stations_is_refused(tables, val
         ("SecchiDepth", "chlorophyll", "VARIABLE=secchi"),
         ("TSS (mg/L)", "chlorophyll", "VARIABLE=suspended"),
         ("Turbidity_NTU", "suspended", "VARIABLE=generic"),
+        ("depth_m", "chlorophyll", "VARIABLE=generic"),
         ("Chla", "secchi", "VARIABLE=chlorophyll"),
         ("chl_mg_L", "chlorophyll", "not in mg/m³"),
         ("secchi_cm", "secchi", "not in m"),
@@ -92,6 +93,7 @@ def test_the_usual_names_of_a_variable_pass():
         assert refuse_other_field(field, "chlorophyll") is None
     assert refuse_other_field("TSS_mg_L", "suspended") is None
     assert refuse_other_field("secchi_m", "generic") is None
+    assert refuse_other_field("depth_m", "secchi") is None
 
 
 @pytest.mark.parametrize(

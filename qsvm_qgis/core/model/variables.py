@@ -32,13 +32,13 @@ WATER_VARIABLES = {
         "suspended matter", "g/m³", "g m-3", r"tss|tsm|spm|ssc|suspended\w*", "[uµ]?g ?l", 100_000
     ),
     "secchi": WaterVariable(
-        "Secchi depth", "m", "m", r"secchi\w*|zsd|sdd|transparency|clarity", "cm|ft|feet|inches", 80
+        "Secchi depth", "m", "m", r"secchi\w*|z?sdd?|transparency|clarity", "cm|ft|feet|inches", 80
     ),
 }
 # What else is measured at stations.
 _OTHER_NAMES = (
     r"turb\w*|ntu|fnu|a?cdom|doc|toc|kd|temp|temperature|sst|salinity|ph|oxygen|conductivity|"
-    r"phycocyanin|nitr\w+|phosph\w+|tn|tp|lai|biomass|yield|height"
+    r"depth|phycocyanin|nitr\w+|phosph\w+|tn|tp|lai|biomass|yield|height"
 )
 # Loggers and spreadsheets write these for a missing value.
 _FILL_VALUE = re.compile(r"-?(9{3,}(\.9+)?|3276[78]|65535)")
@@ -58,7 +58,8 @@ def refuse_other_field(field: str, variable: str) -> None:
         return
     patterns = {name: each.names for name, each in WATER_VARIABLES.items()}
     for name, pattern in {**patterns, "generic": _OTHER_NAMES}.items():
-        if _says(field, pattern):
+        # A field named `depth` may well be Secchi depth.
+        if _says(field, pattern) and not _says(chosen.title, pattern):
             raise InputError(
                 f"By its name, the field {field!r} is not {chosen.title}. Set VARIABLE={name}. If "
                 f"it is {chosen.title}, name the field {variable}."
