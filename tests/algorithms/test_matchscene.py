@@ -1,4 +1,6 @@
-"""Match scene, and the remark of Classify raster that leads to it."""
+"""Match scene, and the check of Classify raster that leads to it."""
+
+import re
 
 import numpy as np
 import pytest
@@ -62,6 +64,14 @@ def test_a_model_is_stopped_where_a_third_of_its_own_ground_changes_class(study,
     elsewhere = (WEST + 9000, 10, 0, NORTH, 0, -10)
     study.apply(INPUT=study.raster(later(1, 0, ROWS < 20), names=NAMES, transform=elsewhere))
     assert "was not checked" in study.log
+
+
+def test_change_along_an_edge_counts_by_its_area(study):
+    truth = np.tile(TRUTH, (3, 1))
+    study.train(INPUT=study.raster(counts(truth)))
+    truth[-29:] = truth[-29:] % 3 + 1
+    study.apply(INPUT=study.raster(counts(truth)))
+    assert int(re.search(r"(\d+)% of the training", study.log)[1]) == pytest.approx(20, abs=4)
 
 
 @pytest.mark.parametrize("gain", [1, GAIN], ids=["same light", "other light"])

@@ -74,8 +74,10 @@ def test_cloud_is_never_unchanged(study, update):
 
 def test_gaps_in_the_earlier_map_are_mapped_and_a_class_too_small_to_learn_stays(study, update):
     codes = CODES[TRUTH]
-    codes[30:35], codes[35:40], codes[2:4, 2:4] = NODATA, UNCLASSIFIED, 30
-    assert np.array_equal(update(codes=codes), np.where(codes == 30, 30, CODES[LATER]))
+    codes[30:35], codes[35:40], codes[2:5, 2:5] = NODATA, UNCLASSIFIED, 30
+    values = season()
+    values[:, 2:5, 2:5] *= 9
+    assert np.array_equal(update(values, codes), np.where(codes == 30, 30, CODES[LATER]))
     assert "stay as they were: quarry" in study.outcome.log
 
 

@@ -55,6 +55,7 @@ class Updater(Smoother):
         changed = square_sums(strong.view(np.uint8), 1) == _CORE_PIXELS
         for _ in range(_GROWTH if changed.any() else 0):
             changed = square_sums(changed, 1) & likely
+        familiar |= valid.ravel() & (before >= len(votes))  # no sample stood for their class
         is_new = changed.ravel() | (before < 0)
         classes = np.where(is_new, winners(votes, best), before)
         if not self._wants_confidence:

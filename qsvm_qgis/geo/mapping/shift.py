@@ -47,8 +47,9 @@ def with_landmarks(
     if not found:
         return model
     pixels, spectra = [], []
+    valid = sum(int(chip.valid.sum()) for chip in found)
     for chip in found:
-        rows, columns = thinned(chip.valid, _LANDMARKS // len(found)).T
+        rows, columns = thinned(chip.valid, _LANDMARKS * int(chip.valid.sum()) // valid).T
         pixels.append(np.column_stack([columns + chip.window.x, rows + chip.window.y]))
         spectra.append(chip.values[:, rows, columns].T.astype(float))
     west, a, b, north, c, d = grid.transform
@@ -75,7 +76,7 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
         )
         return
     before, after = (model.scores(spectra[compared]).argmax(axis=0) for spectra in (then, now))
-    share = np.mean(before != after)
+    share = np.average(before != after, weights=_areas(model.landmarks)[compared])
     found = f"{share:.0%} of the training scene's own ground gets another class"
     steps = model.features.points(now[compared]) - model.features.points(then[compared])
     has_moved = np.median(np.sqrt(np.mean(steps**2, axis=1))) > _FAR
@@ -88,6 +89,16 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
         progress.warn(f"In this scene, {found}, which may not all be real change. {_ADVICE}")
     else:
         progress.info(f"In this scene, {found}.")
+
+
+def _areas(landmarks: Landmarks) -> np.ndarray:
+    """(n,): the ground that each stands for. Format 2 has as many in a sliver as in a full cell."""
+    cells = np.unique(landmarks.pixels // CELL, axis=0, return_inverse=True)[1].ravel()
+    areas = np.empty(len(cells))
+    for cell in np.unique(cells):
+        own = landmarks.pixels[cells == cell]
+        areas[cells == cell] = np.prod(np.ptp(own, axis=0) + 1) / len(own)
+    return areas
 
 
 def _seen_again(scene: SceneBands, landmarks: Landmarks, progress: Progress) -> np.ndarray:
