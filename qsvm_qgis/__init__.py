@@ -1,4 +1,4 @@
-"""QSVM for QGIS: support vector machines trained by annealing, as Processing algorithms."""
+"""QSVM for QGIS: support vector machines trained as QUBOs, as Processing algorithms."""
 
 import sys
 from typing import Any

@@ -24,9 +24,9 @@ class CompareMethods(Algorithm):
     HELP = (
         "<p>Validates each chosen method with each chosen solver on the same folds of your "
         "samples, beside scikit-learn's SVM and a random forest.</p>"
-        "<p>The report gives each one's accuracy with its interval, and says which differences "
-        "are clear. It plots accuracy against QUBOs and solver time. With <b>dwave</b>, every fold "
-        "is solved on the QPU, and QPU_BUDGET covers the whole comparison. It and "
+        "<p>The report gives each one's held-out figure with its interval, and says which "
+        "differences are clear. It plots them against QUBOs and solver time. With <b>dwave</b>, "
+        "every fold is solved on the QPU, and QPU_BUDGET covers the whole comparison. It and "
         "<b>dwave-emulated</b> are set beside as many random reads, as a control.</p>"
     )
 

@@ -16,7 +16,7 @@ from qsvm_qgis.reports.training import Provenance, settings_section
 # By metric: its label, its factor for display, how two are compared, the value of a tie, and
 # whether more is better.
 _METRICS = {
-    "OVERALL_ACCURACY": ("Accuracy (%)", 100, "Difference from", 0.0, True),
+    "OVERALL_ACCURACY": ("Agreement (%)", 100, "Difference from", 0.0, True),
     "MAE_FACTOR": ("Typical error, as a factor", 1, "Ratio to", 1.0, False),
     "MAE": ("Mean absolute error", 1, "Difference from", 0.0, False),
 }
@@ -129,7 +129,7 @@ def _work_section(comparison: Comparison) -> Html:
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right", frameon=False)
 
     return page.section(
-        "Accuracy against work",
+        "Results against work",
         page.figure(draw, f"{metric} against QUBOs and solver time", (9, 3.4)),
         page.note(
             "A line follows the folds of joint as its rounds go on, and a marker is a finished "

@@ -72,9 +72,6 @@ class Chip:
         return values if self.valid.all() else values.compress(self.valid.ravel(), axis=1)
 
 
-Patch = Chip
-
-
 class SceneReader:
     """Handles on a scene and its mask. Threads that share them take turns."""
 
