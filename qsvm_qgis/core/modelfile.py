@@ -18,7 +18,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.stored import LARGEST, TAG, check_parts, from_plain, require, to_plain
 
-VERSION = 2
+VERSION = 3
 _FIRST_LINE = re.compile(rb"QSVM model ([1-9]\d{0,5})\r?\n")
 _LONGEST_FIRST_LINE = len(b"QSVM model 999999\r\n")
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -82,6 +82,7 @@ def load_model(path: Path | str) -> Model:
 
 
 def _version_2(header: Header, body: memoryview) -> tuple[Header, Arrays]:
+    """Version 3 is laid out alike. It only has more fields."""
     arrays, start = {}, 0
     for entry in header.pop("arrays"):
         name, shape, dtype = entry["name"], entry["shape"], np.dtype(_TYPES[entry["type"]])

@@ -44,20 +44,24 @@ def features_of(features, spectra):
     ratios, steps = np.arcsinh(10 * spectra / spectra[:, [reference]]), np.diff(spectra[:, places])
     if kind == "ratios":
         return ratios[:, [place for place in places if place != reference]]
+    if kind == "steps":
+        return steps / abs(steps).sum(axis=1, keepdims=True)
     divisor = abs(steps).sum(axis=1) + abs(spectra[:, places]).mean(axis=1) / 2
     return np.hstack([np.diff(ratios[:, places]), steps / divisor[:, None]])
 
 
-@pytest.mark.parametrize("name", ["classifier", "chlorophyll", "started", "lakes", "generic"])
+@pytest.mark.parametrize(
+    "name", ["classifier", "chlorophyll", "started", "lakes", "generic", "steps", "suspended"]
+)
 def test_its_steps_give_a_models_predictions(name):
-    path, scope = ROOT / "tests" / "fixtures" / f"{name}-2.qsvm", {}
+    path, scope = ROOT / "tests" / "fixtures" / f"{name}-3.qsvm", {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], scope)
     header, arrays = scope["read_model"](path)
     kept = json.loads(path.with_suffix(".json").read_text())
     spectra, features, domain = np.array(kept["table"][1:]), header["features"], header["domain"]
     points = (features_of(features, spectra) - arrays[features["mean"]]) * arrays[features["gain"]]
     seen = points
-    if features["kind"] in ("ratios", "shapes"):
+    if features["kind"] in ("ratios", "shapes", "steps"):
         seen = np.clip(points, arrays[domain["low"]], arrays[domain["high"]])
 
     def decided(expansion, projection, sides=2):

@@ -11,7 +11,7 @@ from numpy.testing import assert_equal
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.modelfile import load_model, save_model
+from qsvm_qgis.core.modelfile import VERSION, load_model, save_model
 from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.core.progress import Progress
 from tests.helpers.covers import COVERS, NAMES
@@ -116,7 +116,7 @@ def test_a_forged_file_is_refused_or_else_predicts(load, tmp_path, content, save
         (b"", "not a QSVM model"),
         (b"\x80\x04cbuiltins\nprint\n.", "not a QSVM model"),
         (CLASSIFIER[:-100], "damaged or truncated"),
-        (model_file({}, [], version=3), "newer QSVM"),
+        (model_file({}, [], version=VERSION + 1), "newer QSVM"),
         (model_file({}, []), "lacks 'bands'"),
         (signed(b"QSVM model 1\n" + b"[" * 200_000 + b"\n"), "damaged"),
         (

@@ -27,10 +27,10 @@ def water_test(raster: Raster, progress: Progress) -> WaterTest | None:
 
 
 def water_mask(
-    raster: Raster, name: str, choice: str, is_chlorophyll: bool, progress: Progress
+    raster: Raster, name: str, choice: str, is_of_water: bool, progress: Progress
 ) -> WaterTest | None:
     """The test that pixels must pass under WATER_MASK's `choice`, if any."""
-    if choice == "off" or (choice == "auto" and not is_chlorophyll):
+    if choice == "off" or (choice == "auto" and not is_of_water):
         return None
     if not (test := water_test(raster, progress)):
         why = f"WATER_MASK needs to know the wavelengths of a green band and another in {name}"

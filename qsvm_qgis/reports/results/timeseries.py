@@ -60,6 +60,7 @@ def write_series_report(
         _plots(largest[:_MOST_PLOTS], unit) if largest else page.warning("No zone has a value."),
         page.note(
             "A dot is the median of a zone's valid pixels, and its bar spans their middle half. "
+            "Cloud, land and what was not applicable to the model have no value in a map. "
             f"A hollow dot has under {_ENOUGH:.0%} of the zone in view, and is not on the line."
             + (f" These are the {_MOST_PLOTS} largest zones." if len(largest) > _MOST_PLOTS else "")
         ),
