@@ -100,7 +100,10 @@ def warn_of_lost_classes(
         elif pixels is not None and 2 * pixels[entry.name] < votes.sum():
             lost.append(f"{entry.name!r} ({pixels[entry.name]:,} pixels in the map)")
     if lost:
+        solver = training.settings.solver.label
+        is_suspect = training.log.model_from and solver != "local"
         progress.warn(
             f"Not mapped even where it was drawn: {listing(lost)}. Its samples are too few, or too "
             "like those of another class. Draw more of them, or tick BALANCE."
+            + (f" Or the answers of {solver} were poor: try SOLVER=local." if is_suspect else "")
         )

@@ -26,7 +26,7 @@ def sections(
     counted = held_out.counted
     confusion, unit = counted.confusion(), "pixels" if counted.unit == "polygons" else "samples"
     return [
-        lambda: page.join([_headline(held_out, len(training.folds)), *warnings]),
+        lambda: page.join([_headline(held_out, training), *warnings]),
         lambda: _confused(held_out),
         lambda: _advice(training, held_out),
         lambda: _doubtful(training, held_out, ids),
@@ -41,11 +41,12 @@ def _legend(held_out: HeldOutClasses) -> list[MapClass]:
     return list(legend[: len(held_out.confusion().counts)])
 
 
-def _headline(held_out: HeldOutClasses, folds: int) -> Html:
+def _headline(held_out: HeldOutClasses, training: Training) -> Html:
     """A single figure stands there only if the samples can bear it."""
     agreement, low, high = map(page.percent, held_out.score())
     what = f"agreement with the {held_out.unit}"
-    count = f"{held_out.counted.samples.polygon_count:,} that were held out"
+    which = "that it was trained on" if training.log.is_on_own_samples else "that were held out"
+    count = f"{held_out.counted.samples.polygon_count:,} {which}"
     if held_out.are_all_suggested:
         figure, text = "No figure", f"for the map. The {what} is {agreement}, on {count}."
     elif held_out.are_few:
@@ -53,7 +54,9 @@ def _headline(held_out: HeldOutClasses, folds: int) -> Html:
         text = f"{what}, as a 95% interval around {agreement}, on {count}."
     else:
         figure, text = agreement, f"{what}, on {count}. The 95% interval is {low} to {high}."
+    folds = len(training.folds)
     how = f"In {folds}-fold validation, each" if folds > 1 else "Each"
+    how += " was predicted by a model that was scaled, tuned and fitted without it."
     return page.join(
         [
             page.headline(figure, f"{text} {held_out.unsmoothed()}".strip()),
@@ -61,8 +64,8 @@ def _headline(held_out: HeldOutClasses, folds: int) -> Html:
             page.note(
                 f"This is not the map's accuracy, which only random points can measure: give them "
                 f"as CHECK_POINTS. Pure {held_out.unit} flatter a map, and so does a cover that "
-                f"was never drawn; those drawn where it erred understate it. {how} was predicted "
-                "by a model that was scaled, tuned and fitted without it."
+                f"was never drawn; those drawn where it erred understate it. "
+                + ("" if training.log.is_on_own_samples else how)
             ),
         ]
     )

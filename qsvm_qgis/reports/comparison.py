@@ -20,12 +20,13 @@ _METRICS = {
     "MAE_FACTOR": ("Typical error, as a factor", 1, "Ratio to", 1.0, False),
     "MAE": ("Mean absolute error", 1, "Difference from", 0.0, False),
 }
+_CONTROL = "as many random reads"
 # Okabe and Ito's colours, which colour-blind readers can tell apart: one for each solver.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 def write_comparison_report(path: Path, comparison: Comparison, provenance: Provenance) -> None:
-    contenders, baseline = comparison.contenders, comparison.baseline
+    contenders, baseline = _with_controls(comparison.contenders), comparison.baseline
     metric, scale, relation, *_ = _METRICS[baseline.metric]
     scores = np.array([contender.held_out.score() for contender in contenders]) * scale
     gaps = np.array([contender.held_out.against(baseline) for contender in contenders]) * scale
@@ -34,7 +35,7 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
             _name(contender),
             _with_interval(score),
             "" if contender.method == BASELINE else _with_interval(gap),
-            page.number(contender.seconds, 2),
+            "" if contender.solver == _CONTROL else page.number(contender.seconds, 2),
             "" if contender.support_vectors is None else f"{contender.support_vectors:,.0f}",
             f"{contender.qubos:,}" if contender.solver else "",
             contender.largest or "",
@@ -47,7 +48,7 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
     page.write_page(
         path,
         f"Methods compared on {provenance.field}",
-        page.tag("p", _verdict(comparison, gaps), class_="headline"),
+        page.tag("p", _verdict(baseline.metric, contenders, gaps), class_="headline"),
         *(control_headline(contender.control, f"{_name(contender)}. ") for contender in contenders),
         page.warnings(provenance.warnings),
         _picture(contenders, scores, metric),
@@ -59,9 +60,19 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
             "Support vectors are a fold's mean, and variables are those of the largest QUBO."
         ),
         _work_section(comparison),
-        _solvers(contenders),
+        _solvers(comparison.contenders),
         settings_section(provenance),
     )
+
+
+def _with_controls(contenders: list[Contender]) -> list[Contender]:
+    """Each QPU is followed by its control, since SOLVER=random may take fewer reads than it did."""
+    shown = []
+    for entry in contenders:
+        shown.append(entry)
+        if (control := entry.control) and control.random:
+            shown.append(Contender(entry.method, _CONTROL, control.random, 0, qubos=control.qubos))
+    return shown
 
 
 def _name(contender: Contender) -> str:
@@ -74,9 +85,9 @@ def _with_interval(figures: np.ndarray) -> str:
     return "{} ({} to {})".format(*map(page.number, figures))
 
 
-def _verdict(comparison: Comparison, gaps: np.ndarray) -> str:
-    *_, even, more_is_better = _METRICS[comparison.baseline.metric]
-    names = np.array([_name(contender) for contender in comparison.contenders])
+def _verdict(metric: str, contenders: list[Contender], gaps: np.ndarray) -> str:
+    *_, even, more_is_better = _METRICS[metric]
+    names = np.array([_name(contender) for contender in contenders])
     above, below = names[gaps[:, 1] > even], names[gaps[:, 2] < even]
     better, worse = (above, below) if more_is_better else (below, above)
     findings = [
@@ -115,14 +126,19 @@ def _work_section(comparison: Comparison) -> Html:
         ):
             for entry in entries:
                 stages, in_rounds = np.array(entry.stages), len(entry.stages) > 1
+                colour = _COLOURS[solvers.index(entry.solver) % len(_COLOURS)]
                 axes.plot(
                     stages[:, column],
                     scale * stages[:, 2],
                     "o-" if in_rounds else "D",
                     markevery=[-1],
-                    color=_COLOURS[solvers.index(entry.solver) % len(_COLOURS)],
+                    color=colour,
                     label=_name(entry),
                 )
+                if entry.control and entry.control.random:
+                    level, name = entry.control.random.score()[0], f"{entry.method} on {_CONTROL}"
+                    style = "--" if in_rounds else "-."
+                    axes.axhline(scale * level, color=colour, linestyle=style, label=name)
             axes.axhline(baseline, color=page.MUTED, linestyle=":", label="scikit-learn's SVM")
             axes.set(xlabel=label, xscale="log")
         panels[0].set_ylabel(metric)
@@ -135,7 +151,8 @@ def _work_section(comparison: Comparison) -> Html:
             "A line follows the folds of joint as its rounds go on, and a marker is a finished "
             "result. Solver time leaves out tuning and the building of QUBOs. For dwave it is QPU "
             "access time, without the queue and the network; for the others, time on this "
-            "computer. Solvers may get QUBOs of different sizes, so these are not speed-ups."
+            "computer. Solvers may get QUBOs of different sizes, and take different numbers of "
+            "reads, so these are not speed-ups."
         ),
     )
 

@@ -46,7 +46,7 @@ def sections(
     least = min(held_out.samples.target.min(), held_out.predicted.min())
     is_log = link.logarithmic and bool(0 < _LOG_SPAN * least < held_out.samples.target.max())
     return [
-        lambda: page.join([_headline(held_out, refitted), *warnings]),
+        lambda: page.join([_headline(held_out, refitted, training), *warnings]),
         lambda: _beside(held_out, rivals),
         lambda: scatter_section(
             held_out.samples.target, {_OURS: held_out.predicted, **drawn}, is_log, unit
@@ -93,12 +93,15 @@ def _error(held_out: HeldOutValues) -> str:
     return f"×\u00a0{error:.2f}" if held_out.logarithmic else page.number(error)
 
 
-def _headline(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> Html:
+def _headline(
+    held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues], training: Training
+) -> Html:
+    which = "training" if training.log.is_on_own_samples else "held-out"
     _, low, high = held_out.score()
     what = (
-        "typical error on held-out stations, as a factor"
+        f"typical error on {which} stations, as a factor"
         if held_out.logarithmic
-        else "mean absolute error on held-out samples"
+        else f"mean absolute error on {which} samples"
     )
     what += f" (95% interval {page.number(low)} to {page.number(high)})."
     if held_out.has_skill:

@@ -61,7 +61,8 @@ def write_training_report(
     accuracy: MapAccuracy | None = None,
 ) -> None:
     """`accuracy` is a classifier's, at its check points."""
-    warnings = [control_headline(training.control), page.warnings(provenance.warnings)]
+    cautions = [control_headline(training.control), page.warnings(provenance.warnings)]
+    warnings = [] if accuracy else cautions  # they follow whichever figure leads
     steps: list[Callable[[], Html]]
     if training.held_out is None:
         steps = [lambda: page.join([page.warning(summary(training)), *warnings])]
@@ -69,7 +70,11 @@ def write_training_report(
         sections = _SECTIONS[type(training.held_out)]
         steps = sections(training, training.held_out, warnings, provenance.ids)
     if accuracy:
-        top = [map_accuracy_headline(accuracy), page.section("Agreement with the samples")]
+        top = [
+            map_accuracy_headline(accuracy),
+            *cautions,
+            page.section("Agreement with the samples"),
+        ]
         steps = [lambda: page.join(top), *steps, lambda: points_section(accuracy)]
     steps += [
         lambda: regressor.stations_section(training, provenance.ids),

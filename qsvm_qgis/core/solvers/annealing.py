@@ -28,6 +28,7 @@ class AnnealingLog:
     facts: what the solver itself reports
     model_from, figures_from: what solved the model's QUBOs, and what was validated, in words
     classical_part: what of the model is not the solver's work, in words
+    is_on_own_samples: whether the figures are of the training samples, as they were worse
     """
 
     qubos: int = 0
@@ -41,6 +42,7 @@ class AnnealingLog:
     model_from: str = ""
     figures_from: str = ""
     classical_part: str = ""
+    is_on_own_samples: bool = False
 
 
 class Subjects(NamedTuple):

@@ -20,6 +20,7 @@ from qsvm_qgis.core.training.validation import Fold
 CONSTANT, OCX, NDCI = "A constant", "OCx, refitted", "NDCI, refitted"
 _OCX_DEGREE, _NDCI_DEGREE = 4, 3  # NASA's quartic; a cubic did best of those tried on lakes
 _STATIONS_A_TERM = 10  # the usual rule against overfitting
+_LUCK = "Reads can be lucky, so repeat it with other seeds before you report that."
 # By metric: the name of the control's result, and the figure's name and form.
 _CONTROL_FIGURES = {
     "OVERALL_ACCURACY": ("CONTROL_ACCURACY", "held-out agreement", "{:.1%}"),
@@ -56,10 +57,10 @@ class Control:
 
     def tell(self, progress: Progress, subject: str = "") -> None:
         progress.info(subject + self.summary())
-        if self.is_chance:
+        if not self.chance.beaten:
+            finding = "did no better than chance" if self.is_chance else "could not be tested"
             progress.warn(
-                f"{subject}The solver did no better than chance, so do not report this model as "
-                "its work."
+                f"{subject}The solver {finding}, so do not report this model as its work."
             )
 
     def _on_scores(self) -> list[str]:
@@ -95,9 +96,9 @@ class Control:
         if not self.chance.beaten:
             return ["So any gap between the two models may be luck."]
         if clearly_better(self.own, self.random):
-            return ["Its model is clearly the better one on these samples, too."]
+            return ["Its model did better in this run, too.", _LUCK]
         if clearly_better(self.random, self.own):
-            return ["Yet the random answers made the better model, on these samples."]
+            return ["Yet the random answers made the better model in this run.", _LUCK]
         return [
             "But the two models do not differ clearly, so here the held-out figure cannot tell a "
             "good solver from random answers."

@@ -46,6 +46,7 @@ class FitPlan:
     """
     prepared: the fit of all the samples, and then one for each of `splits`
     model, folds: indices of `prepared`
+    is_delivered: whether anyone will use the model, so that its figures must not flatter it
     """
 
     prepared: Sequence[Prepared]
@@ -54,6 +55,7 @@ class FitPlan:
     model: int
     folds: Sequence[int]
     folds_descend: bool = False
+    is_delivered: bool = True
 
     def solve(self, samples: Samples, annealing: Annealing, progress: Progress) -> Fitted:
         """It completes the log of `annealing`."""
@@ -101,12 +103,13 @@ class FitPlan:
 
         A noisy solver was then unlucky with the model, which will do no better on new groups.
         """
-        if self.folds_descend or self.model in self.folds:
+        if self.folds_descend or self.model in self.folds or not self.is_delivered:
             return None
         samples = held_out.samples
         own = model.prepared.task.held_out(samples, model.outputs(samples.spectra, progress))
         if not clearly_better(held_out, own):
             return None
+        log.is_on_own_samples = True
         log.figures_from = "the model on its own samples, where it did worse than its folds"
         progress.warn(
             "The solver's answers for the model were poorer than those for its folds. So the "

@@ -104,6 +104,8 @@ def train(
             held_out, link = judge(held_out, folds, link)
     control = _control(plan, samples, annealing, held_out, judge, progress.part(solved, 1))
     about = _about(settings, tuned, final.samples, held_out, annealing.log)
+    if control:
+        about |= {"control": control.summary(), "annealer": annealing.log.facts.get("Annealer")}
     model = replace(model, link=link, about=about)
     return Training(
         model, task, final.samples, settings, tuned, held_out, annealing.log, final, folds, control
@@ -124,7 +126,7 @@ def _control(
             return None
         silent = Progress(progress.show, progress.is_cancelled)
         random = random_control(annealing, plan.settings.seed)
-        model, held_out, folds = plan.solve(samples, random, silent)
+        model, held_out, folds = replace(plan, is_delivered=False).solve(samples, random, silent)
     if held_out and judge:
         held_out, _ = judge(held_out, folds, model.link)
     control = Control(chance, own, held_out, random.log.qubos)

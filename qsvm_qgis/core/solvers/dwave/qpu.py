@@ -120,6 +120,7 @@ class DWaveQpu(ChainedSolver):
             return {}
         return {
             "Annealer": f"D-Wave QPU {self._service.qpu.name}",
+            "Graph": self._service.qpu.properties["topology"]["type"].title(),
             **super().facts(),
             "Most QUBOs in one anneal": self._most_packed,
             "Submissions": self._submissions,

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from qsvm_qgis.core import QSVC, QSVR
+from qsvm_qgis.core.modelfile import load_model
 from tests.helpers.fake_sapi import FakeSapi
 from tests.helpers.files import read_features, write_features
 
@@ -39,6 +40,7 @@ def test_the_recommended_test_of_hardware_tells_noise_from_optima(
     result = qgis_process("trainclassifier", sapi.environment(tmp_path), **given)
     headline = given["OUTPUT_REPORT"].read_text(encoding="utf-8").split("<h2>")[0]
     assert len(sapi.problems) == 6  # the model and its folds: the control cost nothing
+    assert (CHANCE in load_model(given["OUTPUT_MODEL"]).about["control"]) == (answers == "noise")
     for text in (result.log, headline):
         assert (CHANCE in text) == (answers == "noise")
         assert ("clearly beat chance" in text) == (answers == "optima")
@@ -72,7 +74,9 @@ def test_compare_methods_gives_a_qpu_its_control(run, given, tmp_path):
     emulated, random, *_ = read_features(result["OUTPUT"])
     assert emulated["control"] == random["accuracy"] < emulated["accuracy"]
     assert random["control"] is None
-    assert "clearly beat chance" in given["OUTPUT_REPORT"].read_text(encoding="utf-8")
+    report = given["OUTPUT_REPORT"].read_text(encoding="utf-8")
+    assert "clearly beat chance" in report
+    assert "multiclass on as many random reads" in report
 
 
 @pytest.mark.parametrize(("topology", "size"), [("chimera", 6), ("pegasus", 3), ("zephyr", 2)])
