@@ -63,6 +63,11 @@ def read_check_points(table: Table, scene: Scene | None, progress: Progress) -> 
     points = CheckPoints.read(table, scene, progress)
     if not points.are_filled.any():
         raise InputError(f"No point of {table.name} has a label in {REFERENCE!r}.")
+    if not points.is_recorded:
+        progress.warn(
+            f"{table.name} does not record how it was drawn, and is taken as a simple random "
+            "sample. If a person picked the points, their figure is not the map's accuracy."
+        )
     return points
 
 

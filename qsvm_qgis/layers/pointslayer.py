@@ -1,6 +1,6 @@
 """A layer of random points. Labels go straight to its file, so that a crash loses none."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -101,11 +101,25 @@ class PointsLayer:
         self._write({feature.id(): value for feature in self.layer.getFeatures(request)})
 
     def relabel(self, old: Choice, new: Choice) -> Callable[[], None]:
-        """Follows a class that is renamed or merged. Returns what undoes it."""
-        keys = {old.key, label_key(old.name)} - {new.key}
-        earlier = {fid: label for fid, label in self._labels().items() if label_key(label) in keys}
-        self._write(dict.fromkeys(earlier, new.value))
-        return lambda: self._write(earlier)
+        """Follows a class that is renamed or merged, as an unsaved edit. Returns what undoes it.
+
+        A name stays a name, and a code a code.
+        """
+        following = {label_key(old.name): new.name, old.key: str(new.value)}
+        earlier = {
+            fid: label
+            for fid, label in self._labels().items()
+            if following.get(label_key(label), label) != label
+        }
+        self._edit({fid: following[label_key(label)] for fid, label in earlier.items()})
+        return lambda: self._edit(earlier)
+
+    def _edit(self, labels: Mapping[int, object]) -> None:
+        layer, index = self.layer, self.layer.fields().lookupField(REFERENCE)
+        if labels and not layer.isEditable() and not layer.startEditing():
+            raise self._refusal()
+        for fid, label in labels.items():
+            layer.changeAttributeValue(fid, index, label)
 
     def _labels(self) -> dict[int, object]:
         request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)

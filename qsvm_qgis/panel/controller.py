@@ -190,6 +190,7 @@ class Panel(QObject):
 
     def _start_afresh(self) -> None:
         self._live_map.clear()
+        self.dock.signatures.show_pixel(())
         self.show_learnt(None)
         self._status.show(note="", progress="", state="")
         self._note_edit()
@@ -231,6 +232,7 @@ class Panel(QObject):
         """No figure is shown during a check: it would tell what the map has at each point."""
         self.dock.check.setChecked(self._tour.is_on)
         self.dock.classes.is_picking = self._tour.is_on
+        self.dock.signatures.show_pixel(())
         self._peek_curtain.lift()
         self._figure.withdraw()
         self._measure()

@@ -7,7 +7,7 @@ from typing import Any
 from qgis.core import QgsGeometry, QgsPointXY
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME
+from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME, label_key
 from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.session import LiveSession
 from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
@@ -114,8 +114,12 @@ class Editing:
             ClassList().new(name)  # a refused name makes no file
             self._make_layer()
         polygons, table = self._polygons(), self._dock.classes
-        polygons.offer([polygons.classes().new(name)])
-        table.choose(len(table.choices) - 1)
+        names = [label_key(choice.name) for choice in table.choices]
+        if self.tour.is_on and label_key(name) in names:
+            table.choose(names.index(label_key(name)))
+        else:
+            polygons.offer([polygons.classes().new(name)])
+            table.choose(len(table.choices) - 1)
         table.name.clear()
         self._label_point()
 

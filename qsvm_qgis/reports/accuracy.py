@@ -30,7 +30,7 @@ _METRICS = {
 
 
 def confusion_section(
-    confusion: Confusion, classes: Sequence[MapClass], unit: str = "pixels"
+    confusion: Confusion, classes: Sequence[MapClass], unit: str = "pixels", caveat: str = ""
 ) -> Html:
     """The matrix and each class's accuracy. `unit` is what was counted, in the plural."""
     counts = confusion.counts
@@ -40,7 +40,7 @@ def confusion_section(
         page.paragraph(
             f"Of {counts.sum():,} {unit}, {np.trace(counts):,} agree with the reference: "
             f"{page.percent(confusion.overall_accuracy)}. "
-            f"Kappa is {_decimal(confusion.kappa)}{z_score}."
+            f"Kappa is {_decimal(confusion.kappa)}{z_score}. {caveat}".strip()
         ),
         confusion_matrix(confusion, classes, unit),
         _class_table(confusion, classes, unit),

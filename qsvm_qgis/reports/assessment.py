@@ -170,4 +170,6 @@ def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
 def _percent(share: Estimate) -> str:
     if not math.isfinite(share.value):
         return "–"
+    if share.margin == 0:  # the points were all right or all wrong, which shows no spread
+        return f"{page.percent(share.value)}, interval unknown"
     return f"{page.percent(share.value)} ± {page.percent(share.margin)}"

@@ -25,12 +25,13 @@ def sections(
 ) -> list[Callable[[], Html]]:
     counted = held_out.counted
     confusion, unit = counted.confusion(), "pixels" if counted.unit == "polygons" else "samples"
+    caveat = f"These figures are of the {counted.unit} alone, and not the map's accuracy by class."
     return [
         lambda: page.join([_headline(held_out, training), *warnings]),
         lambda: _confused(held_out),
         lambda: _advice(training, held_out),
         lambda: _doubtful(training, held_out, ids),
-        lambda: confusion_section(confusion, _legend(counted), unit),
+        lambda: confusion_section(confusion, _legend(counted), unit, caveat),
         lambda: _curves(counted),
     ]
 
@@ -62,7 +63,7 @@ def _headline(held_out: HeldOutClasses, training: Training) -> Html:
             page.headline(figure, f"{text} {held_out.unsmoothed()}".strip()),
             *map(page.paragraph, held_out.doubts()),
             page.note(
-                f"This is not the map's accuracy, which only random points can measure: give them "
+                f"This is not the map's accuracy, which only random points can measure, given "
                 f"as CHECK_POINTS. Pure {held_out.unit} flatter a map, and so does a cover that "
                 f"was never drawn; those drawn where it erred understate it. "
                 + ("" if training.log.is_on_own_samples else how)

@@ -1,5 +1,6 @@
 """CHECK_POINTS of Train classifier, on a noisy scene whose true classes are known."""
 
+import html
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ def test_points_change_neither_model_nor_map_and_need_no_map_written(study, trai
     assert interval(train(CHECK_POINTS=points(study), OUTPUT=None)) == interval(checked)
     report = Path(checked["OUTPUT_REPORT"]).read_text(encoding="utf-8")
     assert report.index("of the map is right") < report.index("agreement with the polygons")
-    assert "The map lacks cloud" in report
+    assert "The map lacks 'cloud'" in html.unescape(report)
 
 
 def test_assess_accuracy_gives_the_same_figure_from_either_kind_of_points(study, train):
@@ -105,6 +106,12 @@ def test_points_of_a_part_of_the_scene_do_not_measure_the_whole(study, train):
     )
     outcome = train(CHECK_POINTS=layer)
     assert outcome["MAP_ACCURACY"] is None and "map of another area" in outcome.log
+
+
+def test_plain_points_that_crowd_into_one_side_are_no_random_sample(study, train):
+    west = COLUMNS < SIDE / 2
+    outcome = train(CHECK_POINTS=points(study, ROWS[west], COLUMNS[west]))
+    assert outcome["MAP_ACCURACY"] is None and "crowd into a part" in outcome.log
 
 
 def test_points_that_trained_the_map_do_not_measure_it(study, train):

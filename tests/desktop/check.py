@@ -160,6 +160,23 @@ def save_in_mid_check_and_reopen():
     return {**seen, **texts(), "visible": visible()}
 
 
+def rename_and_save():
+    def on_disk():
+        settle()
+        saved = widget("qsvmPoints").currentLayer().dataProvider().getFeatures()
+        return sorted({feature["reference"] for feature in saved if feature["reference"]})
+
+    table, polygons = panel().dock.classes, widget("qsvmSamples").currentLayer()
+    name, seen = table.choices[0].name, {"before": on_disk()}
+    table.renamed.emit(table.choices[0], "renamed")
+    seen["unsaved"] = on_disk()
+    polygons.commitChanges()
+    seen["saved"] = on_disk()
+    table.renamed.emit(table.choices[0], name)
+    polygons.commitChanges()
+    return {**seen, "back": on_disk()}
+
+
 def validation_points():
     """Stratified, from another map than the live one, and in a temporary layer."""
     own = widget("qsvmPoints").currentLayer()
@@ -194,6 +211,7 @@ STEPS = (
     draw_the_missing_cover,
     merge_and_undo,
     save_in_mid_check_and_reopen,
+    rename_and_save,
     validation_points,
     label_and_die,
 )

@@ -78,6 +78,12 @@ def test_a_project_that_was_saved_in_mid_check_reopens_with_its_map_and_trend(se
     assert "Since the check" in found["remarks"]
 
 
+def test_renamed_points_are_saved_with_the_polygons_and_no_sooner(seen):
+    found = seen("rename_and_save")
+    assert found["before"] == found["unsaved"] == found["back"]
+    assert "renamed" in set(found["saved"]) - set(found["before"])
+
+
 def test_validation_points_are_labelled_too_and_get_a_file(seen):
     found = seen("validation_points")
     assert "%" not in str(found["without"])

@@ -91,7 +91,7 @@ class MapAccuracy:
     def _on_undrawn(self) -> str:
         if not self.undrawn:
             return ""
-        names = listing((entry.name for entry, _ in self.undrawn), 4)
+        names = listing((repr(entry.name) for entry, _ in self.undrawn), 4)
         share = sum(share for _, share in self.undrawn)
         return f"The map lacks {names}: {_percent(share)} of the ground, all counted as wrong."
 

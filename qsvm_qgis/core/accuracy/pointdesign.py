@@ -17,6 +17,7 @@ DESIGN_FIELDS = ("point_id", "stratum", "stratum_sz", "pixel_sz")
 POINT_FIELDS = dict(zip((*DESIGN_FIELDS, REFERENCE), (int, int, float, float, str), strict=True))
 AREA_TOLERANCE = 0.005
 _MOST_UNSEEN = 0.1
+_UNEVEN = 2.04  # chance alone passes this on one of two axes once in 1,000 samples
 _CHANCE_ERRORS = 3  # standard errors: chance alone gives more once in 370 times
 
 
@@ -126,6 +127,24 @@ class Draw:
             int(np.sum(~reached)),
             min(float(areas.sum() + _CHANCE_ERRORS * error), visited.area),
         )
+
+
+def check_spread(points: np.ndarray, lattice: np.ndarray) -> None:
+    """For points that claim to be random, against regular pixels of the map. Both are (n, 2).
+
+    This is the test of Kolmogorov and Smirnov, down the map and across it.
+    """
+    if not len(points) or not len(lattice):
+        return
+    limit = _UNEVEN * np.sqrt(1 / len(points) + 1 / len(lattice))
+    for own, even in zip(np.sort(points.T), np.sort(lattice.T), strict=True):
+        cuts = np.concatenate([own, even])
+        shares = [np.searchsorted(places, cuts, "right") / len(places) for places in (own, even)]
+        if np.abs(shares[0] - shares[1]).max() > limit:
+            raise Withheld(
+                "The labelled points crowd into a part of the map, so they are no random sample of "
+                "it. Draw new ones with Check the map or Create validation points."
+            )
 
 
 def is_proportional(design: Design) -> bool:

@@ -15,6 +15,7 @@ from qsvm_qgis.core.accuracy.pointdesign import (
     REFERENCE,
     Draw,
     Withheld,
+    check_spread,
 )
 from qsvm_qgis.core.accuracy.referencelabels import match_labels, reference_labels
 from qsvm_qgis.core.errors import InputError
@@ -106,10 +107,14 @@ class PointReader:
 
     def least_data_share(self, progress: Progress) -> float:
         """A lower limit of the share of the region that has data."""
-        pixels = self._lattice()
-        share = np.mean([self.has_data(pixel) for pixel in progress.each(pixels, len(pixels))])
+        share = len(self.lattice_with_data(progress)) / _LATTICE**2
         # As if from fewer pixels: a lattice is no random sample, and this limit must seldom fail.
-        return float(wilson_limits(np.array(share), len(pixels) / 3)[0])
+        return float(wilson_limits(np.array(share), _LATTICE**2 / 3)[0])
+
+    def lattice_with_data(self, progress: Progress) -> np.ndarray:
+        """(n, 2): the rows and columns of regular pixels all over the map."""
+        pixels = filter(self.has_data, progress.each(self._lattice(), _LATTICE**2))
+        return np.array([(pixel.y, pixel.x) for pixel in pixels]).reshape(-1, 2)
 
     def _lattice(self) -> list[Window]:
         region, shares = self.region, (np.arange(_LATTICE) + 0.5) / _LATTICE
@@ -155,6 +160,8 @@ def accuracy_at(
     spans_region = points.draw.design.area >= (1 - AREA_TOLERANCE) * reader.area
     if points.is_recorded and not (spans_region and inside[reached].all()):
         survey.check_covers(reader.area * reader.least_data_share(progress.quiet()))
+    if not points.is_recorded:
+        check_spread(pixels[survey.used], reader.lattice_with_data(progress.quiet()))
     used = [labels[row] for row in np.flatnonzero(survey.used)]
     reference, all_classes = match_labels(used, legend.entries, progress)
     codes = _codes_at(reader, replace(layers, names=(MAIN,)), pixels[survey.used], progress)

@@ -10,6 +10,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.classlist import Choice
 from qsvm_qgis.jobs.live.polygonfile import free_path
 from qsvm_qgis.layers.pointslayer import PointsLayer, holds_random_points
+from qsvm_qgis.layers.traininglayer import MADE_HERE
 from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
 
@@ -26,7 +27,10 @@ class Points(QObject):
         self._edits: list[Any] = []
         # Later, because a layer's extent and place in the tree come after it is added.
         self._picker = QTimer(self, singleShot=True, timeout=self.pick_obvious)
+        self._opened: set[str] = set()  # the layers whose editing `relabel` started
+        self._saver = QTimer(self, singleShot=True, timeout=self._save_with_polygons)
         self._links = [
+            sources.polygons_edited.connect(self._saver.start),
             self._project.layersAdded.connect(self._on_added),
             self._project.layersRemoved.connect(self._on_removed),
         ]
@@ -68,23 +72,44 @@ class Points(QObject):
         return points
 
     def relabel(self, old: Choice, new: Choice) -> Callable[[], None]:
-        """Follows a class that is renamed or merged. Returns what undoes it."""
-        points, layer_id = self.current, self.layer_id
-        undo = points.relabel(old, new) if points else None
-        self.edited.emit()
+        """Follows a class that is renamed or merged. Returns what undoes it.
+
+        The change is saved when the polygons are, so that a crash cannot leave the two apart.
+        """
+        undos = {}
+        for layer in filter(self._follows, self._project.mapLayers().values()):
+            was_open = layer.isEditable()
+            undos[layer.id()] = PointsLayer(layer).relabel(old, new)
+            if layer.isEditable() and not was_open:
+                self._opened.add(layer.id())
+        self._saver.start()
 
         def undo_if_open() -> None:
-            if undo and self._project.mapLayer(layer_id) is not None:
-                undo()
-                self.edited.emit()
+            for layer_id, undo in undos.items():
+                if self._project.mapLayer(layer_id) is not None:
+                    undo()
 
         return undo_if_open
 
     def close(self) -> None:
         self._picker.stop()
+        self._saver.stop()
         self._watch(None)
         for link in self._links:
             QObject.disconnect(link)
+
+    def _follows(self, layer: Any) -> bool:
+        """The chosen points, and any others that the panel drew on this raster."""
+        if not holds_random_points(layer):
+            return False
+        is_own = layer.customProperty(MADE_HERE) and self._lies_on_raster(layer)
+        return bool(layer.id() == self.layer_id or is_own)
+
+    def _save_with_polygons(self) -> None:
+        if (polygons := self._sources.polygons) and not polygons.layer.isModified():
+            while self._opened:
+                if (layer := self._project.mapLayer(self._opened.pop())) is not None:
+                    layer.commitChanges()
 
     def _lies_on_raster(self, layer: Any) -> bool:
         raster, on_canvas = (
