@@ -214,7 +214,7 @@ def _from_columns(
     table = request.table
     if request.more_scenes:
         raise InputError("MORE_INPUTS needs an INPUT raster, and samples that lie on the rasters.")
-    if request.match_ups.date_field:
+    if request.match_ups.date_field and not day:
         progress.warn("DATE_FIELD has no effect on match-ups: the spectra come from columns.")
     column_of, source_bands = _band_columns(request, table.field(request.field))
     offered = request.scene.open().bands if request.scene else []

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+from osgeo import gdal
+
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.facts.units import Sample, possible_units
+from qsvm_qgis.core.inputs.bandchoice import bands_named
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.water import water_bands
-from qsvm_qgis.core.model.builtin import built_in
+from qsvm_qgis.core.model.builtin import built_in, for_paired
 from qsvm_qgis.core.model.model import Classifier, Model, Regressor
 from qsvm_qgis.core.model.units import in_units_of, refuse_offset, require_surface
 from qsvm_qgis.core.modelfile import load_model
@@ -27,7 +31,7 @@ def in_scene_units(
 ) -> Regressor:
     """A regressor for the scene's `bands`. If `checked`, an offset left in them stops the run."""
     sample: Sample = []
-    if model.link.is_chlorophyll:
+    if model.link.water_variable:
         pairs = zip(bands, model.bands, strict=True)
         seen = [replace(band, wavelength=band.wavelength or own.wavelength) for band, own in pairs]
         sample = light_of(scene.open(), seen, progress)
@@ -35,12 +39,24 @@ def in_scene_units(
     if checked and any(values.size for _, values in sample):
         refuse_offset(possible_units(bands[0].units, sample), scene.name, converted)
         if "built_in" in model.about:
+            _refuse_digital_numbers(scene, bands[0].number, sample)
             require_surface(bands, sample)
     return converted
 
 
+def _refuse_digital_numbers(scene: Scene, number: int, sample: Sample) -> None:
+    """By their values alone, they would pass for dark water in counts of 10,000."""
+    dataset = scene.open().dataset
+    is_byte = dataset.GetRasterBand(number).DataType == gdal.GDT_Byte
+    if is_byte and not any(np.any(values % 1) for _, values in sample):
+        raise InputError(
+            f"{scene.name} has digital numbers of 8 bits, and a built-in model needs reflectance "
+            "at the surface. Use a Level 2 product, or train on stations of this scene."
+        )
+
+
 def refuse_scene_offset(scene: Scene, progress: Progress) -> None:
-    """For a scene that chlorophyll is to be learnt from."""
+    """For a scene that a variable of water is to be learnt from."""
     raster = scene.open()
     if bands := water_bands(raster.bands):
         sample = light_of(raster, (), progress)
@@ -102,7 +118,9 @@ def _chosen(
     if file:
         return load_model(file)
     check_choice("BUILT_IN", name, defaults.BUILT_IN)
-    model = built_in(name, bands(), len(matching.order))
+    offered = bands()
+    paired = [band for item in matching.order for band in bands_named(offered, item)]
+    model = for_paired(name, paired, progress) if paired else built_in(name, offered)
     errors = model.about["errors"].items()
     progress.info(
         f"With {listing((band.label for band in model.bands), 8)}, the built-in model {name} is "

@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
+from qsvm_qgis.core.model.variables import WATER_VARIABLES
 from qsvm_qgis.core.modelfile import save_model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -158,7 +160,7 @@ def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress
         raise InputError("Check points measure a map of classes. For values, use Assess accuracy.")
     scenes = scenes_to_sample(samples)
     # Before the training, which a scene that cannot be mapped would waste.
-    if settings.variable == "chlorophyll" and not options.skip_range_check:
+    if settings.variable in WATER_VARIABLES and not options.skip_range_check:
         mapped = [samples.scene] if samples.scene and request.maps else []
         for scene in scenes or mapped:
             refuse_scene_offset(scene, progress)
@@ -166,6 +168,10 @@ def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress
     gathered = gather_values(samples, scenes, settings, gathering, options.water_mask)
     export = QuboExport(paths["qubos"], gathered.ids) if request.qubos else None
     training = train(gathered.task, gathered.samples, settings, fitting, export=export)
+    if start := cast(Regressor, training.model).link.start:
+        progress.info(f"The model corrects the built-in model {start.name}.")
+    elif gathered.task.starts:
+        progress.info("A new model did clearly better than a correction of a built-in one.")
     return _delivered(request, gathered, training, paths, mapping)
 
 

@@ -74,7 +74,7 @@ def stations_section(training: Training, ids: Sequence[int]) -> Html:
         rows.append([ids[samples.origin[row]], page.number(measured)])
         for each in estimates:
             rows[-1] += [page.number(each[row]), f"×\u00a0{measured / each[row]:.2f}"]
-    header = ["Station", "Measured", "Uncorrected", "Residual", "Corrected", "Residual"]
+    header = ["Feature id", "Measured", "Uncorrected", "Residual", "Corrected", "Residual"]
     return page.section(
         "Each station",
         page.table(header, rows),
@@ -116,7 +116,12 @@ def _headline(
         f"Each of the {groups:,} places, days or groups "
         "was predicted by a model that was scaled, tuned and fitted without it."
     )
-    return page.join([headline, note])
+    is_of_table = held_out.samples.pixels is None and cast(Regression, training.task).is_of_water
+    spectra = page.note(
+        "This is the error on the table's own spectra. If they are from the field, a satellite's "
+        "haze will add to it."
+    )
+    return page.join([headline, note, spectra if is_of_table else ""])
 
 
 def _beside(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> Html:

@@ -113,7 +113,8 @@ def _scenes_section(training: Training, names: Sequence[str], progress: Progress
     rows = []
     for scene, held_out in found.items():
         figure, low, high = map(form.format, held_out.score())
-        rows.append([names[scene], f"{len(held_out.samples):,}", figure, f"{low} to {high}"])
+        interval = "–" if low == high else f"{low} to {high}"  # one group shows no spread
+        rows.append([names[scene], f"{len(held_out.samples):,}", figure, interval])
     return page.section(
         "Each scene, when it is left out",
         page.table(["Scene", "Samples", label, "95% interval"], rows),

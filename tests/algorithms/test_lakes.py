@@ -5,7 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from osgeo import gdal
 
+from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.model.builtin import for_paired
 from qsvm_qgis.core.modelfile import load_model
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.sampling.matchups import MatchUps
+from qsvm_qgis.geo.tables.files import FileTable
 from tests.helpers.files import box, point, read_raster, write_features, write_raster
 from tests.helpers.lakes import NAMES, NOT_WATER, RRS, WAVELENGTHS, factor, lake, rows_of, survey
 from tests.helpers.refusals import refused
@@ -137,6 +142,32 @@ def test_unnamed_bands_are_paired_with_a_built_in_model_by_hand(shore):
     estimate = shore.estimate(names=(), **LAKES, BAND_ORDER="1,2,3,4")
     assert "land and cloud are not masked" in shore.log
     assert_allclose(estimate[:3], shore.estimate(SCENE[:4], BANDS[:4], **LAKES)[:3])
+
+
+def test_bands_that_are_paired_by_hand_get_the_form_of_their_wavelengths():
+    paired = [Band(number, name) for number, name in enumerate(("B2", "B3", "B4", "B8"), 1)]
+    assert for_paired("lakes", paired, Progress()).bands[-1].wavelength == 842
+
+
+def test_digital_numbers_of_8_bits_are_no_reflectance(shore):
+    with refused("digital numbers of 8 bits"):
+        shore.estimate(np.uint8(np.clip(SCENE * 2000, 1, 254)), **LAKES)
+
+
+def test_suspended_matter_stops_at_sentinel_2s_offset_too(shore):
+    given = {"SAMPLES": shore.stations([(column, 1) for column in range(8)]), "FIELD": "chl"}
+    with refused("0 for black"):
+        scene, model = shore.scene(SCENE + np.float32(0.1)), shore.path("qsvm")
+        shore.run("trainregressor", INPUT=scene, **given, VARIABLE="suspended", OUTPUT_MODEL=model)
+
+
+@pytest.mark.parametrize(
+    ("field", "is_found"),
+    [("Sampling date", True), ("ActivityStartDate", True), ("created_date", False)],
+)
+def test_the_stations_dates_are_found_by_their_usual_names(shore, field, is_found):
+    path = write_features(shore.path("gpkg"), [point(1, 1)], **{field: ["2024-06-01"]})
+    assert MatchUps().day_column(FileTable.of(path)) == (field if is_found else "")
 
 
 def test_exactly_one_model_is_asked_for(shore):

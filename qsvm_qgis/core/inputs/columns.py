@@ -207,3 +207,8 @@ def _series(columns: Sequence[str]) -> list[str]:
             "them. Save the table as a GeoPackage, or name the bands with FEATURES."
         )
     return series
+
+
+def in_words(field: str) -> str:
+    """`SecchiDepth_m` is "secchi depth m"."""
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[\W_]+", " ", field).lower().strip()

@@ -7,14 +7,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.inputs.bands import Band, nearest_band
+from qsvm_qgis.core.inputs.sensors import SENSORS, possible_sensors
 from qsvm_qgis.core.model.chlorophyll import RedEdge
 from qsvm_qgis.core.model.model import Regressor
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.stored import check_parts, from_plain
 from qsvm_qgis.paths import RESOURCES
 
@@ -22,20 +25,38 @@ FOLDER = RESOURCES / "chlorophyll"
 _TOLERANCE_NM = 13.5  # from the models' green band, 560 nm, to MODIS's at 547
 
 
-def built_in(name: str, bands: Sequence[Band], paired: int = 0) -> Regressor:
-    """The best form of a built-in model for these bands, or for so many `paired` by hand."""
-    if paired:
-        by_count = {len(model.bands): model for model in reversed(forms(name))}
-        if paired in by_count:
-            return by_count[paired]
-        lists = (", ".join(band.label for band in model.bands) for model in by_count.values())
-        raise InputError(f"BAND_ORDER has {paired} bands, but {name} takes {'; or '.join(lists)}.")
+def built_in(name: str, bands: Sequence[Band]) -> Regressor:
+    """The best form of a built-in model for these bands."""
     if not (found := _suited(name, bands)):
         raise InputError(lacking(name, bands))
     model, places = found
     # It takes on their wavelengths, so that they match within any tolerance.
     pairs = zip(model.bands, (bands[place] for place in places), strict=True)
     return replace(model, bands=tuple(replace(a, wavelength=b.wavelength) for a, b in pairs))
+
+
+def for_paired(name: str, paired: Sequence[Band], progress: Progress) -> Regressor:
+    """The form for the bands that BAND_ORDER lists: that of their wavelengths, or else the best."""
+    sized = [model for model in forms(name) if len(model.bands) == len(paired)]
+    if not sized:
+        lists = (", ".join(band.label for band in model.bands) for model in forms(name))
+        raise InputError(
+            f"BAND_ORDER has {len(paired)} bands, but {name} takes {'; or '.join(lists)}."
+        )
+    readings = [[band.wavelength for band in paired]]
+    for sensor in possible_sensors(paired, False):
+        readings.append([SENSORS[sensor].get(band.code, (None,))[0] for band in paired])
+    for wavelengths, model in product(readings, sized):
+        pairs = zip(wavelengths, model.bands, strict=True)
+        if all(nm and abs(nm - (own.wavelength or 0)) <= _TOLERANCE_NM for nm, own in pairs):
+            return model
+    if len(sized) > 1 or any(readings[0]):
+        taken = listing(f"{band.wavelength:g}" for band in sized[0].bands)
+        progress.warn(
+            f"BAND_ORDER's bands are taken to lie at {taken} nm. If they do not, the map is wrong: "
+            "stack them with SENSOR, and leave BAND_ORDER empty."
+        )
+    return sized[0]
 
 
 def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:

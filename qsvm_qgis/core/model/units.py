@@ -61,8 +61,8 @@ def refuse_offset(
         return
     if advice := units.why_unknown(possible):
         raise InputError(
-            f"Chlorophyll needs reflectance that is 0 for black, and the values of {name} may not "
-            f"be. {advice} To use them as they are, tick SKIP_RANGE_CHECK."
+            f"A model of water needs reflectance that is 0 for black, and the values of {name} may "
+            f"not be. {advice} To use them as they are, tick SKIP_RANGE_CHECK."
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.columns import in_words
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class WaterVariable:
 
 WATER_VARIABLES = {
     "chlorophyll": WaterVariable(
-        "chlorophyll", "mg/m³", "mg m-3", r"\w*(chl|clor)\w*", "mg ?l|g ?m ?3|ppm", 100_000
+        "chlorophyll", "mg/m³", "mg m-3", r"\w*(chl|clor)\w*", "mg ?l|g ?m ?3|ppm|rfu", 100_000
     ),
     "suspended": WaterVariable(
         "suspended matter", "g/m³", "g m-3", r"tss|tsm|spm|ssc|suspended\w*", "[uµ]?g ?l", 100_000
@@ -37,6 +38,7 @@ WATER_VARIABLES = {
 }
 # What else is measured at stations.
 _OTHER_NAMES = (
+    r"^do|pha?eo(phy|pig)\w*|lat|lon|latitude|longitude|id|"
     r"turb\w*|ntu|fnu|a?cdom|doc|toc|kd|temp|temperature|sst|salinity|ph|oxygen|conductivity|"
     r"depth|phycocyanin|nitr\w+|phosph\w+|tn|tp|lai|biomass|yield|height"
 )
@@ -50,7 +52,7 @@ def refuse_other_field(field: str, variable: str) -> None:
     if not (chosen := WATER_VARIABLES.get(variable)):
         return
     if _says(field, chosen.names):
-        if _says(field, chosen.other_units):
+        if _says(field, f"{chosen.other_units}|log|ln"):
             raise InputError(
                 f"By its name, the field {field!r} is not in {chosen.unit}. Give {chosen.title} in "
                 f"{chosen.unit}, or set VARIABLE=generic."
@@ -84,6 +86,5 @@ def refuse_faulty_values(values: np.ndarray, variable: str) -> None:
 
 
 def _says(field: str, pattern: str) -> bool:
-    """Whether the pattern matches whole words of the name. `SecchiDepth_m` has three."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[\W_]+", " ", field).lower()
-    return bool(re.search(rf"\b({pattern})\d*\b", spaced))
+    """Whether the pattern matches whole words of the name."""
+    return bool(re.search(rf"\b({pattern})\d*\b", in_words(field)))

@@ -40,5 +40,6 @@ def water_mask(
         return None
     names = listing((band.label for band in test.bands.values()), 10)
     lost = "land, cloud and the shore" if test.sees_land else "cloud, but without infrared not land"
-    progress.info(f"WATER_MASK leaves out {lost}, by {names}. Set it to off to keep them.")
+    say = progress.info if test.sees_land else progress.warn
+    say(f"WATER_MASK leaves out {lost}, by {names}. Set it to off to keep them.")
     return test

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.columns import in_words
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
@@ -15,7 +17,14 @@ from qsvm_qgis.geo.description.dates import near_in_time, parse_period, period, 
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.tables.table import Rows, Table
 
-_DATE_COLUMNS = ("date_time", "datetime", "date_time_utc", "date", "sampling_date", "sample_date")
+# The words of a field that holds when a station was sampled, the likeliest first. A field such as
+# `created_date` or `sowing_date` holds something else.
+_DATE_FIELDS = (
+    "date ?time( utc)?",
+    "date",
+    r"(sampl|collect|obs|measure|visit|survey|activity ?start)\w* ?date( ?time)?( utc)?",
+    r"date (of )?(sampl|collect|obs|measure)\w*|date utc|sampled( on| at)?|fecha",
+)
 # NASA's rule for ocean match-ups, for a user who names the field.
 _STRICT_HOURS = 3.0
 # For a field that was only found: water changes within days, and plants or soil within weeks.
@@ -52,7 +61,12 @@ class MatchUps:
 
     def day_column(self, table: Table) -> str:
         """DATE_FIELD, or else the usual one; empty for none."""
-        return self.date_field or table.find(*_DATE_COLUMNS) or ""
+        if self.date_field:
+            return self.date_field
+        for pattern, field in product(_DATE_FIELDS, table.fields):
+            if re.fullmatch(pattern, in_words(field)):
+                return field
+        return ""
 
     def in_time(
         self, rows: Rows, column: str, rasters: Sequence[Raster], variable: str, progress: Progress

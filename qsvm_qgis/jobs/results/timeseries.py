@@ -125,7 +125,8 @@ def _dated(scene: Scene) -> list[_Dated]:
     first = raster.dataset.GetRasterBand(raster.bands[0].number)
     if first.GetCategoryNames() or first.GetDefaultRAT() or first.GetColorTable():
         raise InputError(
-            f"{scene.name} is a map of classes, which have no median. Use Class areas."
+            f"{scene.name} is a map of classes, which have no median. Leave it out of "
+            "INPUTS, or use Class areas."
         )
     periods = [band.period for band in raster.bands]
     if len(periods) == 1:

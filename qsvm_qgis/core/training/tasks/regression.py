@@ -261,9 +261,9 @@ class Regression(Task):
                 "show the error on other days."
             )
         elif self.starts and self.days is None:
-            progress.info(
+            progress.warn(
                 "The stations have no dates, so each place counts as sampled on a day of its own. "
-                "If some share a day, give a field named date, or SCENE_DATE: they share its error."
+                "If some share a day, they share its error: name their dates in DATE_FIELD."
             )
 
     @property
