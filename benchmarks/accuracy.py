@@ -75,15 +75,15 @@ def mapped(
 
 
 def trained(
-    run: Run, scene: KnownScene, patches: list[Footprint]
+    run: Run, scene: KnownScene, patches: list[Footprint], **given: object
 ) -> tuple[np.ndarray, np.ndarray, dict]:
     samples = scene.write_patches(FOLDER / "samples.gpkg", patches)
-    return mapped(run, "trainclassifier", scene.path, SAMPLES=samples, FIELD=FIELD)
+    return mapped(run, "trainclassifier", scene.path, SAMPLES=samples, FIELD=FIELD, **given)
 
 
-def guided(run: Run, scene: KnownScene, seed: int) -> list[Footprint]:
+def guided(run: Run, scene: KnownScene, seed: int, **given: object) -> list[Footprint]:
     patches, mask = scene.drawn(FIRST, seed), scene.write_mask(FOLDER / "known.tif")
-    given = {"INPUT": scene.path, "FIELD": FIELD, "COUNT": len(scene.codes), "MASK": mask}
+    given |= {"INPUT": scene.path, "FIELD": FIELD, "COUNT": len(scene.codes), "MASK": mask}
     for _ in range(ROUNDS):
         samples = scene.write_patches(FOLDER / "samples.gpkg", patches)
         run("suggestsamples", SAMPLES=samples, OUTPUT=FOLDER / "sites.gpkg", **given)
@@ -91,20 +91,25 @@ def guided(run: Run, scene: KnownScene, seed: int) -> list[Footprint]:
     return patches
 
 
-def measured(run: Run, scene: KnownScene) -> dict[str, np.ndarray]:
-    """For each of `MAPS`, a row a seed: accuracy, mean F1 and, for ours, the calibration error."""
+def measured(
+    run: Run, scene: KnownScene, seeds: range = SEEDS, **given: object
+) -> dict[str, np.ndarray]:
+    """For each of `MAPS`, a row a seed: accuracy, mean F1 and, for ours, the calibration error.
+
+    given: further parameters of Train classifier and Suggest samples
+    """
     rows = defaultdict(list)
-    for seed in SEEDS:
+    for seed in seeds:
         patches = scene.drawn(DRAWN, seed)
         scored = scene.scored(patches)
         for name, codes in zip(MAPS, scene.forest(scene.sampled(patches), seed), strict=False):
             rows[name].append(scene.score(codes, scored))
         ours = {
-            "Drawn": (scored, trained(run, scene, patches)),
+            "Drawn": (scored, trained(run, scene, patches, **given)),
             "By pixel": (scored, mapped(run, "classifyraster", scene.path, SMOOTHING="off")),
         }
-        patches = guided(run, scene, seed)
-        ours["Guided"] = scene.scored(patches), trained(run, scene, patches)
+        patches = guided(run, scene, seed, **given)
+        ours["Guided"] = scene.scored(patches), trained(run, scene, patches, **given)
         for name, (scored, (codes, confidence, _)) in ours.items():
             error = calibration_error(confidence[scored], (codes == scene.truth)[scored])
             rows[name].append((*scene.score(codes, scored), error))

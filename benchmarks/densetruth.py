@@ -22,28 +22,35 @@ Footprint = tuple[np.ndarray, np.ndarray]  # rows and columns
 
 @dataclass(frozen=True)
 class KnownScene:
-    """`truth` is 0 where a pixel is not scored; `values` is (bands, rows, columns)."""
+    """`truth` is 0 where a pixel is not scored; `values` is (bands, rows, columns).
+
+    reach: of a sample, from its middle pixel
+    """
 
     path: Path
     values: np.ndarray
     truth: np.ndarray
+    reach: int = 1
 
     @classmethod
-    def of(cls, name: str) -> "KnownScene":
+    def of(cls, name: str, reach: int = 1, least_share: float = 0.0) -> "KnownScene":
+        """A class with under `least_share` of the known pixels is left out."""
         raster = Raster(RasterSource(str(path := data.path(name))))
         truth = gdal.Open(str(path.with_name("truth.tif"))).ReadAsArray()
         numbers = [band.number for band in raster.bands if not band.bad]
         values, valid = raster.read(raster.grid.window, numbers)
         truth *= valid.reshape(truth.shape)
-        truth *= np.bincount(truth.ravel())[truth] >= _LEAST_PIXELS
-        return cls(path, values.reshape(-1, *truth.shape), truth)
+        least = max(_LEAST_PIXELS, least_share * np.count_nonzero(truth))
+        truth *= np.bincount(truth.ravel())[truth] >= least
+        return cls(path, values.reshape(-1, *truth.shape), truth, reach)
 
     @property
     def codes(self) -> list[int]:
         return np.unique(self.truth[self.truth > 0]).tolist()
 
-    def patch(self, row: int, column: int, reach: int = 1) -> Footprint:
+    def patch(self, row: int, column: int, reach: int | None = None) -> Footprint:
         """The square around a pixel, clipped to its class."""
+        reach = self.reach if reach is None else reach
         top, left = max(row - reach, 0), max(column - reach, 0)
         own = (
             self.truth[top : row + reach + 1, left : column + reach + 1] == self.truth[row, column]
