@@ -21,7 +21,7 @@ class ClassifyRaster(Algorithm):
         "that the model plainly does not fit. For another season or year, use <b>Update map</b>; "
         "for other light or haze, run <b>Match scene</b> first.</p>"
     )
-    FIGURES = mapparameters.CLASS_MAP_FIGURES
+    FIGURES = mapparameters.CLASS_MAP_FIGURES | mapparameters.CORRECTED_FIGURES
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         super().initAlgorithm(configuration)
@@ -34,7 +34,10 @@ class ClassifyRaster(Algorithm):
         yield dataparameters.model("Train classifier")
         yield mapparameters.smoothing()
         yield from declare.advanced(
-            mapparameters.min_confidence(), mapparameters.force_class(), *dataparameters.mapping()
+            mapparameters.corrections(),
+            mapparameters.min_confidence(),
+            mapparameters.force_class(),
+            *dataparameters.mapping(),
         )
         yield declare.raster_output("OUTPUT", "Classified map", "Class codes, with a legend.")
         yield mapparameters.confidence_output()

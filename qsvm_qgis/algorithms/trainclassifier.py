@@ -41,6 +41,7 @@ class TrainClassifier(Algorithm):
         "CONTROL_ACCURACY": "With dwave or dwave-emulated, the agreement that random answers give",
         **dataparameters.WORK_FIGURES,
         **mapparameters.CLASS_MAP_FIGURES,
+        **mapparameters.CORRECTED_FIGURES,
     }
 
     def initAlgorithm(self, configuration: Any = None) -> None:
@@ -70,6 +71,7 @@ class TrainClassifier(Algorithm):
             "then maps rasters only, not tables.",
         )
         yield from declare.advanced(
+            mapparameters.corrections(),
             mapparameters.force_class(),
             methodparameters.balance(),
             *sampling.values(),

@@ -1,6 +1,6 @@
 """Applying a model to a scene."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,19 +8,24 @@ from typing import NamedTuple
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.marks import TRAINED_AT
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
+from qsvm_qgis.geo.classmaps.corrections import Correction, codes_of, read_corrections
 from qsvm_qgis.geo.mapping.maplayers import ClassLayers, MapLayers, ValueLayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.rangecheck import check_range
 from qsvm_qgis.geo.mapping.shift import check_fit
+from qsvm_qgis.geo.output.legend import Legend, code_type
+from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.raster.grid import Bounds, Window
 from qsvm_qgis.geo.raster.masks import own_clouds
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
 from qsvm_qgis.geo.raster.watermask import water_mask
+from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.jobs.regressors import in_scene_units
 
@@ -38,6 +43,7 @@ class MapOptions:
     smoothing: str = defaults.SMOOTHINGS[0]
     water_mask: str = defaults.WATER_MASKS[0]
     force_value: bool = False
+    corrections: Table | None = None
 
     def __post_init__(self) -> None:
         check_choice("SMOOTHING", self.smoothing, defaults.SMOOTHINGS)
@@ -78,7 +84,10 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
     layers: MapLayers
     if isinstance(model, Classifier):
         choices = options.force_class, options.min_confidence, options.smoothing
-        layers, needs_water = ClassLayers(model, names, *choices), False
+        corrections = checked_corrections(options, given, model.link.classes, progress)
+        layers, needs_water = ClassLayers(model, names, *choices, corrections=corrections), False
+    elif options.corrections:
+        raise InputError("CORRECTIONS give classes, but this model estimates values.")
     else:
         model = in_scene_units(model, given, bands, not options.skip_range_check, progress)
         layers = ValueLayers(model, names, options.force_value)
@@ -94,13 +103,49 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
     return MapPlan(raster, scene, layers, region)
 
 
+def checked_corrections(
+    options: MapOptions, scene: Scene | None, classes: Sequence[MapClass], progress: Progress
+) -> tuple[Correction, ...]:
+    """Raises if one names no class. Call it before a training too, which that would waste."""
+    if options.corrections is None:
+        return ()
+    if scene is None:
+        raise InputError("CORRECTIONS correct a map, which needs an INPUT raster.")
+    corrections = read_corrections(options.corrections, scene, progress)
+    codes_of(corrections, Legend(tuple(classes), code_type(classes)[2]).entries)
+    return corrections
+
+
+def scene_facts(scene: Scene, raster: Raster, numbers: Sequence[int]) -> dict[str, object]:
+    """What a map's record says of the image, of whose bands these `numbers` were used."""
+    period, mask = raster.description.period_of(numbers), scene.mask
+    labels = {band.number: band.label for band in raster.bands}
+    return {
+        "image": without_folders(scene.name),
+        "date": period.text if period and period.has_year else None,
+        "bands": [without_folders(labels[number]) for number in numbers],
+        "mask": mask and ("raster" if mask.raster else "polygons"),
+        "clouds": _own_cloud_names(raster, numbers),
+    }
+
+
+def model_facts(model: Model) -> dict[str, object]:
+    """What a map's record says of the model. An older model knows less of itself."""
+    names = ("polygons", "samples", "method", "solver", "annealer", "balance", "texture")
+    facts = {name: model.about.get(name) for name in names}
+    return facts | {"neighbourhood": model.neighbourhood is not None}
+
+
+def _own_cloud_names(raster: Raster, numbers: Sequence[int]) -> list[str]:
+    return [*dict.fromkeys(layer.rule.name for layer in own_clouds(raster, numbers) if layer.rule)]
+
+
 def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
     options = request.options
     with writing(request.maps, request) as paths:
         raster, scene, layers, region = plan_map(request, tuple(paths), progress)
         model, numbers = layers.model, scene.numbers
-        if clouds := [layer.rule.name for layer in own_clouds(raster, numbers) if layer.rule]:
-            names = listing(dict.fromkeys(clouds))
+        if names := listing(_own_cloud_names(raster, numbers)):
             progress.info(f"Masking by the raster's own {names}. CLOUDS=keep turns this off.")
         if not (request.trained_on or options.skip_range_check):
             check_range(scene, model, progress, region)
@@ -109,5 +154,16 @@ def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
         metadata = date_items(raster, numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)
+        if isinstance(model, Classifier):
+            metadata = with_step(
+                metadata,
+                "classified",
+                **scene_facts(request.scene, raster, numbers),
+                **model_facts(model),
+                trained_on_image=request.trained_on,
+                smoothing=options.smoothing,
+                force_class=options.force_class,
+                min_confidence=options.min_confidence,
+            )
         scheduler = options.scheduler.strip()
         return map_scene(scene, layers, paths, progress, region, scheduler, metadata)

@@ -116,6 +116,17 @@ class Outputs(Study):
         return self.out("sievemap", INPUT=self.trainclassifier)
 
     @cached_property
+    def correctmap(self):
+        """Swaps two stripes, and swaps them back."""
+        swapped = self.painted(self.trainclassifier, [COVERS[1], COVERS[0]])
+        return self.painted(swapped, COVERS[:2])
+
+    def painted(self, drawn, labels):
+        stripes = [box(20 * n, 0, 20, 48) for n in range(len(labels))]
+        corrections = self.features(stripes, labels, **{"class": labels})
+        return self.out("correctmap", INPUT=drawn, CORRECTIONS=corrections)
+
+    @cached_property
     def mapchange(self):
         return self.out("mapchange", BEFORE=self.trainclassifier, AFTER=self.classifyraster)
 
@@ -304,6 +315,12 @@ def map_sieved(made, drawn):
     assert_stripes(made.out("sievemap", INPUT=drawn))
 
 
+def map_corrected(made, drawn):
+    codes = read_raster(drawn)
+    corrected = read_raster(made.painted(drawn, [int(codes[0, 20])]))
+    assert np.array_equal(corrected, np.where(TRUTH == 1, codes[0, 20], codes))
+
+
 def map_vectorized(made, drawn):
     hectares = [row["hectares"] for row in made.rows("vectorizemap", INPUT=drawn)]
     assert hectares == pytest.approx([HECTARES] * 3, rel=0.01)
@@ -404,6 +421,15 @@ def polygons_as_mask(made, samples):
     assert sum(row["pixels"] for row in made.rows("classareas", **given)) == area / PIXEL**2
 
 
+def polygons_as_corrections(made, samples):
+    made.out(
+        "correctmap",
+        INPUT=made.painted(made.trainclassifier, ["water"]),
+        CORRECTIONS=samples["SAMPLES"],
+    )
+    assert made.outcome["CORRECTED_PIXELS"] == 3 * 16
+
+
 def table_classified(made, samples):
     rows = made.rows("predictfeatures", INPUT=samples["SAMPLES"], MODEL=made.classifier[1])
     assert [row["predicted"] for row in rows] == [row["cover"] for row in rows] != []
@@ -434,7 +460,7 @@ def table_estimated(made, stations):
 SCENE = [scene_classified, scene_estimated, scene_extracted, scene_suggested_on, scene_drawn_on]
 SCENE += [scene_matched, scene_updating, stacked, stacked_by_date]
 CLASS_MAP = [map_measured, map_sieved, map_vectorized, map_compared, map_given_points]
-CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated]
+CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated, map_corrected]
 VALUE_MAP = [values_followed, values_assessed, values_as_labels, stacked, stacked_by_date]
 SAMPLES = [samples_trained_on, samples_extracted, samples_as_reference]
 DRAWN = [*SAMPLES, samples_given_suggestions, samples_compared_on]
@@ -448,6 +474,7 @@ CONSUMERS = {
     "classifyraster": CLASS_MAP,
     "updatemap": CLASS_MAP,
     "sievemap": CLASS_MAP,
+    "correctmap": CLASS_MAP,
     "mapchange": CLASS_MAP,
     "trainregressor": VALUE_MAP,
     "estimateraster": VALUE_MAP,
@@ -455,7 +482,7 @@ CONSUMERS = {
     "estimates_by_ten_days": [values_followed, restacked("ten-days")],
     "estimates_by_quarter": [values_followed, restacked("quarter")],
     "applicability": [flags_as_mask],
-    "createtraininglayer": [*DRAWN, *POLYGONS],
+    "createtraininglayer": [*DRAWN, *POLYGONS, polygons_as_corrections],
     "addsuggestions": [*DRAWN, *POLYGONS],
     "classareas": [*DRAWN, *POLYGONS],
     "createvalidationpoints": DRAWN,

@@ -15,7 +15,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.modelfile import save_model
-from tests.helpers.files import ROOT, read_raster, write_raster
+from tests.helpers.files import ROOT, box, read_raster, write_features, write_raster
 from tests.helpers.refusals import refused
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -89,15 +89,11 @@ def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(run, job, tmp_
         monkeypatch.chdir(tmp_path)  # a relative path means another file to the workers
         feedback = QgsProcessingFeedback()
         feedback.progressChanged.connect(lambda percent: percent > 20 and workers[0].kill())
-        run("classifyraster", INPUT=scene, MODEL=classifier, OUTPUT=here)
-        run(
-            "classifyraster",
-            feedback,
-            INPUT=scene.name,
-            MODEL=classifier,
-            OUTPUT=there,
-            SCHEDULER=address,
-        )
+        fixes = write_features(tmp_path / "fixes.gpkg", [box(9, 9, 99, 2000)], **{"class": [1]})
+        given = {"MODEL": classifier, "CORRECTIONS": fixes}
+        run("classifyraster", INPUT=scene, OUTPUT=here, **given)
+        run("classifyraster", feedback, INPUT=scene.name, OUTPUT=there, SCHEDULER=address, **given)
+        assert (read_raster(there)[40:2009, 9:108] == 1).all()
         assert workers[0].wait(5) < 0
         np.testing.assert_array_equal(read_raster(there), read_raster(here))
 

@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.jobs.regressors import model_for_scene, model_for_table
     from qsvm_qgis.jobs.results.areas import AreasRequest, class_areas
     from qsvm_qgis.jobs.results.change import ChangeRequest, compare_maps
+    from qsvm_qgis.jobs.results.correct import CorrectRequest, correct_map
     from qsvm_qgis.jobs.results.polygons import PolygonsRequest, vectorize
     from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
     from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series

@@ -5,6 +5,7 @@ from typing import Any
 
 from qgis.core import QgsCoordinateReferenceSystem
 
+from qsvm_qgis.algorithms.framework.inputs import read_table
 from qsvm_qgis.algorithms.framework.run import Run
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.matching import Matching
@@ -52,6 +53,7 @@ def map_options(run: Run, scene: Scene | None) -> MapOptions:
     return MapOptions(
         extent,
         matching(run),
+        corrections=read_table(run, "CORRECTIONS") if run.given("CORRECTIONS") else None,
         **run.named(run.flag, "SKIP_RANGE_CHECK", "FORCE_CLASS", "FORCE_VALUE"),
         **run.named(run.text, "SCHEDULER"),
         **run.named(run.choice, "SMOOTHING", "WATER_MASK"),
@@ -76,6 +78,7 @@ def pixel_counts(run: Run, counts: MapCounts) -> dict[str, Any]:
         "MASKED_PIXELS": counts.masked,
         "UNFAMILIAR_PIXELS": counts.unfamiliar,
         "UNCLASSIFIED_PIXELS": counts.unclassified,
+        "CORRECTED_PIXELS": counts.corrected,
         "CLASS_PIXELS": counts.classes,
     }
     return {name: value for name, value in figures.items() if run.algorithm.outputDefinition(name)}

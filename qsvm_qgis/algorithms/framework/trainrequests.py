@@ -78,7 +78,7 @@ def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:
         parameters["INPUT"] = _file_name(run, "INPUT") or samples.scene.name
     for definition in run.algorithm.parameterDefinitions():
         name, kind = definition.name(), definition.type()
-        if (kind == "layer" or name == "CHECK_POINTS") and run.given(name):
+        if (kind == "layer" or name in ("CHECK_POINTS", "CORRECTIONS")) and run.given(name):
             parameters[name] = _file_name(run, name) or "(a layer)"
         elif kind in ("enum", "field", "string", "number", "boolean"):
             value = run.parameters.get(name) if run.given(name) else definition.defaultValue()

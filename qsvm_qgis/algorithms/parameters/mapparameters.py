@@ -1,6 +1,6 @@
 """The parameters and the results of the algorithms that write a map."""
 
-from qgis.core import QgsProcessingOutputVariant
+from qgis.core import Qgis, QgsProcessingOutputVariant, QgsProcessingParameterFeatureSource
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.algorithms.parameters import declare
@@ -13,6 +13,7 @@ PIXEL_FIGURES = {
     "UNFAMILIAR_PIXELS": "Mapped pixels unlike the training data",
 }
 CLASS_MAP_FIGURES = {**PIXEL_FIGURES, "UNCLASSIFIED_PIXELS": "Mapped pixels without a class"}
+CORRECTED_FIGURES = {"CORRECTED_PIXELS": "Pixels whose class the corrections changed"}
 
 
 def class_pixels() -> QgsProcessingOutputVariant:
@@ -26,6 +27,19 @@ def smoothing() -> declare.Parameter:
         "Weighs each pixel's class against those of like pixels around it, and keeps edges and "
         "distinct lines. Strong suits large fields; off classifies each pixel alone.",
         defaults.SMOOTHINGS,
+    )
+
+
+def corrections(optional: bool = True) -> declare.Parameter:
+    return declare.parameter(
+        QgsProcessingParameterFeatureSource,
+        "CORRECTIONS",
+        "Corrections",
+        "Polygons that are painted on the map, and never trained on. Their field class gives the "
+        "class, and an optional field only the one class that they replace: each a name or a "
+        "code. A later polygon lies over an earlier one.",
+        types=[Qgis.ProcessingSourceType.VectorPolygon],
+        optional=optional,
     )
 
 

@@ -1,7 +1,7 @@
 """The labels that users choose from, and reading them back as the classes of a map."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
@@ -63,6 +63,15 @@ def reference_labels(
     ]
 
 
+def class_positions(used: Iterable[object], classes: Sequence[MapClass]) -> dict[object, int]:
+    """By the `label_key` of each name and code. No key that is `used` may name two classes."""
+    names = [label_key(entry.name) for entry in classes]
+    if shared := {key for key in used if isinstance(key, str) and names.count(key) > 1}:
+        raise InputError(f"Several classes are named {listing(sorted(shared))}: label by code.")
+    index: dict[object, int] = {entry.code: position for position, entry in enumerate(classes)}
+    return index | {key: position for position, key in enumerate(names) if names.count(key) == 1}
+
+
 def match_labels(
     labels: Sequence[object], classes: Sequence[MapClass], progress: Progress
 ) -> tuple[list[int], list[MapClass]]:
@@ -80,19 +89,15 @@ def match_labels(
             "the map holds classes."
         )
     names = [label_key(entry.name) for entry in classes]
-    if shared := {key for key in keys.values() if isinstance(key, str) and names.count(key) > 1}:
-        raise InputError(f"Several classes are named {listing(sorted(shared))}: label by code.")
-    index: dict[object, int] = {entry.code: position for position, entry in enumerate(classes)}
-    index |= {key: position for position, key in enumerate(names) if names.count(key) == 1}
-
+    index = class_positions(keys.values(), classes)
     used = sorted({index[key] for key in keys.values() if key in index})
     if not used:
         raise InputError(
             f"No reference label ({listing(keys)}) is a name or a code of the map's classes: "
-            f"{listing(map(_described, classes))}."
+            f"{listing(map(described, classes))}."
         )
     if by_code := [position for position in used if names[position] not in keys.values()]:
-        read = listing(_described(classes[position]) for position in by_code)
+        read = listing(described(classes[position]) for position in by_code)
         progress.info(f"Reference numbers are read as the map's codes: {read}.")
 
     extended = list(classes)
@@ -110,5 +115,5 @@ def match_labels(
     return [index[keys[label]] for label in labels], extended
 
 
-def _described(entry: MapClass) -> str:
+def described(entry: MapClass) -> str:
     return entry.name if entry.name == str(entry.code) else f"{entry.code} = {entry.name}"

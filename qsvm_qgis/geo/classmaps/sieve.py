@@ -11,9 +11,9 @@ from osgeo import gdal, gdal_array
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap, bands_of_rows
+from qsvm_qgis.geo.classmaps.editedmap import EditedMap
 from qsvm_qgis.geo.classmaps.patches import merge_small_patches
-from qsvm_qgis.geo.output.geotiff import GeoTiff
-from qsvm_qgis.geo.output.legend import Legend, code_type, write_legend
+from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.sampling.tracing import gdal_progress
@@ -68,18 +68,17 @@ def sieve(
     """
     survey = classmap.survey(progress.part(0, 0.1))
     legend, grid = survey.legend, classmap.grid
-    dtype, nodata = _pixel_type(classmap, legend, survey.has_gaps)
-    row_bytes = grid.width * (dtype.itemsize + 1) + _PATCH_BYTES * survey.corners
     min_pixels = min(minimum.pixels[0], grid.window.pixels)
     # A small patch is under `min_pixels` tall. Twice that shows whether its neighbour is small too.
     overlap = 2 * min_pixels
 
-    def sieved_by_gdal() -> Iterator[_Rows]:
+    def sieved_by_gdal(output: EditedMap) -> Iterator[_Rows]:
+        row_bytes = grid.width * (output.dtype.itemsize + 1) + _PATCH_BYTES * survey.corners
         for top, bottom in bands_of_rows(row_bytes, memory_bytes, 2 * overlap):
             part = progress.part(0.1, 1).part(top / grid.height, bottom / grid.height)
             first, last = max(top - overlap, 0), min(bottom + overlap, grid.height)
             region = Window(0, first, grid.width, last - first)
-            codes, mask = _load(classmap, region, dtype, nodata, legend, part.part(0, 0.1))
+            codes, mask = _load(classmap, output, region, legend, part.part(0, 0.1))
             _filter(codes, mask, min_pixels, connectedness, part.part(0.1, 0.7))
             core = Window(0, top, grid.width, bottom - top)
             for strip in classmap.strips(part.part(0.7, 1), core):
@@ -87,12 +86,12 @@ def sieve(
             del codes, mask
 
     changed = 0
-    with GeoTiff(path, grid, dtype, nodata or 0) as output:
-        output.dataset.SetMetadata(classmap.raster.dataset.GetMetadata())
-        _describe(output.dataset.GetRasterBand(1), classmap, legend, nodata)
-        for rows, codes, mask in _finished(sieved_by_gdal(), minimum, connectedness, grid.height):
+    with EditedMap(path, classmap, survey) as output:
+        strips = sieved_by_gdal(output)
+        for rows, codes, mask in _finished(strips, minimum, connectedness, grid.height):
             changed += int(np.sum((codes != classmap.read(rows)[0]) & mask))
             output.write(rows, codes)
+        output.record("sieved", least_pixels=sorted(set(minimum.pixels)), pixels=changed)
     return changed
 
 
@@ -119,51 +118,17 @@ def _finished(
         waiting = [(rows._replace(y=top + done, height=held), codes[done:], mask[done:])]
 
 
-def _pixel_type(
-    classmap: ClassMap, legend: Legend, has_gaps: bool
-) -> tuple[np.dtype, float | None]:
-    """The map's own type and nodata value, unless its gaps have no value to stand for them."""
-    dtype = classmap.dtype
-    nodata = None if classmap.raster.source.nodata_unused else classmap.band.GetNoDataValue()
-    if dtype.kind == "f":
-        return dtype, np.nan if nodata is None else nodata
-    if nodata is not None and np.iinfo(dtype).min <= nodata <= np.iinfo(dtype).max:
-        return dtype, nodata
-    if not has_gaps:
-        return dtype, None
-    return code_type(legend.entries)[:2] if legend.entries else (dtype, 0)
-
-
-def _describe(band: gdal.Band, classmap: ClassMap, legend: Legend, nodata: float | None) -> None:
-    if nodata is None:
-        band.DeleteNoDataValue()
-    source = classmap.band
-    band.SetDescription(source.GetDescription())
-    write_legend(band, legend)
-    if source.GetColorTable() and band.DataType in (gdal.GDT_Byte, gdal.GDT_UInt16):
-        band.SetColorTable(source.GetColorTable())
-    if source.GetCategoryNames():
-        band.SetCategoryNames(source.GetCategoryNames())
-
-
 def _load(
-    classmap: ClassMap,
-    region: Window,
-    dtype: np.dtype,
-    nodata: float | None,
-    legend: Legend,
-    progress: Progress,
+    classmap: ClassMap, output: EditedMap, region: Window, legend: Legend, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """The codes, and a mask of the pixels that have a class."""
-    codes = np.empty((region.height, region.width), dtype)
+    codes = np.empty((region.height, region.width), output.dtype)
     mask = np.empty(codes.shape, bool)
     for strip in classmap.strips(progress, region):
-        stored, valid = classmap.read(strip)
         rows = strip.within(region)
-        codes[rows] = stored if nodata is None else np.where(valid, stored, dtype.type(nodata))
-        mask[rows] = valid
+        codes[rows], mask[rows] = output.original(strip)
         if legend.unclassified is not None:
-            mask[rows] &= stored != legend.unclassified
+            mask[rows] &= codes[rows] != legend.unclassified
     return codes, mask
 
 

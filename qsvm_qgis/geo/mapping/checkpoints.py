@@ -23,6 +23,7 @@ from qsvm_qgis.core.inputs.classes import label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.core.training.groups import equal_rows
+from qsvm_qgis.geo.classmaps.corrections import Corrector
 from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.raster.area import PixelAreas
@@ -155,7 +156,10 @@ def accuracy_at(
         if pixel := reader.pixel_at(*points.places[row]):
             pixels[row], inside[row], on_map[row] = (pixel.y, pixel.x), True, reader.has_data(pixel)
 
-    drawn_over = _drawn_over(pixels, labelled & on_map, trained, reader, progress.quiet())
+    corrector = Corrector(layers.corrections, legend.entries, reader.grid, progress)
+    usable, quiet = labelled & on_map, progress.quiet()
+    drawn_over = _on_training(pixels, usable, trained, reader, quiet)
+    drawn_over |= _on_corrections(pixels, usable, corrector, reader, quiet)
     survey = points.draw.survey(labelled & ~drawn_over, on_map)
     spans_region = points.draw.design.area >= (1 - AREA_TOLERANCE) * reader.area
     if points.is_recorded and not (spans_region and inside[reached].all()):
@@ -165,6 +169,8 @@ def accuracy_at(
     used = [labels[row] for row in np.flatnonzero(survey.used)]
     reference, all_classes = match_labels(used, legend.entries, progress)
     codes = _codes_at(reader, replace(layers, names=(MAIN,)), pixels[survey.used], progress)
+    for (row, column), code in zip(pixels[survey.used].tolist(), codes[:, None, None], strict=True):
+        corrector.paint(Window(column, row, 1, 1), code, np.ones((1, 1), bool))
     index_of = {entry.code: index for index, entry in enumerate(legend.entries)}
     mapped = np.array([index_of[code] for code in codes.tolist()])
     return MapAccuracy(
@@ -188,30 +194,54 @@ def _codes_at(
     return codes
 
 
-def _drawn_over(
+def _on_training(
     pixels: np.ndarray,
     usable: np.ndarray,
     trained: np.ndarray | None,
     reader: PointReader,
     progress: Progress,
 ) -> np.ndarray:
-    """(points,): those on training pixels, if there are far more than chance would put there.
-
-    The map was then taught their answers, and they no longer stand for the rest of it.
-    """
-    none, steps = np.zeros(len(pixels), bool), (reader.grid.width, 1)
     if trained is None:
-        return none
+        return np.zeros(len(pixels), bool)
+    steps = (reader.grid.width, 1)
     under = usable & np.isin(pixels @ steps, trained @ steps)
+    return _drawn_over(under, usable, len(trained), "trained the map", reader, progress)
+
+
+def _on_corrections(
+    pixels: np.ndarray,
+    usable: np.ndarray,
+    corrector: Corrector,
+    reader: PointReader,
+    progress: Progress,
+) -> np.ndarray:
+    covered = [corrector.covers(Window(column, row, 1, 1)) for row, column in pixels.tolist()]
+    under = usable & np.array(covered, bool)
+    return _drawn_over(under, usable, corrector.size, "were corrected", reader, progress)
+
+
+def _drawn_over(
+    under: np.ndarray,
+    usable: np.ndarray,
+    size: float,
+    what: str,
+    reader: PointReader,
+    progress: Progress,
+) -> np.ndarray:
+    """(points,): those `under` polygons of `size` pixels, if chance would put far fewer there.
+
+    The map was then told their answers, and they no longer stand for the rest of it.
+    """
+    none = np.zeros(len(under), bool)
     if under.sum() < _FEWEST_DRAWN_OVER:
         return none
     with_data = max(reader.region.pixels * reader.least_data_share(progress), 1)
-    if under.sum() <= _TIMES_CHANCE * usable.sum() * len(trained) / with_data:
+    if under.sum() <= _TIMES_CHANCE * usable.sum() * size / with_data:
         return none
     if under.sum() > usable.sum() / 2:
         raise Withheld(
-            "Most of the check points lie on pixels that trained the map, so they cannot measure "
-            "it. Draw new ones at random, and do not train on them."
+            f"Most of the check points lie on pixels that {what}, so they cannot measure it. "
+            "Draw new ones at random, and do not draw polygons over them."
         )
     return np.asarray(under)
 

@@ -1,7 +1,7 @@
 """The layers that a model can draw: their pixel types, values and styles."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +15,7 @@ from qsvm_qgis.core.model.model import Classifier, Model, Regressor
 from qsvm_qgis.core.predict.predictor import Prediction, Predictor
 from qsvm_qgis.core.predict.smoothing import Smoother
 from qsvm_qgis.core.settings import check_choice
+from qsvm_qgis.geo.classmaps.corrections import Correction
 from qsvm_qgis.geo.output import ramps
 from qsvm_qgis.geo.output.legend import Legend, code_type, write_legend
 
@@ -35,10 +36,14 @@ _APPLICABILITY_LEGEND = Legend(
 
 @dataclass(frozen=True)
 class MapLayers(ABC):
-    """`names` are the layers to draw, out of the `KNOWN` ones."""
+    """`names` are the layers to draw, out of the `KNOWN` ones.
+
+    corrections: of a map of classes. A `Corrector` paints them over what the model draws
+    """
 
     model: Model
     names: tuple[str, ...]
+    corrections: tuple[Correction, ...] = field(default=(), kw_only=True)
 
     KNOWN: ClassVar[tuple[str, ...]]
 

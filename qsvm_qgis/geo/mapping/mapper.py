@@ -10,11 +10,13 @@ import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.mapping.maplayers import MAIN, MapLayers
-from qsvm_qgis.geo.mapping.tiles import Counts
+from qsvm_qgis.geo.classmaps.corrections import Corrector
+from qsvm_qgis.geo.mapping.maplayers import CONFIDENCE, MAIN, MapLayers
+from qsvm_qgis.geo.mapping.tiles import Counts, Tile
 from qsvm_qgis.geo.mapping.tilestream import map_tiles
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.legend import Legend
+from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
@@ -28,7 +30,7 @@ _NOTABLE_SHARE = 0.05  # fewer unfamiliar pixels than this are usual, and need n
 class MapCounts:
     """A map's pixels. `mapped`, `nodata`, `masked` and `unusable` add up to all of them.
 
-    unfamiliar, unclassified: among the mapped ones
+    unfamiliar, unclassified, corrected: among the mapped ones
     classes: by name. With `unclassified` they add up to a classifier's `mapped`
     """
 
@@ -39,6 +41,7 @@ class MapCounts:
     unfamiliar: int
     unclassified: int
     classes: dict[str, int]
+    corrected: int = 0
 
     @classmethod
     def of(cls, counts: Counts, pixels: int, legend: Legend) -> "MapCounts":
@@ -48,7 +51,8 @@ class MapCounts:
         mapped, masked, unusable = counts["mapped"], counts["masked"], counts["unusable"]
         nodata, unfamiliar = pixels - mapped - masked - unusable, counts["unfamiliar"]
         unclassified = 0 if legend.unclassified is None else counts[legend.unclassified]
-        return cls(mapped, nodata, masked, unusable, unfamiliar, unclassified, dict(classes))
+        pixel_counts = mapped, nodata, masked, unusable, unfamiliar, unclassified
+        return cls(*pixel_counts, dict(classes), counts["corrected"])
 
 
 def map_scene(
@@ -64,6 +68,7 @@ def map_scene(
     raster = Raster(scene.source)
     region = region or raster.grid.window
     tiles = map_tiles(scene, layers, progress, region, scheduler)
+    corrector = Corrector(layers.corrections, layers.legend.entries, raster.grid, progress)
     counts = Counts()
     sample, stride = [], region.pixels // _STYLE_SAMPLE + 1
     with ExitStack() as stack:
@@ -73,6 +78,8 @@ def map_scene(
             for name in layers.names
         }
         for tile in stack.enter_context(closing(tiles)):
+            if layers.corrections:
+                _correct(tile, corrector, layers)
             within = tile.window._replace(x=tile.window.x - region.x, y=tile.window.y - region.y)
             for name, file in files.items():
                 file.write(within, tile.layers[name])
@@ -80,6 +87,9 @@ def map_scene(
             sample.append(tile.layers[MAIN][0, ::stride].copy())
         if not counts["mapped"]:
             _refuse_empty_bands(raster, scene.numbers, region, progress)
+        if layers.corrections:
+            metadata = with_step(metadata, "corrected", **corrector.facts(counts["mapped"]))
+            counts["corrected"] = corrector.changed
         values = np.concatenate(sample)
         for name, file in files.items():
             layers.describe(name, file.dataset, paths[name], values[np.isfinite(values)])
@@ -87,7 +97,22 @@ def map_scene(
                 file.dataset.SetMetadataItem(key, text)
     result = MapCounts.of(counts, region.pixels, layers.legend)
     _report(result, region.pixels, layers.fate, progress)
+    if layers.corrections:
+        corrector.tell(result.mapped, progress)
     return result
+
+
+def _correct(tile: Tile, corrector: Corrector, layers: MapLayers) -> None:
+    """A corrected pixel is sure. Its probabilities and applicability stay the model's."""
+    codes = tile.layers[MAIN].reshape(tile.window.height, tile.window.width)
+    before = codes.copy()
+    corrected = corrector.paint(tile.window, codes, codes != layers.layout(MAIN)[1])
+    for pixels, sign in ((before[corrected], -1), (codes[corrected], 1)):
+        for code, count in zip(*np.unique(pixels, return_counts=True), strict=True):
+            tile.counts[int(code)] += sign * int(count)
+    if CONFIDENCE in tile.layers:
+        has_class = codes[corrected] != layers.legend.unclassified
+        tile.layers[CONFIDENCE][0, corrected.ravel()] = has_class
 
 
 def _refuse_empty_bands(

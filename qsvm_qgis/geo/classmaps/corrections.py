@@ -1,0 +1,132 @@
+"""Corrections: polygons that say "this is class X", or "here, change A to X"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from osgeo import ogr
+
+from qsvm_qgis.core.accuracy.referencelabels import class_positions, described
+from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.inputs.classes import MapClass, label_key
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.raster.grid import Grid, Window
+from qsvm_qgis.geo.raster.shapes import Shapes
+from qsvm_qgis.geo.tables.table import Georeferenced, Table
+
+CLASS, ONLY = "class", "only"
+_LISTED_CLASSES = 40  # the right spelling should be among them
+
+
+@dataclass(frozen=True)
+class Correction:
+    """`shape` is WKB. `label` and `only` are each a name or a code; `only` may be None."""
+
+    id: str
+    shape: bytes | None
+    label: object
+    only: object = None
+
+
+def read_corrections(table: Table, on: Georeferenced, progress: Progress) -> tuple[Correction, ...]:
+    """In the order in which they were drawn, and in the CRS of what they are laid `on`."""
+    if not table.has_geometry:
+        raise InputError(f"{table.name} has no geometry, but corrections are polygons.")
+    if not table.count:  # an empty GeoJSON has no fields
+        return ()
+    rows = table.rows([CLASS, ONLY] if table.find(ONLY) else [CLASS], progress, on)
+    onlys = rows.columns.get(ONLY, [None] * len(rows.ids))
+    found = zip(rows.ids, rows.shapes, rows.columns[CLASS], onlys, strict=True)
+    corrections = []
+    # QGIS numbers unsaved features down from -1, and lists them before the saved ones.
+    for number, shape, label, only in sorted(found, key=lambda row: (row[0] < 0, abs(row[0]))):
+        if label_key(label) is None:
+            raise InputError(f"The correction with id {number} has nothing in its field {CLASS}.")
+        if shape and ogr.CreateGeometryFromWkb(shape).GetDimension() < 2:
+            raise InputError(f"{table.name} holds points or lines, but corrections are polygons.")
+        only = None if label_key(only) is None else only
+        corrections.append(Correction(str(number), shape, label, only))
+    return tuple(corrections)
+
+
+def codes_of(
+    corrections: Sequence[Correction], classes: Sequence[MapClass]
+) -> list[tuple[int, int | None]]:
+    """Each one's new code, and the one code that it replaces, or None for any."""
+    labels = {label for one in corrections for label in (one.label, one.only)} - {None}
+    positions = class_positions(map(label_key, labels), classes)
+
+    def code(correction: Correction, label: object) -> int:
+        if label_key(label) not in positions:
+            raise InputError(
+                f"The correction with id {correction.id} names {label!r}, which is not a class of "
+                f"the map. Its classes are {listing(map(described, classes), _LISTED_CLASSES)}."
+            )
+        return classes[positions[label_key(label)]].code
+
+    return [
+        (code(one, one.label), None if one.only is None else code(one, one.only))
+        for one in corrections
+    ]
+
+
+class Corrector:
+    """Paints corrections on windows of a map, each over those before it. For one thread at a time.
+
+    classes: the entries of the map's legend, with that for unclassified pixels
+    changed: the pixels so far whose code is not what it was
+    """
+
+    def __init__(
+        self,
+        corrections: Sequence[Correction],
+        classes: Sequence[MapClass],
+        grid: Grid,
+        progress: Progress,
+    ) -> None:
+        self._corrections, self._codes = corrections, codes_of(corrections, classes)
+        self._shapes = Shapes([one.shape for one in corrections], grid, progress)
+        self._applied = np.zeros(len(corrections), bool)
+        self._pixel_area = grid.outline(Window(0, 0, 1, 1)).Area()
+        self.changed = 0
+
+    @property
+    def size(self) -> float:
+        """About how many pixels the polygons cover."""
+        shapes = (ogr.CreateGeometryFromWkb(one.shape) for one in self._corrections if one.shape)
+        return float(sum(max(shape.Area() / self._pixel_area, 1) for shape in shapes))
+
+    def covers(self, window: Window) -> bool:
+        return any(covered.any() for _, _, covered in self._shapes.covered(window))
+
+    def paint(self, window: Window, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Changes `codes` where they are `valid`. Returns where a correction applied.
+
+        All three are (rows, columns).
+        """
+        before, corrected = codes.copy(), np.zeros(codes.shape, bool)
+        for index, box, covered in self._shapes.covered(window):
+            inside, (code, only) = box.within(window), self._codes[index]
+            applies = covered & valid[inside]
+            if only is not None:
+                applies &= codes[inside] == only
+            codes[inside][applies] = code
+            corrected[inside] |= applies
+            self._applied[index] |= applies.any()
+        self.changed += int(np.count_nonzero(codes[corrected] != before[corrected]))
+        return corrected
+
+    def facts(self, with_data: int) -> dict[str, float]:
+        """For the map's record, once all of its pixels `with_data` are painted."""
+        share = self.changed / max(with_data, 1)
+        return {"polygons": int(self._applied.sum()), "pixels": self.changed, "share": share}
+
+    def tell(self, with_data: int, progress: Progress) -> None:
+        share = self.facts(with_data)["share"]
+        progress.info(f"The corrections changed {self.changed:,} pixels: {share:.2%} of the map.")
+        if idle := [one.id for one in compress(self._corrections, ~self._applied)]:
+            progress.warn(
+                "Corrections that lie off the map, on nodata, or on none of the class in their "
+                f"field {ONLY}: id {listing(idle)}."
+            )

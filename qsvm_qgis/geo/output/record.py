@@ -1,0 +1,30 @@
+"""How a map was made: a list of steps in its metadata, which each step hands on and adds to."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+RECORD = "QSVM_RECORD"
+# From the root of a path to its last separator. A slash inside a word, as in 2023/24, is no root.
+_FOLDERS = re.compile(r"""(?<![^\s"':=])(?:[A-Za-z]:|~)?[/\\]\S.*[/\\]""")
+
+
+def recorded_steps(metadata: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Each has its kind under "step". Another program's map has none."""
+    try:
+        steps = json.loads(metadata.get(RECORD, "[]"))
+    except ValueError:
+        return []
+    return [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
+
+
+def with_step(metadata: Mapping[str, str], step: str, **facts: object) -> dict[str, str]:
+    """Facts that are None or empty are left out."""
+    known = {name: fact for name, fact in facts.items() if fact not in (None, "", [])}
+    return {**metadata, RECORD: json.dumps([*recorded_steps(metadata), {"step": step, **known}])}
+
+
+def without_folders(name: str) -> str:
+    """A layer may be named by its path, and a map is handed on."""
+    return _FOLDERS.sub("", name)
