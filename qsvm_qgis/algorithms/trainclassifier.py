@@ -52,14 +52,7 @@ class TrainClassifier(Algorithm):
         yield from dataparameters.training_data(
             "Polygons, points or lines", "Class field", "Text or whole numbers; 0 is a class too."
         )
-        yield declare.features(
-            "CHECK_POINTS",
-            "Check points, to measure the map",
-            "Random points with their true class in the field reference: those of Check the map "
-            "or of Create validation points, or any simple random sample. They are never "
-            "trained on.",
-            optional=True,
-        )
+        yield mapparameters.check_points()
         sampling = {each.name(): each for each in dataparameters.sampling()}
         yield from (sampling.pop(name) for name in _EVERYDAY)
         yield mapparameters.smoothing()

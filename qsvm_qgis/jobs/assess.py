@@ -1,13 +1,14 @@
 """Assessing a map: from the reference layer to the report, the figures and the table of areas."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.metrics import regression_metrics
-from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS
+from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS, REFERENCE, Withheld, check_spread
 from qsvm_qgis.core.accuracy.referencelabels import reference_labels
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import MapClass
@@ -18,6 +19,8 @@ from qsvm_qgis.geo.classmaps import assessment
 from qsvm_qgis.geo.classmaps.assessment import Assessment, Reference
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
+from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, PointReader
+from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.tables.derived import PointTable
 from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene, writing
@@ -54,7 +57,8 @@ def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float]
             ClassMap(scene.source, request.shown, scene.mask),
             f"Accuracy of {scene.name}",
         )
-        features, kind = _read_reference(request, classmap, progress), request.kind
+        labels = request.table, request.field, request.ignore_values
+        features, kind = _read_reference(scene, classmap, *labels, progress), request.kind
         reference = features.labelled()
         if kind == "auto" and assessment.holds_classes(classmap, reference, progress.quiet()):
             kind = "classes"
@@ -83,6 +87,34 @@ def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float]
     return figures, _areas(result)
 
 
+def assess_check_points(
+    scene: Scene, classmap: ClassMap, table: Table, progress: Progress
+) -> Assessment:
+    """As CHECK_POINTS are: a simple random sample, unless they record another."""
+    points = CheckPoints.read(table, scene, progress)
+    features = _read_reference(scene, classmap, table, REFERENCE, (), progress)
+    result = assessment.assess_classes(classmap, features, not points.is_recorded, progress)
+    try:
+        if (
+            assessment.trained_share(classmap, features.labelled(), progress.quiet())
+            > _MOST_TRAINED
+        ):
+            raise Withheld("Most of the points trained the map. Draw new ones at random.")
+        if result.accuracy and not points.is_recorded:
+            reader = PointReader(SceneBands(classmap.coded.source, (1,)))
+            used = (reader.pixel_at(x, y) for x, y in points.places[result.accuracy.survey.used])
+            pixels = np.array([(pixel.y, pixel.x) for pixel in used if pixel])
+            check_spread(pixels, reader.lattice_with_data(progress.quiet()))
+    except Withheld as reason:
+        result = replace(result, withheld=str(reason), accuracy=None, estimates=None)
+    if result.accuracy:
+        progress.info(result.accuracy.described())
+    if result.estimates is None:
+        what = "estimates of area" if result.accuracy else "accuracy"
+        progress.warn(f"CHECK_POINTS give no {what}. {result.withheld}")
+    return result
+
+
 def _with_training(title: str, share: float, progress: Progress) -> str:
     """The report's title, which is not accuracy where the reference trained the map."""
     if share > _MOST_TRAINED:
@@ -100,15 +132,22 @@ def _with_training(title: str, share: float, progress: Progress) -> str:
     return title
 
 
-def _read_reference(request: AssessRequest, classmap: ClassMap, progress: Progress) -> Reference:
-    table, field = PointTable.where_possible(request.table), request.field
+def _read_reference(
+    scene: Scene,
+    classmap: ClassMap,
+    table: Table,
+    field: str,
+    ignored: Sequence[str],
+    progress: Progress,
+) -> Reference:
+    table = PointTable.where_possible(table)
     design = DESIGN_FIELDS if all(map(table.find, DESIGN_FIELDS)) else ()
-    rows = table.rows([field, *design], progress, request.scene)
+    rows = table.rows([field, *design], progress, scene)
     if isinstance(table, LabelTable):
         rows.columns[field] = table.as_on_map(rows.columns[field], classmap.legend().classes)
     legend = classmap.legend()
     labels = reference_labels(
-        field, rows.columns[field], request.ignore_values, legend.classes, legend.unclassified
+        field, rows.columns[field], ignored, legend.classes, legend.unclassified
     )
     reference = Reference(
         rows.ids, labels, rows.shapes, {name: rows.columns[name] for name in design}

@@ -131,8 +131,7 @@ def _areas_picture(result: Assessment, estimates: Estimates) -> Html:
 
 
 def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
-    counts = result.confusion.counts
-    points, right = counts.sum(axis=0), np.diag(counts)
+    points, caution = result.confusion.counts.sum(axis=0), narrow_intervals(result)
     rows = [
         [page.swatch(entry.name, entry.colour), _percent(producers), _percent(users), f"{count:,}"]
         for entry, producers, users, count in zip(
@@ -143,27 +142,33 @@ def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
             strict=True,
         )
     ]
-    doubtful = [
-        entry.name
-        for entry, area, count, agreed in zip(
-            result.classes, result.mapped_areas, points, right, strict=True
-        )
-        if area and (count < _ENOUGH_POINTS or agreed == count)
-    ]
-    caution = page.warning(
-        f"The intervals may be too narrow: in {listing(doubtful)} there are under "
-        f"{_ENOUGH_POINTS} points, or no error was found. More points would firm them up."
-    )
     header = ["Class", "Producer's accuracy", "User's accuracy", "Points mapped as it"]
     return page.section(
         "Area-adjusted accuracy",
         page.table(header, rows),
-        caution if doubtful else "",
+        page.warning(f"{caution} More points would firm them up.") if caution else "",
         page.paragraph(
             "Producer's accuracy is the share of a class's true area that was found, and user's "
             "accuracy the share of its mapped area that is right. Each ± is a 95% interval. "
             f"Area-adjusted kappa is {page.number(estimates.confusion.kappa)}."
         ),
+    )
+
+
+def narrow_intervals(result: Assessment) -> str:
+    """A sentence on the classes whose points are too few to show their spread, if there are any."""
+    counts = result.confusion.counts
+    columns = result.classes, result.mapped_areas, counts.sum(axis=0), np.diag(counts)
+    doubtful = [
+        entry.name
+        for entry, area, count, agreed in zip(*columns, strict=True)
+        if area and (count < _ENOUGH_POINTS or agreed == count)
+    ]
+    if not doubtful:
+        return ""
+    return (
+        f"The intervals may be too narrow: in {listing(doubtful)} there are under "
+        f"{_ENOUGH_POINTS} points, or no error was found."
     )
 
 

@@ -11,6 +11,7 @@ import pytest
 from osgeo import gdal, ogr, osr
 from qgis.core import QgsVectorLayer
 
+from tests.helpers import pdfs
 from tests.helpers.covers import COVERS, LABELS, NAMES, QUICK, SHAPES, TRUTH, Study, counts
 from tests.helpers.files import (
     EPSG,
@@ -321,6 +322,11 @@ def map_corrected(made, drawn):
     assert np.array_equal(corrected, np.where(TRUTH == 1, codes[0, 20], codes))
 
 
+def map_reported(made, drawn):
+    text = pdfs.text_of(made.out("reportmap", "pdf", INPUT=drawn))
+    assert text.count("9.61 33.3%") == 3 and "cannot be read" not in text
+
+
 def map_vectorized(made, drawn):
     hectares = [row["hectares"] for row in made.rows("vectorizemap", INPUT=drawn)]
     assert hectares == pytest.approx([HECTARES] * 3, rel=0.01)
@@ -398,6 +404,11 @@ def samples_as_reference(made, samples):
     assert made.outcome["OVERALL_ACCURACY"] == 1
 
 
+def points_as_check_points(made, points):
+    given = {"INPUT": made.correctmap, "CHECK_POINTS": points["SAMPLES"]}
+    assert "Overall accuracy 100.0%" in pdfs.text_of(made.out("reportmap", "pdf", **given))
+
+
 def samples_given_suggestions(made, samples):
     rows = made.rows("suggestsamples", INPUT=made.dated[0], COUNT=2, **samples)
     assert len(rows) == 2 and {row["suggested"] for row in rows} <= set(COVERS)
@@ -460,7 +471,7 @@ def table_estimated(made, stations):
 SCENE = [scene_classified, scene_estimated, scene_extracted, scene_suggested_on, scene_drawn_on]
 SCENE += [scene_matched, scene_updating, stacked, stacked_by_date]
 CLASS_MAP = [map_measured, map_sieved, map_vectorized, map_compared, map_given_points]
-CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated, map_corrected]
+CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated, map_corrected, map_reported]
 VALUE_MAP = [values_followed, values_assessed, values_as_labels, stacked, stacked_by_date]
 SAMPLES = [samples_trained_on, samples_extracted, samples_as_reference]
 DRAWN = [*SAMPLES, samples_given_suggestions, samples_compared_on]
@@ -485,7 +496,7 @@ CONSUMERS = {
     "createtraininglayer": [*DRAWN, *POLYGONS, polygons_as_corrections],
     "addsuggestions": [*DRAWN, *POLYGONS],
     "classareas": [*DRAWN, *POLYGONS],
-    "createvalidationpoints": DRAWN,
+    "createvalidationpoints": [*DRAWN, points_as_check_points],
     "extractspectra": [*DRAWN, table_classified],
     "predictfeatures": DRAWN,
     "vectorizemap": [*SAMPLES, *POLYGONS],  # it leaves no room for sites, and nothing to hold out
@@ -494,6 +505,7 @@ CONSUMERS = {
 }
 # Their reports and tables of figures are for people, and Add labelled suggestions takes the sites.
 ENDS = {"assessaccuracy", "comparemethods", "timeseries", "checksetup", "suggestsamples"}
+ENDS |= {"reportmap"}
 PAIRS = [
     pytest.param(producer, consumer, id=f"{producer}-{consumer.__name__}")
     for producer, consumers in CONSUMERS.items()

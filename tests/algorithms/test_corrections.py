@@ -7,7 +7,7 @@ import pytest
 from osgeo import gdal, ogr, osr
 from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsVectorLayer
 
-from tests.helpers import covers
+from tests.helpers import covers, pdfs
 from tests.helpers.files import (
     EPSG,
     NORTH,
@@ -170,3 +170,8 @@ def test_check_points_measure_the_corrected_map_unless_they_were_painted_over(st
     flattered = study.train(CHECK_POINTS=points, CORRECTIONS=mended, **FAST)
     assert "10 points were drawn over" in flattered.log
     assert flattered["MAP_ACCURACY_LOW"] < 1 - 10 / 180
+    report = study.run(
+        "reportmap", INPUT=study.map, CHECK_POINTS=points, OUTPUT=study.folder / "r.pdf"
+    )
+    assert "corrected at 10 of the points" in report.log
+    assert "accuracy was not measured" in pdfs.text_of(report["OUTPUT"])

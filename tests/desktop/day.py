@@ -8,6 +8,7 @@ from qgis.core import (
     QgsApplication,
     QgsFeature,
     QgsGeometry,
+    QgsLayoutExporter,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
     QgsProcessingModelChildParameterSource,
@@ -95,6 +96,20 @@ def retrain():
     return {**seen, "after": [name_at(layer, 55, 5), name_at(layer, 5, 5)]}
 
 
+def report():
+    """Twice, and then again from the layout in a project that was saved and opened."""
+    project = QgsProject.instance()
+    for _ in range(2):
+        run_dialog("reportmap", INPUT=named("Classified map"), TITLE="Bay", OUTPUT=here("bay.pdf"))
+    seen = {"layouts": [layout.name() for layout in project.layoutManager().layouts()]}
+    project.write(here("bay.qgs"))
+    opened = QgsProject()
+    opened.read(here("bay.qgs"))
+    exporter = QgsLayoutExporter(opened.layoutManager().layoutByName("Bay"))
+    exporter.exportToPdf(here("edited.pdf"), QgsLayoutExporter.PdfExportSettings())
+    return seen
+
+
 def batch():
     common = {"MODEL": here("cover.qsvm")}
     rows = [
@@ -149,6 +164,7 @@ def own_model():
         "predictfeatures": {"INPUT": spectra, "MODEL": trained},
         "createvalidationpoints": {"INPUT": mapped, "COUNT": 30},
         "assessaccuracy": {"INPUT": mapped, "SAMPLES": spectra, "FIELD": "class"},
+        "reportmap": {"INPUT": mapped, "OUTPUT": here("chained.pdf")},
     }
     for name, inputs in steps.items():
         child = QgsProcessingModelChildAlgorithm(f"qsvm:{name}")
@@ -157,7 +173,7 @@ def own_model():
             is_link = isinstance(value, tuple)
             given = source.fromChildOutput(*value) if is_link else source.fromStaticValue(value)
             child.addParameterSources(parameter, [given])
-        if name not in ("trainclassifier", "assessaccuracy"):
+        if name not in ("trainclassifier", "assessaccuracy", "reportmap"):
             output = QgsProcessingModelOutput(name, name)
             output.setChildId(name)
             output.setChildOutputName("OUTPUT")
@@ -207,6 +223,7 @@ STEPS = (
     draw,
     train,
     retrain,
+    report,
     batch,
     batch_training,
     land_cover_model,

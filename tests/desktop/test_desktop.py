@@ -9,6 +9,7 @@ import pytest
 from qsvm_qgis.geo.output.ramps import CHLOROPHYLL
 from tests.desktop.launch import run_in_desktop
 from tests.desktop.scenes import write_land, write_sea
+from tests.helpers import pdfs
 
 COLOURS = {"water": "#3b7dd8", "forest": "#1b7837", "soil": "#c2a477"}
 MAP = {"renderer": "paletted", "legend": {**COLOURS, "Unclassified": "#2b2b2b"}}
@@ -68,6 +69,13 @@ def test_a_new_map_opens_over_the_earlier_and_under_the_active_training_layer(se
 def test_retraining_into_an_open_file_shows_the_new_map_with_its_legend(seen):
     assert seen("retrain")["before"] == "water"
     assert (seen("retrain")["added"], seen("retrain")["after"]) == (0, ["bay", "forest"])
+
+
+def test_a_report_is_written_and_its_layout_stays_in_the_project(seen, folder):
+    assert seen("report")["layouts"] == ["Bay", "Bay 2"]
+    assert "water 12.02 33.4%" in pdfs.text_of(folder / "bay.pdf")
+    for name in ("bay.pdf", "edited.pdf", "chained.pdf"):
+        assert min(pdfs.shares_of(folder / name, COLOURS.values())) > 0.02, name
 
 
 def test_a_batch_names_and_styles_each_map(seen):

@@ -113,7 +113,12 @@ class Algorithm(QgsProcessingAlgorithm):
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        lazy.show_results(self.__dict__.pop("_run"), context)
+        run = self.__dict__.pop("_run")
+        last_step, run.last_step = run.last_step, None  # it refers to the run
+        if last_step:
+            with _plain_errors(self):
+                last_step(context)
+        lazy.show_results(run, context)
         return {}
 
     def createInstance(self) -> "Algorithm":

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         read_table,
         why_unreadable,
     )
+    from qsvm_qgis.algorithms.framework.layouts import deliver_report
     from qsvm_qgis.algorithms.framework.maprequests import (
         map_options,
         map_paths,
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.jobs.results.areas import AreasRequest, class_areas
     from qsvm_qgis.jobs.results.change import ChangeRequest, compare_maps
     from qsvm_qgis.jobs.results.correct import CorrectRequest, correct_map
+    from qsvm_qgis.jobs.results.mapreport import ReportRequest, report_map
     from qsvm_qgis.jobs.results.polygons import PolygonsRequest, vectorize
     from qsvm_qgis.jobs.results.sieve import SieveRequest, sieve_map
     from qsvm_qgis.jobs.results.timeseries import TimeSeriesRequest, time_series

@@ -44,7 +44,7 @@ def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any],
 
 def show_results(run: Run, context: QgsProcessingContext) -> None:
     """Call it from `postProcessAlgorithm`. A result that is open already shows the new content."""
-    if project := _project(context):
+    if project := own_project(context):
         reload_layers(project, run.targets().values())
     opened = {Path(output).resolve(): output for output in context.layersToLoadOnCompletion()}
     # What is made in preparing is a scene, which belongs under maps.
@@ -97,7 +97,7 @@ class _NewMaps:
             utils.iface.setActiveLayer(training)
 
 
-def _project(context: QgsProcessingContext) -> QgsProject | None:
+def own_project(context: QgsProcessingContext) -> QgsProject | None:
     """None also for a script that runs an algorithm on another thread than the project's."""
     project = context.project()
     return project if project and project.thread() == QThread.currentThread() else None

@@ -1,6 +1,6 @@
 """One run of an algorithm: its values, and its outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ class Run(Values):
         self._staged: dict[str, Path] = {}
         self._targets: dict[str, destinations.Location] = {}
         self._results: dict[str, Any] = {}
+        # What `execute` leaves for the main thread.
+        self.last_step: Callable[[QgsProcessingContext], None] | None = None
 
     def output(self, name: str) -> Path | None:
         """Where to write an output file until the run succeeds; None if it is not wanted."""

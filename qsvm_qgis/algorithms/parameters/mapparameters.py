@@ -30,6 +30,16 @@ def smoothing() -> declare.Parameter:
     )
 
 
+def check_points() -> declare.Parameter:
+    return declare.features(
+        "CHECK_POINTS",
+        "Check points, to measure the map",
+        "Random points with their true class in the field reference: those of Check the map or of "
+        "Create validation points, or any simple random sample. They are never trained on.",
+        optional=True,
+    )
+
+
 def corrections(optional: bool = True) -> declare.Parameter:
     return declare.parameter(
         QgsProcessingParameterFeatureSource,

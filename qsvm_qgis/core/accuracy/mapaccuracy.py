@@ -88,6 +88,10 @@ class MapAccuracy:
         remarks = [self._on_undrawn(), self._on_errors(), self._on_more(), self._on_unseen()]
         return [remark for remark in remarks if remark]
 
+    def findings(self) -> list[str]:
+        """The remarks that concern a reader of the map too, and not only its maker."""
+        return [remark for remark in self.remarks() if remark != self._on_more()]
+
     def _on_undrawn(self) -> str:
         if not self.undrawn:
             return ""

@@ -1,6 +1,6 @@
 """How random points were drawn, and what part of a map the labelled ones stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,9 @@ AREA_TOLERANCE = 0.005
 _MOST_UNSEEN = 0.1
 _UNEVEN = 2.04  # chance alone passes this on one of two axes once in 1,000 samples
 _CHANCE_ERRORS = 3  # standard errors: chance alone gives more once in 370 times
+# Chance puts a few random points under polygons, but not this many, and this many times the
+# polygons' share of the scene: not even where the points cover only a part of it.
+_FEWEST_DRAWN_OVER, _TIMES_CHANCE = 8, 10
 
 
 class Withheld(InputError):
@@ -145,6 +148,14 @@ def check_spread(points: np.ndarray, lattice: np.ndarray) -> None:
                 "The labelled points crowd into a part of the map, so they are no random sample of "
                 "it. Draw new ones with Check the map or Create validation points."
             )
+
+
+def are_drawn_over(under: int, points: int, share: Callable[[], float]) -> bool:
+    """Whether far more of the points lie `under` polygons than their `share` of the map explains.
+
+    The map was then told their answers, and they no longer stand for the rest of it.
+    """
+    return under >= _FEWEST_DRAWN_OVER and under > _TIMES_CHANCE * points * share()
 
 
 def is_proportional(design: Design) -> bool:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.core.settings import SolverSettings
     from qsvm_qgis.core.solvers.base import Solver
 
-_DESCRIPTIONS = {
+DESCRIPTIONS = {
     "local": "classical simulated annealing on this computer",
     "neal": "Ocean's classical simulated annealing on this computer",
     "tabu": "Ocean's classical tabu search on this computer",
@@ -19,7 +19,7 @@ _DESCRIPTIONS = {
 
 def describe(label: str) -> str:
     """A solver's label, and what it is."""
-    return f"{label} ({_DESCRIPTIONS.get(label, 'a dimod sampler given in Python')})"
+    return f"{label} ({DESCRIPTIONS.get(label, 'a dimod sampler given in Python')})"
 
 
 def open_solver(settings: "SolverSettings") -> "Solver":

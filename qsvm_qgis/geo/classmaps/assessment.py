@@ -12,7 +12,13 @@ from qsvm_qgis.core.accuracy import survey
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.marks import TRAINED_AT, marked_share
 from qsvm_qgis.core.accuracy.metrics import Confusion
-from qsvm_qgis.core.accuracy.pointdesign import Draw, Survey, Withheld, is_proportional
+from qsvm_qgis.core.accuracy.pointdesign import (
+    Draw,
+    Survey,
+    Withheld,
+    are_drawn_over,
+    is_proportional,
+)
 from qsvm_qgis.core.accuracy.referencelabels import match_labels
 from qsvm_qgis.core.defaults import EXTRACTED_PER_CLASS
 from qsvm_qgis.core.errors import InputError
@@ -20,7 +26,9 @@ from qsvm_qgis.core.inputs.classes import MapClass, label_key
 from qsvm_qgis.core.inputs.labels import numbered
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
+from qsvm_qgis.geo.classmaps.corrections import corrected_places
 from qsvm_qgis.geo.output.legend import Legend, read_legend
+from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.sampling.extraction import metres_a_unit, report_left_out
 from qsvm_qgis.geo.sampling.pixels import Pixels, sample_pixels
 from qsvm_qgis.geo.sampling.points import is_point
@@ -129,6 +137,7 @@ def assess_classes(
     by_class = survey.Design(np.searchsorted(census.codes, codes), pixel_areas, census.areas)
     result = plain
     try:
+        _refuse_painted_over(classmap, pixels, int(census.pixels.sum()))
         sample = _survey(classmap, features, by_class, vouched, progress.quiet())
         accuracy = MapAccuracy(sample, classes, len(legend.entries), truth, mapped)
         result = replace(plain, accuracy=accuracy)
@@ -141,6 +150,21 @@ def assess_classes(
         mapped_areas=np.bincount(class_of_code, census.areas, len(classes)).tolist(),
         area_unit=classmap.pixel_areas.unit,
     )
+
+
+def _refuse_painted_over(classmap: ClassMap, points: Pixels, with_data: int) -> None:
+    grid = classmap.grid
+    x, y = grid.to_map(points.column + 0.5, points.row + 0.5)
+    under, area = np.zeros(len(x), bool), 0.0
+    for west, east, south, north in corrected_places(classmap.raster.dataset.GetMetadata()):
+        under |= (west < x) & (x < east) & (south < y) & (y < north)
+        area += (east - west) * (north - south)
+    share = area / grid.outline(Window(0, 0, 1, 1)).Area() / with_data
+    if are_drawn_over(int(under.sum()), len(under), lambda: share):
+        raise Withheld(
+            f"The map was corrected at {under.sum():,} of the points, far more than chance would "
+            "give, so they no longer stand for the rest of it. Draw new ones."
+        )
 
 
 def _survey(

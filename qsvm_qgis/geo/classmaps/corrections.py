@@ -1,6 +1,6 @@
 """Corrections: polygons that say "this is class X", or "here, change A to X"."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -11,12 +11,15 @@ from qsvm_qgis.core.accuracy.referencelabels import class_positions, described
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.classes import MapClass, label_key
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.shapes import Shapes
 from qsvm_qgis.geo.tables.table import Georeferenced, Table
 
 CLASS, ONLY = "class", "only"
 _LISTED_CLASSES = 40  # the right spelling should be among them
+_CORRECTED_AT = "QSVM_CORRECTED_AT"  # the item of a map's metadata with the corrections' bounds
+_RECORDED_BOXES = 1000  # the smallest, as one that mends a single check point is
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,14 @@ def codes_of(
     ]
 
 
+def corrected_places(metadata: Mapping[str, str]) -> np.ndarray:
+    """(n, 4): west, east, south and north of the corrections that a map records."""
+    try:
+        return np.array(metadata.get(_CORRECTED_AT, "").split(), float).reshape(-1, 4)
+    except ValueError:
+        return np.zeros((0, 4))
+
+
 class Corrector:
     """Paints corrections on windows of a map, each over those before it. For one thread at a time.
 
@@ -88,14 +99,14 @@ class Corrector:
         self._corrections, self._codes = corrections, codes_of(corrections, classes)
         self._shapes = Shapes([one.shape for one in corrections], grid, progress)
         self._applied = np.zeros(len(corrections), bool)
-        self._pixel_area = grid.outline(Window(0, 0, 1, 1)).Area()
-        self.changed = 0
+        self._grid, self.changed = grid, 0
 
     @property
     def size(self) -> float:
         """About how many pixels the polygons cover."""
         shapes = (ogr.CreateGeometryFromWkb(one.shape) for one in self._corrections if one.shape)
-        return float(sum(max(shape.Area() / self._pixel_area, 1) for shape in shapes))
+        pixel_area = self._grid.outline(Window(0, 0, 1, 1)).Area()
+        return float(sum(max(shape.Area() / pixel_area, 1) for shape in shapes))
 
     def covers(self, window: Window) -> bool:
         return any(covered.any() for _, _, covered in self._shapes.covered(window))
@@ -117,13 +128,21 @@ class Corrector:
         self.changed += int(np.count_nonzero(codes[corrected] != before[corrected]))
         return corrected
 
-    def facts(self, with_data: int) -> dict[str, float]:
-        """For the map's record, once all of its pixels `with_data` are painted."""
-        share = self.changed / max(with_data, 1)
-        return {"polygons": int(self._applied.sum()), "pixels": self.changed, "share": share}
+    def recorded(self, metadata: Mapping[str, str], with_data: int) -> dict[str, str]:
+        """A map's `metadata` with this step, once all of its pixels `with_data` are painted."""
+        boxes = sorted(self._shapes.boxes, key=lambda box: box.pixels)[:_RECORDED_BOXES]
+        outlines = (self._grid.outline(box).GetEnvelope() for box in boxes)
+        places = [*corrected_places(metadata).tolist(), *outlines]
+        return with_step(
+            {**metadata, _CORRECTED_AT: " ".join(f"{x:.10g}" for place in places for x in place)},
+            "corrected",
+            polygons=int(self._applied.sum()),
+            pixels=self.changed,
+            share=self.changed / max(with_data, 1),
+        )
 
     def tell(self, with_data: int, progress: Progress) -> None:
-        share = self.facts(with_data)["share"]
+        share = self.changed / max(with_data, 1)
         progress.info(f"The corrections changed {self.changed:,} pixels: {share:.2%} of the map.")
         if idle := [one.id for one in compress(self._corrections, ~self._applied)]:
             progress.warn(

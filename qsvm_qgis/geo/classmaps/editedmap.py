@@ -8,7 +8,6 @@ from osgeo import gdal
 from qsvm_qgis.geo.classmaps.classmap import ClassMap, Survey
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.legend import Legend, code_type, write_legend
-from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.grid import Window
 
 
@@ -26,9 +25,6 @@ class EditedMap(GeoTiff):
         if self.nodata is not None:
             stored = np.where(valid, stored, self.dtype.type(self.nodata))
         return stored.astype(self.dtype), valid
-
-    def record(self, step: str, **facts: object) -> None:
-        self.dataset.SetMetadata(with_step(self.dataset.GetMetadata(), step, **facts))
 
     def _describe(self, band: gdal.Band, legend: Legend) -> None:
         if self.nodata is None:

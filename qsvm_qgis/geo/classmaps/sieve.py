@@ -14,6 +14,7 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap, bands_of_rows
 from qsvm_qgis.geo.classmaps.editedmap import EditedMap
 from qsvm_qgis.geo.classmaps.patches import merge_small_patches
 from qsvm_qgis.geo.output.legend import Legend
+from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.sampling.tracing import gdal_progress
@@ -91,7 +92,8 @@ def sieve(
         for rows, codes, mask in _finished(strips, minimum, connectedness, grid.height):
             changed += int(np.sum((codes != classmap.read(rows)[0]) & mask))
             output.write(rows, codes)
-        output.record("sieved", least_pixels=sorted(set(minimum.pixels)), pixels=changed)
+        facts = {"least_pixels": sorted(set(minimum.pixels)), "pixels": changed}
+        output.dataset.SetMetadata(with_step(output.dataset.GetMetadata(), "sieved", **facts))
     return changed
 
 

@@ -15,6 +15,7 @@ from qsvm_qgis.core.accuracy.pointdesign import (
     REFERENCE,
     Draw,
     Withheld,
+    are_drawn_over,
     check_spread,
 )
 from qsvm_qgis.core.accuracy.referencelabels import match_labels, reference_labels
@@ -37,9 +38,6 @@ from qsvm_qgis.geo.tables.table import Georeferenced, Table
 
 _CELL = 64  # pixels a side: the points in one are mapped together, and share their halo
 _LATTICE = 20  # pixels a side: they give the share of a scene that has data to about 5%
-# Chance puts a few random points under training polygons, but not this many, and this many times
-# the polygons' share of the scene: not even where the points cover only a part of it.
-_FEWEST_DRAWN_OVER, _TIMES_CHANCE = 8, 10
 
 
 @dataclass(frozen=True)
@@ -228,16 +226,13 @@ def _drawn_over(
     reader: PointReader,
     progress: Progress,
 ) -> np.ndarray:
-    """(points,): those `under` polygons of `size` pixels, if chance would put far fewer there.
+    """(points,): those `under` polygons of `size` pixels, if chance would put far fewer there."""
 
-    The map was then told their answers, and they no longer stand for the rest of it.
-    """
-    none = np.zeros(len(under), bool)
-    if under.sum() < _FEWEST_DRAWN_OVER:
-        return none
-    with_data = max(reader.region.pixels * reader.least_data_share(progress), 1)
-    if under.sum() <= _TIMES_CHANCE * usable.sum() * size / with_data:
-        return none
+    def share() -> float:
+        return size / max(reader.region.pixels * reader.least_data_share(progress), 1)
+
+    if not are_drawn_over(int(under.sum()), int(usable.sum()), share):
+        return np.zeros(len(under), bool)
     if under.sum() > usable.sum() / 2:
         raise Withheld(
             f"Most of the check points lie on pixels that {what}, so they cannot measure it. "

@@ -16,7 +16,6 @@ from qsvm_qgis.geo.mapping.tiles import Counts, Tile
 from qsvm_qgis.geo.mapping.tilestream import map_tiles
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.legend import Legend
-from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
@@ -88,7 +87,7 @@ def map_scene(
         if not counts["mapped"]:
             _refuse_empty_bands(raster, scene.numbers, region, progress)
         if layers.corrections:
-            metadata = with_step(metadata, "corrected", **corrector.facts(counts["mapped"]))
+            metadata = corrector.recorded(metadata, counts["mapped"])
             counts["corrected"] = corrector.changed
         values = np.concatenate(sample)
         for name, file in files.items():

@@ -38,6 +38,6 @@ def correct_map(request: CorrectRequest, progress: Progress) -> int:
                 corrector.paint(strip, codes, valid)
                 output.write(strip, codes)
                 with_data += int(np.count_nonzero(valid))
-            output.record("corrected", **corrector.facts(with_data))
+            output.dataset.SetMetadata(corrector.recorded(output.dataset.GetMetadata(), with_data))
     corrector.tell(with_data, progress)
     return corrector.changed

@@ -1,0 +1,1 @@
+"""A map's report as one of QGIS's layouts."""

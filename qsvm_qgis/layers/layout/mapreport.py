@@ -1,0 +1,117 @@
+"""A map's report as a layout, and as a PDF. Layouts work on the main thread only."""
+
+from itertools import count
+from pathlib import Path
+
+from qgis.core import (
+    Qgis,
+    QgsLayoutExporter,
+    QgsLayoutRenderContext,
+    QgsPrintLayout,
+    QgsProject,
+    QgsRasterLayer,
+)
+
+from qsvm_qgis.core.errors import QsvmError
+from qsvm_qgis.layers.layout import mapitems
+from qsvm_qgis.layers.layout.pages import BOTTOM, MARGIN, WIDTH, Pages, text_format
+from qsvm_qgis.layers.obvious import RESULT
+from qsvm_qgis.reports.results.mapreport import MapReport
+
+# Or the classes' edges would be a JPEG's. QGIS 3.44 keeps this name, and its stubs do not.
+_LOSSLESS = QgsLayoutRenderContext.Flag.FlagLosslessImageRendering  # type: ignore[attr-defined]
+_GREY = "#5c6b75"
+_FLATTEST_MAP, _SMALLEST_MAP = 30.0, 95.0  # millimetres of height
+_TALLEST_LEGEND = 110.0  # past this the table of areas, with its colours, is the only legend
+_SECTION_GAP = 4.0
+_HEADING_ROOM = 24.0  # a heading stays with the first lines under it
+
+
+def write_pdf(report: MapReport, layer: QgsRasterLayer, path: Path) -> None:
+    """From a project of its own, so that no setting of the user's project changes it."""
+    project, copy = QgsProject(), mapitems.report_layer(layer, report.legend)
+    project.addMapLayer(copy)
+    layout = _layout(report, project, copy)
+    settings = QgsLayoutExporter.PdfExportSettings()
+    settings.flags |= _LOSSLESS
+    settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
+    settings.exportMetadata = settings.appendGeoreference = False  # the first names the user
+    outcome = QgsLayoutExporter(layout).exportToPdf(str(path), settings)
+    # Qt says nothing when the disk fills.
+    if outcome != QgsLayoutExporter.ExportResult.Success or b"%%EOF" not in path.read_bytes()[-16:]:
+        raise QsvmError(f"Writing {path.name} failed. Is the disk full?")
+
+
+def keep_layout(report: MapReport, layer: QgsRasterLayer, project: QgsProject) -> str:
+    """Returns its name, which is new: an earlier layout may have been edited.
+
+    Its map is a layer of its own, which is hidden and lies under all others.
+    """
+    copy = mapitems.report_layer(layer, report.legend)
+    copy.setName(f"{report.title} (report)")
+    copy.setCustomProperty(RESULT, "map")
+    project.addMapLayer(copy, addToLegend=False)
+    project.layerTreeRoot().addLayer(copy).setItemVisibilityChecked(False)
+    layout, manager = _layout(report, project, copy), project.layoutManager()
+    names = (f"{report.title} {number}" if number > 1 else report.title for number in count(1))
+    layout.setName(next(name for name in names if not manager.layoutByName(name)))
+    manager.addLayout(layout)
+    return str(layout.name())
+
+
+def _layout(report: MapReport, project: QgsProject, layer: QgsRasterLayer) -> QgsPrintLayout:
+    pages = Pages(QgsPrintLayout(project))
+    pages.paragraph("Title", report.title, text_format(17, bold=True))
+    pages.paragraph("Dates", report.dates, text_format(9, colour=_GREY))
+    pages.top += 2
+    # The text is set on trial first, to see how much of the page it leaves for the map.
+    trial = Pages(QgsPrintLayout(project))
+    _add_text(trial, report)
+    is_short = trial.layout.pageCollection().pageCount() == 1
+    _add_map(pages, report, layer, trial.top - MARGIN if is_short else BOTTOM)
+    _add_text(pages, report)
+    pages.layout.undoStack().stack().clear()
+    return pages.layout
+
+
+def _add_map(pages: Pages, report: MapReport, layer: QgsRasterLayer, text_height: float) -> None:
+    """It shares its page with the text, unless that would make it small."""
+    crs, extent, has_scale = mapitems.view_of(report.grid)
+    item = mapitems.new_map(pages, layer)
+    legend, legend_height = mapitems.new_legend(pages, item, layer, report.legend)
+    has_legend = legend_height <= _TALLEST_LEGEND
+    strip = mapitems.SCALE_HEIGHT if has_scale else 3
+    room = BOTTOM - pages.top - strip - (legend_height if has_legend else 0) - 1
+    full_height = max(WIDTH * extent.height() / extent.width(), _FLATTEST_MAP)
+    if room - text_height >= min(full_height, _SMALLEST_MAP):
+        room -= text_height
+    height = min(full_height, room)
+    item.setCrs(crs)
+    pages.place(item, "Map", MARGIN, pages.top, WIDTH, height)
+    item.zoomToExtent(extent)
+    pages.top += height
+    if has_scale:
+        mapitems.add_scale_and_north(pages, item)
+    pages.top += strip
+    if has_legend:
+        pages.place(legend, "Legend", MARGIN, pages.top, WIDTH, legend_height)
+        pages.top += legend_height
+
+
+def _add_text(pages: Pages, report: MapReport) -> None:
+    body = text_format(8.5)
+
+    def heading(text: str, following: float) -> None:
+        pages.top += _SECTION_GAP
+        pages.make_room(following)
+        pages.paragraph(f"{text} heading", text, text_format(11, bold=True))
+
+    heading("Areas", _HEADING_ROOM)
+    pages.table("Areas", report.header, report.rows, 8.5)
+    pages.paragraph("Note on the areas", report.areas_note, text_format(7.5, colour=_GREY))
+    figure, explanation = report.accuracy
+    heading("Accuracy", 11 + pages.paragraph_height(explanation, body))
+    pages.paragraph("Accuracy", figure, text_format(9.5, bold=True))
+    pages.paragraph("Note on the accuracy", explanation, body)
+    heading("Methods", 6 + pages.paragraph_height(report.methods, body))
+    pages.paragraph("Methods", report.methods, body)
