@@ -1,9 +1,10 @@
 ENV := $(CURDIR)/build/env
 RUN := tools/in-env
+NETWORK := QSVM_NETWORK="$${QSVM_NETWORK:-$(CURDIR)/build/network}"
 PLUGINS := build/qgis/profiles/default/python/plugins
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test lint bench run package installcheck reference builtin screenshots plugin env
+.PHONY: demo test lint bench run package installcheck reference builtin screenshots plugin env torch
 
 demo: plugin
 	@$(RUN) python -m examples.demo \
@@ -19,7 +20,8 @@ lint: env
 	$(RUN) lint-imports --no-cache
 
 bench: plugin
-	$(RUN) python -m benchmarks $(ONLY)
+	$(NETWORK) $(RUN) python -m qsvm_qgis.dependencies.network
+	$(NETWORK) $(RUN) python -m benchmarks $(ONLY)
 
 run: plugin
 	@$(RUN) python tools/offline_profile.py build/qgis
@@ -46,6 +48,15 @@ plugin: env
 	@rm -rf $(PLUGINS)/qsvm_qgis
 	@$(RUN) python -m zipfile -e dist/qsvm_qgis.zip $(PLUGINS)
 	@$(RUN) qgis_process plugins enable qsvm_qgis >/dev/null 2>&1 || $(RUN) qgis_process plugins | grep -q '\* qsvm_qgis'
+
+# The makers' own implementation of the network, for a test and a benchmark to compare with.
+torch: build/torch/.ready
+
+build/torch/.ready:
+	rm -rf build/torch
+	"$(CONDA)" create --yes --quiet --prefix "$(CURDIR)/build/torch" --override-channels \
+		--channel conda-forge python=3.12 pytorch-cpu transformers
+	touch $@
 
 env: build/env/.ready
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from qgis.core import QgsApplication, QgsProject
 
+from qsvm_qgis.core.texture import weights
 from qsvm_qgis.dependencies.folder import PackageFolder
 from qsvm_qgis.provider import QsvmProvider
 
@@ -20,6 +21,7 @@ class QsvmPlugin:
     def initProcessing(self) -> None:
         if self.provider is None:
             self.packages.add_to_path()
+            weights.keep_in_profile(Path(QgsApplication.qgisSettingsDirPath()))
             self.provider = QsvmProvider()
             QgsApplication.processingRegistry().addProvider(self.provider)
 

@@ -19,6 +19,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Only tests that ask for the `network` have it.
+NETWORK_FOLDER = os.environ.pop("QSVM_NETWORK", str(ROOT / "build" / "network"))
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +30,19 @@ def data():
     if not folder.is_dir():
         pytest.skip("the real data are absent: set QSVM_DATA to their folder")
     return folder.resolve()
+
+
+@pytest.fixture
+def network(monkeypatch):
+    """The folder of the real pretrained network, which is fetched on first use."""
+    from qsvm_qgis.core.progress import Progress
+    from qsvm_qgis.core.texture.weights import is_installed
+    from qsvm_qgis.dependencies.network import fetch_network
+
+    monkeypatch.setenv("QSVM_NETWORK", NETWORK_FOLDER)
+    if not is_installed():
+        fetch_network(None, Progress())
+    return Path(NETWORK_FOLDER)
 
 
 @pytest.fixture(scope="session")

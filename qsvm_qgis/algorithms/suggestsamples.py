@@ -7,7 +7,7 @@ from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare
+from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters
 from qsvm_qgis.core import defaults
 
 
@@ -41,6 +41,7 @@ class SuggestSamples(Algorithm):
         reading = {each.name(): each for each in dataparameters.extraction()}
         del reading["LABELS"], reading["MORE_INPUTS"]  # sites go in one scene, and join a layer
         yield reading.pop("MASK")
+        yield mapparameters.texture()
         yield from declare.advanced(
             *reading.values(),
             declare.seed("places"),
@@ -54,7 +55,9 @@ class SuggestSamples(Algorithm):
 
     def read_layers(self, run: "lazy.Run") -> None:
         samples = lazy.sample_request(run, "classification")
-        self._request = lazy.SuggestRequest(samples, run.integer("COUNT"), run.integer("SEED"))
+        self._request = lazy.SuggestRequest(
+            samples, run.integer("COUNT"), run.integer("SEED"), run.choice("TEXTURE")
+        )
         lazy.protect_labels(run, "OUTPUT", samples.field)
 
     def execute(self, run: "lazy.Run") -> None:

@@ -56,6 +56,7 @@ class TrainClassifier(Algorithm):
         sampling = {each.name(): each for each in dataparameters.sampling()}
         yield from (sampling.pop(name) for name in _EVERYDAY)
         yield mapparameters.smoothing()
+        yield mapparameters.texture()
         yield declare.flag(
             "NEIGHBOURHOOD",
             "Learn from smoothed spectra (for large fields)",

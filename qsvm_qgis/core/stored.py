@@ -28,6 +28,7 @@ class Sizes(NamedTuple):
     bands: int
     features: int
     sides: int
+    texture_planes: int = 0
 
 
 def require(condition: object, what: str) -> None:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from qsvm_qgis.core.texture import weights
+
 
 class Package(NamedTuple):
     name: str  # as pip knows it
@@ -38,11 +40,19 @@ OCEAN = (
 DASK = (
     Package("distributed", "distributed", "Sharing work with a Dask cluster", brings=("dask",)),
 )
-PACKAGES = (*BASIC, *OCEAN, *DASK)
+TEXTURE = (
+    Package("onnxruntime", "onnxruntime", "Running the network for texture", minimum=(1, 18)),
+    Package("onnx", "onnx", "Describing that network to ONNX Runtime"),
+    Package("safetensors", "safetensors", "Reading that network's file"),
+)
+PACKAGES = (*BASIC, *TEXTURE, *OCEAN, *DASK)
+# A file and not a package: `network.py` fetches it.
+NETWORK = Package(weights.NAME, "", "The pretrained network for texture")
 
 
-def choose(ocean: bool, dask: bool) -> list[Package]:
-    return [*BASIC, *(OCEAN if ocean else ()), *(DASK if dask else ())]
+def choose(ocean: bool, dask: bool, texture: bool) -> list[Package]:
+    optional = ((TEXTURE, texture), (OCEAN, ocean), (DASK, dask))
+    return [*BASIC, *(package for group, is_wanted in optional if is_wanted for package in group)]
 
 
 def explain_missing(module: str) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.dependencies.catalogue import Package
+from qsvm_qgis.dependencies.catalogue import NETWORK, Package
 from qsvm_qgis.dependencies.folder import PackageFolder
 from qsvm_qgis.dependencies.installer import manual_command
 from qsvm_qgis.dependencies.status import Status, describe_dwave
@@ -27,14 +27,14 @@ def summarise(
     """Returns how many of the `wanted` packages cannot be used."""
     system, dwave = System(), describe_dwave()
     lacking = [s for s in statuses if s.package in wanted and s.state != "ready"]
-    missing = [status.package for status in lacking if status.state == "missing"]
+    missing = [s.package for s in lacking if s.state == "missing" and s.package != NETWORK]
     problems = [_problem(s, folder, system) for s in lacking if s.state != "missing"]
     rows = [_row(status, folder) for status in statuses]
     verdict, explanation = "Ready", "QSVM has the packages that it needs."
     if lacking:
         names = ", ".join(status.package.name for status in lacking)
         verdict = f"{len(lacking)} to install"
-        explanation = f"QSVM lacks {names}. Mapping with a saved model works as it is."
+        explanation = f"QSVM lacks {names}. A saved model of spectra maps as it is."
 
     for name, state, _, adds in rows:
         progress.info(f"{name}: {state} ({adds})")
@@ -74,12 +74,16 @@ def _row(status: Status, folder: PackageFolder) -> tuple[str, str, str, str]:
     origin = ""
     if status.location:
         origin = "Your profile" if folder.root in status.location.parents else "QGIS's Python"
+    if status.location and status.package == NETWORK:
+        origin = str(status.location.parent)
     state = f"{status.state}, {status.version}" if status.version else status.state
     return status.package.name, state, origin, status.package.adds
 
 
 def _problem(status: Status, folder: PackageFolder, system: System) -> str:
     package = status.package
+    if package == NETWORK:
+        return f"{status.error} Run Check setup with Install ticked, to fetch it again."
     if status.state == "too old":
         problem = (
             f"QSVM needs {package.requirement}, and QGIS has {status.version} in {status.location}."

@@ -13,6 +13,7 @@ from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
+from qsvm_qgis.core.texture.network import loaded_network
 from qsvm_qgis.geo.classmaps.corrections import Correction, codes_of, read_corrections
 from qsvm_qgis.geo.mapping.maplayers import ClassLayers, MapLayers, ValueLayers
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
@@ -79,6 +80,8 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
     """For the layers of these `names`."""
     model, options, given = request.model, request.options, request.scene
     raster, bands = Raster(given.source), list(model.bands)
+    if model.texture:
+        loaded_network()  # before any work
     if not request.trained_on:
         bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
     layers: MapLayers
@@ -96,7 +99,9 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
     numbers = tuple(band.number for band in bands)
     # With its CRS stated, the scene opens in a tenth of the time for each check and thread.
     source = replace(raster.source, crs=raster.grid.crs)
-    scene = SceneBands(source, numbers, given.mask, model.neighbourhood, water)
+    scene = SceneBands(
+        source, numbers, given.mask, model.neighbourhood, water, texture=model.texture
+    )
     region = raster.grid.showing(options.extent) if options.extent else None
     if options.extent and not region:
         raise InputError(f"The EXTENT lies outside {given.name}.")

@@ -20,7 +20,7 @@ from qsvm_qgis.core.inputs.fieldspectra import as_narrow, scene_averages
 from qsvm_qgis.core.inputs.labels import class_labels, labelled, numbered, report_skipped
 from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.inputs.numbers import numbers
-from qsvm_qgis.core.model.variables import WATER_VARIABLES, refuse_other_field
+from qsvm_qgis.core.inputs.variables import WATER_VARIABLES, refuse_other_field
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.core.training.records import Records

@@ -16,6 +16,7 @@ from qsvm_qgis.geo.mapping.sites import suggest_sites
 from qsvm_qgis.geo.tables.spectra import refuse_cut_table
 from qsvm_qgis.geo.tables.table import NewTable
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
+from qsvm_qgis.jobs.texture import uses_texture, with_texture
 
 RANK = "rank"
 _SAMPLES_A_CLASS = 300  # more hardly move the doubtful areas, and take longer to train on
@@ -27,6 +28,7 @@ class SuggestRequest:
     samples: SampleRequest
     count: int = defaults.SUGGESTED_SITES
     seed: int = 0
+    texture: str = defaults.TEXTURES[0]
 
 
 def suggest_samples(
@@ -46,7 +48,9 @@ def suggest_samples(
     everywhere = replace(scene, read_mask=lambda: None)
     few = replace(given, max_samples=given.max_samples or _SAMPLES_A_CLASS)
     gathered = gather_classes(few, [everywhere, *others], settings, progress.part(0, 0.2))
-    model = _drafted(gathered, settings, progress.part(0.2, 0.6))
+    if uses_texture(request.texture, [each.open().grid for each in given.drawn_on], progress):
+        gathered = with_texture(gathered, request.seed, progress.part(0.2, 0.4))
+    model = _drafted(gathered, settings, progress.part(0.4, 0.6))
     bands = replace(gathered.scenes[0], mask=scene.mask)
     drawn = given.located.rows([], progress, scene).shapes
     sites = suggest_sites(bands, model, drawn, request.count, progress.part(0.6, 1), request.seed)

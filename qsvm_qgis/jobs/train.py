@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
+from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.variables import WATER_VARIABLES
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
-from qsvm_qgis.core.model.variables import WATER_VARIABLES
 from qsvm_qgis.core.modelfile import save_model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -37,6 +38,7 @@ from qsvm_qgis.jobs.judge import (
 )
 from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
 from qsvm_qgis.jobs.regressors import refuse_scene_offset
+from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
 
@@ -46,6 +48,7 @@ class TrainRequest:
     model, report, maps, qubos: where to write; `maps` is as in `MapRequest`
     typed: the parameters as the user gave them, for the report to repeat
     neighbourhood: whether a classifier learns from smoothed spectra
+    texture: whether a classifier learns from texture: `auto`, `on` or `off`
     check_points: random points with the field `reference`, which measure a classifier's map
     """
 
@@ -59,6 +62,7 @@ class TrainRequest:
     qubos: Path | str | None = None
     neighbourhood: bool = False
     check_points: Table | None = None
+    texture: str = defaults.TEXTURES[0]
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,9 @@ def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
 
 def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progress) -> TrainResult:
     samples = request.samples
-    scenes = samples.drawn_on if request.neighbourhood else scenes_to_sample(samples)
+    is_textured = _is_textured(request, progress)
+    request = replace(request, texture="on" if is_textured else "off")
+    scenes = samples.drawn_on if request.neighbourhood or is_textured else scenes_to_sample(samples)
     if request.neighbourhood and not scenes:
         raise InputError(
             "NEIGHBOURHOOD needs each pixel's neighbours, which a table of spectra does not have. "
@@ -129,13 +135,22 @@ def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progres
     return result
 
 
+def _is_textured(request: TrainRequest, progress: Progress) -> bool:
+    if request.neighbourhood and request.texture == "on":
+        raise InputError("TEXTURE=on sees a pixel's neighbours already. Untick NEIGHBOURHOOD.")
+    grids = [scene.open().grid for scene in request.samples.drawn_on]
+    return not request.neighbourhood and uses_texture(request.texture, grids, progress)
+
+
 def train_gathered(
     request: TrainRequest,
     gathered: Gathered[Classification],
     qubos: Path | None,
     progress: Progress,
 ) -> Training:
-    """A classifier, judged by the map that it draws."""
+    """A classifier, judged by the map that it draws. It has texture only if that is `on`."""
+    if request.texture == "on":
+        gathered = with_texture(gathered, request.settings.seed, progress.part(0, 0.1))
     if request.neighbourhood:
         gathered = _with_neighbourhood(gathered, progress.part(0, 0.1))
     settings, export = request.settings, QuboExport(qubos, gathered.ids) if qubos else None
@@ -190,6 +205,8 @@ def _delivered(
 ) -> TrainResult:
     """Notes in the model what it was trained on, saves it, and maps with it."""
     about = {**training.model.about, "target": gathered.field, "trained_at": gathered.marks}
+    if texture := training.model.texture:
+        about["texture"] = texture.described
     model, pixels = replace(training.model, about=about), None
     if request.model:
         save_model(model, paths["model"])

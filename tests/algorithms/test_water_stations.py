@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
-from qsvm_qgis.core.model.variables import refuse_other_field
+from qsvm_qgis.core.inputs.variables import refuse_other_field
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.sampling.matchups import days_of
 from tests.helpers.files import read_raster, write_raster

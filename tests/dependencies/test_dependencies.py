@@ -171,6 +171,7 @@ def checksetup(run, folder, monkeypatch, tmp_path):
     (tmp_path / "dwave.conf").touch()
 
     def check(**parameters):
+        parameters = {"NETWORK": False, **parameters}
         outcome = run("checksetup", OUTPUT_REPORT=tmp_path / "setup.html", **parameters)
         return outcome, (tmp_path / "setup.html").read_text(encoding="utf-8")
 
@@ -218,6 +219,6 @@ def test_checksetup_tells_whether_dwave_has_a_token_and_never_shows_it(
 
 
 def test_dask_is_installed_only_on_request():
-    names = [package.name for package in catalogue.choose(ocean=True, dask=False)]
+    names = [package.name for package in catalogue.choose(ocean=True, dask=False, texture=False)]
     assert names == ["scikit-learn", "matplotlib", "dwave-neal", "dwave-system", "minorminer"]
-    assert catalogue.choose(ocean=False, dask=True)[-1].name == "distributed"
+    assert catalogue.choose(ocean=False, dask=True, texture=True)[-1].name == "distributed"

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from qsvm_qgis.core.inputs.columns import SAMPLE_ID
     from qsvm_qgis.dependencies import catalogue, installer, status, summary
     from qsvm_qgis.dependencies.folder import PackageFolder
+    from qsvm_qgis.dependencies.network import fetch_network, network_status
     from qsvm_qgis.dependencies.system import System
     from qsvm_qgis.geo.description.dates import period
     from qsvm_qgis.geo.description.reading import Stated

@@ -31,7 +31,7 @@ def run_training(
     settings, model = read_settings(run), run.required_output("OUTPUT_MODEL")
     report, typed = run.output("OUTPUT_REPORT"), typed_parameters(run, samples)
     maps, qubos = map_paths(run), run.output("OUTPUT_QUBOS")
-    asked = run.named(run.flag, "NEIGHBOURHOOD")
+    asked = run.named(run.flag, "NEIGHBOURHOOD") | run.named(run.choice, "TEXTURE")
     request = TrainRequest(
         samples,
         settings,

@@ -40,6 +40,17 @@ def check_points() -> declare.Parameter:
     )
 
 
+def texture() -> declare.Parameter:
+    return declare.choice(
+        "TEXTURE",
+        "Texture",
+        "Also learns from what a pretrained network sees around each pixel, which tells a roof "
+        "from a road. Auto uses it where pixels are 2 m or finer, or the image has no scale. It "
+        "takes longer, and the model then maps rasters only. Check setup installs the network.",
+        defaults.TEXTURES,
+    )
+
+
 def corrections(optional: bool = True) -> declare.Parameter:
     return declare.parameter(
         QgsProcessingParameterFeatureSource,

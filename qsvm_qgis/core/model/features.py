@@ -55,7 +55,7 @@ class Features:
         require(len(self.places) > 1 or KINDS[self.kind] is not Steps, "places")
         knees = sizes.bands if KINDS[self.kind] is SoftLogs else 0
         require(len(self.knees) == knees and all(knee > 0 for knee in self.knees), "knees")
-        width = self.transform.raw(np.ones((1, sizes.bands))).shape[1]
+        width = self.transform.raw(np.ones((1, sizes.bands + sizes.texture_planes))).shape[1]
         require(width and self.mean.shape == self.gain.shape == (width,), "number of features")
         require(self.projection is None or self.projection.shape == (width, width), "projection")
 

@@ -16,6 +16,7 @@ from qsvm_qgis.core.model.landmarks import Landmarks
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.model.valuelink import ValueLink
 from qsvm_qgis.core.stored import Sizes, require
+from qsvm_qgis.core.texture.recipe import Texture
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class _Model:
     bands: those that it reads, out of the `source_bands` that its training source had
     about: the settings, the validation figures and the target's name, as plain JSON values
     neighbourhood: how a scene's spectra are smoothed before the model reads them
+    texture: how the planes are made that it reads after the bands
     """
 
     features: Features
@@ -35,16 +37,27 @@ class _Model:
     about: dict[str, Any] = field(default_factory=dict)
     landmarks: Landmarks | None = None
     neighbourhood: Neighbourhood | None = None
+    texture: Texture | None = None
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(len(self.bands), len(self.features.mean), self.expansion.side_count)
+        planes = self.texture.planes if self.texture else 0
+        return Sizes(len(self.bands), len(self.features.mean), self.expansion.side_count, planes)
+
+    def with_usual_texture(self, spectra: np.ndarray) -> np.ndarray:
+        """Spectra (n, bands) as it reads them, for a check of the bands alone."""
+        if not self.texture:
+            return spectra
+        usual = self.features.mean[len(self.bands) :]
+        return np.hstack([spectra, np.tile(usual, (len(spectra), 1))])
 
     def check(self, sizes: Sizes) -> None:
         # An alpha band has a number, and is not counted among the source's bands.
         numbers = {band.number for band in self.bands if 1 <= band.number <= limits.BANDS}
         require(len(numbers) == sizes.bands <= self.source_bands <= limits.BANDS, "band numbers")
         require(all((band.wavelength or 0) >= 0 for band in self.bands), "wavelengths")
+        is_plain = isinstance(self.link, ClassLink) and not self.neighbourhood
+        require(is_plain or not self.texture, "use of texture")
 
     def scores(self, spectra: np.ndarray) -> np.ndarray:
         """(sides, n) in float64: what a classifier's predictor must agree with."""

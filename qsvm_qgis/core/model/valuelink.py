@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.variables import WATER_VARIABLES, WaterVariable
 from qsvm_qgis.core.model.chlorophyll import Ocx
 from qsvm_qgis.core.model.expansion import Expansion
-from qsvm_qgis.core.model.variables import WATER_VARIABLES, WaterVariable
 from qsvm_qgis.core.stored import Sizes, require
 
 _LARGEST_LOGARITHM = 88  # of a Float32

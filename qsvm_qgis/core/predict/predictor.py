@@ -43,7 +43,7 @@ class Predictor:
                 self._filler = ClassPredictor(model, probabilities, scores)
             else:
                 self._filler = ValuePredictor(model)
-        _, features, sides = model.sizes
+        features, sides = model.sizes.features, model.sizes.sides
         cells = features + len(model.expansion.biases) + 2 * sides
         work = self._filler.kernel_sum.size * (1 + features // _FEATURES_AN_EXP) + 1
         self._lane = self._filler.kernel_sum.lane
@@ -58,10 +58,13 @@ class Predictor:
 
     def predict_rows(self, spectra: np.ndarray, progress: Progress) -> Prediction:
         """For finite spectra (n, bands), on every core."""
-        if self.model.neighbourhood:
+        if self.model.neighbourhood or self.model.texture:
+            option, without = (
+                ("TEXTURE", "off") if self.model.texture else ("NEIGHBOURHOOD", "false")
+            )
             raise InputError(
-                "The model was trained with NEIGHBOURHOOD, so it needs each pixel's neighbours, "
-                "which a table does not have. Map a raster with it, or train it again without."
+                f"The model was trained with {option}, so it needs each pixel's neighbours, which "
+                f"a table does not have. Map a raster with it, or train with {option}={without}."
             )
         if len(spectra) <= self._lane:
             return self.predict(spectra.T, progress.check)

@@ -38,6 +38,7 @@ def check_range(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> None:
     """Tries the `region` being mapped first. It may be all cloud, so only the scene can fail."""
+    scene = replace(scene, texture=None)
     if region:
         around = Raster(scene.source).grid.around(region, _SURROUNDINGS)
         if not _complaint(scene, model, progress, around):
@@ -75,13 +76,16 @@ def _complaint(
     return ""
 
 
+def _points(model: Model, spectra: np.ndarray) -> np.ndarray:
+    return model.features.points(model.with_usual_texture(spectra))
+
+
 def _share_inside(model: Model, spectra: np.ndarray) -> float:
-    points = model.features.points(spectra[model.features.usable(spectra)])
+    points = _points(model, spectra[model.features.usable(spectra)])
     inside = model.domain.contains(points)
     if not model.features.transform.by_shape:  # one odd ratio is ordinary near a coast
-        inside &= (
-            np.sum(~model.domain.in_range(points), axis=1) <= points.shape[1] // _BANDS_A_STRAY
-        )
+        strays = np.sum(~model.domain.in_range(points), axis=1)
+        inside &= strays <= len(model.bands) // _BANDS_A_STRAY
     return float(inside.sum() / len(spectra))
 
 
@@ -96,7 +100,7 @@ def _offset(model: Model, spectra: np.ndarray) -> float:
     known = np.vstack([model.domain.prototypes, vectors[:: len(vectors) // _COMPARED + 1]])
     # The nearest quarter, since the rest may be cloud.
     before, after = (
-        np.quantile(squared_distances(known, model.features.points(values)).min(axis=0), 0.25)
+        np.quantile(squared_distances(known, _points(model, values)).min(axis=0), 0.25)
         for values in (spectra, spectra + offset)
     )
     return offset if after < _MUCH_NEARER**2 * before else 0.0
@@ -105,7 +109,7 @@ def _offset(model: Model, spectra: np.ndarray) -> float:
 def _ranges(model: Model, spectra: np.ndarray) -> str:
     """The features that lie farthest out, each with the scene's range and the training range."""
     features, domain = model.features, model.domain
-    points = features.points(spectra[features.usable(spectra)])
+    points = _points(model, spectra[features.usable(spectra)])
     if not len(points):
         return "its reflectances are zero or negative"
     labels = features.transform.labels([band.label for band in model.bands])
@@ -118,7 +122,7 @@ def _ranges(model: Model, spectra: np.ndarray) -> str:
             "{} runs from {:.4g} to {:.4g} (training: {:.4g} to {:.4g})".format(
                 labels[i], *ends[:, i]
             )
-            for i in np.argsort(-outside, kind="stable")
+            for i in np.argsort(-outside[: len(labels)], kind="stable")
             if outside[i] >= outside.max() / 2
         ),
         6,

@@ -65,7 +65,8 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
         progress.info(f"{unchecked}: the model keeps no pixels of one training scene.")
         return
     then = model.landmarks.spectra
-    now = _seen_again(replace(scene, neighbourhood=None), model.landmarks, progress)
+    now = _seen_again(replace(scene, neighbourhood=None, texture=None), model.landmarks, progress)
+    then, now = model.with_usual_texture(then), model.with_usual_texture(now)
     compared = ~np.isnan(now).any(axis=1)
     for spectra in (then, now):
         compared[compared] = model.domain.contains(model.features.points(spectra[compared]))
@@ -79,7 +80,7 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
     share = np.average(before != after, weights=_areas(model.landmarks)[compared])
     found = f"{share:.0%} of the training scene's own ground gets another class"
     steps = model.features.points(now[compared]) - model.features.points(then[compared])
-    has_moved = np.median(np.sqrt(np.mean(steps**2, axis=1))) > _FAR
+    has_moved = np.median(np.sqrt(np.mean(steps[:, : len(model.bands)] ** 2, axis=1))) > _FAR
     if share > (_NOTABLE_SHARE if has_moved else _MISFIT_SHARE):
         raise InputError(
             f"The model does not fit this scene: {found}. {_ADVICE} If that much has really "

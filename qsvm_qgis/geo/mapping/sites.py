@@ -12,15 +12,15 @@ from qsvm_qgis.core.predict.smoothing import Smoother
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.suggestions import Candidates, choose_sites
-from qsvm_qgis.geo.raster.area import PixelAreas
+from qsvm_qgis.geo.raster.area import pixel_size
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.sample import CELL, stored_windows
 from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
-# A site's side in pixels. Under a square metre (in hectares), three are too few to judge by eye.
-_SIDE, _FINE_SIDE, _FINE_PIXEL = 3, 9, 1e-4
+# A site's side in pixels. Of pixels under a metre, three are too few to judge by eye.
+_SIDE, _FINE_SIDE, _FINE_METRES = 3, 9, 1.0
 _GAP = 2  # pixels between a site and a sample: nearer ones would teach the same again
 # What is mapped: about a second's work. Wide spectra reach the number of values first.
 _PIXELS, _VALUES = 500_000, 25_000_000
@@ -54,10 +54,9 @@ def suggest_sites(
     """Up to `count` sites, best first, clear of the `drawn` WKB shapes in the scene's CRS."""
     reader, smoother = SceneReader(scene, progress), Smoother(model, defaults.SMOOTHINGS[0])
     grid, rng = reader.raster.grid, np.random.default_rng(seed)
-    centre = np.array([grid.width // 2]), np.array([grid.height // 2])
-    side = _FINE_SIDE if 0 < PixelAreas(grid).at(*centre)[0] < _FINE_PIXEL else _SIDE
+    side = _FINE_SIDE if model.texture or 0 < pixel_size(grid) < _FINE_METRES else _SIDE
     samples = MaskReader(Mask(polygons=tuple(drawn)), grid, progress)
-    wanted, seen, parts = min(_PIXELS, _VALUES // len(scene.numbers)), 0.0, list[Candidates]()
+    wanted, seen, parts = min(_PIXELS, _VALUES // scene.planes), 0.0, list[Candidates]()
     width = CELL * (_CELLS_A_ROW if reader.raster.block[0] > _LONG_STRIP else 1)
     with single_threaded_blas():
         for cell in stored_windows(reader.raster, grid.window, (width, CELL)):

@@ -29,7 +29,7 @@ def map_tiles(
     raster = Raster(scene.source)
     job = MapJob(scene, Painter(layers))
     # Votes for classes and further layers take memory as bands do.
-    depth = max(len(scene.numbers), len(layers.legend.entries) if job.painter.halo else 0)
+    depth = max(scene.planes, len(layers.legend.entries) if job.painter.halo else 0)
     depth += sum(layers.layout(name)[2] for name in layers.names[1:])
     region, halo = region or raster.grid.window, job.painter.halo
     area = raster.grid.around(region, halo)
@@ -63,7 +63,9 @@ def _local_tiles(
     def take(step: Step) -> Tile | None:
         with gdal_errors():
             if not hasattr(own, "reader"):
-                own.reader = shared or SceneReader(job.scene)
+                own.reader = shared or SceneReader(
+                    job.scene, Progress(is_cancelled=stopping.is_set)
+                )
             chip = own.reader.read(step.read)
         prepared = step.chips(job.painter.prepare(chip, check), check)
         return job.painter.finish(prepared, step.tile, check) if step.tile else None

@@ -91,6 +91,14 @@ class PixelAreas:
         return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), height])
 
 
+def pixel_size(grid: Grid) -> float:
+    """In metres on the ground, in the middle of the grid. 0 if it has no scale."""
+    if not grid.crs:
+        return 0.0
+    [hectares] = PixelAreas(grid).at(np.array([grid.width // 2]), np.array([grid.height // 2]))
+    return math.sqrt(hectares * _HECTARE)
+
+
 def _nodes(length: int, step: int) -> np.ndarray:
     return np.append(np.arange(0, length - 1, step), length - 1)
 

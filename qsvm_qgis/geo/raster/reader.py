@@ -63,7 +63,7 @@ class Raster(StoredRaster):
         if self._alpha or self.dataset.GetRasterBand(1).GetMaskFlags() & gdal.GMF_PER_DATASET:
             return {}
         return {
-            image: collars_of(self.source, image)
+            image: collars_of(self, image)
             for image in self._images
             if not image.is_blank_anywhere or self.coding(image.numbers[0]).dtype == np.uint8
         }

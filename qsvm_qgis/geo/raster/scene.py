@@ -2,18 +2,20 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.geo.description.dates import period_items
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader, own_clouds
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
+from qsvm_qgis.geo.raster.texture.planes import TextureReader
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class SceneBands:
     """The pixels to use: `numbers` are the scene's bands in the model's order.
 
     beside: a raster on the scene's grid, whose band is read as a last plane. Its nodata hides none
+    texture: whose planes are read after the bands
     """
 
     source: RasterSource
@@ -29,6 +32,12 @@ class SceneBands:
     neighbourhood: Neighbourhood | None = None
     water: WaterTest | None = None
     beside: RasterSource | None = None
+    texture: Texture | None = None
+
+    @property
+    def planes(self) -> int:
+        """Those that a model reads."""
+        return len(self.numbers) + (self.texture.planes if self.texture else 0)
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,9 @@ class SceneReader:
         self._check = (progress or Progress()).check
         self._water = scene.water
         self._beside = Raster(scene.beside) if scene.beside else None
+        self.texture = None
+        if scene.texture:
+            self.texture = TextureReader(scene.source, scene.numbers, scene.texture)
         self._turn = threading.RLock()
         self.clouds = own_clouds(self.raster, scene.numbers)
         self._mask = None
@@ -94,6 +106,8 @@ class SceneReader:
     def read(self, window: Window, halo: int = 0) -> Chip:
         """`window.within(chip.window)` finds the window again inside its halo."""
         window = self.raster.grid.around(window, halo)
+        if self.texture:
+            return self.with_texture(self._read(window))
         if not self._neighbourhood:
             return self._read(window)
         wider = self._read(self.raster.grid.around(window, self._neighbourhood.halo))
@@ -101,6 +115,17 @@ class SceneReader:
             values = self._neighbourhood.apply(wider.values, wider.valid, self._check)
             wider = Chip(wider.window, values, wider.valid, wider.kept)
         return wider.part(window)
+
+    def with_texture(self, chip: Chip) -> Chip:
+        """For a chip of the bands alone. Where nothing is valid, the network is spared."""
+        if not self.texture:
+            return chip
+        bands, end = len(self.numbers), len(self.numbers) + self.texture.planes
+        values = np.zeros((len(chip.values) + self.texture.planes, *chip.valid.shape), np.float32)
+        values[:bands], values[end:] = chip.values[:bands], chip.values[bands:]
+        if chip.valid.any():
+            self.texture.fill(chip.window, values[bands:end], self._check)
+        return replace(chip, values=values)
 
     def on_grid(self, grid: Grid) -> np.ndarray:
         """(bands, rows, columns) on another, small grid, with NaN where no pixel is valid."""

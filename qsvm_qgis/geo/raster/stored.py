@@ -1,10 +1,12 @@
 """An open raster: its grid, its blocks, and its values as the file stores them."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
@@ -107,6 +109,11 @@ class StoredRaster:
         return list(self.description.bands)
 
     @cached_property
+    def version(self) -> tuple[object, ...]:
+        """Changes with any of its files, so that what is worked out from them can be kept."""
+        return tuple(map(_file_version, self.dataset.GetFileList() or [self.source.path]))
+
+    @cached_property
     def _storage(self) -> gdal.Dataset:
         """The file that holds the pixels: a VRT says nothing of how its sources are stored."""
         dataset = self.dataset
@@ -194,6 +201,14 @@ class StoredRaster:
         whole = Window(0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize)
         spanned = Window(*(side * self.source.step for side in window))
         return whole.overlap(spanned) or spanned
+
+
+def _file_version(name: str) -> tuple[int, int]:
+    if (path := Path(name)).is_file():
+        return path.stat().st_mtime_ns, path.stat().st_size
+    # GDAL's times are whole seconds, in which a file in memory may be written twice.
+    found = None if name.startswith("/vsimem/") else gdal.VSIStatL(name)
+    return (found.mtime, found.size) if found else (time.monotonic_ns(), 0)
 
 
 def _opened(source: RasterSource) -> gdal.Dataset:

@@ -44,9 +44,13 @@ def clusters_of(samples: Samples) -> list[Cluster]:
 
 
 def spectra_at(scenes: Sequence[SceneBands], samples: Samples, progress: Progress) -> np.ndarray:
-    """(n, bands): the values that a map of each scene would read at the samples."""
+    """(n, planes): the values that a map of each scene would read at the samples."""
     readers, clusters = [SceneReader(scene, progress) for scene in scenes], clusters_of(samples)
-    spectra = np.empty(samples.spectra.shape, np.float32)
+    for index, reader in enumerate(readers):
+        if reader.texture:
+            reader.texture.load([one.window for one in clusters if one.scene == index], progress)
+            progress = progress.quiet()
+    spectra = np.empty((len(samples), scenes[0].planes), np.float32)
     for done, cluster in enumerate(clusters):
         progress.update(done / len(clusters))
         chip = readers[cluster.scene].read(cluster.window)

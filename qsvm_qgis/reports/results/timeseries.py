@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsvm_qgis.core.model.variables import WATER_VARIABLES
+from qsvm_qgis.core.inputs.variables import WATER_VARIABLES
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.reports import page
 from qsvm_qgis.reports.page import Html

@@ -23,6 +23,7 @@ from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.model.neighbourhood import Neighbourhood
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.training.folds import class_folds
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
@@ -46,11 +47,15 @@ class Classification(Task):
     """
     numeric: whether the labels were the classes' codes, and not their names
     neighbourhood: how the samples' spectra were smoothed, if they were
+    texture: how the planes after the samples' bands were made, if there are any
+    texture_weight: the variance of all those planes in the kernel, as a share of the bands'
     """
 
     classes: tuple[MapClass, ...]
     numeric: bool = False
     neighbourhood: Neighbourhood | None = None
+    texture: Texture | None = None
+    texture_weight: float = 0.0
 
     @classmethod
     def gathered(
@@ -93,7 +98,7 @@ class Classification(Task):
 
     def prepare(self, samples: Samples, settings: Settings) -> Prepared:
         features = Features.fitted(samples.spectra)
-        features = replace(features, gain=features.gain * band_weights(self.bands))
+        features = replace(features, gain=self._gains(features.gain, samples.spectra))
         present, target, counts = np.unique(samples.target, return_inverse=True, return_counts=True)
         least = min(_LEAST_SHARE * counts.max(), _LEAST_WEIGHT)
         weights = (counts.mean() if settings.balance else np.maximum(counts, least)) / counts
@@ -103,6 +108,17 @@ class Classification(Task):
             features = replace(features, projection=whitening(points, target))
         fit = ClassFit(projected(points, features.projection), target, weights[target])
         return _PreparedClasses(self, samples, features, link, fit)
+
+    def _gains(self, standard: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+        """The planes of a scale share one gain: its faint components are mostly noise."""
+        gains, start = [standard[: len(self.bands)] * band_weights(self.bands)], len(self.bands)
+        scales = self.texture.scales if self.texture else ()
+        for scale in scales:
+            share = self.texture_weight * len(self.bands) / len(scales)
+            variance = spectra[:, start : start + scale.planes].var(axis=0, dtype=float).sum()
+            gains.append(np.full(scale.planes, np.sqrt(share / variance) if variance else 0.0))
+            start += scale.planes
+        return np.concatenate(gains)
 
     def folds(self, samples: Samples, count: int, seed: int) -> np.ndarray:
         return class_folds(samples.target, samples.groups, count, seed)
@@ -132,4 +148,4 @@ class _PreparedClasses(Prepared):
         """Its domain is that of the bands: a projection would hide what it leaves out."""
         task, domain = self.task, Domain.around(self.features.points(self.samples.spectra))
         parts = self.features, expansion, domain, self.link, task.bands, task.source_bands
-        return Classifier(*parts, neighbourhood=task.neighbourhood)
+        return Classifier(*parts, neighbourhood=task.neighbourhood, texture=task.texture)

@@ -9,6 +9,7 @@ import numpy as np
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.variables import WATER_VARIABLES, refuse_faulty_values
 from qsvm_qgis.core.model.chlorophyll import (
     Ocx,
     find_ocx,
@@ -22,7 +23,6 @@ from qsvm_qgis.core.model.features import Features, projected
 from qsvm_qgis.core.model.model import Regressor
 from qsvm_qgis.core.model.transforms import KINDS
 from qsvm_qgis.core.model.valuelink import ValueLink
-from qsvm_qgis.core.model.variables import WATER_VARIABLES, refuse_faulty_values
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.folds import value_folds

@@ -2,16 +2,13 @@
 
 import math
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
 from qsvm_qgis.core.diffusion import square_sums
-from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.raster.fill.borders import Image
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster
@@ -47,17 +44,15 @@ class Collar:
         return across.take(columns // self.step, 1, mode="clip")
 
 
-def collars_of(source: RasterSource, image: Image) -> list[Collar]:
+def collars_of(raster: StoredRaster, image: Image) -> list[Collar]:
     """Threads share one search."""
-    file = Path(path_of(source.path))
-    changed = file.stat().st_mtime_ns if file.is_file() else time.monotonic_ns()
     with _searching:
-        return _find_collars(replace(source, step=1), image, changed)
+        return _find_collars(replace(raster.source, step=1), image, raster.version)
 
 
 @lru_cache(maxsize=64)
-def _find_collars(source: RasterSource, image: Image, changed: int) -> list[Collar]:
-    """Kept until the file has `changed`. Of most images, only a few pixels are read."""
+def _find_collars(source: RasterSource, image: Image, version: object) -> list[Collar]:
+    """Kept until the file has another `version`. Of most images, only a few pixels are read."""
     raster, numbers = StoredRaster(source), image.numbers[:COLLAR_BANDS]
     width, height = raster.grid.width, raster.grid.height
     across, down = (

@@ -1,0 +1,1 @@
+"""Texture: what a pretrained vision network sees around each pixel."""

@@ -1,0 +1,63 @@
+"""Whether a classifier learns from texture, and its samples with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from qsvm_qgis.core import defaults
+from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.settings import check_choice
+from qsvm_qgis.core.texture import weights
+from qsvm_qgis.core.texture.network import loaded_network
+from qsvm_qgis.core.training.tasks.classification import Classification
+from qsvm_qgis.geo.raster.area import pixel_size
+from qsvm_qgis.geo.raster.grid import Grid
+from qsvm_qgis.geo.sampling.surroundings import spectra_at
+from qsvm_qgis.geo.sampling.texture import fit_texture, plan_texture
+from qsvm_qgis.jobs.gather import Gathered
+
+_COARSEST_METRES = 2.0  # coarser pixels seldom show a roof's or a crown's own texture
+
+
+def wants_texture(choice: str, grids: Sequence[Grid]) -> bool:
+    """Whether TEXTURE asks for it, on scenes with these grids. A table of spectra has none."""
+    check_choice("TEXTURE", choice, defaults.TEXTURES)
+    if choice != "auto":
+        return choice == "on"
+    return bool(grids) and all(round(pixel_size(grid), 2) <= _COARSEST_METRES for grid in grids)
+
+
+def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool:
+    """Without the network, `auto` goes on by spectra and `on` stops."""
+    if not wants_texture(choice, grids):
+        return False
+    if not grids:
+        raise InputError(
+            "TEXTURE=on needs each pixel's surroundings, which a table of spectra does not have. "
+            "Give an INPUT raster, with SAMPLES that are drawn on it."
+        )
+    if choice == "auto" and not weights.is_installed():
+        progress.warn(
+            "Learning from spectra alone. On an image this fine, texture usually halves the "
+            f"errors, but its network ({weights.NAME}) is not installed. {weights.HOW_TO_GET}"
+        )
+        return False
+    loaded_network()
+    return True
+
+
+def with_texture(
+    gathered: Gathered[Classification], seed: int, progress: Progress
+) -> Gathered[Classification]:
+    """The samples with texture planes after their bands. The first scene sets the texture."""
+    samples, task = gathered.samples, gathered.task
+    plan = plan_texture(gathered.scenes, samples, seed, progress)
+    texture = fit_texture(gathered.scenes[0], task.bands, plan.cell, progress.part(0, 0.3))
+    shown = ", ".join(task.bands[index].label for index in texture.composite.channels)
+    progress.info(
+        f"Texture of {shown} comes from {texture.described}. Its weight is {plan.weight}."
+    )
+    scenes = [replace(scene, texture=texture) for scene in gathered.scenes]
+    samples = replace(samples, spectra=spectra_at(scenes, samples, progress.part(0.3, 1)))
+    task = replace(task, texture=texture, texture_weight=plan.weight)
+    return replace(gathered, task=task, samples=samples, scenes=scenes)
