@@ -7,9 +7,6 @@ from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters, methodparameters
 
-# These stand in the dialog itself, and not among its advanced parameters.
-_EVERYDAY = ("BANDS", "MASK", "MASK_VALUES", "MASK_INVERT")
-
 
 class TrainClassifier(Algorithm):
     ID = "trainclassifier"
@@ -22,8 +19,9 @@ class TrainClassifier(Algorithm):
         "spectra, and maps the raster.</p>"
         "<p>The defaults need no tuning and no account. Draw five to ten polygons or more of each "
         "class, spread over the scene. <b>Suggest samples</b> says where more would help most.</p>"
-        "<p>Only random points can measure the map: give them as check points. Without them, the "
-        "report gives the agreement with polygons that took no part in training.</p>"
+        "<p>Only random points can measure the map: give them as check points, under Advanced "
+        "Parameters. Without them, the report gives the agreement with polygons that took no "
+        "part in training.</p>"
         "<p>By default a classical annealer solves the model's QUBOs. For multispectral data a "
         "classical pilot SVM is fitted first, which alone gives nearly the same map.</p>"
         "<p>Pixels unlike all the samples, such as cloud, come out unclassified. Save the model to "
@@ -52,30 +50,29 @@ class TrainClassifier(Algorithm):
         yield from dataparameters.training_data(
             "Polygons, points or lines", "Class field", "Text or whole numbers; 0 is a class too."
         )
-        yield mapparameters.check_points()
-        sampling = {each.name(): each for each in dataparameters.sampling()}
-        yield from (sampling.pop(name) for name in _EVERYDAY)
         yield mapparameters.smoothing()
         yield mapparameters.texture()
-        yield declare.flag(
-            "NEIGHBOURHOOD",
-            "Learn from smoothed spectra (for large fields)",
-            "Averages each pixel with like pixels around it, before training and before mapping. "
-            "It gains much on large fields, and loses on towns and other fine grain. The model "
-            "then maps rasters only, not tables.",
-        )
         yield from declare.advanced(
+            mapparameters.check_points(),
             mapparameters.corrections(),
+            *dataparameters.sampling(),
+            declare.flag(
+                "NEIGHBOURHOOD",
+                "Learn from smoothed spectra (for large fields)",
+                "Averages each pixel with like pixels around it, before training and before "
+                "mapping. It gains much on large fields, and loses on towns and other fine grain. "
+                "The model then maps rasters only, not tables.",
+            ),
             mapparameters.force_class(),
             methodparameters.balance(),
-            *sampling.values(),
             dataparameters.band_columns(),
             dataparameters.range_override(),
             *methodparameters.method(),
             *methodparameters.hyperparameters(),
             *methodparameters.annealing(),
         )
-        yield from dataparameters.training_outputs("Classified map")
+        *everyday, qubos = dataparameters.training_outputs("Classified map")
+        yield from everyday
         yield mapparameters.confidence_output()
         yield declare.features_output(
             "OUTPUT_CONTRADICTED",
@@ -84,6 +81,7 @@ class TrainClassifier(Algorithm):
             "first. They may be mislabelled, or mixed.",
             **declare.ON_REQUEST,
         )
+        yield qubos
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._samples = lazy.sample_request(run, "classification")

@@ -22,7 +22,7 @@ def control_headline(control: Control | None, subject: str = "") -> Html:
 
 def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html:
     if not log.model_from:
-        return page.section("Solver", page.paragraph("None: scikit-learn fitted this model."))
+        return page.folded("Solver", page.paragraph("None: scikit-learn fitted this model."))
     rows = [
         ("Model from", log.model_from),
         ("Validation figures from", log.figures_from),
@@ -41,7 +41,7 @@ def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html
     if log.gaps:
         rows.append(("Convergence", _convergence(log)))
     table = page.table([], [row for row in rows if row[1]], text_columns=2)
-    return page.section(
+    return page.folded(
         "What the solver did",
         page.paragraph(log.classical_part),
         table,

@@ -32,7 +32,6 @@ def sections(
         lambda: _advice(training, held_out),
         lambda: _doubtful(training, held_out, ids),
         lambda: confusion_section(confusion, _legend(counted), unit, caveat),
-        lambda: _curves(counted),
     ]
 
 
@@ -140,7 +139,11 @@ def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) 
     )
 
 
-def _curves(held_out: HeldOutClasses) -> Html:
+def curves_section(validated: object) -> Html:
+    """Empty unless the `validated` samples are of classes."""
+    if not isinstance(validated, HeldOutClasses):
+        return Html()
+    held_out = validated.counted
     target, classes = held_out.samples.target, held_out.classes
     rows, curves = [], []
     for index in np.unique(target) if len(np.unique(target)) > 1 else ():
@@ -161,7 +164,7 @@ def _curves(held_out: HeldOutClasses) -> Html:
         roc.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
         pr.set(title="Precision-recall", xlabel="Recall", ylabel="Precision", ylim=(-0.05, 1.05))
 
-    return page.section(
+    return page.folded(
         "Each class against the rest",
         page.key(classes[index] for index in np.unique(target)[:_PLOTTED]),
         page.figure(draw, "ROC and precision-recall curves", (8.8, 3.8)),

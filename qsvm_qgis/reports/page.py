@@ -27,6 +27,9 @@ body {{ font: 14px/1.5 sans-serif; color: {INK}; background: #fff; max-width: 90
         margin: 24px auto; padding: 0 16px; }}
 h1 {{ font-size: 24px; margin-bottom: 8px; }}
 h2 {{ font-size: 17px; margin-top: 30px; border-bottom: 1px solid #d9e0e5; }}
+details {{ border-top: 1px solid #d9e0e5; padding: 6px 0; }}
+details:first-of-type {{ margin-top: 30px; }}
+summary {{ font-weight: bold; cursor: pointer; }}
 table {{ border-collapse: collapse; margin: 10px 0; }}
 th, td {{ padding: 4px 10px; border-bottom: 1px solid #e6ebee; text-align: right; }}
 th {{ background: #f3f6f8; }}
@@ -61,6 +64,11 @@ def tag(name: str, *content: object, **attributes: object) -> Html:
 
 def section(title: str, *content: object) -> Html:
     return join([tag("h2", title), *content])
+
+
+def folded(title: str, *content: object) -> Html:
+    """A section that opens on a click."""
+    return tag("details", tag("summary", title), *content)
 
 
 def paragraph(*content: object) -> Html:

@@ -1,4 +1,4 @@
-"""The report of a training run: what matters first, then the detail, then how to repeat it."""
+"""The report of a training run: what matters first, and then the details, folded."""
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -80,6 +80,7 @@ def write_training_report(
         lambda: regressor.stations_section(training, provenance.ids),
         lambda: _scenes_section(training, provenance.scenes, progress.quiet()),
         lambda: importance_section(training, progress.quiet()),
+        lambda: classifier.curves_section(training.held_out),
         lambda: tuning_section(training.tuned.surface),
         lambda: annealing_section(training.log, training.control),
         lambda: _model_section(training),
@@ -97,10 +98,10 @@ def settings_section(provenance: Provenance) -> Html:
     typed = "  ".join(
         f"{name}={shlex.quote(value)}" for name, value in provenance.parameters.items()
     )
-    return page.section(
+    return page.folded(
         "To repeat this run",
         page.paragraph(page.tag("code", typed)),
-        page.note("Parameters that are not listed were left empty."),
+        page.note("Parameters that are not listed had their defaults, or no effect on this run."),
         page.paragraph("The log:") if provenance.notes else "",
         page.bullets(provenance.notes),
     )
@@ -145,4 +146,4 @@ def _model_section(training: Training) -> Html:
     if isinstance(model, Regressor):
         rows.append(("ε", f"{hyper.epsilon:g}"))
     rows += method_named(method).facts(training.prepared.fit)
-    return page.section("The model", page.table([], rows, text_columns=2))
+    return page.folded("The model", page.table([], rows, text_columns=2))

@@ -8,7 +8,7 @@ from qsvm_qgis.reports.page import Html, tag
 def tuning_section(surface: Surface | None) -> Html:
     if surface is None:
         why = "Nothing was tuned: the settings were given, or there are too few groups to tell."
-        return page.section("Tuning", page.paragraph(why))
+        return page.folded("Tuning", page.paragraph(why))
     merit = surface.scores if surface.higher_is_better else -surface.scores
     depth = 0.55 * (merit - merit.min()) / max(merit.max() - merit.min(), 0.02)
     rows = [
@@ -22,7 +22,7 @@ def tuning_section(surface: Surface | None) -> Html:
                 style += f"; font-weight: bold; border: 2px solid {page.INK}"
             cells.append(tag("td", f"{score:.3f}", style=style))
         rows.append(tag("tr", tag("th", name), *cells))
-    return page.section(
+    return page.folded(
         "Tuning",
         page.paragraph(f"{surface.score_name}, for each setting that was tried:"),
         tag("table", *rows),

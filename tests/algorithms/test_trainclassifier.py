@@ -1,5 +1,7 @@
 """What Train classifier says of its map, and how true that is."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -123,3 +125,20 @@ def test_many_classes_far_apart_are_validated_by_pixel(study):
     outcome = study.train(**given, OUTPUT=None)
     assert "figures are those of the map without smoothing" in outcome.log
     assert outcome["OVERALL_ACCURACY"] == outcome["ACCURACY_BY_PIXEL"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("given", "listed"),
+    [
+        ({"METHOD": "classical", "SOLVER": "neal", "READS": 5}, {"GAMMA", "C"}),
+        ({"KERNEL": "linear", "READS": 5, "BALANCE": True}, {"SOLVER", "READS", "BALANCE", "C"}),
+    ],
+)
+def test_the_report_folds_its_details_and_lists_only_what_took_effect(study, given, listed):
+    idle = {"QPU_BUDGET": 3, "TOPOLOGY": "zephyr", "BASE": 3, "MASK_INVERT": True}
+    study.train(OUTPUT_MODEL=None, OUTPUT_REPORT=study.folder / "report.html", **idle, **given)
+    assert study.map.exists() and not study.model.exists()
+    names = set(re.findall(r"(\w+)=", re.search("<code>(.*)</code>", report(study))[1]))
+    assert names == {"INPUT", "SAMPLES", "FIELD", "SMOOTHING", "METHOD", "KERNEL", "SEED", *listed}
+    on_show = re.sub('<details>.*?</details>|base64,[^"]*', "", report(study), flags=re.S)
+    assert "agreement with the polygons" in on_show and not re.search("QUBO|γ|Tuning", on_show)

@@ -28,7 +28,7 @@ def run_training(
     # The dialog asks for a temporary map by default, also of a table without a raster.
     if run.output("OUTPUT") and samples.scene is None and run.is_temporary("OUTPUT"):
         run.drop_output("OUTPUT")
-    settings, model = read_settings(run), run.required_output("OUTPUT_MODEL")
+    settings, model = read_settings(run), run.output("OUTPUT_MODEL")
     report, typed = run.output("OUTPUT_REPORT"), typed_parameters(run, samples)
     maps, qubos = map_paths(run), run.output("OUTPUT_QUBOS")
     asked = run.named(run.flag, "NEIGHBOURHOOD") | run.named(run.choice, "TEXTURE")

@@ -1,6 +1,7 @@
 """The parameters of training, as a request. Those that an algorithm lacks keep their defaults."""
 
 import os
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -12,10 +13,36 @@ from qsvm_qgis.algorithms.framework.inputs import (
     read_style,
 )
 from qsvm_qgis.algorithms.framework.run import Run
+from qsvm_qgis.core import defaults
 from qsvm_qgis.core.settings import Settings, SolverSettings
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
 from qsvm_qgis.geo.sampling.matchups import MatchUps
 from qsvm_qgis.jobs.gather import SampleRequest
+
+_ANNEALED, _QPUS = set(defaults.METHODS) - {"classical"}, {"dwave", "dwave-emulated"}
+# By setting, the parameters that take effect with only some of its values.
+_SERVES: dict[str, Mapping[str, Set[str]]] = {
+    "METHOD": {
+        **dict.fromkeys(("SOLVER", "BITS", "XI", "SUBSET_SIZE"), _ANNEALED),
+        **dict.fromkeys(("BASE", "EXPONENT", "BETA", "COMBINATION"), frozenset({"ensemble"})),
+        "SOLUTIONS": {"ensemble", "multiclass"},
+    },
+    "SOLVER": {
+        "READS": set(defaults.SOLVERS),
+        **dict.fromkeys(("CHAIN_STRENGTH", "ANNEALING_TIME"), _QPUS),
+        "QPU_BUDGET": {"dwave"},
+        "TOPOLOGY": {"dwave-emulated"},
+    },
+    "KERNEL": {"GAMMA": {"rbf"}},
+}
+# Parameters that take effect only beside one of these.
+_NEEDS = {
+    "MASK_INVERT": ("MASK",),
+    "FIELD": ("SAMPLES",),
+    **dict.fromkeys(("MASK", "CLOUDS", "SMOOTHING", "FORCE_CLASS"), ("INPUT", "MORE_INPUTS")),
+}
+# These say what kind of model it is, so they are listed at their defaults too.
+_ALWAYS_LISTED = ("METHOD", "SOLVER", "TOPOLOGY", "KERNEL", "VARIABLE", "SMOOTHING", "SEED")
 
 
 def sample_request(run: Run, task: str) -> SampleRequest:
@@ -69,7 +96,7 @@ def read_settings(run: Run) -> Settings:
 
 
 def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:
-    """What a report needs to say how to make a model again."""
+    """What a report needs to say how to make a model again: the parameters that took effect."""
     given = "LABELS" if run.given("LABELS") else "SAMPLES"
     parameters = {given: _file_name(run, given) or samples.table.name}
     if samples.more_scenes:
@@ -78,14 +105,33 @@ def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:
         parameters["INPUT"] = _file_name(run, "INPUT") or samples.scene.name
     for definition in run.algorithm.parameterDefinitions():
         name, kind = definition.name(), definition.type()
+        if not _can_take_effect(run, name):
+            continue
         if (kind == "layer" or name in ("CHECK_POINTS", "CORRECTIONS")) and run.given(name):
             parameters[name] = _file_name(run, name) or "(a layer)"
         elif kind in ("enum", "field", "string", "number", "boolean"):
             value = run.parameters.get(name) if run.given(name) else definition.defaultValue()
             text = ",".join(map(str, value)) if isinstance(value, list) else run.text(name)
-            if text and (kind != "number" or run.given(name) or value is not None):
+            if text and (name in _ALWAYS_LISTED or not _is_default(run, name, kind)):
                 parameters[name] = text
     return parameters
+
+
+def _can_take_effect(run: Run, name: str) -> bool:
+    for setting, served in _SERVES.items():
+        if name in served and not served[name] & set(run.get("EnumStrings", setting)):
+            return False
+    if name in _SERVES["SOLVER"] and not _can_take_effect(run, "SOLVER"):
+        return False
+    return name not in _NEEDS or any(map(run.given, _NEEDS[name]))
+
+
+def _is_default(run: Run, name: str, kind: str) -> bool:
+    default = run.algorithm.parameterDefinition(name).defaultValue()
+    if not run.given(name):
+        return True
+    read = {"number": run.number, "boolean": run.flag}.get(kind, run.text)
+    return bool(read(name) == default)
 
 
 def _file_name(run: Run, name: str) -> str:

@@ -203,7 +203,10 @@ def training_outputs(map_label: str) -> list[declare.Parameter]:
         declare.raster_output(
             "OUTPUT", map_label, "The raster, mapped by the new model.", optional=True
         ),
-        model_output("Save it to map other scenes later: this one file holds all that is needed."),
+        model_output(
+            "Save it to map other scenes later: this one file holds all that is needed.",
+            optional=True,
+        ),
         declare.report_output("How well the model does, and how it was made."),
         declare.parameter(
             QgsProcessingParameterFileDestination,
