@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal
+from osgeo import gdal, ogr
 
 from benchmarks import data
 from benchmarks.measure import WORK, command, qsvm, table
+from tests.helpers.files import write_features
 
 SIDES = (3_472, 10_980)  # a tenth of a tile, and a whole one
 SOURCE, ENLARGED = "north_carolina/truth.tif", 3  # its pixels are 28.5 m
@@ -49,6 +50,18 @@ def land_cover(side: int, shift: int = 0) -> Path:
     return path
 
 
+def corrections(side: int, count: int = 1000) -> Path:
+    """Discs of up to 100 pixels across, all over the map."""
+    path, rng = WORK / f"corrections_{side}.gpkg", np.random.default_rng(0)
+    places = rng.uniform(0, 10 * side, (count, 2)) * (1, -1) + (300_000, 4_000_000)
+    discs = [
+        ogr.CreateGeometryFromWkt(f"POINT ({x} {y})").Buffer(rng.uniform(20, 500)).ExportToWkt()
+        for x, y in places
+    ]
+    path.unlink(missing_ok=True)
+    return write_features(path, discs, 32617, **{"class": rng.integers(1, 7, count)})
+
+
 def main() -> None:
     def rows() -> Iterator[list[str]]:
         for side in SIDES:
@@ -57,6 +70,8 @@ def main() -> None:
                 ("classareas", "csv", {"INPUT": cover}),
                 ("mapchange", "tif", {"BEFORE": cover, "AFTER": land_cover(side, 5)}),
                 ("sievemap", "tif", {"INPUT": cover}),
+                ("correctmap", "tif", {"INPUT": cover, "CORRECTIONS": corrections(side)}),
+                ("reportmap", "pdf", {"INPUT": cover}),
                 ("vectorizemap", "gpkg", {"INPUT": cover}),
             ):
                 ours, peer = qsvm(name, **inputs, OUTPUT=WORK / f"result.{ending}"), "–"
