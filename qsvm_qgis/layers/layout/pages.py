@@ -31,8 +31,9 @@ Row = tuple[str, Sequence[str]]  # a colour, or "", and the cells
 
 def text_format(points: float, bold: bool = False, colour: str = INK) -> QgsTextFormat:
     font = QFont("Arial")
-    # Without ligatures, so that a search of the PDF finds "classified".
-    font.setStyleHint(QFont.StyleHint.SansSerif, QFont.StyleStrategy.PreferNoShaping)
+    font.setStyleHint(QFont.StyleHint.SansSerif)
+    # Any spacing turns ligatures off, so that a search of the PDF finds "field".
+    font.setLetterSpacing(QFont.SpacingType.AbsoluteSpacing, 0.02)
     style = QgsTextFormat()
     style.setFont(font)
     style.setForcedBold(bold)

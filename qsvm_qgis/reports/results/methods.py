@@ -96,7 +96,7 @@ def _model(step: Step, when: str) -> list[str]:
     return [
         f"The classifier is a support vector machine{training}{weights}.",
         _solved(step),
-        f"It also used the image's texture: {str(step['texture']).rstrip('.')}."
+        f"The classifier also used the image's texture: {str(step['texture']).rstrip('.')}."
         if step.get("texture")
         else "",
         "Each spectrum was first averaged with like ones around it."
