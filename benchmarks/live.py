@@ -42,6 +42,8 @@ def measure(names: list[str]) -> None:
                     f"{found['first']:.2f}",
                     f"{np.median(found['seconds']):.2f}",
                     f"{max(found['seconds']):.2f}",
+                    f"{np.median(found['corrections']):.2f}",
+                    f"{max(found['corrections']):.2f}",
                     f"{found['settled']:.1f}",
                     f"{1000 * found['freeze']:.0f}",
                 ]
@@ -58,6 +60,7 @@ def measure(names: list[str]) -> None:
             scene.unlink()  # up to 2.4 GB
 
     header = ["Scene", "View", "First map, s", "After a polygon, median s", "Worst s"]
+    header += ["After a correction, median s", "Worst s"]
     table([*header, "Until the accuracy, s", "Longest freeze, ms"], rows())
     header = [
         "Scene",

@@ -12,13 +12,16 @@ from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsRectangle, QgsVect
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.utils import iface
 
+from qsvm_qgis.jobs.live.polygonfile import create_polygon_file
+from qsvm_qgis.layers.traininglayer import MADE_HERE
 from tests.desktop import hands
-from tests.desktop.driver import here, pause, run_dialog, wait_until
+from tests.desktop.driver import here, pause, wait_until
 from tests.desktop.panel import (
     class_rows,
     codes_of,
     live_map,
     live_source,
+    map_the_scene,
     settle,
     status,
     until_redrawn,
@@ -40,12 +43,16 @@ class Drawing:
         self.classes = [
             code for code in np.unique(self.truth) if code and np.sum(self.truth == code) > 50
         ]
-        self.polygons = QgsVectorLayer("Polygon?field=class:string", "polygons", "memory")
-        self.polygons.setCrs(self.layer.crs())
+        # As the panel makes it, so that each edit is saved.
+        path = Path(here("scene_training.gpkg"))
+        create_polygon_file(path, self.layer.crs().toWkt(), ["class"], is_multi=False)
+        self.polygons = QgsVectorLayer(str(path), "polygons")
+        self.polygons.setCustomProperty(MADE_HERE, True)
         QgsProject.instance().addMapLayer(self.polygons)
         self.polygons.startEditing()
         for number in range(POLYGONS):
             self.add(number)
+        self.polygons.commitChanges(stopEditing=False)
 
     def place(self, number, extent):
         """A label, and a square somewhere in `extent` that is centred on a pixel of that class."""
@@ -118,13 +125,14 @@ def start():
     opening = time.perf_counter() - began
     with freezes() as gaps:
         settle()
-    hands.click("qsvmDrawPolygon")
     return {"opening": opening, "freeze": max(gaps)}
 
 
 def draw_in(extent):
     """Each polygon is finished just as the panel has begun its slow work for the one before."""
     seen = {"seconds": []}
+    hands.open_tab("Draw")
+    hands.click("qsvmDrawPolygon")
     with freezes() as gaps:
         began, earlier = time.perf_counter(), live_source()
         canvas.setExtent(extent)
@@ -132,32 +140,46 @@ def draw_in(extent):
         until_on_screen(earlier)
         seen["first"] = time.perf_counter() - began
         for number in range(EDITS):
-            label, box = scene.place(
-                number, canvas.extent().intersect(scene.layer.extent()).scaled(0.9)
-            )
-            hands.press(1 + [row[0] for row in class_rows()].index(label))
-            hands.click_corners((x, y) for x, y in _corners(box))
-            pause(0.6 + 0.1 * number)
-            began, earlier = _finish_polygon()
-            until_on_screen(earlier)
+            began = _draw_one(number, 0.6 + 0.1 * number)
             seen["seconds"].append(time.perf_counter() - began)
         settle()
         seen["settled"] = time.perf_counter() - began
     for _ in range(EDITS):
         scene.polygons.undoStack().undo()
     settle()
-    return {**seen, "freeze": max(gaps)}
+    return {**seen, "freeze": max(gaps), "corrections": _correct()}
+
+
+def _correct():
+    hands.open_tab("Fix")
+    hands.click("qsvmDrawPolygon")
+    settle()
+    seconds = []
+    for number in range(EDITS):
+        began = _draw_one(number, 0.1)
+        seconds.append(time.perf_counter() - began)
+        settle()
+    return seconds
+
+
+def _draw_one(number, wait):
+    """Returns when the layer got it, once the screen shows the new map."""
+    label, box = scene.place(number, canvas.extent().intersect(scene.layer.extent()).scaled(0.9))
+    hands.press(1 + [row[0] for row in class_rows()].index(label))
+    hands.click_corners((x, y) for x, y in _corners(box))
+    pause(wait)
+    began, earlier = _finish_polygon()
+    until_on_screen(earlier)
+    return began
 
 
 def _finish_polygon():
     """When the layer got the polygon, and the live map's source at that moment."""
-    added = []
-    link = scene.polygons.featureAdded.connect(
-        lambda _: added.append((time.perf_counter(), live_source()))
-    )
+    added, layer = [], iface.activeLayer()
+    link = layer.featureAdded.connect(lambda _: added.append((time.perf_counter(), live_source())))
     hands.finish_polygon()
     wait_until(lambda: added, 0.002)
-    scene.polygons.disconnect(link)
+    layer.disconnect(link)
     return added[0]
 
 
@@ -202,13 +224,12 @@ def check():
     wait_until(lambda: "%" in hands.widget("qsvmAccuracy").text(), 0.005)
     seen["figure"] = time.perf_counter() - began
     settle()
-    hands.click("qsvmDrawPolygon")
     return seen
 
 
 def compare():
     preview = live_map()
-    [finished], _ = run_dialog("trainclassifier", OUTPUT=here("map.tif"))
+    finished = map_the_scene()
     alike = np.mean(codes_of(preview, preview) == codes_of(finished, preview))
     QgsProject.instance().removeMapLayer(finished)
     return {"alike": alike}

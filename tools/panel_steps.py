@@ -60,7 +60,6 @@ def draw_classes(scene, path, field):
     _frame(2.5)
     window.grab().save("live-panel.png")
     _begin_a_check()
-    drawn.commitChanges(stopEditing=False)
     QgsProject.instance().write()
     panel().dock.close()
     return drawn
@@ -82,8 +81,8 @@ def next_place():
     iface.addProject(str(Path("tutorial.qgz").absolute()))
     hands.focus(iface.mainWindow())
     settle()
-    hands.click("qsvmShowUnsure")
-    hands.press("n")
+    hands.click("qsvmDrawPolygon")
+    hands.press("u", "n")
     wait_until(lambda: "outline" in status())
     QgsApplication.setUITheme("Night Mapping")
     pause(1)

@@ -13,10 +13,13 @@ from qgis.core import (
 )
 
 from qsvm_qgis.layers.layertree import layer_nodes
+from qsvm_qgis.layers.pointslayer import holds_random_points
 
 # A layer's custom property: QSVM made it from a scene, so it is no scene to train on.
 RESULT = "qsvm/result"
 LIVE = "live"  # its value for the live map
+# A custom property of a layer of corrections: the id and the file name of the scene it is for.
+CORRECTS = "qsvm/corrects"
 # The likeliest first.
 _CLASS_FIELDS = ("class", "label", "class_name", "classname", "landcover", "cover", "class_id")
 # Fields that mark a layer of polygons as a result of QSVM's, and not as training data.
@@ -48,18 +51,29 @@ def obvious_raster(project: QgsProject, active: QgsMapLayer | None = None) -> Qg
 def obvious_samples(
     project: QgsProject, active: QgsMapLayer | None = None
 ) -> QgsVectorLayer | None:
-    """The active or the only layer of polygons that has a class field."""
-    layers = [
+    """The active or the only layer with a class field: of polygons, or else of points."""
+    labelled = [
         layer
         for layer in (node.layer() for node in layer_nodes(project))
-        if isinstance(layer, QgsVectorLayer)
-        and layer.geometryType() == Qgis.GeometryType.Polygon
+        if may_hold_samples(layer)
         and _RESULT_FIELDS.isdisjoint(layer.fields().names())
         and class_field(layer)
     ]
+    polygons = [layer for layer in labelled if layer.geometryType() == Qgis.GeometryType.Polygon]
+    layers = polygons or labelled
     if active in layers:
         return active
     return layers[0] if len(layers) == 1 else None
+
+
+def may_hold_samples(layer: Any) -> bool:
+    """Polygons or points, but neither corrections nor check points: those are never trained on."""
+    return (
+        isinstance(layer, QgsVectorLayer)
+        and layer.geometryType() in (Qgis.GeometryType.Polygon, Qgis.GeometryType.Point)
+        and not layer.customProperty(CORRECTS)
+        and not holds_random_points(layer)
+    )
 
 
 def class_field(layer: QgsVectorLayer) -> str:

@@ -144,6 +144,14 @@ def highlight(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
 
+def outline(layer: QgsVectorLayer) -> None:
+    """Dashes of white and black, which hide nothing of the map under the polygons."""
+    look = {"style": "no", "outline_color": "black", "outline_style": "dash"}
+    symbol = QgsFillSymbol.createSimple(look)
+    symbol.insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("white")))
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+
 def is_coloured_by(layer: QgsVectorLayer, field: str) -> bool:
     renderer = layer.renderer()
     return (

@@ -1,12 +1,14 @@
-"""The layer of training polygons. Its classes live in its style, and its edits in its buffer."""
+"""A layer of shapes with classes. Its classes live in its style, and its edits in its buffer."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from qgis.core import (
     Qgis,
     QgsEditorWidgetSetup,
+    QgsFeature,
     QgsFeatureRequest,
     QgsField,
     QgsFillSymbol,
@@ -23,11 +25,13 @@ from qsvm_qgis.core.defaults import SUGGESTED_FIELD
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import MapClass, label_key
 from qsvm_qgis.jobs.live.classlist import Choice, ClassList
+from qsvm_qgis.jobs.live.polygonfile import purpose_of
 from qsvm_qgis.layers import styles
-from qsvm_qgis.layers.tables import LayerTable, plain
+from qsvm_qgis.layers.tables import LayerTable, file_of, plain
 
 MADE_HERE = "qsvm/madeByPanel"  # a layer's custom property
-_EARLIER_STYLE = "Before QSVM"  # in the layer's Styles menu
+EARLIER_STYLE = "Before QSVM"  # in the layer's Styles menu
+_STEPS_A_SWEEP = 1000
 _UndoCommand: Any = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # Qt 6, Qt 5
 
 
@@ -46,6 +50,11 @@ class Sample(NamedTuple):
 Follow = Callable[[Choice, Choice], Callable[[], None]]
 
 
+def purpose_of_layer(layer: Any) -> str:
+    """Empty unless the panel made it. A pasted style brings the property, but not the name."""
+    return purpose_of(Path(file_of(layer)[0])) if layer.customProperty(MADE_HERE) else ""
+
+
 def snapshot(layer: QgsVectorLayer) -> LayerTable:
     """The features as they are now, unsaved edits included, for another thread to read."""
     return LayerTable.of(layer, layer.transformContext(), QgsVectorLayerFeatureSource(layer))
@@ -58,6 +67,10 @@ class TrainingLayer:
     @property
     def index(self) -> int:
         return int(self.layer.fields().lookupField(self.field))
+
+    @property
+    def holds_points(self) -> bool:
+        return bool(self.layer.geometryType() == Qgis.GeometryType.Point)
 
     def classes(self) -> ClassList:
         field = self.layer.fields().at(self.index)
@@ -105,32 +118,58 @@ class TrainingLayer:
         if not ids:
             redo()
             return
-        with self._editing(f"Relabel {old.name} as {new.name}"):
-            for feature_id in ids:
-                if not self.layer.changeAttributeValue(feature_id, self.index, new.value):
-                    raise InputError(f"The field {self.field} cannot be changed.")
-            self.layer.undoStack().push(_StyleChange(redo, undo))
+        with self.editing(f"Relabel {old.name} as {new.name}"):
+            self._set_class(ids, new)
+            self.layer.undoStack().push(UndoStep(redo, undo))
+
+    def relabel(self, ids: Iterable[int], choice: Choice) -> None:
+        with self.editing(f"Relabel as {choice.name}"):
+            self._set_class(ids, choice)
 
     def remove(self, choice: Choice) -> None:
         if self._features_of(choice):
             raise InputError(f"{choice.name} has polygons. Delete them, or merge it into another.")
         self._restyle(choice, None)
 
-    def add(self, samples: Iterable[Sample]) -> None:
-        """As one edit, which Undo takes back."""
+    def add(self, samples: Iterable[Sample], others: Mapping[str, object] | None = None) -> None:
+        """As one edit, which Undo takes back. `others` are the values of further fields."""
         layer = self.layer
-        with self._editing("Add training samples"):
+        with self.editing(f"Add to {layer.name()}"):
             for shape, value, suggested in samples:
-                values = {self.index: value}
+                values = {self.field: value, **(others or {})}
                 if suggested and layer.fields().lookupField(SUGGESTED_FIELD) < 0:
                     layer.addAttribute(QgsField(SUGGESTED_FIELD, QMetaType.Type.QString))
-                if suggested and (index := layer.fields().lookupField(SUGGESTED_FIELD)) >= 0:
-                    values[index] = suggested
-                feature = QgsVectorLayerUtils.createFeature(layer, shape, values)
-                # The layer may hold multipolygons, or heights.
-                features = QgsVectorLayerUtils.makeFeatureCompatible(feature, layer)
-                if not features or not layer.addFeatures(features):
-                    raise InputError(f"{layer.name()} did not take the new samples.")
+                if suggested:
+                    values[SUGGESTED_FIELD] = suggested
+                self._add(shape, values)
+
+    def erase(self, shape: QgsGeometry, spared: Choice | None = None) -> None:
+        """Cuts `shape`, in the layer's CRS, out of all features but the `spared` class."""
+        layer = self.layer
+        touched = [
+            feature
+            for feature in layer.getFeatures(QgsFeatureRequest(shape.boundingBox()))
+            if feature.geometry().makeValid().intersects(shape)
+            if not spared or self._key_of(feature) != spared.key
+        ]
+        if not touched:
+            return
+        with self.editing("Erase"):
+            for feature in touched:
+                rest = feature.geometry().makeValid().difference(shape)
+                rest.convertGeometryCollectionToSubclass(layer.geometryType())
+                parts = [] if rest.isEmpty() else rest.coerceToType(layer.wkbType())
+                if parts:
+                    is_taken = layer.changeGeometry(feature.id(), parts[0])
+                else:
+                    is_taken = layer.deleteFeature(feature.id())
+                if not is_taken:
+                    raise InputError(f"The shapes of {layer.name()} cannot be changed.")
+                values = dict(zip(layer.fields().names(), feature.attributes(), strict=True))
+                for key in layer.primaryKeyAttributes():
+                    del values[layer.fields().at(key).name()]
+                for part in parts[1:]:
+                    self._add(part, values)
 
     def prepare(self, classes: Iterable[MapClass] = ()) -> None:
         """The style and the form of a layer that QSVM has made, whose field holds names."""
@@ -142,15 +181,12 @@ class TrainingLayer:
     def outline_selection(self) -> None:
         """QGIS fills a selected polygon with yellow, which hides the image that it is judged by."""
         selection = self.layer.selectionProperties()
+        if self.holds_points:
+            return
         if selection.selectionRenderingMode() == Qgis.SelectionRenderingMode.Default:
             outline = {"style": "no", "outline_color": "yellow", "outline_width": "0.8"}
             selection.setSelectionSymbol(QgsFillSymbol.createSimple(outline))
             selection.setSelectionRenderingMode(Qgis.SelectionRenderingMode.CustomSymbol)
-
-    def save_classes(self) -> None:
-        """In the file too, for other projects. A file of the user's own keeps its style."""
-        if self.layer.customProperty(MADE_HERE):
-            styles.save_style(self.layer)
 
     def start_editing(self) -> None:
         if not self.layer.isEditable() and not self.layer.startEditing():
@@ -159,8 +195,11 @@ class TrainingLayer:
             )
 
     @contextmanager
-    def _editing(self, title: str) -> Iterator[None]:
-        """One step of the layer's undo history: all of it happens, or none."""
+    def editing(self, title: str) -> Iterator[None]:
+        """One step of the layer's undo history: all of it happens, or none. Steps may nest."""
+        if self.layer.isEditCommandActive():
+            yield
+            return
         self.start_editing()
         self.layer.beginEditCommand(title)
         try:
@@ -171,11 +210,30 @@ class TrainingLayer:
         self.layer.endEditCommand()
         self.layer.triggerRepaint()
 
+    def _add(self, shape: QgsGeometry, values: Mapping[str, object]) -> None:
+        layer = self.layer
+        by_index = {layer.fields().lookupField(name): value for name, value in values.items()}
+        by_index.pop(-1, None)  # a field that could not be added
+        if self.holds_points and shape.type() != Qgis.GeometryType.Point:
+            shape = shape.pointOnSurface()
+        feature = QgsVectorLayerUtils.createFeature(layer, shape, by_index)
+        # The layer may hold multipolygons, or heights.
+        features = QgsVectorLayerUtils.makeFeatureCompatible(feature, layer)
+        if not features or not layer.addFeatures(features):
+            raise InputError(f"{layer.name()} did not take the new samples.")
+
+    def _set_class(self, ids: Iterable[int], choice: Choice) -> None:
+        for feature_id in ids:
+            if not self.layer.changeAttributeValue(feature_id, self.index, choice.value):
+                raise InputError(f"The field {self.field} cannot be changed.")
+
+    def _key_of(self, feature: QgsFeature) -> object:
+        return label_key(plain(feature[self.index]))
+
     def _features_of(self, choice: Choice) -> list[int]:
-        index = self.index
         request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)
-        features = self.layer.getFeatures(request.setSubsetOfAttributes([index]))
-        return [found.id() for found in features if label_key(plain(found[index])) == choice.key]
+        features = self.layer.getFeatures(request.setSubsetOfAttributes([self.index]))
+        return [found.id() for found in features if self._key_of(found) == choice.key]
 
     def _position_of(self, choice: Choice) -> int:
         return [known.key for known in self.classes().choices].index(choice.key)
@@ -186,7 +244,7 @@ class TrainingLayer:
         """Puts the `new` classes in the place of the `old`, or last. Other symbols stay."""
         layer = self.layer
         if not styles.is_coloured_by(layer, self.field):
-            layer.styleManager().addStyleFromLayer(_EARLIER_STYLE)
+            layer.styleManager().addStyleFromLayer(EARLIER_STYLE)
             styles.colour_classes(layer, self.field, [("", styles.UNLABELLED)], styles.drawn_symbol)
         earlier, coming = layer.renderer().categories(), list(filter(None, new))
         gone = {choice.key for choice in filter(None, (old, *new))}
@@ -219,19 +277,21 @@ def _keys(category: QgsRendererCategory) -> set[object]:
     return {label_key(plain(one)) for one in (values if isinstance(values, list) else [values])}
 
 
-class _StyleChange(_UndoCommand):
-    """A change of style that is undone and redone with the edit that it belongs to."""
+class UndoStep(_UndoCommand):
+    """What is undone and redone with an edit, such as a change of style."""
 
     # The undo stack owns a step, but does not keep its Python half alive.
-    _alive: ClassVar[list["_StyleChange"]] = []
+    _alive: ClassVar[list["UndoStep"]] = []
 
     def __init__(self, redo: Callable[[], None], undo: Callable[[], None]) -> None:
         super().__init__()
-        self._redo, self._undo = redo, undo
-        self._alive[:] = [*(step for step in self._alive if not sip.isdeleted(step)), self]
+        self.actions = redo, undo
+        if len(self._alive) % _STEPS_A_SWEEP == 0:
+            self._alive[:] = [step for step in self._alive if not sip.isdeleted(step)]
+        self._alive.append(self)
 
     def redo(self) -> None:
-        self._redo()
+        self.actions[0]()
 
     def undo(self) -> None:
-        self._undo()
+        self.actions[1]()

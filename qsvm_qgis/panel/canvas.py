@@ -44,6 +44,12 @@ def shape_for(layer: QgsMapLayer, scene: QgsMapLayer, outline: bytes) -> QgsGeom
     return shape
 
 
+def from_canvas(canvas: QgsMapCanvas, layer: QgsMapLayer, shape: QgsGeometry) -> QgsGeometry:
+    moved = QgsGeometry(shape)
+    moved.transform(canvas.mapSettings().layerTransform(layer), Qgis.TransformDirection.Reverse)
+    return moved
+
+
 def go_to(canvas: QgsMapCanvas, layer: QgsMapLayer, box: QgsRectangle, context: float) -> None:
     """Shows `context` times the size of `box`, which is in the CRS of `layer`."""
     extent = canvas.mapSettings().layerExtentToOutputExtent(layer, box)

@@ -4,10 +4,12 @@ from collections import Counter
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsPointXY, QgsProject
+from qgis.core import Qgis, QgsPointXY, QgsProject
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication, QObject, Qt, QTimer, pyqtSignal
+from qgis.PyQt.QtWidgets import QDockWidget
 
+from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.jobs.live.checking import Trend
 from qsvm_qgis.jobs.live.preview import Picture
@@ -19,18 +21,30 @@ from qsvm_qgis.layers.traininglayer import snapshot
 from qsvm_qgis.panel.canvas import point_on, view_of
 from qsvm_qgis.panel.check.figure import Figure
 from qsvm_qgis.panel.check.points import Points
-from qsvm_qgis.panel.dock import Dock
-from qsvm_qgis.panel.editing import Editing
+from qsvm_qgis.panel.composites import Composites
+from qsvm_qgis.panel.delivery import Delivery
+from qsvm_qgis.panel.drawing.editing import Editing
+from qsvm_qgis.panel.drawing.fixes import Fixes
 from qsvm_qgis.panel.findings import Findings
 from qsvm_qgis.panel.livemap import LiveMap
+from qsvm_qgis.panel.runner import Runner
+from qsvm_qgis.panel.settings import Settings
 from qsvm_qgis.panel.sources import Sources
 from qsvm_qgis.panel.state import State
 from qsvm_qgis.panel.status import Status, describe
+from qsvm_qgis.panel.widgets.dock import Dock, Tab
+from qsvm_qgis.reports import page
 
 if TYPE_CHECKING:
     from qsvm_qgis.jobs.live.learning import Learnt
 
-_HINT = "Draw where the map is wrong. Number keys choose the class, and H shows the image."
+_HINTS = {
+    Tab.DRAW: "Draw where the map is wrong. Number keys choose the class, and H shows the image.",
+    Tab.CHECK: "Random places measure the map. A number key relabels a doubtful polygon.",
+    Tab.FIX: "Draw over the last errors. They get the chosen class, and train nothing.",
+    Tab.MAP: "The map and its report are saved beside the project.",
+    Tab.SETTINGS: "These hold for the live map and for the final one.",
+}
 
 
 class Panel(QObject):
@@ -42,19 +56,32 @@ class Panel(QObject):
         self._project: Any = QgsProject.instance()
         self.dock = dock = Dock()
         iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock, [], True)
+        # It opens after a dialog's run, and would take half of the panel's height.
+        if results := iface.mainWindow().findChild(QDockWidget, "ResultsViewer"):
+            area_of = iface.mainWindow().dockWidgetArea
+            if area_of(results) == area_of(dock) and not results.isFloating():
+                iface.mainWindow().tabifyDockWidget(dock, results)
         self.session = LiveSession(self, self._posted.emit)
         self._status = Status(dock.status)
         self._sources = sources = Sources(iface, dock)
         self._findings = Findings(iface, dock, sources)
         self._points = points = Points(self._canvas, dock, sources)
         self._figure = Figure(dock)
-        self._editing = Editing(iface, dock, self.session, sources, points, self._status)
+        self._fixes = fixes = Fixes(dock, sources)
+        self._settings = Settings(dock)
+        self._composites = Composites(dock, self.session, sources)
+        self._runner = runner = Runner(self._status)
+        self._delivery = Delivery(iface, dock, sources, runner, self._status, self._parameters)
+        self._editing = Editing(iface, dock, self.session, sources, points, fixes, self._status)
         self._tour, self._peek_curtain = self._editing.tour, Curtain(self._project)
         self._live_map = LiveMap(self._project, lambda: dock.live.setChecked(False))
-        self._scene_problem = ""
+        self._scene_problem = self._fix_problem = ""
         # One edit sends several signals, and some of them before the layer is done changing.
         self._relearn = QTimer(self, singleShot=True, timeout=self._learn)
         self._remeasure = QTimer(self, singleShot=True, timeout=self._measure)
+        self._recorrect = QTimer(self, singleShot=True, timeout=self._correct)
+        self._reread = QTimer(self, singleShot=True, timeout=self._read_scene)
+        self._timers = (self._relearn, self._remeasure, self._recorrect, self._reread)
         self._posted.connect(lambda arrive: arrive(), Qt.ConnectionType.QueuedConnection)
         self._links = [
             signal.connect(act)
@@ -64,18 +91,24 @@ class Panel(QObject):
                 (sources.polygons_chosen, self._change_polygons),
                 (sources.polygons_edited, self._note_edit),
                 (sources.style_changed, self._restyle),
+                (sources.keeper.saved, self._show_unsaved),
+                (sources.keeper.failed, self._raise_alarm),
+                (runner.failed, self._raise_alarm),
+                (self._settings.changed, self._reread.start),
+                (fixes.edited, self._recorrect.start),
+                (dock.tabs.currentChanged, self._advise),
                 (points.chosen, self._change_points),
                 (points.edited, self._remeasure.start),
                 (self._tour.switched, self._switch_check),
                 (dock.toggleViewAction().toggled, self._switch),
                 (dock.live.toggled, self._switch),
                 (dock.unsure.toggled, self._look),
-                (dock.map_scene.clicked, self._open_trainer),
                 (self._editing.keys.peeking, self._peek),
                 (self._editing.keys.unsure, dock.unsure.toggle),
                 (self._canvas.extentsChanged, self._look),
                 (self._canvas.destinationCrsChanged, self._look),
                 (self._canvas.xyCoordinates, self._probe),
+                (self._project.cleared, runner.cancel),
                 (self._project.cleared, self._restore),
                 (self._project.readProject, self._restore),
                 (self._project.writeProject, self._save),
@@ -87,17 +120,21 @@ class Panel(QObject):
     @property
     def is_busy(self) -> bool:
         """Whether any work is still to come from what the user has done."""
-        return self._relearn.isActive() or self._remeasure.isActive() or self.session.is_busy
+        is_due = any(timer.isActive() for timer in self._timers)
+        return is_due or self.session.is_busy or self._runner.is_busy
 
     def show(self) -> None:
         self.dock.setUserVisible(True)
 
     def close(self) -> None:
-        """The polygons stay in their layer, saved or not."""
+        """A layer of the user's own keeps its unsaved edits."""
         for link in self._links:
             QObject.disconnect(link)
-        self._relearn.stop()
-        self._remeasure.stop()
+        for timer in self._timers:
+            timer.stop()
+        self._runner.close()
+        self._settings.close()
+        self._fixes.close()
         self._peek_curtain.lift()
         self.session.close()
         self._editing.keys.listen(False)
@@ -133,6 +170,8 @@ class Panel(QObject):
 
     def show_picture(self, picture: Picture | None) -> None:
         scene, polygons = self._sources.raster, self._sources.polygons
+        self._fix_problem = picture.problem if picture else ""
+        self._advise()
         if picture and polygons and scene is not None:
             self._live_map.show(picture, self._findings.classes, scene, polygons.layer)
             if self._tour.is_on:
@@ -163,20 +202,27 @@ class Panel(QObject):
             self._editing.stop()
         if not self._is_live:
             self._live_map.remove()
+            self._canvas.refresh()
         self._change_scene()
 
     def _change_scene(self) -> None:
-        scene, source, self._scene_problem = self._sources.raster, None, ""
-        try:
-            source = scene_of(scene) if scene is not None and self._is_open else None
-        except Exception as error:
-            self._scene_problem = describe(error)
-        if source is None:
-            self._editing.stop()
         self._editing.places.forget()
         self._tour.forget()
         self._points.pick_obvious()
-        self.session.use_scene(source)
+        self._read_scene()
+        self._composites.open()
+
+    def _read_scene(self) -> None:
+        self._reread.stop()
+        raster, scene, recipe, self._scene_problem = self._sources.raster, None, None, ""
+        try:
+            if raster is not None and self._is_open:
+                scene, recipe = self._settings.read(raster)
+        except Exception as error:
+            self._scene_problem = describe(error)
+        if scene is None:
+            self._editing.stop()
+        self.session.use_scene(scene, recipe)
         self._start_afresh()
 
     def _check_scene(self) -> None:
@@ -192,16 +238,22 @@ class Panel(QObject):
         self._live_map.clear()
         self.dock.signatures.show_pixel(())
         self.show_learnt(None)
+        self._fixes.offer(self._findings.classes)
         self._status.show(note="", progress="", state="")
         self._note_edit()
 
     def _note_edit(self) -> None:
         self.session.interrupt()
+        self._delivery.outdate()
         self._figure.grey()
         self._relearn.start()
 
     def _learn(self) -> None:
-        scene, polygons = self._sources.raster, self._sources.polygons
+        self._sources.keeper.save()  # first, or it would interrupt the learning as another edit
+        self._relearn.stop()
+        self._show_unsaved()
+        polygons = self._sources.polygons
+        self.dock.draw.setText(tr("Point" if polygons and polygons.holds_points else "Polygon"))
         if problem := self._scene_problem or self._sources.why_incomplete():
             self._status.show(state=problem)
         elif not self._is_live:
@@ -214,13 +266,37 @@ class Panel(QObject):
             self._findings.show_labels(Counter())
             self.show_picture(None)
         elif self._is_open:
-            if self._is_live and scene is not None:
-                self._live_map.arrange(scene, polygons.layer)
+            self._arrange()
             self.session.learn(polygons.snapshot(), polygons.field)
 
-    def _advise(self) -> None:
+    def _arrange(self) -> None:
+        scene, polygons = self._sources.raster, self._sources.polygons
+        if self._is_live and scene is not None and polygons:
+            self._live_map.arrange(scene, polygons.layer)
+
+    def _correct(self) -> None:
+        self._sources.keeper.save()
+        self._recorrect.stop()
+        self._delivery.outdate()
+        layer = self._fixes.layer
+        self._arrange()
+        self.session.correct(None if layer is None else snapshot(layer))
+        self._measure()
+
+    def _show_unsaved(self) -> None:
+        self.dock.unsaved.setText(unsaved := self._sources.what_is_unsaved())
+        self.dock.unsaved.setVisible(bool(unsaved))
+
+    def _raise_alarm(self, text: str) -> None:
+        """It stays until it is dismissed, unlike a note."""
+        self._iface.messageBar().pushMessage(
+            "QSVM", page.tag("span", text), Qgis.MessageLevel.Critical, 0
+        )
+
+    def _advise(self, *_: object) -> None:
         if learnt := self.session.learnt:
-            advice = [self._figure.request, learnt.warning, _HINT]
+            hint = _HINTS[self.dock.tab]
+            advice = [self._fix_problem, self._figure.request, learnt.warning, hint]
             self._status.show(state=next(filter(None, advice)))
 
     def _change_points(self) -> None:
@@ -266,6 +342,8 @@ class Panel(QObject):
     def _restyle(self) -> None:
         self._findings.refresh()
         self._live_map.colour(self._findings.classes)
+        self._fixes.offer(self._findings.classes)
+        self._delivery.outdate()
         self._remeasure.start()
 
     def _probe(self, point: QgsPointXY) -> None:
@@ -274,19 +352,18 @@ class Panel(QObject):
                 *point_on(self._canvas, scene, point), self.dock.signatures.show_pixel
             )
 
-    def _open_trainer(self, *_: object) -> None:
-        with self._status.noting_failure():
-            import processing
-
-            polygons = self._sources.polygons
-            values = {"INPUT": self._sources.raster}
-            if polygons:
-                values |= {"SAMPLES": polygons.layer, "FIELD": polygons.field}
-            if (points := self._points.current) and points.labelled_count():
-                values["CHECK_POINTS"] = points.layer
-            self._tour.stop()
-            self._trainer = processing.createAlgorithmDialog("qsvm:trainclassifier", values)
-            self._trainer.show()
+    def _parameters(self) -> dict[str, Any]:
+        """With these, Train classifier makes the live map's model, and measures it as here."""
+        raster, polygons, points = (
+            self._sources.raster,
+            self._sources.polygons,
+            self._points.current,
+        )
+        layers = {"INPUT": raster, "CORRECTIONS": self._fixes.layer}
+        layers["SAMPLES"] = polygons.layer if polygons else None
+        layers["CHECK_POINTS"] = points.layer if points and points.labelled_count() else None
+        ids = {name: layer.id() for name, layer in layers.items() if layer is not None}
+        return {**self._settings.parameters, **ids, "FIELD": polygons and polygons.field}
 
     def _restore(self, *_: object) -> None:
         state, dock = State.of(self._project), self.dock
@@ -295,6 +372,8 @@ class Panel(QObject):
         self._tour.curtain.lift()
         self._sources.restore(state)
         self._points.choose(self._project.mapLayer(state.points))
+        self._settings.restore(state.parameters)
+        dock.brush_width.setValue(state.brush_width)
         dock.tolerance.setValue(state.tolerance)
         dock.unsure.setChecked(state.unsure)
         dock.live.setChecked(state.live)
@@ -314,4 +393,6 @@ class Panel(QObject):
             self._points.layer_id,
             asdict(self._figure.trend),
             self._tour.curtain.hidden,
+            dock.brush_width.value(),
+            self._settings.parameters,
         ).save(self._project)

@@ -11,8 +11,8 @@ from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.inputs.classes import label_key
 from qsvm_qgis.jobs.live.classlist import ClassList
 from qsvm_qgis.panel.canvas import go_to
-from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.sources import Sources
+from qsvm_qgis.panel.widgets.dock import Dock
 
 if TYPE_CHECKING:
     from qsvm_qgis.jobs.live.learning import Learnt
@@ -57,14 +57,13 @@ class Findings:
         self._dock.signatures.show_classes(learnt.band_names if learnt else (), curves)
 
     def _show_doubtful(self) -> None:
-        found, listed, tabs = self._doubtful, self._dock.doubtful, self._dock.tabs
+        found, listed = self._doubtful, self._dock.doubtful
         listed.clear()
         for feature_id, drawn, resembled in found[:_LISTED]:
             names = self._name(drawn), self._name(resembled)
             text = tr("id {}: {} looks like {}").format(int(feature_id), *names)
             QListWidgetItem(text, listed).setData(Qt.ItemDataRole.UserRole, int(feature_id))
-        count = f" ({len(found)})" if found else ""
-        tabs.setTabText(tabs.indexOf(listed), tr("Doubtful") + count)
+        self._dock.doubtful_title.setText(tr("Doubtful polygons: {}").format(len(found)))
 
     def _name(self, key: object) -> str:
         return found.name if (found := self.classes.find(key)) else str(key)

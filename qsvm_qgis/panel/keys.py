@@ -32,6 +32,7 @@ class Keys(QObject):
         """Enter, Esc and Undo are taken only when they apply: QGIS needs them otherwise."""
         super().__init__()
         self._has_place, self._is_checking, self._widgets = has_place, is_checking, widgets
+        self._released = (0, 0)  # the last key that went up, and when
 
     def listen(self, on: bool) -> None:
         for widget in self._widgets:
@@ -48,12 +49,21 @@ class Keys(QObject):
         if kind not in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
             return False
         act = self._action(event)
-        if act and not event.isAutoRepeat():
+        if act and not self._is_repeat(event):
             if event.key() == PEEK:
                 self.peeking.emit(kind == QEvent.Type.KeyPress)
             elif kind == QEvent.Type.KeyPress:
                 act()
         return act is not None
+
+    def _is_repeat(self, event: Any) -> bool:
+        """X11 repeats a held key as a release and a press of one moment. Qt can miss that."""
+        moment = (event.key(), event.timestamp())
+        if event.type() == QEvent.Type.KeyRelease:
+            self._released = moment
+            return bool(event.isAutoRepeat())
+        is_echo = moment == self._released and event.timestamp() > 0 and event.key() != PEEK
+        return bool(event.isAutoRepeat() or is_echo)
 
     def _is_undo(self, event: Any) -> bool:
         if not self._is_checking() or isinstance(QApplication.focusWidget(), QLineEdit):

@@ -1,18 +1,26 @@
 """The raster, the polygons and the field that the panel works on, and news of their changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
+from qgis.core import QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.jobs.live.polygonfile import FIELD, LAYER, create_polygon_file
+from qsvm_qgis.jobs.live.polygonfile import (
+    FIELD,
+    TRAINING,
+    create_polygon_file,
+    free_path,
+    latest_file,
+)
 from qsvm_qgis.layers import obvious
-from qsvm_qgis.layers.traininglayer import MADE_HERE, TrainingLayer
-from qsvm_qgis.panel.dock import Dock
+from qsvm_qgis.layers.traininglayer import MADE_HERE, TrainingLayer, purpose_of_layer
+from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
 from qsvm_qgis.panel.state import State
+from qsvm_qgis.panel.widgets.dock import Dock
 
 _RASTER_SIGNALS = ("dataSourceChanged", "dataChanged", "crsChanged")
 LAYER_EDITS = (
@@ -24,7 +32,6 @@ LAYER_EDITS = (
 class Sources(QObject):
     raster_changed = pyqtSignal()
     raster_repainted = pyqtSignal()  # the only news of a change to its nodata values
-    polygons_saved = pyqtSignal()
     polygons_chosen = pyqtSignal()
     polygons_edited = pyqtSignal()
     style_changed = pyqtSignal()
@@ -34,6 +41,7 @@ class Sources(QObject):
         self._iface, self._dock = iface, dock
         self._project: Any = QgsProject.instance()
         self._links: list[Any] = []
+        self.keeper = Keeper(self._project)
         self.chosen = ("", "", "")  # the raster's id, the polygons' id and the field
         # Later, because a layer is added to the project before it is added to the layer tree.
         self._picker = QTimer(self, singleShot=True, timeout=self.pick_obvious)
@@ -60,9 +68,7 @@ class Sources(QObject):
 
     @property
     def folder(self) -> Path:
-        """For new layers."""
-        profile = Path(QgsApplication.qgisSettingsDirPath())
-        return Path(self._project.absolutePath() or profile / "qsvm-training")
+        return folder_for(self._project)
 
     @property
     def _pair(self) -> tuple[Any, str]:
@@ -71,10 +77,22 @@ class Sources(QObject):
     def why_incomplete(self) -> str:
         """Empty once there are a raster and polygons."""
         if self.raster is None:
-            return "Choose the raster to classify. Stack bands makes one from band files."
+            return "Choose the raster in Settings. Stack bands makes one from band files."
         if self._pair[0] is None:
-            return "Add a class to start a new layer of polygons, or choose a layer that you have."
-        return "" if self.polygons else "Choose the field that holds the polygons' classes."
+            if earlier := latest_file(self.folder, self.raster.name(), TRAINING):
+                return f"Add a class to start afresh. To go on with earlier work, open {earlier}"
+            return "Add a class to start a new layer of polygons, or choose one in Settings."
+        return "" if self.polygons else "Choose the field that holds the classes, in Settings."
+
+    def what_is_unsaved(self) -> str:
+        if (layer := self._pair[0]) is None:
+            return ""
+        if layer.providerType() == "memory":
+            return f"{layer.name()} is temporary, and goes when QGIS closes."
+        if not layer.isModified():
+            return ""
+        whose = "" if purpose_of_layer(layer) else " It is your own layer: use Save Layer Edits."
+        return f"{layer.name()} has unsaved edits.{whose}"
 
     def restore(self, state: State) -> None:
         find = self._project.mapLayer
@@ -90,21 +108,39 @@ class Sources(QObject):
             layer, field = obvious.obvious_samples(project, active), ""
         self._choose(self.raster or obvious.obvious_raster(project, active), layer, field)
 
-    def make_layer(self) -> Path:
+    def make_layer(self) -> None:
+        layer = self.new_layer(TRAINING, "Training polygons", [FIELD], False)
+        TrainingLayer(layer, FIELD).prepare()
+        self.add_on_top(layer)
+        self._choose(self.raster, layer, FIELD)
+
+    def new_layer(self, purpose: str, name: str, fields: Sequence[str], is_multi: bool) -> Any:
         """A GeoPackage, because a scratch layer would lose its polygons when QGIS closes."""
         if (raster := self.raster) is None:
             raise InputError(self.why_incomplete())
-        path = create_polygon_file(self.folder, raster.name(), raster.crs().toWkt())
-        layer = QgsVectorLayer(f"{path}|layername={LAYER}", "Training polygons", "ogr")
+        path = free_path(self.folder, raster.name(), purpose)
+        create_polygon_file(path, raster.crs().toWkt(), fields, is_multi)
+        options = QgsVectorLayer.LayerOptions()
+        options.skipCrsValidation = True
+        layer = QgsVectorLayer(f"{path}|layername={purpose}", self.free_name(name), "ogr", options)
         layer.setCrs(raster.crs())
         layer.setCustomProperty(MADE_HERE, True)
-        TrainingLayer(layer, FIELD).prepare()
+        return layer
+
+    def free_name(self, name: str) -> str:
+        names = (f"{name} {number}" if number > 1 else name for number in count(1))
+        return next(free for free in names if not self._project.mapLayersByName(free))
+
+    def add_on_top(self, layer: Any) -> Any:
+        """Returns its node in the layer tree, which is folded: the panel has the legend."""
         self._project.addMapLayer(layer, False)
-        self._project.layerTreeRoot().insertLayer(0, layer)
-        self._choose(raster, layer, FIELD)
-        return path
+        layer.rendererChanged.emit()  # has its style saved, by which its file is known again
+        node = self._project.layerTreeRoot().insertLayer(0, layer)
+        node.setExpanded(False)
+        return node
 
     def close(self) -> None:
+        self.keeper.close()
         self._picker.stop()
         self._project.layersAdded.disconnect(self._pick_later)
         self._project.layersWillBeRemoved.disconnect(self._on_removing)
@@ -123,7 +159,6 @@ class Sources(QObject):
                 *((raster, name, self.raster_changed) for name in _RASTER_SIGNALS),
                 *((layer, name, self.polygons_edited) for name in LAYER_EDITS),
                 (raster, "repaintRequested", self.raster_repainted),
-                (layer, "afterCommitChanges", self.polygons_saved),
                 # The box of fields empties when editing starts or ends.
                 (layer, "updatedFields", self._pick_later),
                 (layer, "rendererChanged", self.style_changed),
@@ -140,7 +175,11 @@ class Sources(QObject):
         dock.raster.setExceptedLayerList(
             [one for one in layers if one.customProperty(obvious.RESULT) == obvious.LIVE]
         )
+        dock.samples.setExceptedLayerList(
+            [one for one in layers if not obvious.may_hold_samples(one)]
+        )
         dock.raster.setLayer(self.raster)
+        dock.setWindowTitle("QSVM" if self.raster is None else f"QSVM: {self.raster.name()}")
         dock.samples.setLayer(layer)
         dock.field.setLayer(layer)
         dock.field.setField(field)

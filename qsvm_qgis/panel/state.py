@@ -15,6 +15,7 @@ class State:
 
     `tolerance` is in tenths of the usual difference between neighbouring pixels. `trend` has the
     fields of a `Trend`, and `hidden` the ids of the layers that a check under way had hidden.
+    `brush_width` is in the screen's pixels, and `parameters` are Train classifier's.
     """
 
     is_open: bool = False
@@ -28,6 +29,8 @@ class State:
     points: str = ""
     trend: dict[str, Any] = field(default_factory=dict)
     hidden: list[str] = field(default_factory=list)
+    brush_width: int = 16
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, project: QgsProject) -> "State":

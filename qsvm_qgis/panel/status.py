@@ -1,7 +1,8 @@
 """The panel's line of status, and failures in plain words."""
 
+import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from qgis.core import Qgis, QgsMessageLog
@@ -13,13 +14,16 @@ from qsvm_qgis.algorithms.framework.failures import plain_message
 
 _NOTE_MILLISECONDS = 6000  # time to read two lines
 
+# Advice for the Toolbox's tables of spectra, which the panel does not take.
+_TABLE_ADVICE = re.compile(r"; [^;.]*\bFEATURES\b[^.]*")
+
 
 class Status:
-    """Shows the first that there is of a passing note, a question, the progress and the state."""
+    """Shows the first that there is of a passing note, a question, progress and the state."""
 
     def __init__(self, label: QLabel) -> None:
         self._label = label
-        self._texts = dict.fromkeys(("note", "question", "progress", "state"), "")
+        self._texts = dict.fromkeys(("note", "question", "task", "progress", "state"), "")
         self._timer = QTimer(label, singleShot=True, interval=_NOTE_MILLISECONDS)
         self._timer.timeout.connect(lambda: self.show(note=""))
 
@@ -38,10 +42,17 @@ class Status:
         except Exception as error:
             self.show(note=describe(error))
 
+    def guarded(self, act: Callable[..., object]) -> Callable[..., None]:
+        def guarded(*arguments: object) -> None:
+            with self.noting_failure():
+                act(*arguments)
+
+        return guarded
+
 
 def describe(error: Exception) -> str:
     if message := plain_message(error):
-        return message
+        return _TABLE_ADVICE.sub("", message)
     details = "".join(traceback.format_exception(error))
     QgsMessageLog.logMessage(details, "QSVM", Qgis.MessageLevel.Critical)
     return f"Unexpected failure: {error!r}. The Log Messages panel has the details."

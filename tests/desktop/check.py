@@ -6,11 +6,12 @@ import numpy as np
 import processing
 from qgis.core import QgsFeature, QgsGeometry, QgsProject
 from qgis.gui import QgsProcessingAlgorithmDialogBase
-from qgis.utils import iface, plugins
+from qgis.utils import iface
 
 from tests.desktop import hands
 from tests.desktop.driver import here, press_run, wait_until
 from tests.desktop.hands import click, press, widget
+from tests.desktop.live import at, draw_square
 from tests.desktop.panel import class_rows, open_panel, panel, settle, status
 from tests.desktop.scenes import FIELD_SIDE, FIELDS
 from tests.helpers.files import NORTH, PIXEL, WEST, box
@@ -97,6 +98,12 @@ def label_skip_and_undo():
         hands.click_row(widget("qsvmClasses"), 1, 1)
     seen["clicked"] = labels()
     press("ctrl+z", "ctrl+z")
+    hands.send("keydown", "1", "sleep", 1.2, "keyup", "1")  # X repeats it after 0.66 s
+    seen["held"] = labels()
+    click("qsvmNewClass")
+    hands.type_line("frest")
+    press("ctrl+z", "ctrl+z")
+    seen["classes"] = [row[0] for row in class_rows()]
     return {**seen, "polygons": widget("qsvmSamples").currentLayer().featureCount()}
 
 
@@ -109,12 +116,15 @@ def check():
 
 
 def map_the_whole_scene():
-    click("qsvmMapScene")
+    height = panel().dock.height()
+    click("qsvmOpenTrainer")
     wait_until(lambda: iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase))
     dialog = iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase)
     [finished], trained = press_run(dialog), dialog.results()
     dialog.close()
-    plugins["processing"].resultsDock.close()  # it leaves the panel half of its height
+    panel().show()
+    settle()
+    squeezed = panel().dock.height() / height
     given = {"INPUT": finished, "SAMPLES": widget("qsvmPoints").currentLayer()}
     assessed = processing.run("qsvm:assessaccuracy", {**given, "OUTPUT_REPORT": here("a.html")})
     hands.focus(iface.mainWindow())
@@ -123,7 +133,7 @@ def map_the_whole_scene():
     press("Escape")
     project.removeMapLayer(finished)
     settle()
-    return seen
+    return {**seen, "height": squeezed}
 
 
 def draw_the_missing_cover():
@@ -142,6 +152,7 @@ def draw_the_missing_cover():
 def merge_and_undo():
     table = panel().dock.classes
     table.merged.emit(table.choices[2], table.choices[0])
+    wait_until(lambda: not widget("qsvmSamples").currentLayer().isModified(), 0.002)
     seen = {"merged": sorted(set(labels()))}
     widget("qsvmSamples").currentLayer().undoStack().undo()
     settle()
@@ -149,7 +160,6 @@ def merge_and_undo():
 
 
 def save_in_mid_check_and_reopen():
-    widget("qsvmSamples").currentLayer().commitChanges()
     click("qsvmCheckMap")
     cover_on_show()
     project.write(here("check.qgz"))
@@ -167,13 +177,10 @@ def rename_and_save():
         return sorted({feature["reference"] for feature in saved if feature["reference"]})
 
     table, polygons = panel().dock.classes, widget("qsvmSamples").currentLayer()
-    name, seen = table.choices[0].name, {"before": on_disk()}
+    seen = {"before": on_disk()}
     table.renamed.emit(table.choices[0], "renamed")
-    seen["unsaved"] = on_disk()
-    polygons.commitChanges()
     seen["saved"] = on_disk()
-    table.renamed.emit(table.choices[0], name)
-    polygons.commitChanges()
+    polygons.undoStack().undo()
     return {**seen, "back": on_disk()}
 
 
@@ -200,7 +207,21 @@ def label_and_die():
     box.setCurrentIndex(0)
     box.activated.emit(0)
     click("qsvmCheckMap")
-    return {"covers": [answer() for _ in range(3)], "file": box.currentLayer().source()}
+    seen = {"covers": [answer() for _ in range(3)], "file": box.currentLayer().source()}
+    press("Escape")
+    canvas.setExtent(widget("qsvmRaster").currentLayer().extent())
+    settle()
+    for tab in ("Fix", "Draw"):
+        hands.open_tab(tab)
+        click("qsvmDrawPolygon")
+        for column in (40, 60, 80):
+            draw_square(column, 100)
+        press("ctrl+z")
+        layer = iface.activeLayer()
+        shapes = sorted(round(feature.geometry().area()) for feature in layer.getFeatures())
+        seen[tab] = (layer.source().partition("|")[0], shapes)
+    hands.click_corners([at(10, 10), at(20, 10)])
+    return seen
 
 
 STEPS = (

@@ -4,6 +4,7 @@ import subprocess
 
 from qgis.core import QgsPointXY
 from qgis.PyQt.QtCore import QObject, QPoint
+from qgis.PyQt.QtWidgets import QApplication
 from qgis.utils import iface
 
 from tests.desktop.driver import pause, wait_until
@@ -41,18 +42,40 @@ def point_at(target, place=None):
     return "mousemove", spot.x(), spot.y()
 
 
+def open_tab(title):
+    tabs = widget("qsvmTabs")
+    [index] = [index for index in range(tabs.count()) if tabs.tabText(index) == title]
+    click(tabs, tabs.tabRect(index).center())
+    wait_until(lambda: tabs.currentIndex() == index)
+    pause(0.02)  # for its layout
+
+
 def click(target, place=None, button=1):
-    send(
-        *point_at(widget(target) if isinstance(target, str) else target, place),
-        "click",
-        "--delay",
-        1,
-        button,
-    )
+    """A control of the panel may be named, and is then looked for in each tab."""
+    if isinstance(target, str):
+        target, titles = widget(target), iter(("Draw", "Check", "Map", "Settings", "Fix"))
+        while not target.isVisible():
+            open_tab(next(titles))
+    send(*point_at(target, place), "click", "--delay", 1, button)
 
 
-def click_row(view, row, column=0):
-    click(view.viewport(), view.visualRect(view.model().index(row, column)).center())
+def choose(box_name, text):
+    """An entry of a drop-down."""
+    click(box_name)
+    box = widget(box_name)
+    wait_until(box.view().isVisible)
+    press("Home", *["Down"] * box.findText(text), "Return")
+    wait_until(lambda: box.currentText() == text)
+
+
+def click_menu(text):
+    """An entry of the menu that is about to open."""
+    wait_until(QApplication.activePopupWidget)
+    click_action(QApplication.activePopupWidget(), text)
+
+
+def click_row(view, row, column=0, button=1):
+    click(view.viewport(), view.visualRect(view.model().index(row, column)).center(), button)
 
 
 def click_action(menu, text):
@@ -76,6 +99,11 @@ def click_corners(corners):
             for part in (*point_at(*on_map(*corner)), "click", "--delay", 1, 1)
         )
     )
+
+
+def drag(points):
+    first, *rest = (point_at(*on_map(*point)) for point in points)
+    send(*first, "mousedown", 1, *(part for move in rest for part in move), "mouseup", 1)
 
 
 def finish_polygon():

@@ -1,6 +1,7 @@
 """An hour with the live panel, by mouse and keyboard. Each step returns what the user would see."""
 
 import gc
+import shutil
 import sys
 import threading
 
@@ -13,13 +14,13 @@ from qgis.core import (
     QgsProject,
     QgsRasterRange,
     QgsRectangle,
+    QgsVectorLayer,
 )
-from qgis.gui import QgsProcessingAlgorithmDialogBase
 from qgis.PyQt.QtWidgets import QApplication
 from qgis.utils import iface
 
 from tests.desktop import hands
-from tests.desktop.driver import here, name_at, pause, press_run, wait_until
+from tests.desktop.driver import here, name_at, pause, wait_until
 from tests.desktop.hands import click, press, widget
 from tests.desktop.panel import (
     class_rows,
@@ -27,6 +28,7 @@ from tests.desktop.panel import (
     layer_names,
     live_map,
     live_source,
+    map_the_scene,
     open_panel,
     panel,
     settle,
@@ -34,7 +36,7 @@ from tests.desktop.panel import (
     until_redrawn,
 )
 from tests.desktop.scenes import FIELD_SIDE, FIELDS
-from tests.helpers.files import NORTH, PIXEL, WEST, box
+from tests.helpers.files import NORTH, PIXEL, WEST, box, read_features
 
 CLASSES = ("forest", "soil", "water")
 canvas, project = iface.mapCanvas(), QgsProject.instance()
@@ -148,8 +150,8 @@ def doubt_and_undo():
     press("1")
     draw_square(*centres("water")[4])
     settle()
-    tabs, listed = panel().dock.tabs.tabBar(), widget("qsvmDoubtful")
-    click(tabs, tabs.tabRect(1).center())
+    hands.open_tab("Check")
+    listed = widget("qsvmDoubtful")
     seen = {"listed": [listed.item(row).text() for row in range(listed.count())]}
     whole = canvas.extent()
     hands.click_row(listed, 0)
@@ -160,10 +162,13 @@ def doubt_and_undo():
     seen["inside"] = canvas.grab().toImage().pixelColor(canvas.rect().center()).getRgb()
     hands.send("keyup", "h")
     seen["visited"] = canvas.center().distance(*at(*centres("water")[4])) / PIXEL
-    press("ctrl+z")
+    press("3")
+    settle()
+    seen["relabelled"] = (polygons().getFeature(*seen["id"])["class"], listed.count())
+    press("ctrl+z", "ctrl+z")
     look_at(whole)
     settle()
-    click(tabs, tabs.tabRect(0).center())
+    hands.open_tab("Draw")
     return {
         **seen,
         "left": listed.count(),
@@ -203,22 +208,22 @@ def pan_and_zoom():
 
 def edit_classes():
     rows, seen = widget("qsvmClasses"), {}
-    hands.click_row(rows, 2, 1)
-    click("qsvmEditClass")
-    hands.click_action(QApplication.activePopupWidget(), "Rename")
+    hands.click_row(rows, 2, 1, button=3)
+    hands.click_menu("Rename")
     hands.type_line("bay")
     panel().dock.classes.recoloured.emit(panel().dock.classes.choices[0], "#123456")
     seen["colours"] = [entry.color.name() for entry in live_map().renderer().classes()]
     settle()
     seen["renamed"] = shown()
-    hands.click_row(rows, 1, 1)
-    click("qsvmEditClass")
+    hands.click_row(rows, 1, 1, button=3)
+    wait_until(QApplication.activePopupWidget)
     hands.click_action(menu := QApplication.activePopupWidget(), "Merge into")
     [merges] = [action.menu() for action in menu.actions() if action.menu()]
     wait_until(merges.isVisible)
     hands.click_action(merges, "forest")
     settle()
     seen["merged"] = [row[:2] for row in class_rows()]
+    seen["chosen"] = panel().dock.classes.current.name
     hands.focus(iface.mainWindow())
     press("ctrl+z", "ctrl+z")
     settle()
@@ -235,6 +240,10 @@ def next_place():
     seen = {"skipped": (polygons().featureCount() - count, first.distance(second) > 0)}
     before = set(polygons().allFeatureIds())
     chosen = class_rows()[1][0]
+    press("2")
+    wait_until(lambda: canvas.center() != second)
+    press("ctrl+z")
+    seen["back"] = (canvas.center().distance(second) < PIXEL, polygons().featureCount() - count)
     press("2", "Escape")
     [added] = polygons().getFeatures(list(set(polygons().allFeatureIds()) - before))
     seen["labelled"] = (added["class"] == chosen, added.geometry().contains(second))
@@ -245,16 +254,23 @@ def next_place():
 
 
 def whole_scene():
-    click("qsvmMapScene")
-    wait_until(lambda: iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase))
-    dialog = iface.mainWindow().findChild(QgsProcessingAlgorithmDialogBase)
-    [finished] = press_run(dialog)
-    dialog.close()
-    hands.focus(iface.mainWindow())
+    """With settings that are not the defaults."""
+    hands.choose("qsvmSmoothing", "off")
+    click("qsvmBalance")
+    click("qsvmBands")
+    hands.type_line("1-2")
     settle()
+    finished = map_the_scene()
     seen = {"alike": np.mean(codes_of(live_map(), finished) == codes_of(finished, finished))}
-    seen["layers"] = layer_names()
+    seen["layers"], seen["bands"] = layer_names(), panel().session.learnt.band_names
+    hands.send("keydown", "h")
+    seen["under H"] = [layer.name() for layer in project.layerTreeRoot().checkedLayers()]
+    hands.send("keyup", "h")
     project.removeMapLayer(finished)
+    click("qsvmBands")
+    press("ctrl+a", "Delete", "Return")
+    click("qsvmDrawPolygon")
+    settle()
     return seen
 
 
@@ -284,10 +300,15 @@ def another_crs():
 def save_and_reopen():
     widget("qsvmTolerance").setValue(33)
     hands.click_row(widget("qsvmClasses"), 2, 1)
-    polygons().commitChanges()
+    draw_square(*centres("water")[5])
     settle()
-    before = {"rows": class_rows(), "layers": layer_names()}
     project.write(here("live.qgz"))
+    count, file = polygons().featureCount(), polygons().source().partition("|")[0]
+    sent = len(read_features(shutil.copy(file, here("sent.gpkg")))) - count
+    press("ctrl+z")
+    settle()
+    saved = (file == here("fields_training.gpkg"), sent, polygons().featureCount() - count)
+    before = {"rows": class_rows(), "layers": layer_names()}
     polygons().layerModified.emit()  # the project closes in mid-run
     pause(0.01)
     iface.newProject(False)
@@ -299,7 +320,14 @@ def save_and_reopen():
     after = {"rows": class_rows(), "layers": layer_names()}
     chosen = widget("qsvmClasses").currentIndex().row()
     restored = (panel().dock.isVisible(), widget("qsvmTolerance").value(), chosen, shown())
-    return {"before": before, "closed": closed, "after": after, "restored": restored}
+    restored += (widget("qsvmSmoothing").currentText(), widget("qsvmBalance").isChecked())
+    return {
+        "saved": saved,
+        "before": before,
+        "closed": closed,
+        "after": after,
+        "restored": restored,
+    }
 
 
 def change_nodata():
@@ -316,8 +344,16 @@ def change_nodata():
 
 
 def switch_off():
+    def colour():
+        settle()
+        return canvas.grab().toImage().pixelColor(hands.on_map(*at(*centres("soil")[6]))[1]).name()
+
+    hands.send("keydown", "h")
+    image = colour()
+    hands.send("keyup", "h")
+    painted = colour()
     click("qsvmLivePreview")
-    seen = {"off": layer_names()}
+    seen = {"off": layer_names(), "unpainted": colour() == image != painted}
     click("qsvmLivePreview")
     until_redrawn(None)
     project.removeMapLayer(live_map())
@@ -350,6 +386,28 @@ def remove_layers():
     return {**seen, "again": shown(), "layers": layer_names()}
 
 
+def own_points():
+    """The user's own layer, of points."""
+    own = project.addMapLayer(QgsVectorLayer(here("points.gpkg"), "mine"))
+    hands.choose("qsvmSamples", "mine")
+    look_at(widget("qsvmRaster").currentLayer().extent())
+    settle()
+    seen = {"shown": shown(), "clean": widget("qsvmUnsaved").isVisible()}
+    count = own.featureCount()
+    click("qsvmDrawPolygon")
+    click(*hands.on_map(*at(*centres("soil")[7])))
+    wait_until(lambda: own.featureCount() > count)
+    settle()
+    project.write()
+    seen["saved"] = len(read_features(here("points.gpkg"))) - count
+    seen["notice"] = widget("qsvmUnsaved").isVisible() and widget("qsvmUnsaved").text()
+    own.rollBack()
+    project.removeMapLayer(own)
+    hands.choose("qsvmSamples", "drawn")
+    settle()
+    return seen
+
+
 def unload():
     layer = polygons()
     look_at(layer.extent())
@@ -373,7 +431,7 @@ def quit_in_mid_run():
     utils.loadPlugin("qsvm_qgis")
     utils.startPlugin("qsvm_qgis")
     open_panel()
-    polygons().commitChanges()
+    polygons().layerModified.emit()
     wait_until(lambda: panel().session.learnt and not panel().session.learnt.is_settled, 0.002)
     return {"busy": panel().is_busy}
 
@@ -394,6 +452,7 @@ STEPS = (
     change_nodata,
     switch_off,
     remove_layers,
+    own_points,
     unload,
     quit_in_mid_run,
 )

@@ -59,5 +59,16 @@ def status():
     return widget("qsvmStatus").text()
 
 
+def map_the_scene():
+    """By one click. Returns the new layer."""
+    before = set(QgsProject.instance().mapLayers())
+    click("qsvmMapScene")
+    wait_until(lambda: set(QgsProject.instance().mapLayers()) - before)
+    settle()
+    [new] = set(QgsProject.instance().mapLayers()) - before
+    iface.messageBar().clearWidgets()
+    return QgsProject.instance().mapLayer(new)
+
+
 def layer_names():
     return [node.name() for node in QgsProject.instance().layerTreeRoot().findLayers()]

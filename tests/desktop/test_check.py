@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from osgeo import ogr
 
 from tests.desktop.launch import steps_seen
 from tests.desktop.scenes import write_fields
@@ -41,6 +42,11 @@ def test_one_key_labels_another_skips_and_undo_goes_back(seen):
     assert (found["clicked"], found["polygons"]) == (["water", "water"], 6)
 
 
+def test_a_held_key_labels_one_point_and_undo_takes_a_mistyped_class_away(seen):
+    found = seen("label_skip_and_undo")
+    assert (found["held"], found["classes"]) == (["forest"], ["forest", "water"])
+
+
 def test_a_cover_that_was_never_drawn_counts_as_wrong_and_is_asked_for(seen):
     found = seen("check")
     right = 1 - found["covers"].count("soil") / len(found["covers"])
@@ -55,6 +61,7 @@ def test_train_classifier_and_assess_accuracy_give_the_panels_figure(seen):
     shown = f"Map accuracy {value:.0%}, by 36 points\n95% interval {low:.0%} to {high:.0%}"
     assert seen("check")["accuracy"] == shown and found["assessed"] == pytest.approx(value)
     assert found["visible"] == ["fields"]
+    assert found["height"] > 0.9  # beside the Results Viewer
 
 
 def test_the_figure_is_grey_until_it_has_followed_an_edit(seen):
@@ -78,9 +85,9 @@ def test_a_project_that_was_saved_in_mid_check_reopens_with_its_map_and_trend(se
     assert "Since the check" in found["remarks"]
 
 
-def test_renamed_points_are_saved_with_the_polygons_and_no_sooner(seen):
+def test_renamed_points_are_saved_with_the_polygons(seen):
     found = seen("rename_and_save")
-    assert found["before"] == found["unsaved"] == found["back"]
+    assert found["before"] == found["back"]
     assert "renamed" in set(found["saved"]) - set(found["before"])
 
 
@@ -89,6 +96,14 @@ def test_validation_points_are_labelled_too_and_get_a_file(seen):
     assert "%" not in str(found["without"])
     assert found["accuracy"].startswith("Map accuracy 100%, by 12 points")
     assert saved_labels(found["file"]) == found["covers"]
+
+
+@pytest.mark.parametrize(("tab", "count"), [("Draw", 11), ("Fix", 2)])
+def test_every_polygon_survives_a_qgis_that_is_killed_in_mid_drawing(seen, tab, count):
+    file, areas = seen("label_and_die")[tab]
+    with ogr.Open(file) as package:
+        found = [round(feature.GetGeometryRef().Area()) for feature in package.GetLayer(0)]
+    assert sorted(found) == areas and len(found) == count
 
 
 def test_labelled_points_survive_a_killed_qgis(seen):

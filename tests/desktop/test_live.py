@@ -1,9 +1,11 @@
 """The live panel in the real desktop, by real mouse and key events. One launch plays `live`."""
 
+import numpy as np
 import pytest
 
 from tests.desktop.launch import steps_seen
-from tests.desktop.scenes import SPECTRA, write_fields
+from tests.desktop.scenes import FIELD_SIDE, FIELDS, SPECTRA, write_fields
+from tests.helpers.files import point, write_features
 
 CLASSES = ["forest", "soil", "water"]
 LAYERS = ["Training polygons", "Live map", "fields"]
@@ -12,6 +14,9 @@ LAYERS = ["Training polygons", "Live map", "fields"]
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     write_fields(folder := tmp_path_factory.mktemp("live panel"))
+    rows, columns = FIELD_SIDE * np.indices(np.shape(FIELDS)).reshape(2, -1) + FIELD_SIDE // 2
+    covers = {"class": np.ravel(FIELDS).tolist()}
+    write_features(folder / "points.gpkg", list(map(point, columns, rows)), **covers)
     return steps_seen("tests.desktop.live", folder)
 
 
@@ -40,9 +45,9 @@ def test_one_class_gets_a_plain_message_and_no_map(seen):
     assert has_no_map and "two classes" in status
 
 
-def test_unsaved_polygons_take_the_class_of_their_key_and_give_a_map(seen):
+def test_polygons_take_the_class_of_their_key_are_saved_and_give_a_map(seen):
     found = seen("draw")
-    assert (found["labels"], found["saved"]) == (sorted(CLASSES * 3), 0)
+    assert (found["labels"], found["saved"]) == (sorted(CLASSES * 3), 9)
     assert (found["shown"], found["layers"], found["field"]) == (CLASSES, LAYERS, "class")
 
 
@@ -61,6 +66,7 @@ def test_a_wrong_polygon_is_a_click_away_and_undo_mends_it(seen):
     assert found["listed"] == [f"id {found['id'][0]}: forest looks like water"]
     assert found["selected"] == ["forest"] and max(found["inside"][:3]) < 100  # the dark water
     assert found["visited"] < 1 and found["left"] == 0
+    assert found["relabelled"] == ["water", 0]
 
 
 def test_a_held_key_shows_the_image_and_another_marks_doubt(seen):
@@ -85,20 +91,31 @@ def test_the_map_covers_the_view_at_the_screens_resolution(seen):
 def test_classes_are_renamed_recoloured_and_merged_and_undo_restores_them(seen):
     found = seen("edit_classes")
     assert found["renamed"] == ["forest", "soil", "bay"] and found["colours"][0] == "#123456"
-    assert found["merged"] == [["forest", "8"], ["bay", "4"]]
+    assert found["merged"] == [["forest", "8"], ["bay", "4"]] and found["chosen"] == "forest"
     assert found["undone"] == [[name, "4"] for name in CLASSES]
 
 
 def test_one_key_skips_a_suggested_place_and_another_labels_it(seen):
     found = seen("next_place")
     assert (found["skipped"], found["labelled"]) == ([0, True], [True, True])
-    assert "outline" not in found["status"]
+    assert "outline" not in found["status"] and found["back"] == [True, 0]
 
 
-def test_the_filled_in_dialog_gives_the_map_of_the_preview(seen):
+def test_one_click_gives_the_map_of_the_preview_with_its_settings(seen):
     found = seen("whole_scene")
-    assert found["alike"] >= 0.99
-    assert found["layers"][:3] == ["Training polygons", "Classified map", "Live map"]
+    assert found["alike"] == 1 and found["bands"] == ["band 1", "band 2"]
+    assert found["layers"][:3] == ["Training polygons", "fields_map", "Live map"]
+    assert found["under H"] == ["Training polygons", "fields"]
+
+
+def test_saving_the_project_takes_the_polygons_along_and_undo_still_works(seen):
+    assert seen("save_and_reopen")["saved"] == [True, 0, -1]
+
+
+def test_the_users_own_points_serve_as_samples_and_are_not_saved_for_them(seen):
+    found = seen("own_points")
+    assert (found["shown"], found["clean"], found["saved"]) == (CLASSES, False, 0)
+    assert found["notice"].startswith("mine has unsaved edits")
 
 
 def test_drawing_works_in_another_crs_and_with_another_layer_active(seen):
@@ -110,7 +127,7 @@ def test_a_project_closes_in_mid_run_and_reopens_as_it_was(seen):
     found = seen("save_and_reopen")
     assert found["closed"] == {"rows": [], "layers": [], "dirty": False}
     assert found["after"] == found["before"] and found["after"]["layers"] == LAYERS
-    assert found["restored"] == [True, 33, 2, CLASSES]
+    assert found["restored"] == [True, 33, 2, CLASSES, "off", True]
 
 
 def test_nodata_that_is_set_on_the_layer_counts_at_once(seen):
@@ -125,7 +142,11 @@ def test_a_layer_made_by_the_panel_keeps_its_colours_in_its_file(seen):
 
 def test_the_switch_and_the_layer_go_together(seen):
     without = ["Training polygons", "fields"]
-    assert seen("switch_off") == {"off": without, "after removal": [False, without]}
+    assert seen("switch_off") == {
+        "off": without,
+        "unpainted": True,
+        "after removal": [False, without],
+    }
 
 
 def test_removed_layers_get_a_plain_message_and_new_ones_are_picked(seen):

@@ -11,8 +11,7 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.sampling.tracing import trace
 
-# In pixels. Many small samples teach more than one large one, and a leak stays small.
-REACH = 25
+_LEAST_SURROUNDINGS = 25  # pixels on each side: they tell the usual difference between neighbours
 _LARGEST_SPECK = 2.5  # pixels: a smaller hole is noise, which the class should learn too
 
 
@@ -25,21 +24,22 @@ def pixel_at(grid: Grid, x: float, y: float) -> Window | None:
 
 
 def grow_region(
-    raster: Raster, numbers: Sequence[int], x: float, y: float, tolerance: float
+    raster: Raster, numbers: Sequence[int], x: float, y: float, tolerance: float, reach: float
 ) -> bytes:
     """The outline, as WKB, of the pixels that join the one at (x, y) and are like it.
 
     `tolerance` is in units of the usual difference between neighbouring pixels around the point,
-    so one value suits any sensor and scaling.
+    so one value suits any sensor and scaling. `reach` is in pixels.
     """
     if (seed := pixel_at(raster.grid, x, y)) is None:
         raise InputError("That point is outside the raster.")
-    window = raster.grid.around(seed, REACH)
+    window = raster.grid.around(seed, max(math.ceil(reach), _LEAST_SURROUNDINGS))
     values, valid = raster.read(window, numbers)
     shape, row, column = (window.height, window.width), seed.y - window.y, seed.x - window.x
     if not valid.reshape(shape)[row, column]:
         raise InputError("The raster has no data at that point.")
-    alike = like_pixels(values.reshape(-1, *shape), valid.reshape(shape), row, column, tolerance)
+    planes = values.reshape(-1, *shape)
+    alike = like_pixels(planes, valid.reshape(shape), row, column, tolerance, reach)
     clicked = raster.grid.outline(seed)
     traced = trace(alike.view(np.uint8), alike, raster.grid.crop(window))
     outlines = (ogr.CreateGeometryFromWkb(outline) for _, outline in traced)
@@ -53,7 +53,7 @@ def grow_region(
 
 
 def like_pixels(
-    values: np.ndarray, valid: np.ndarray, row: int, column: int, tolerance: float
+    values: np.ndarray, valid: np.ndarray, row: int, column: int, tolerance: float, reach: float
 ) -> np.ndarray:
     """(rows, columns): the pixels near the seed and like it. `values` has bands first."""
     values = np.where(valid, values, 0).astype(float)
@@ -70,4 +70,4 @@ def like_pixels(
     distance = np.hypot(rows - row, columns - column)
     # One pixel is noisy, so its like neighbours help to say what was meant.
     meant = near(scaled[:, row, column]) & (distance < 2)
-    return (near(scaled[:, meant].mean(axis=1)) & (distance <= REACH)) | (distance == 0)
+    return (near(scaled[:, meant].mean(axis=1)) & (distance <= reach)) | (distance == 0)

@@ -26,6 +26,7 @@ from qsvm_qgis.core.training.tasks.base import Task
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
+from qsvm_qgis.geo.classmaps.corrections import read_corrections
 from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
 from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.sites import suggest_sites
@@ -33,6 +34,7 @@ from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
 from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.scene import LiveScene
+from qsvm_qgis.jobs.map import MapOptions
 from qsvm_qgis.jobs.train import TrainRequest, train_gathered
 
 _QUICK_SAMPLES = 2500  # in all: they train in about a tenth of a second
@@ -73,8 +75,11 @@ class Learnt:
         return [band.label for band in self.model.bands]
 
     def settled(self, progress: Progress) -> "Learnt":
-        """With the model that Train classifier makes by default from the same polygons."""
-        training = train_gathered(TrainRequest(self.request), self.gathered, None, progress)
+        """With the model that Train classifier makes from the same polygons and settings."""
+        recipe = self.scene.recipe
+        options = MapOptions(smoothing=recipe.smoothing)
+        request = TrainRequest(self.request, recipe.settings, options=options)
+        training = train_gathered(request, self.gathered, None, progress)
         model, tuning = cast(Classifier, training.model), training.tuned.hyper
         return replace(self, model=model, tuning=tuning, is_settled=True, doubtful=self._doubtful())
 
@@ -84,7 +89,9 @@ class Learnt:
         found = suggest_sites(self.scene.bands, self.model, [*drawn, *passed], len(keys), progress)
         return [Place(s.outline, None if s.suggested is None else keys[s.suggested]) for s in found]
 
-    def accuracy(self, table: Table, classes: ClassList, progress: Progress) -> MapAccuracy:
+    def accuracy(
+        self, table: Table, classes: ClassList, corrections: Table | None, progress: Progress
+    ) -> MapAccuracy:
         """Of the whole scene's map, at the check points. Its classes are named as `classes` are."""
 
         def named(entry: MapClass, label: object) -> MapClass:
@@ -93,10 +100,13 @@ class Learnt:
 
         link, pixels = self.model.link, self.gathered.samples.pixels
         drawn = map(named, link.classes, label_keys(link))
+        fixes = read_corrections(corrections, self.scene, progress) if corrections else ()
         found = accuracy_at(
             CheckPoints.read(table, self.scene, progress),
             self.scene.at_points,
-            ClassLayers(self.model, (MAIN,)),
+            ClassLayers(
+                self.model, (MAIN,), smoothing=self.scene.recipe.smoothing, corrections=fixes
+            ),
             None if pixels is None else pixels[:, 1:],
             progress,
             {entry.code: entry.name for entry in drawn},
@@ -117,13 +127,14 @@ def sketch(
 ) -> Learnt:
     """A model of some of the samples, with the `earlier` tuning and no validation."""
     progress, log = progress.logged()
-    request = SampleRequest(table, field, scene)
-    gathered = gather_classes(request, request.drawn_on, Settings(), progress)
+    settings = scene.recipe.settings
+    request = SampleRequest(table, field, scene, bands=scene.recipe.bands)
+    gathered = gather_classes(request, request.drawn_on, settings, progress)
     scene.sampled.drop_unused()  # the pixels of polygons that have changed
     warning, task, samples = next(iter(log.warnings), ""), gathered.task, gathered.samples
-    task.check(samples, Settings())
+    task.check(samples, settings)
     tuning = earlier.tuning if earlier else None
-    model = _draft(task, samples, tuning, progress)
+    model = _draft(task, samples, settings, tuning, progress)
     if earlier and earlier.model.link.classes == model.link.classes:
         model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
     signatures = {
@@ -134,16 +145,22 @@ def sketch(
 
 
 def _draft(
-    task: Task, samples: Samples, tuning: Hyperparameters | None, progress: Progress
+    task: Task,
+    samples: Samples,
+    settings: Settings,
+    tuning: Hyperparameters | None,
+    progress: Progress,
 ) -> Classifier:
     """Goes straight to the optimum that annealing would approach."""
-    settings, counts = Settings(), np.bincount(samples.target)
+    counts = np.bincount(samples.target)
     some = samples.capped(samples.target, math.ceil(_QUICK_SAMPLES / len(counts)), settings.seed)
     prepared = task.prepare(some, settings)
     tuning = tuning or Hyperparameters(Kernel(settings.kernel, default_gamma(prepared)), _FIRST_C)
     hyper = replace(tuning, centres=min(tuning.centres or _QUICK_CENTRES, _QUICK_CENTRES))
     # Each sample also stands for those of its class that were left out.
-    weights = (counts / np.bincount(some.target))[some.target]
+    weights = ((counts.mean() if settings.balance else counts) / np.bincount(some.target))[
+        some.target
+    ]
     fit = replace(prepared.fit, hyper=hyper, weights=weights)
     with single_threaded_blas():
         [expansion] = Joint().draft(

@@ -1,28 +1,41 @@
 """The files that the panel makes."""
 
 import re
+import shutil
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from osgeo import ogr, osr
+from osgeo import gdal, ogr, osr
 
 from qsvm_qgis.geo.output.staging import Staging
 from qsvm_qgis.geo.raster.reader import gdal_errors
 
-LAYER, FIELD = "training", "class"
+FIELD = "class"
+TRAINING, CORRECTIONS, CHECK, MAP = PURPOSES = ("training", "corrections", "check", "map")
+_NAME = re.compile(rf"(.*)_({'|'.join(PURPOSES)})(?:_\d+)?")
 _LONGEST_STEM = 80  # with a folder before it, a longer name can pass Windows's limit of 260
 
 
-def free_path(folder: Path, scene_name: str, purpose: str) -> Path:
-    """Of a GeoPackage that is named for the scene, and replaces no earlier file."""
-    stem = re.sub(r"[^\w-]+", "_", scene_name)[:_LONGEST_STEM]
-    paths = (folder / f"{stem}_{purpose}{f'_{n}' if n > 1 else ''}.gpkg" for n in count(1))
-    return next(path for path in paths if not path.exists())
+def free_path(folder: Path, scene_name: str, purpose: str, ending: str = ".gpkg") -> Path:
+    """It is named for the scene, and no file has that name yet, with any ending."""
+    stems = (f"{_stem(scene_name)}_{purpose}{f'_{n}' if n > 1 else ''}" for n in count(1))
+    return folder / next(stem + ending for stem in stems if not any(folder.glob(f"{stem}.*")))
 
 
-def create_polygon_file(folder: Path, scene_name: str, crs: str) -> Path:
-    """`crs` is WKT, or empty."""
-    path = free_path(folder, scene_name, "training")
+def purpose_of(path: Path) -> str:
+    """Empty unless the file is named as the panel names its own."""
+    named = _NAME.fullmatch(path.stem)
+    return named[2] if named else ""
+
+
+def latest_file(folder: Path, scene_name: str, purpose: str) -> Path | None:
+    paths = folder.glob(f"{_stem(scene_name)}_{purpose}*.gpkg")
+    return max(paths, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def create_polygon_file(path: Path, crs: str, fields: Sequence[str], is_multi: bool) -> None:
+    """Its layer is named for its purpose. `crs` is WKT, or empty."""
     driver = ogr.GetDriverByName("GPKG")
     with (
         gdal_errors(),
@@ -30,5 +43,28 @@ def create_polygon_file(folder: Path, scene_name: str, crs: str) -> Path:
         driver.CreateDataSource(str(staging.stage(path))) as package,
     ):
         system = osr.SpatialReference(crs) if crs else None
-        package.CreateLayer(LAYER, system, ogr.wkbPolygon).CreateField(ogr.FieldDefn(FIELD))
-    return path
+        kind = ogr.wkbMultiPolygon if is_multi else ogr.wkbPolygon
+        layer = package.CreateLayer(purpose_of(path), system, kind)
+        layer.CreateFields([ogr.FieldDefn(name) for name in fields])
+
+
+def empty_journal(path: Path) -> None:
+    """An open GeoPackage keeps its latest edits in a second file, which nobody sends along."""
+    with gdal_errors(), gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as package:
+        package.ReleaseResultSet(package.ExecuteSQL("PRAGMA wal_checkpoint(FULL)"))
+
+
+def copy_into(folder: Path, path: Path) -> Path:
+    """Copies one of the panel's files under a free name, with those that belong to it."""
+    scene_name = path.stem.rpartition(f"_{purpose_of(path)}")[0]
+    copy = free_path(folder, scene_name, purpose_of(path), path.suffix)
+    with Staging() as staging:
+        for part in path.parent.glob(f"{path.stem}.*"):
+            if not part.name.endswith(("-wal", "-shm")):
+                name = copy.stem + part.name.removeprefix(path.stem)
+                shutil.copyfile(part, staging.stage(folder / name))
+    return copy
+
+
+def _stem(scene_name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", scene_name)[:_LONGEST_STEM]

@@ -8,21 +8,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 from osgeo import gdal
 
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_count, thread_map
+from qsvm_qgis.geo.classmaps.corrections import Corrector, read_corrections
 from qsvm_qgis.geo.mapping.maplayers import MAIN, PROBABILITIES, ClassLayers
 from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
+from qsvm_qgis.geo.tables.table import Georeferenced, Table
 from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
 
 _SURE_ODDS = 2  # a class is sure when it is this many times as likely as the next
+_UNSURE_COLOURS = (ALERT_COLOUR, "#00ffff", "#ffff00", "#ffffff")
 _MOST_PIXELS = 2_500_000  # a full HD screen's; a finer picture would take over a second
 _LEAST_SIDE = 32  # pixels across the scene: a coarser picture would reach far past its edge
 _PART_VALUES = 8_000_000  # 32 MB as floats, for each thread
@@ -35,17 +39,48 @@ class View:
     bounds: Bounds
     pixel_size: float
 
+    def share_of_a_pixel(self, grid: Grid) -> float:
+        """How many of the grid's pixels lie along one of the screen's."""
+        return self.pixel_size / math.sqrt(grid.outline(Window(0, 0, 1, 1)).Area())
+
 
 class Picture:
-    """Class codes as a GeoTIFF in memory, at `path` for as long as this object lives."""
+    """Class codes as a GeoTIFF in memory, at `path` for as long as this object lives.
 
-    def __init__(self, grid: Grid, codes: np.ndarray, link: ClassLink, unsure: int | None) -> None:
-        self.path = f"/vsimem/qsvm-live-{uuid.uuid4().hex}.tif"
-        self._link, self._unsure = link, unsure
+    doubted: where the unsure pixels are, if they are to be marked
+    problem: why it lacks the corrections
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        codes: np.ndarray,
+        link: ClassLink,
+        doubted: np.ndarray | None,
+        problem: str = "",
+    ) -> None:
+        self.path, self.problem = f"/vsimem/qsvm-live-{uuid.uuid4().hex}.tif", problem
+        self._grid, self._codes, self._link, self._doubted = grid, codes, link, doubted
+        self._unsure = min(0, *(entry.code for entry in link.classes)) - 1
+        if doubted is not None:
+            codes = np.where(doubted, self._unsure, codes.astype(np.int32))
         image = grid.dataset(codes)
         image.GetRasterBand(1).SetNoDataValue(code_type(link.classes)[1])
         gdal.GetDriverByName("GTiff").CreateCopy(self.path, image).Close()
         weakref.finalize(self, _delete, self.path).atexit = False
+
+    def corrected(self, table: Table, scene: Georeferenced, progress: Progress) -> "Picture":
+        grid, codes, link = self._grid, self._codes.copy(), self._link
+        _, nodata, unclassified = code_type(link.classes)
+        try:
+            corrections = read_corrections(table, scene, progress)
+            entries = Legend(link.classes, unclassified).entries
+            corrector = Corrector(corrections, entries, grid, progress)
+        except InputError as error:
+            return Picture(grid, codes, link, self._doubted, str(error))
+        painted = corrector.paint(grid.window, codes, codes != nodata)
+        doubted = None if self._doubted is None else self._doubted & ~painted
+        return Picture(grid, codes, link, doubted)
 
     def legend(self, classes: ClassList) -> list[MapClass]:
         """The codes, with the names and colours that `classes` has for them now."""
@@ -53,8 +88,8 @@ class Picture:
         for entry, key in zip(link.classes, label_keys(link), strict=True):
             now = classes.find(key) or entry
             entries.append(MapClass(entry.code, now.name, now.colour))
-        if self._unsure is not None:
-            entries.append(MapClass(self._unsure, "Unsure", ALERT_COLOUR))
+        if self._doubted is not None:
+            entries.append(MapClass(self._unsure, "Unsure", _unlike(entries)))
         return list(Legend(tuple(entries), code_type(link.classes)[2]).entries)
 
 
@@ -65,7 +100,7 @@ def step_for(grid: Grid, view: View) -> int:
     """
     if (window := grid.covering(view.bounds)) is None:
         return 1
-    ratio = view.pixel_size / math.sqrt(grid.outline(Window(0, 0, 1, 1)).Area())
+    ratio = view.share_of_a_pixel(grid)
     fitting = math.ceil(math.log2(window.pixels / _MOST_PIXELS) / 2)
     coarsest = math.floor(math.log2(max(grid.width, grid.height) / _LEAST_SIDE))
     return int(2 ** max(min(round(math.log2(ratio)), coarsest), fitting, 0))
@@ -74,6 +109,7 @@ def step_for(grid: Grid, view: View) -> int:
 def draw(
     scene: SceneBands,
     model: Model | None,
+    smoothing: str,
     view: View,
     marks_unsure: bool,
     cache: PixelCache,
@@ -91,11 +127,11 @@ def draw(
     if not isinstance(model, Classifier):
         return None
     link = model.link
-    layers = ClassLayers(model, (MAIN, PROBABILITIES) if marks_unsure else (MAIN,))
-    painter = Painter(layers)
+    names = (MAIN, PROBABILITIES) if marks_unsure else (MAIN,)
+    painter = Painter(ClassLayers(model, names, smoothing=smoothing))
     dtype, nodata, unclassified = code_type(link.classes)
-    codes = np.empty((window.height, window.width), np.int32 if marks_unsure else dtype)
-    unsure = min(0, *(entry.code for entry in link.classes)) - 1 if marks_unsure else None
+    codes = np.empty((window.height, window.width), dtype)
+    doubted = np.zeros(codes.shape, bool)
 
     def paint(part: Window) -> None:
         chip = pixels.read(pixels.grid.around(part, painter.halo))
@@ -105,8 +141,8 @@ def draw(
         if marks_unsure:
             chances = painted[PROBABILITIES]
             rivals = np.sum(chances * _SURE_ODDS > chances.max(axis=0), axis=0) - 1
-            doubted = rivals.reshape(shown.shape) > 0
-            shown[doubted & (shown != nodata) & (shown != unclassified)] = unsure
+            has_class = (shown != nodata) & (shown != unclassified)
+            doubted[part.within(window)] = has_class & (rivals.reshape(shown.shape) > 0)
 
     depth = len(scene.numbers) + marks_unsure * len(link.classes)
     count = max(thread_count(), math.ceil(window.pixels * depth / _PART_VALUES))
@@ -115,7 +151,17 @@ def draw(
         window._replace(y=y, height=min(rows, bottom - y)) for y in range(window.y, bottom, rows)
     ]
     thread_map(paint, parts, progress.quiet())
-    return Picture(pixels.grid.crop(window), codes, link, unsure)
+    return Picture(pixels.grid.crop(window), codes, link, doubted if marks_unsure else None)
+
+
+def _unlike(classes: list[MapClass]) -> str:
+    """The colour for unsure pixels that lies furthest from every class's."""
+
+    def gap(colour: str) -> float:
+        own = bytes.fromhex(colour[1:])
+        return min(math.dist(own, bytes.fromhex(entry.colour[1:])) for entry in classes)
+
+    return max(_UNSURE_COLOURS, key=gap)
 
 
 def _delete(path: str) -> None:

@@ -1,13 +1,15 @@
 """The scene that the user draws on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from qsvm_qgis.core import defaults
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.geo.mapping.checkpoints import PointReader
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
@@ -15,12 +17,30 @@ from qsvm_qgis.geo.raster.scene import Chip, SceneBands
 from qsvm_qgis.geo.sampling.region import grow_region, pixel_at
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live.pixels import PixelCache
+from qsvm_qgis.jobs.live.preview import View, step_for
+
+# In the screen's pixels. Many small samples teach more than one large one, and a leak stays small.
+GROW_REACH = 100
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Train classifier's parameters that the panel offers. The mask belongs to the scene."""
+
+    smoothing: str = defaults.SMOOTHINGS[0]
+    bands: tuple[str, ...] = ()
+    balance: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(balance=self.balance)
 
 
 @dataclass(frozen=True)
 class LiveScene(Scene):
     """It keeps the pixels under the polygons apart from those on show, so a pan drops none."""
 
+    recipe: Recipe = field(default_factory=Recipe)
     sampled: PixelCache = field(default_factory=PixelCache)
     shown: PixelCache = field(default_factory=PixelCache)
 
@@ -29,16 +49,19 @@ class LiveScene(Scene):
 
     @cached_property
     def bands(self) -> SceneBands:
-        """Those that a classifier reads by default."""
-        chosen = choose_bands(Raster(self.source).bands, (), True, Progress())
-        return SceneBands(self.source, tuple(band.number for band in chosen))
+        """Those that the classifier reads."""
+        chosen = choose_bands(Raster(self.source).bands, self.recipe.bands, True, Progress())
+        return SceneBands(self.source, tuple(band.number for band in chosen), self.mask)
 
     @cached_property
     def at_points(self) -> PointReader:
         return _CachedPointReader(self.bands)
 
-    def region(self, x: float, y: float, tolerance: float) -> bytes:
-        return grow_region(Raster(self.source), self.bands.numbers, x, y, tolerance)
+    def region(self, x: float, y: float, tolerance: float, view: View) -> bytes:
+        """Among the pixels on show, so that it reaches as far on the screen at any zoom."""
+        raster = Raster(replace(self.source, step=step_for(Raster(self.source).grid, view)))
+        reach = GROW_REACH * view.share_of_a_pixel(raster.grid)
+        return grow_region(raster, self.bands.numbers, x, y, tolerance, reach)
 
     def spectrum(self, x: float, y: float) -> list[float]:
         """Empty where there are no data."""

@@ -6,6 +6,7 @@ the one that Train classifier would make, and its accuracy at the check points f
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Protocol
@@ -22,8 +23,8 @@ from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live import preview
 from qsvm_qgis.jobs.live.checking import Batch, next_batch
 from qsvm_qgis.jobs.live.classlist import ClassList
-from qsvm_qgis.jobs.live.lane import Lane, Post
-from qsvm_qgis.jobs.live.scene import LiveScene
+from qsvm_qgis.jobs.live.lane import Lane, Post, Result
+from qsvm_qgis.jobs.live.scene import LiveScene, Recipe
 
 if TYPE_CHECKING:
     from qsvm_qgis.jobs.live.learning import Learnt, Place
@@ -59,19 +60,23 @@ class LiveSession:
         self._sketching = Lane("sketch", post, self._give_up)
         self._settling = Lane("settle", post, listener.show_failure)
         self._drawing = Lane("draw", post, listener.show_failure)
+        self._correcting = Lane("correct", post, listener.show_failure)
         passing = partial(listener.show_failure, is_passing=True)
         self._growing = Lane("grow", post, passing)
         self._suggesting = Lane("suggest", post, passing)
         self._probing = Lane("probe", post, passing)
         self._finding = Lane("find", post, passing)
+        self._styling = Lane("style", post, passing)
         self._measuring = Lane("measure", post, listener.show_unmeasured)
         self._learning = (self._sketching, self._settling, self._drawing, self._measuring)
         self._asked = (self._growing, self._suggesting, self._probing, self._finding)
-        self._lanes = (*self._learning, *self._asked)
+        self._lanes = (*self._learning, *self._asked, self._correcting, self._styling)
         self._scene: LiveScene | None = None
         self._view: preview.View | None = None
         self._marks_unsure = False
         self._points: tuple[Table, ClassList] | None = None
+        self._corrections: Table | None = None
+        self._picture: preview.Picture | None = None  # the latest, without corrections
         self._is_current = False  # whether `learnt` is of the polygons as they are now
         self.learnt: Learnt | None = None
 
@@ -83,16 +88,22 @@ class LiveSession:
     def source(self) -> RasterSource | None:
         return self._scene.source if self._scene else None
 
-    def use_scene(self, scene: Scene | None) -> None:
-        """Starts afresh, since nothing that was read or learnt holds for another raster."""
+    def use_scene(self, scene: Scene | None, recipe: Recipe | None = None) -> None:
+        """Starts afresh, but for the pixels that were read of this very raster."""
         self.forget()
-        self._scene = LiveScene(scene.name, scene.source, scene.crs) if scene else None
+        earlier, self._scene = self._scene, None
+        if scene:
+            self._scene = LiveScene(**vars(scene), recipe=recipe or Recipe())
+        if self._scene and earlier and earlier.source == self._scene.source:
+            self._scene = replace(self._scene, sampled=earlier.sampled, shown=earlier.shown)
+        else:
+            self._styling.cancel()
 
     def forget(self) -> None:
         """Stops all work, and drops the model with its tuning."""
-        for lane in self._lanes:
+        for lane in (*self._learning, *self._asked, self._correcting):
             lane.cancel()
-        self.learnt = self._view = None
+        self.learnt = self._view = self._picture = None
 
     def interrupt(self) -> None:
         """Stops the work on polygons that have since changed."""
@@ -115,10 +126,31 @@ class LiveSession:
             self._view, self._marks_unsure = view, marks_unsure
             self._draw()
 
-    def grow(self, x: float, y: float, tolerance: float, done: Callable[[bytes], None]) -> None:
+    def correct(self, table: Table | None) -> None:
+        """Has these corrections painted on this map and on later ones. It predicts nothing."""
+        self._corrections = table
+        self._correct()
+
+    def style(
+        self, job: Callable[[RasterSource, Progress], Result], done: Callable[[Result], None]
+    ) -> None:
+        """For what has to read the scene to choose its colours."""
+        if source := self.source:
+            self._styling.start(partial(job, source), done)
+
+    def grow(
+        self,
+        x: float,
+        y: float,
+        tolerance: float,
+        view: preview.View,
+        done: Callable[[bytes], None],
+    ) -> None:
         """Each click gets its region, however quickly the next one follows."""
         if scene := self._scene:
-            self._growing.start(lambda _: scene.region(x, y, tolerance), done, keeps_earlier=True)
+            self._growing.start(
+                lambda _: scene.region(x, y, tolerance, view), done, keeps_earlier=True
+            )
 
     def probe(self, x: float, y: float, done: Callable[[list[float]], None]) -> None:
         if scene := self._scene:
@@ -194,12 +226,13 @@ class LiveSession:
         self._measuring.cancel()
         learnt = self.learnt
         if self._points and learnt and learnt.is_settled and self._is_current:
-            job = partial(learnt.accuracy, *self._points)
+            job = partial(learnt.accuracy, *self._points, self._corrections)
             self._measuring.start(job, self._listener.show_accuracy)
 
     def _give_up(self, error: Exception) -> None:
         """The polygons give no model, so the map of the earlier ones would mislead."""
-        self.learnt = None
+        self.learnt = self._picture = None
+        self._correcting.cancel()
         self._listener.show_learnt(None)
         self._listener.show_picture(None)
         self._listener.show_failure(error)
@@ -212,7 +245,9 @@ class LiveSession:
             return
         model = self.learnt.model if self.learnt else None
         self._drawing.start(
-            lambda progress: preview.draw(scene.bands, model, view, marks, scene.shown, progress),
+            lambda progress: preview.draw(
+                scene.bands, model, scene.recipe.smoothing, view, marks, scene.shown, progress
+            ),
             self._show,
             show=self._listener.show_reading,
         )
@@ -220,4 +255,14 @@ class LiveSession:
     def _show(self, picture: preview.Picture | None) -> None:
         self._listener.show_reading(1.0)
         if picture is not None:
+            self._picture = picture
+            self._correct()
+
+    def _correct(self) -> None:
+        self._correcting.cancel()
+        picture, table, scene = self._picture, self._corrections, self._scene
+        if picture and table and scene:
+            job = partial(picture.corrected, table, scene)
+            self._correcting.start(job, self._listener.show_picture)
+        elif picture:
             self._listener.show_picture(picture)

@@ -8,7 +8,7 @@ from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.jobs.live.checking import Trend
-from qsvm_qgis.panel.dock import Dock
+from qsvm_qgis.panel.widgets.dock import Dock
 from qsvm_qgis.reports import page
 
 _INVITATION = "How good is the map? Check it at 100 random places. That takes a few minutes."
@@ -39,7 +39,7 @@ class Figure:
         if count < _FEWEST_POINTS:
             self.withdraw(f"Too few points for a figure: {count}. Check the map at some more.")
             return
-        is_first, self._accuracy = self._accuracy is None, accuracy
+        self._accuracy = accuracy
         self.trend.add(accuracy, is_new_map=model is not self._map)
         self._map = model
         low, high = accuracy.interval()
@@ -54,8 +54,6 @@ class Figure:
         dock.remarks.setText(page.join(page.tag("p", text, style=_PARAGRAPH) for text in remarks))
         dock.trend.show_values(self.trend.values(accuracy))
         dock.classes.show_f1(_f1(accuracy))
-        if is_first:
-            dock.tabs.setCurrentWidget(dock.accuracy_tab)
         self.grey(False)
 
     def expect(self, labelled: int, has_map: bool) -> None:

@@ -1,6 +1,7 @@
 """The layer of check points that the panel works on, and news of its changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from qgis.core import QgsProject
@@ -8,11 +9,11 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.classlist import Choice
-from qsvm_qgis.jobs.live.polygonfile import free_path
+from qsvm_qgis.jobs.live.polygonfile import CHECK, free_path
 from qsvm_qgis.layers.pointslayer import PointsLayer, holds_random_points
 from qsvm_qgis.layers.traininglayer import MADE_HERE
-from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
+from qsvm_qgis.panel.widgets.dock import Dock
 
 
 class Points(QObject):
@@ -31,6 +32,7 @@ class Points(QObject):
         self._saver = QTimer(self, singleShot=True, timeout=self._save_with_polygons)
         self._links = [
             sources.polygons_edited.connect(self._saver.start),
+            sources.keeper.saved.connect(self._saver.start),
             self._project.layersAdded.connect(self._on_added),
             self._project.layersRemoved.connect(self._on_removed),
         ]
@@ -57,17 +59,15 @@ class Points(QObject):
     def on_disk(self) -> PointsLayer:
         """The chosen layer, or else a new one. A temporary layer is first given a file."""
         raster, chosen = self._sources.raster, self.current
-        points = chosen or PointsLayer.new("Check points", raster.crs())
+        points = chosen or PointsLayer.new(self._sources.free_name("Check points"), raster.crs())
         if points.layer.subsetString():
             raise InputError(f"Remove the filter of {points.layer.name()}: all its points count.")
         if points.layer.providerType() == "memory":
-            points.move_to(free_path(self._sources.folder, raster.name(), "check"))
+            points.move_to(free_path(self._sources.folder, raster.name(), CHECK))
         if chosen is None:
-            self._project.addMapLayer(points.layer, False)
-            node = self._project.layerTreeRoot().insertLayer(0, points.layer)
+            node = self._sources.add_on_top(points.layer)
             # Points on show would tempt the user to draw there, and so to flatter the map.
             node.setItemVisibilityChecked(False)
-            node.setExpanded(False)
             self.choose(points.layer)
         return points
 
@@ -78,16 +78,14 @@ class Points(QObject):
         """
         undos = {}
         for layer in filter(self._follows, self._project.mapLayers().values()):
-            was_open = layer.isEditable()
-            undos[layer.id()] = PointsLayer(layer).relabel(old, new)
-            if layer.isEditable() and not was_open:
-                self._opened.add(layer.id())
-        self._saver.start()
+            with self._editing(layer):
+                undos[layer.id()] = PointsLayer(layer).relabel(old, new)
 
         def undo_if_open() -> None:
             for layer_id, undo in undos.items():
-                if self._project.mapLayer(layer_id) is not None:
-                    undo()
+                if (layer := self._project.mapLayer(layer_id)) is not None:
+                    with self._editing(layer):
+                        undo()
 
         return undo_if_open
 
@@ -97,6 +95,15 @@ class Points(QObject):
         self._watch(None)
         for link in self._links:
             QObject.disconnect(link)
+
+    @contextmanager
+    def _editing(self, layer: Any) -> Iterator[None]:
+        """A layer that the user has open for editing is theirs to save."""
+        was_open = layer.isEditable()
+        yield
+        if layer.isEditable() and not was_open:
+            self._opened.add(layer.id())
+        self._saver.start()
 
     def _follows(self, layer: Any) -> bool:
         """The chosen points, and any others that the panel drew on this raster."""
@@ -124,7 +131,6 @@ class Points(QObject):
         layers, box = self._project.mapLayers().values(), self._dock.points
         box.setExceptedLayerList([layer for layer in layers if not holds_random_points(layer)])
         box.setLayer(self._project.mapLayer(self.layer_id))
-        self._dock.show_accuracy_tab(any(map(holds_random_points, layers)))
 
     def _watch(self, layer: Any) -> None:
         for link in self._edits:

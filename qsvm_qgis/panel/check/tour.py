@@ -15,9 +15,9 @@ from qsvm_qgis.layers.obvious import is_map
 from qsvm_qgis.layers.traininglayer import snapshot
 from qsvm_qgis.panel.check.marker import Marker
 from qsvm_qgis.panel.check.points import Points
-from qsvm_qgis.panel.dock import Dock
 from qsvm_qgis.panel.sources import Sources
 from qsvm_qgis.panel.status import Status, describe
+from qsvm_qgis.panel.widgets.dock import Dock
 
 GOAL = 100  # points at a sitting: they give the accuracy to ±10 or better
 _QUESTION = (
@@ -46,7 +46,7 @@ class Tour(QObject):
         self.curtain = Curtain(self._project)
         self.is_on = False
         self._ahead: list[Point] = []  # the first is on show
-        self._behind: list[Point] = []
+        self._behind: list[tuple[Point, Callable[[], None] | None]] = []
         self._last: int | None = None  # the number of the last point that was fetched
         self._is_fetching = self._is_used_up = self._has_zoomed = False
         self._goal = GOAL
@@ -88,22 +88,24 @@ class Tour(QObject):
         self.stop()
         self._behind = []
 
-    def label(self, choice: Choice | None) -> None:
-        """None skips the point."""
+    def label(self, choice: Choice | None, on_undo: Callable[[], None] | None = None) -> None:
+        """A `choice` of None skips the point."""
         if self._ahead and (points := self._points.current):
             if choice:
                 points.label(self._ahead[0].number, choice.value)
-            self._behind.append(self._ahead.pop(0))
+            self._behind.append((self._ahead.pop(0), on_undo))
             self._show(f"Last: {choice.name}" if choice else "Last: skipped")
 
     def undo(self) -> None:
         """Goes back a point, and takes its label away."""
         if self._behind and (points := self._points.current):
-            point = self._behind.pop()
+            point, on_undo = self._behind.pop()
             points.label(point.number, None)
             if point not in self._ahead:
                 self._ahead.insert(0, point)
             self._show()
+            if on_undo:
+                on_undo()
 
     def close(self) -> None:
         self.stop()

@@ -7,12 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from osgeo import gdal
+from osgeo import gdal, ogr
 
 import qsvm_qgis.jobs.live
 from qsvm_qgis.algorithms.framework.failures import plain_message
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, gdal_errors
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 from qsvm_qgis.geo.tables.files import FileTable
@@ -22,6 +25,8 @@ from qsvm_qgis.jobs.live import session as live
 from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
 from qsvm_qgis.jobs.live.preview import View
+from qsvm_qgis.jobs.live.scene import GROW_REACH, LiveScene, Recipe
+from qsvm_qgis.jobs.map import MapOptions
 from qsvm_qgis.jobs.train import TrainRequest, train_model
 from tests.helpers.files import (
     NORTH,
@@ -64,6 +69,10 @@ class User:
         self.table = FileTable.of(write_features(path, SHAPES, cover=labels))
         self.session.learn(self.table, "cover")
 
+    def corrections(self, shapes, classes, only):
+        path = self.folder / f"{len(list(self.folder.iterdir()))}.gpkg"
+        return FileTable.of(write_features(path, shapes, **{"class": classes, "only": only}))
+
     def wait(self, until=lambda: False):
         while self.session.is_busy and not until():
             self.posted.get(timeout=60)()
@@ -95,19 +104,64 @@ def user(tmp_path):
     made.session.close()
 
 
-def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(user, monkeypatch):
+@pytest.mark.parametrize(
+    ("recipe", "is_masked", "is_corrected"),
+    [
+        (Recipe(), False, False),
+        (Recipe(smoothing="off", bands=("2-3",)), True, False),
+        (Recipe(smoothing="strong"), False, True),
+        (Recipe(smoothing="off", balance=True), True, True),
+    ],
+)
+def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(
+    user, monkeypatch, recipe, is_masked, is_corrected
+):
     monkeypatch.setattr(live, "IDLE_SECONDS", 0)
+    pond = ogr.CreateGeometryFromWkt(box(90, 30, 12, 7)).ExportToWkb()
+    mask = Mask(polygons=(bytes(pond),), invert=True) if is_masked else None
+    scene = Scene.of(user.scene.source.path, mask)
+    fixes = user.corrections([box(74, 28, 20, 8)], [1], [3]) if is_corrected else None
+    user.session.use_scene(scene, recipe)
     user.session.look(view(50, 20, 60, 70))
-    user.draw()
+    user.session.correct(fixes)
+    user.draw([*LABELS[:5], 1, 1, *LABELS[7:]] if recipe.balance else LABELS)
     user.wait(lambda: user.pictures)
-    assert np.mean(read_raster(user.pictures[0].path) == TRUTH[20:90, 50:110]) > 0.9
+    quick = read_raster(user.pictures[0].path)
     user.wait()
     request = TrainRequest(
-        SampleRequest(user.table, "cover", user.scene), maps={"main": user.folder / "m.tif"}
+        SampleRequest(user.table, "cover", scene, bands=recipe.bands),
+        Settings(balance=recipe.balance),
+        maps={"main": user.folder / "m.tif"},
+        options=MapOptions(smoothing=recipe.smoothing, corrections=fixes),
     )
     train_model(request, Progress())
     finished = read_raster(user.folder / "m.tif")[20:90, 50:110]
     assert np.array_equal(read_raster(user.pictures[-1].path), finished)
+    assert np.mean(quick == finished) > 0.9 and np.mean(finished == TRUTH[20:90, 50:110]) > 0.6
+
+
+def test_a_correction_predicts_nothing_and_one_of_no_class_is_named(user, monkeypatch):
+    user.draw()
+    user.wait()
+    expected = read_raster(user.pictures[-1].path)
+    monkeypatch.delattr(Painter, "paint")
+    user.session.correct(user.corrections([box(0, 0, 5, 5)], [7], [1]))
+    user.wait()
+    assert "names 7" in user.pictures[-1].problem
+    user.session.correct(user.corrections([box(30, 0, 20, 5)], [3], [1]))
+    user.wait()
+    expected[:5, 30:40] = 3
+    assert np.array_equal(read_raster(user.pictures[-1].path), expected) and not user.failures
+
+
+@pytest.mark.parametrize("zoom", [0.1, 1, 4])
+def test_grow_reaches_as_far_on_the_screen_at_any_zoom(tmp_path, zoom):
+    scene = Scene.of(write_raster(tmp_path / "a.tif", np.ones((1, 900, 900), np.uint8)))
+    on_show = replace(view(0, 0, 900, 900), pixel_size=zoom * PIXEL)
+    x, y = WEST + 450.5 * PIXEL, NORTH - 450.5 * PIXEL
+    with gdal_errors():
+        region = ogr.CreateGeometryFromWkb(LiveScene(**vars(scene)).region(x, y, 1, on_show))
+    assert region.Area() / on_show.pixel_size**2 == pytest.approx(np.pi * GROW_REACH**2, rel=0.05)
 
 
 def test_the_accuracy_is_the_whole_maps_whatever_the_view_and_never_a_stale_one(user, monkeypatch):
@@ -180,6 +234,8 @@ def test_doubt_is_marked_where_classes_overlap(user):
     user.wait()
     [code] = [e.code for e in user.pictures[-1].legend(ClassList()) if e.name == "Unsure"]
     unsure = read_raster(user.pictures[-1].path) == code
+    pink = ClassList((Choice(2, "crop", "#cc79a7"),), True)
+    assert [e.colour for e in user.pictures[-1].legend(pink) if e.code == code] != ["#ff00c8"]
     assert unsure[TRUTH == 1].mean() < 0.02 and unsure[TRUTH > 1].mean() > 0.5
 
 

@@ -1,4 +1,4 @@
-"""The list of classes, with the buttons that edit it."""
+"""The list of classes, with its menu and the box for a new one."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,11 +7,9 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import (
     QApplication,
-    QHBoxLayout,
     QHeaderView,
     QLineEdit,
     QMenu,
-    QToolButton,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -21,8 +19,10 @@ from qgis.PyQt.QtWidgets import (
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.jobs.live.classlist import Choice
 from qsvm_qgis.panel.keys import DIGITS
+from qsvm_qgis.reports import page
 
 _KEY, _NAME, _POLYGONS, _F1 = range(4)
+_LEAST_HEIGHT = 130  # pixels: four classes
 _SWATCH = 12  # pixels: smaller than a row of text
 
 
@@ -43,13 +43,14 @@ class ClassTable(QWidget):
         self._is_f1_stale = False
         self.is_picking = False  # a double click is then two picks, and no edit
         self.rows = rows = QTreeWidget(objectName="qsvmClasses", rootIsDecorated=False)
-        rows.setHeaderLabels([tr("Key"), tr("Class"), tr("Polygons"), tr("F1")])
+        rows.setHeaderLabels([tr("Key"), tr("Class"), tr("Drawn"), tr("F1")])
         rows.headerItem().setToolTip(
             _F1, tr("From 0 to 1, at the check points, for a class that has enough")
         )
         rows.setColumnHidden(_F1, True)
         rows.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
-        rows.setMinimumHeight(90)
+        rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(_LEAST_HEIGHT)
         rows.header().setStretchLastSection(False)
         rows.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         rows.header().setSectionResizeMode(_NAME, QHeaderView.ResizeMode.Stretch)
@@ -59,28 +60,20 @@ class ClassTable(QWidget):
         rows.itemChanged.connect(self._on_typed, Qt.ConnectionType.QueuedConnection)
 
         self.name = QLineEdit(objectName="qsvmNewClass", placeholderText=tr("New class"))
+        self.name.setToolTip(tr("Type its name, and press Enter"))
         self.name.returnPressed.connect(self._add)
-        add = QToolButton(objectName="qsvmAddClass", text=tr("Add"))
-        add.clicked.connect(self._add)
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         self._merges = QMenu(tr("Merge into"), self)
-        self._edit = QToolButton(objectName="qsvmEditClass", text=tr("Edit…"))
-        self._edit.setToolTip(tr("Rename, recolour, merge or remove the chosen class"))
-        self._edit.clicked.connect(
-            lambda: self.menu.popup(self._edit.mapToGlobal(self._edit.rect().bottomLeft()))
-        )
         rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         rows.customContextMenuRequested.connect(
             lambda point: self.current and self.menu.popup(rows.viewport().mapToGlobal(point))
         )
 
-        buttons, layout = QHBoxLayout(), QVBoxLayout(self)
-        for widget in (self.name, add, self._edit):
-            buttons.addWidget(widget)
+        layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(rows)
-        layout.addLayout(buttons)
+        layout.addWidget(self.name)
 
     @property
     def current(self) -> Choice | None:
@@ -92,6 +85,9 @@ class ClassTable(QWidget):
         if exists := 0 <= row < len(self.choices):
             self.rows.setCurrentItem(self.rows.topLevelItem(row))
         return exists
+
+    def choose_class(self, choice: Choice) -> None:
+        self.choose([known.key for known in self.choices].index(choice.key))
 
     def show_classes(self, choices: Sequence[Choice], polygons: Mapping[object, int]) -> None:
         """`polygons` goes by each class's key. Rows stay, so that typing in one goes on."""
@@ -105,13 +101,14 @@ class ClassTable(QWidget):
             if choice not in earlier[index : index + 1]:
                 item.setIcon(_KEY, _swatch(choice.colour))
             item.setText(_NAME, choice.name)
+            hint = tr("Right-click to rename, recolour, merge or remove")
+            item.setToolTip(_NAME, page.tag("p", choice.name, page.tag("br"), hint))
             item.setText(_POLYGONS, str(polygons.get(choice.key, 0)))
         self.rows.blockSignals(False)
         self._fill_f1()
         keys = [choice.key for choice in choices]
         kept = chosen is not None and chosen.key in keys
         self.choose(keys.index(chosen.key) if kept else min(max(row, 0), len(keys) - 1))
-        self._edit.setEnabled(bool(choices))
 
     def show_f1(self, f1: Mapping[str, float] | None) -> None:
         """By each class's name. None hides the column."""

@@ -27,10 +27,12 @@ class Places:
         self._waiting: list[Place] = []
         self._passed: list[bytes] = []
         self.current: Place | None = None
+        self._is_on = False
         self._outline = outline_band(canvas, Qgis.GeometryType.Polygon, width=3)
 
     def advance(self) -> None:
         """Leaves the current site, labelled or not, for the next."""
+        self._is_on = True
         if self.current:
             self._passed.append(self.current.outline)
         self._show(self._waiting.pop(0) if self._waiting else None)
@@ -38,7 +40,18 @@ class Places:
             self._status.show(note="Looking for the next place…")
             self._session.suggest(polygons.snapshot(), list(self._passed), self._arrive)
 
+    def come_back(self, site: "Place") -> None:
+        """To a site whose label was undone, unless the user has since turned to other work."""
+        if self._is_on and site.outline in self._passed:
+            self._session.stop_suggesting()
+            self._passed.remove(site.outline)
+            if self.current:
+                self._waiting.insert(0, self.current)
+            self._status.show(note="")
+            self._show(site)
+
     def stop(self) -> None:
+        self._is_on = False
         self._session.stop_suggesting()
         self._waiting = []
         self._show(None)

@@ -1,0 +1,1 @@
+"""Keeping what the panel draws on disk."""

@@ -1,0 +1,186 @@
+"""A layer whose every edit goes to its file at once, and can still be undone.
+
+QGIS forgets a layer's history when it saves the layer. So each saved edit is put back on the undo
+stack, as a step that writes to the file itself. The layer then counts as unmodified.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
+
+from qsvm_qgis.layers import styles
+from qsvm_qgis.layers.traininglayer import UndoStep
+
+_MOST_STEPS = 200  # each save puts them all back, which takes a few milliseconds
+
+Features = dict[int, QgsFeature]  # by their ids in the file
+
+
+@dataclass(frozen=True)
+class _Edit:
+    """The features that it touched, and what to do and to undo beside them."""
+
+    title: str
+    before: Features
+    after: Features
+    effects: list[tuple[Callable[[], None], Callable[[], None]]]
+
+
+class _SavedStep(UndoStep):
+    edit: _Edit
+
+
+class Autosave(QObject):
+    saved = pyqtSignal()
+    failed = pyqtSignal(str)
+
+    def __init__(self, layer: QgsVectorLayer) -> None:
+        super().__init__()
+        self._layer, self._stack = layer, layer.undoStack()
+        self._is_replaying = False  # whether steps pass without touching the file
+        self._has_new_style = False
+        # Later, because whatever made the edit may not have finished.
+        self._timer = QTimer(self, singleShot=True, timeout=self.save)
+        self._links = [
+            layer.layerModified.connect(self._timer.start),
+            layer.editCommandEnded.connect(self._timer.start),
+            layer.rendererChanged.connect(self._note_style),
+            layer.beforeRollBack.connect(self._begin_rollback),
+            layer.afterRollBack.connect(self._end_rollback),
+        ]
+
+    def save(self) -> None:
+        layer = self._layer
+        if layer.isEditCommandActive():
+            return
+        if layer.isModified() and not self._commit():
+            self.failed.emit(" ".join(line.strip() for line in layer.commitErrors()[:3]))
+            return
+        self._timer.stop()
+        if self._has_new_style:
+            self._has_new_style = False
+            try:
+                styles.save_style(layer)
+            except Exception as error:
+                self.failed.emit(str(error))
+        self.saved.emit()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The layer is out of editing meanwhile, and then has its history back."""
+        was_editable, history = self._layer.isEditable(), self._history()
+        if was_editable:
+            self._layer.commitChanges()
+        try:
+            yield
+        finally:
+            if was_editable and self._layer.startEditing():
+                self._restore(history)
+
+    def close(self) -> None:
+        self.save()
+        self._timer.stop()
+        for link in self._links:
+            QObject.disconnect(link)
+        if self._history():  # without this object, discarding edits would undo those steps too
+            self._stack.clear()
+
+    def _commit(self) -> bool:
+        layer, buffer, history = self._layer, self._layer.editBuffer(), self._history()
+        commands = [self._stack.command(at) for at in range(len(history), self._stack.index())]
+        if not commands:  # saved steps were undone or redone, and the file has that already
+            self._stack.setClean()
+            return True
+        effects = [step.actions for command in commands for step in _steps_in(command)]
+        title = commands[-1].text()
+        changed = [*buffer.changedGeometries(), *buffer.changedAttributeValues()]
+        ids = [*buffer.deletedFeatureIds(), *changed]
+        before = self._stored(ids)
+        link = layer.committedFeaturesAdded.connect(
+            lambda _, features: ids.extend(feature.id() for feature in features)
+        )
+        is_saved = bool(layer.commitChanges(stopEditing=False))
+        QObject.disconnect(link)
+        if is_saved:
+            self._restore([*history, _Edit(title, before, self._stored(ids), effects)])
+        return is_saved
+
+    def _history(self) -> list[_Edit]:
+        """The saved edits that have not been undone."""
+        commands = map(self._stack.command, range(self._stack.index()))
+        return [command.edit for command in commands if isinstance(command, _SavedStep)]
+
+    def _restore(self, history: list[_Edit]) -> None:
+        self._is_replaying = True
+        for edit in history[-_MOST_STEPS:]:
+            self._stack.blockSignals(edit is not history[-1])
+            step = _SavedStep(partial(self._redo, edit), partial(self._undo, edit))
+            step.edit = edit
+            step.setText(edit.title)
+            self._stack.push(step)
+        self._stack.setClean()
+        self._is_replaying = False
+
+    def _redo(self, edit: _Edit) -> None:
+        if not self._is_replaying:
+            self._write(edit.before, edit.after)
+            for redo, _ in edit.effects:
+                redo()
+
+    def _undo(self, edit: _Edit) -> None:
+        if not self._is_replaying:
+            self._write(edit.after, edit.before)
+            for _, undo in reversed(edit.effects):
+                undo()
+
+    def _stored(self, ids: list[int]) -> Features:
+        request = QgsFeatureRequest().setFilterFids([fid for fid in ids if fid >= 0])
+        return {found.id(): found for found in self._layer.dataProvider().getFeatures(request)}
+
+    def _write(self, old: Features, new: Features) -> None:
+        """A feature that comes back has its id again, which is a field of a GeoPackage."""
+        layer, provider = self._layer, self._layer.dataProvider()
+        fields, gone = provider.fields(), [fid for fid in old if fid not in new]
+        added, values, shapes = [], {}, {}
+        for fid, kept in new.items():
+            feature = QgsFeature(fields)
+            feature.setGeometry(kept.geometry())
+            for name in set(fields.names()) & set(kept.fields().names()):
+                feature[name] = kept[name]
+            if fid in old:
+                values[fid], shapes[fid] = dict(enumerate(feature.attributes())), kept.geometry()
+            else:
+                added.append(feature)
+        is_written = (
+            (not added or provider.addFeatures(added)[0])
+            and (not values or provider.changeFeatures(values, shapes))
+            and (not gone or provider.deleteFeatures(gone))
+        )
+        if not is_written:
+            self.failed.emit(" ".join(provider.errors()[-1:]))
+        layer.deselect(gone)
+        layer.updateExtents()
+        layer.dataChanged.emit()
+        layer.triggerRepaint()
+
+    def _note_style(self) -> None:
+        self._has_new_style = True
+        self._timer.start()
+
+    def _begin_rollback(self) -> None:
+        """QGIS discards edits by undoing the whole stack, but saved edits have to stay."""
+        self._is_replaying = True
+
+    def _end_rollback(self) -> None:
+        self._stack.clear()
+        self._is_replaying = False
+
+
+def _steps_in(command: Any) -> list[UndoStep]:
+    children = map(command.child, range(command.childCount()))
+    return [child for child in children if isinstance(child, UndoStep)]

@@ -1,0 +1,113 @@
+"""The panel's own layers are on disk after every edit, and Undo reaches the file too."""
+
+import gc
+import shutil
+
+import pytest
+from qgis.core import QgsGeometry, QgsProject, QgsVectorLayer
+
+from qsvm_qgis.jobs.live.polygonfile import create_polygon_file
+from qsvm_qgis.layers.traininglayer import MADE_HERE, Sample, TrainingLayer
+from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
+from tests.helpers.files import box, read_features
+
+
+def square(column, width=3):
+    return QgsGeometry.fromWkt(box(column, 0, width, 3))
+
+
+@pytest.fixture
+def project(qgis_app):
+    yield (made := QgsProject.instance())
+    made.clear()
+
+
+@pytest.fixture
+def keeper(project):
+    yield (made := Keeper(project))
+    made.close()
+
+
+def open_layer(project, path):
+    layer = QgsVectorLayer(f"{path}|layername=training", "drawn")
+    layer.setCustomProperty(MADE_HERE, True)
+    return TrainingLayer(project.addMapLayer(layer), "class")
+
+
+@pytest.fixture
+def polygons(project, keeper, tmp_path):
+    create_polygon_file(path := tmp_path / "a_training.gpkg", "", ["class"], False)
+    return open_layer(project, path)
+
+
+def on_disk(polygons):
+    saved = QgsVectorLayer(polygons.layer.source()).getFeatures()
+    return {one.id(): (one["class"], one.geometry().area()) for one in saved}
+
+
+def test_each_edit_is_saved_and_all_can_be_undone_and_redone(keeper, polygons):
+    polygons.adopt(["crop", "water"])
+    crop, water = polygons.classes().choices
+    states, stack = [({}, 2)], polygons.layer.undoStack()
+    for edit in (
+        lambda: polygons.add([Sample(square(0, 9), "crop")]),
+        lambda: polygons.add([Sample(square(20), "water", "crop")]),  # it adds a field
+        lambda: polygons.erase(square(3)),
+        lambda: polygons.relabel([1], water),
+        lambda: polygons.change(crop, water),
+        lambda: polygons.erase(square(0, 30)),
+    ):
+        edit()
+        keeper.save()
+        assert not polygons.layer.isModified() and on_disk(polygons) != states[-1][0]
+        states.append((on_disk(polygons), len(polygons.classes().choices)))
+    gc.collect()
+    for move, expected in ((stack.undo, states[-2::-1]), (stack.redo, states[1:])):
+        for state in expected:
+            move()
+            keeper.save()
+            assert (on_disk(polygons), len(polygons.classes().choices)) == state
+            assert not polygons.layer.isModified()
+
+
+def test_discarding_edits_takes_none_of_the_saved_ones(keeper, polygons):
+    polygons.add([Sample(square(0), "crop")])
+    keeper.save()
+    polygons.add([Sample(square(5), "water")])
+    polygons.layer.rollBack()
+    assert [label for label, _ in on_disk(polygons).values()] == ["crop"]
+
+
+def test_a_save_that_fails_is_told_and_the_edit_stays(keeper, polygons):
+    failures = []
+    keeper.failed.connect(failures.append)
+    polygons.add([Sample(square(0), "crop")])
+    keeper.save()
+    polygons.layer.addFeature(polygons.layer.getFeature(1))  # the file refuses its id
+    keeper.save()
+    assert failures[0].startswith("drawn is not saved") and polygons.layer.isModified()
+    polygons.layer.undoStack().undo()
+    polygons.add([Sample(square(5), "water")])
+    keeper.save()
+    assert len(on_disk(polygons)) == 2 and len(failures) == 1
+
+
+def test_a_file_of_the_users_is_not_saved_though_it_has_the_panels_style(
+    project, keeper, polygons, tmp_path
+):
+    own = open_layer(project, shutil.copy(tmp_path / "a_training.gpkg", tmp_path / "mine.gpkg"))
+    own.add([Sample(square(0), "crop")])
+    project.write(str(tmp_path / "a.qgs"))
+    assert own.layer.isModified() and on_disk(own) == {}
+
+
+def test_a_saved_project_takes_its_layers_from_the_profile_and_replaces_no_file(
+    project, keeper, tmp_path
+):
+    create_polygon_file(path := folder_for(project) / "b_training.gpkg", "", ["class"], False)
+    (taken := tmp_path / "b_training.gpkg").write_text("another job's")
+    open_layer(project, path).add([Sample(square(0), "crop")])
+    project.write(str(tmp_path / "b.qgs"))
+    assert "./b_training_2.gpkg|" in (tmp_path / "b.qgs").read_text()
+    assert len(read_features(tmp_path / "b_training_2.gpkg")) == 1
+    assert taken.read_text() == "another job's"
