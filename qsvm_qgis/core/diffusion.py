@@ -1,22 +1,23 @@
 """Edge-aware averaging of image planes: pixels mix as far as their spectra are alike.
 
-It is an edge-avoiding à-trous filter (Dammertz et al. 2010): each pixel mixes with those 1, 2, 4…
-pixels away along its row and column. Every step is arithmetic on single pixels within a fixed
+It is an edge-avoiding à-trous filter (Dammertz et al. 2010): each pixel mixes with those at a
+few distances along its row and column. Every step is arithmetic on single pixels within a fixed
 reach, so a pixel's result is the same, bit for bit, in any window that holds its halo.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 # Principal components past this many, or past this share of the variance, hold mostly noise.
 _GUIDE_AXES, _GUIDE_VARIANCE = 8, 0.99
-_USUAL_REACH = 4  # the usual step is taken over 9 × 9 pixels, of which a line is a small part
+EDGE_REACH = 5  # the usual step is taken over 9 × 9 pixels, of which a line is a small part
 # Steps under a thousandth of a standard deviation are rounding. It also keeps logarithms finite.
 _LEAST_STEP = 1e-6
 # A little over the mean step between two samples taken at random: an edge in any surroundings.
-_CERTAIN_EDGE = 2.5
+CERTAIN_EDGE = 2.5
 _LARGEST_STEP = 1e6  # any edge is complete long before, and squares still fit a float32
 
 
@@ -31,16 +32,40 @@ def guide_axes(points: np.ndarray) -> np.ndarray:
     return np.asarray(axes[: min(needed, _GUIDE_AXES)] / np.sqrt(varying))
 
 
+class Edges(NamedTuple):
+    """A *step* is the squared distance of two pixels in the guide, where all covers span about 1.
+
+    joined, steps: (2, pixels), for the next pixel to the right and the next one down: whether both
+        have data, and their step
+    over_usual: (pixels,), one over the usual step between neighbours there, which is noise
+    """
+
+    joined: np.ndarray
+    steps: np.ndarray
+    over_usual: np.ndarray
+
+    @classmethod
+    def of(cls, guide: np.ndarray, valid: np.ndarray) -> "Edges":
+        """They depend on the guide (axes, rows, columns) within `EDGE_REACH`."""
+        joined = np.zeros((2, *valid.shape), bool)
+        np.logical_and(valid[:, 1:], valid[:, :-1], out=joined[0, :, :-1])
+        np.logical_and(valid[1:], valid[:-1], out=joined[1, :-1])
+        steps = np.zeros((2, valid.size), np.float32)
+        for row, stride in zip(steps, (1, valid.shape[1]), strict=True):
+            row[:-stride] = _steps(guide.reshape(len(guide), -1), stride)
+        over_usual = _over_usual(steps.reshape(joined.shape), joined)
+        return cls(joined.reshape(2, -1), steps, over_usual.ravel())
+
+
 @dataclass(frozen=True)
 class Diffusion:
-    """A *step* is the squared distance of two pixels in the guide, where all covers span about 1.
+    """The filter for spectra. Model files hold these fields, so its results must not change.
 
     levels: how many distances pixels mix over
     contrast: pixels do not mix if their step is this many times the geometric mean of the usual
-        step between neighbours there, which is noise, and of 1, which is another cover
+        step there and of 1, which is another cover
     standout: nothing passes between neighbours whose step is this many times the usual one
-    dissent: for planes of votes. Between neighbours that vote wholly for different classes, a step
-        counts this many times more, which keeps a faint line that the classifier sees plainly
+    dissent: unused, and 0 in every file
     """
 
     levels: int
@@ -50,7 +75,7 @@ class Diffusion:
 
     @property
     def halo(self) -> int:
-        return int(2**self.levels + _USUAL_REACH)
+        return int(2**self.levels - 1 + EDGE_REACH)
 
     def spread(
         self, planes: np.ndarray, guide: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -59,58 +84,53 @@ class Diffusion:
 
         Pixels that are not `valid` neither give nor take, and nothing passes through them.
         """
-        flow = np.empty(valid.size, np.float32)
-        flat = planes.reshape(len(planes), -1)
-        # Votes keep their sum of 1, so the last class need not be mixed.
-        mixed = flat[:-1] if self.dissent else flat
-        # The longest shifts go first, so that the short ones even out their streaks.
-        for shift, share in reversed([*self._shares(flat, guide, valid)]):
-            check()
-            moved = flow[:-shift]
-            for plane in mixed:
-                np.subtract(plane[shift:], plane[:-shift], out=moved)
-                moved *= share
-                plane[:-shift] += moved
-                plane[shift:] -= moved
-        if self.dissent:
-            np.subtract(1, sum(mixed[1:], mixed[0]), out=flat[-1])
+        mix(planes.reshape(len(planes), -1), [*self._shares(guide, valid)], check)
 
-    def _shares(
-        self, planes: np.ndarray, guide: np.ndarray, valid: np.ndarray
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """A shift in the flattened image, and the share of each pair's difference that flows."""
-        size, strides = valid.size, (1, valid.shape[1])
-        guide = guide.reshape(len(guide), size)
-        # Rows of these are for the next pixel to the right, and the next one down.
-        joined = np.zeros((2, *valid.shape), bool)
-        np.logical_and(valid[:, 1:], valid[:, :-1], out=joined[0, :, :-1])
-        np.logical_and(valid[1:], valid[:-1], out=joined[1, :-1])
-        nearest = np.zeros((2, size), np.float32)
-        for steps, stride in zip(nearest, strides, strict=True):
-            steps[:-stride] = _steps(guide, stride)
-        over_usual = _over_usual(nearest.reshape(joined.shape), joined).ravel()
+    def _shares(self, guide: np.ndarray, valid: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        joined, nearest, over_usual = Edges.of(guide, valid)
+        guide = guide.reshape(len(guide), -1)
         strain = nearest * (over_usual * (1 / self.standout))
-        for row, stride in zip(strain, strides, strict=True) if self.dissent else ():
-            # Two whole votes for different classes are a step of 2 apart.
-            row[:-stride] *= 1 + self.dissent / 4 * np.square(_steps(planes, stride))
-        np.maximum(strain, nearest * (1 / _CERTAIN_EDGE), out=strain)
-        paths = list(_fade(strain, joined.reshape(2, size)))
+        np.maximum(strain, nearest * (1 / CERTAIN_EDGE), out=strain)
+        paths = list(fade(strain, joined))
         half_scale = np.sqrt(over_usual) * (0.5 / self.contrast)
         for level in range(self.levels):
-            for axis, stride in enumerate(strides):
+            for axis, stride in enumerate((1, valid.shape[1])):
                 shift = stride << level
-                if (count := size - shift) <= 0:
+                if (count := valid.size - shift) <= 0:
                     continue
                 if level:
                     paths[axis] = paths[axis][:count] * paths[axis][shift // 2 :][:count]
                 steps = _steps(guide, shift) if level else nearest[axis, :count]
                 steps *= half_scale[:count] + half_scale[shift:]
-                weight = _fade(steps, np.float32(1))
+                weight = fade(steps, np.float32(1))
                 weight *= paths[axis][:count]
-                # A pixel and two like neighbours each end with a third of all three.
-                total = weight + weight
-                total += 1
-                yield shift, np.divide(weight, total, out=total)
+                yield shift, share_of(weight)
+
+
+def mix(
+    planes: Iterable[np.ndarray], shares: list[tuple[int, np.ndarray]], check: Callable[[], None]
+) -> None:
+    """Mixes flattened planes in place.
+
+    shares: from short to long, a shift, and the share that flows of the difference between each
+        pixel and the one that much later
+    """
+    for plane in planes:
+        check()
+        flow = np.empty_like(plane)
+        # The longest shifts go first, so that the short ones even out their streaks.
+        for shift, share in reversed(shares):
+            moved = np.subtract(plane[shift:], plane[:-shift], out=flow[:-shift])
+            moved *= share
+            plane[:-shift] += moved
+            plane[shift:] -= moved
+
+
+def share_of(weight: np.ndarray) -> np.ndarray:
+    """At a weight of 1, a pixel and its two neighbours each end with a third of all three."""
+    total = weight + weight
+    total += 1
+    return np.asarray(np.divide(weight, total, out=total))
 
 
 def square_sums(plane: np.ndarray, reach: int, stride: int = 1) -> np.ndarray:
@@ -148,7 +168,7 @@ def _over_usual(steps: np.ndarray, joined: np.ndarray) -> np.ndarray:
     return np.asarray(np.exp(np.negative(means, out=means), out=means))
 
 
-def _fade(strain: np.ndarray, top: np.ndarray | np.float32) -> np.ndarray:
+def fade(strain: np.ndarray, top: np.ndarray | np.float32) -> np.ndarray:
     """Tukey's weight (top − strain)², in place. Unlike an exponential, it reaches 0 at an edge."""
     np.subtract(top, strain, out=strain)
     np.maximum(strain, 0, out=strain)

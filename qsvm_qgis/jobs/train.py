@@ -36,7 +36,7 @@ from qsvm_qgis.jobs.judge import (
     read_check_points,
     warn_of_lost_classes,
 )
-from qsvm_qgis.jobs.map import MapOptions, MapRequest, map_raster
+from qsvm_qgis.jobs.map import MapOptions, MapRequest, checked_corrections, map_raster
 from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
@@ -120,6 +120,7 @@ def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progres
     if request.check_points:
         points = read_check_points(request.check_points, samples.scene, gathering)
     gathered = gather_classes(samples, scenes, request.settings, gathering)
+    checked_corrections(request.options, samples.scene, gathered.task.classes, gathering)
     training = train_gathered(request, gathered, paths.get("qubos"), fitting)
     if len(scenes) == 1:  # a model of several scenes has seen more than one radiometry
         model = with_landmarks(training.model, scenes[0].source, scenes[0].mask, progress)
@@ -207,6 +208,8 @@ def _delivered(
     about = {**training.model.about, "target": gathered.field, "trained_at": gathered.marks}
     if texture := training.model.texture:
         about["texture"] = texture.described
+    if gathered.scenes:
+        about["polygons"] = training.samples.polygon_count
     model, pixels = replace(training.model, about=about), None
     if request.model:
         save_model(model, paths["model"])

@@ -6,16 +6,20 @@ from itertools import product
 
 import numpy as np
 
-from qsvm_qgis.core.diffusion import Diffusion, guide_axes, square_sums
+from qsvm_qgis.core.diffusion import guide_axes, square_sums
 from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.predict.prediction import Prediction, winners
 from qsvm_qgis.core.predict.predictor import Predictor
+from qsvm_qgis.core.predict.votefilter import VoteFilter
 
 # Validation cannot choose these, since the insides of polygons always favour more. `normal` is
 # about the most that costs a fine-grained town nothing; `strong` reaches twice as far.
-STRENGTHS = {"normal": Diffusion(4, 10.0, 80.0, 12.0), "strong": Diffusion(5, 20.0, 120.0, 16.0)}
+STRENGTHS = {
+    "normal": VoteFilter((1, 4, 12), edge=16.0, distinct=0.35),
+    "strong": VoteFilter((1, 3, 9, 20), edge=20.0, distinct=1.0),
+}
 # Scores become votes by a softmax of this fixed sharpness, so that calibration moves no class.
 # A pixel on its class's margin gives that class twenty times the vote of another.
 _VOTE_SHARPNESS = 1.5
@@ -32,9 +36,9 @@ class Smoother:
     """
 
     def __init__(self, model: Model, strength: str, link: ClassLink | None = None) -> None:
-        self._diffusion, self._link = STRENGTHS[strength], link.for_smoothed() if link else None
+        self._filter, self._link = STRENGTHS[strength], link.for_smoothed() if link else None
         if model.neighbourhood:  # its spectra have done part of the reach
-            self._diffusion = replace(self._diffusion, levels=self._diffusion.levels - 1)
+            self._filter = replace(self._filter, distances=self._filter.distances[:-1])
         self._predictor = Predictor(model, scores=True)
         points, vectors = model.domain.prototypes, model.expansion.support_vectors
         if model.features.projection is None:  # or the vectors are not standardised bands
@@ -44,7 +48,7 @@ class Smoother:
     @property
     def halo(self) -> int:
         """The pixels around a window that its map depends on. Specks look one pixel farther."""
-        return self._diffusion.halo + 1
+        return self._filter.halo + 1
 
     def evidence(
         self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -86,7 +90,7 @@ class Smoother:
     ) -> tuple[np.ndarray, np.ndarray]:
         classes, familiar = self._predictor.model.expansion.side_count, evidence[-1] > 0
         votes = evidence[:classes].reshape(classes, -1)
-        self._diffusion.spread(votes, evidence[classes:-1], familiar, check)
+        self._filter.smooth(votes, evidence[classes:-1], familiar, check)
         _fill_specks(votes, familiar, valid)
         return votes, familiar.ravel()
 
