@@ -6,7 +6,10 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 
 .PHONY: demo test lint bench run package installcheck reference builtin screenshots plugin env torch
 
+# Check setup fetches the network for texture. Without it, the demo maps by spectra.
 demo: plugin
+	@$(RUN) qgis_process run qsvm:checksetup -- INSTALL=true OUTPUT_REPORT=build/setup.html \
+		>build/setup.log 2>&1 || echo "The network for texture was not fetched: see build/setup.log"
 	@$(RUN) python -m examples.demo \
 		$(if $(RASTER)$(SAMPLES)$(FIELD),--raster "$$RASTER" --samples "$$SAMPLES" --field "$$FIELD")
 

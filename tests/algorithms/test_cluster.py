@@ -14,9 +14,10 @@ import pytest
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from qsvm_qgis.core import QSVC, QSVR
-from qsvm_qgis.core.modelfile import save_model
+from qsvm_qgis.core.modelfile import load_model, save_model
 from tests.helpers.files import ROOT, box, read_raster, write_features, write_raster
 from tests.helpers.refusals import refused
+from tests.helpers.textures import write_photo, write_samples
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -69,7 +70,9 @@ def job(tmp_path):
     return scene, tmp_path / "c.qsvm", tmp_path / "r.qsvm"
 
 
-def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(run, job, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(
+    run, job, network, tmp_path, monkeypatch
+):
     scene, classifier, regressor = job
     here, there, elsewhere = tmp_path / "here.tif", tmp_path / "there.tif", tmp_path / "workers"
     elsewhere.mkdir()
@@ -79,6 +82,15 @@ def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(run, job, tmp_
             "estimateraster", INPUT=scene, MODEL=regressor, OUTPUT=there, SCHEDULER=address
         )
         assert "2 threads of the cluster" in result.log
+        np.testing.assert_array_equal(read_raster(there), read_raster(here))
+
+        photo, samples = write_photo(tmp_path / "photo.tif"), write_samples(tmp_path / "s.gpkg")
+        given = {"INPUT": photo, "SAMPLES": samples, "FIELD": "cover"}
+        model = run("trainclassifier", **given, OUTPUT=here, OUTPUT_MODEL=tmp_path / "t.qsvm")[
+            "OUTPUT_MODEL"
+        ]
+        run("classifyraster", INPUT=photo, MODEL=model, OUTPUT=there, SCHEDULER=address)
+        assert load_model(model).texture
         np.testing.assert_array_equal(read_raster(there), read_raster(here))
 
         # GDAL's in-memory files belong to one process, so no worker can see this one.

@@ -54,16 +54,16 @@ def is_sound(profile, results):
 def check_zip_and_command_line(profile, plugin_zip):
     own_packages = profile.call("python", "-m", "pip", "list")
     [found] = profile.desktop(plugin_zip, ("checksetup", REPORT))
-    expect(
-        found["MISSING"] == 5, "Install from ZIP works with no scikit-learn, Matplotlib or Ocean"
-    )
-    expect(profile.process("checksetup", **REPORT)["MISSING"] == 5, "checksetup installs nothing")
+    expect(found["MISSING"] == 9, "Install from ZIP works with no optional package")
+    expect(profile.process("checksetup", **REPORT)["MISSING"] == 9, "checksetup installs nothing")
     found = profile.process("checksetup", INSTALL="true", **REPORT)
-    expect(found["MISSING"] == 0, "checksetup INSTALL=true installs the five packages")
+    expect(found["MISSING"] == 0, "checksetup INSTALL=true installs the packages and the network")
     expect(profile.call("python", "-m", "pip", "list") == own_packages, "QGIS's own are unchanged")
     for solver in ("local", "neal"):
         results = profile.process("trainclassifier", **TRAINING, **outputs(solver), SOLVER=solver)
         expect(is_sound(profile, results), f"trainclassifier works with SOLVER={solver}")
+    results = profile.process("trainclassifier", **TRAINING, **outputs("texture"), TEXTURE="on")
+    expect(is_sound(profile, results), "trainclassifier works with TEXTURE=on")
     [found] = profile.desktop(plugin_zip, ("checksetup", REPORT))
     expect(found["MISSING"] == 0, "the packages survive an upgrade of the plugin")
 
@@ -84,7 +84,7 @@ def check_bare_profile(profile, plugin_zip):
     _, results = profile.desktop(
         plugin_zip,
         ("checksetup", {"INSTALL": True, "DASK": True, **REPORT}),
-        ("trainclassifier", {**TRAINING, **outputs("desktop")}),
+        ("trainclassifier", {**TRAINING, **outputs("desktop"), "TEXTURE": "on"}),
     )
     expect(is_sound(profile, results), "the desktop installs and trains without a restart")
 

@@ -30,6 +30,9 @@ class _Graph:
 
     def linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
         """`weight` is (outputs, inputs). Each output has its own scale."""
+        # Inputs and weights share the spread of the columns' sizes, so that both round better.
+        sizes = np.mean(weight**2, axis=0) ** 0.25
+        tokens, weight = self.add("Mul", tokens, sizes), weight / sizes
         scales = np.abs(weight).max(axis=1) / _WEIGHT_LEVELS
         levels = np.round(weight.T / scales).astype(np.int8)
         return self.add("DynamicQuantizeMatMul", tokens, levels, scales, "", bias, domain=_FUSED)

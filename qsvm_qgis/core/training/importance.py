@@ -60,7 +60,13 @@ def permutation_importance(
     folds: Sequence[Fold], seed: int, progress: Progress
 ) -> list[Importance]:
     """Each fold's model predicts its own held-out samples, with a set's values from others."""
-    if not folds or not (ways := band_sets(folds[0].model.bands)):
+    if not folds:
+        return []
+    model = folds[0].model
+    ways = band_sets(model.bands)
+    if model.texture and BY_BAND in ways:
+        ways[BY_BAND]["texture"] = list(range(len(model.bands), model.sizes.features))
+    if not ways:
         return []
     task, random = folds[0].prepared.task, np.random.default_rng(seed)
     every = [indices for sets in ways.values() for indices in sets.values()]

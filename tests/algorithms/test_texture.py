@@ -1,0 +1,118 @@
+"""Texture, from the real pretrained network."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from qsvm_qgis.core.modelfile import load_model
+from qsvm_qgis.core.texture import weights
+from tests.helpers import textures
+from tests.helpers.files import EPSG, NORTH, WEST, read_features, read_raster
+from tests.helpers.refusals import refused
+from tests.helpers.textures import METRES, TRUTH, picture, write_photo
+
+
+@pytest.fixture(scope="module")
+def given(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photo")
+    samples = textures.write_samples(folder / "samples.gpkg")
+    return {"INPUT": write_photo(folder / "photo.tif"), "SAMPLES": samples}
+
+
+def accuracy(path):
+    return np.mean(read_raster(path) == TRUTH)
+
+
+def test_texture_tells_apart_what_colour_cannot(network, study, given):
+    study.train(**given, TEXTURE="off")
+    assert accuracy(study.map) < 0.7 and not load_model(study.model).texture
+    report = study.folder / "report.html"
+    outcome = study.train(**given, OUTPUT_REPORT=report)
+    assert accuracy(study.map) > 0.93 and outcome["QUBOS"] > 0
+    assert weights.NAME in outcome.log and weights.NAME in report.read_text(encoding="utf-8")
+
+    table = study.folder / "spectra.gpkg"
+    study.extract(**given, OUTPUT=table)
+    with refused("trained with TEXTURE"):
+        study.run("predictfeatures", INPUT=table, MODEL=study.model, OUTPUT="TEMPORARY_OUTPUT")
+    with refused("TEXTURE=on needs each pixel's surroundings"):
+        study.train(INPUT=None, SAMPLES=table, OUTPUT=None, TEXTURE="on")
+
+
+def test_a_map_depends_on_neither_blocks_threads_nor_extent(network, study, given, qgis_process):
+    confidence = study.folder / "confidence.tif"
+    study.train(**given, OUTPUT_CONFIDENCE=confidence)
+    whole = read_raster(study.map), read_raster(confidence)
+    blocks = ["TILED=YES", "BLOCKXSIZE=32", "BLOCKYSIZE=32"]
+    west, east, north, south = WEST + 50, WEST + 180, NORTH - 15, NORTH - 70
+    qgis_process(
+        "classifyraster",
+        {"QSVM_THREADS": "1", "QSVM_NETWORK": str(network)},
+        INPUT=write_photo(study.folder / "tiled.tif", options=blocks),
+        MODEL=study.model,
+        EXTENT=f"{west},{east},{south},{north} [EPSG:{EPSG}]",
+        OUTPUT=study.map,
+        OUTPUT_CONFIDENCE=confidence,
+    )
+    assert_array_equal(read_raster(study.map), whole[0][30:140, 100:360])
+    assert_array_equal(read_raster(confidence), whole[1][30:140, 100:360])
+
+
+def test_nodata_does_not_bleed_into_its_neighbours(network, study, given):
+    study.train(**given)
+    rows, columns = np.indices(TRUTH.shape)
+    gap, maps = columns + rows // 2 > 390, []
+    for fill in (0, 255):
+        values = np.where(gap, fill, picture()).astype(np.uint8)
+        maps.append(study.apply(INPUT=write_photo(study.folder / "cut.tif", values, nodata=fill)))
+    assert_array_equal(*maps)
+    rim = ~gap & (columns + rows // 2 > 380) & (rows < 80)  # all of it inside one field
+    assert (maps[0][gap] == 255).all() and np.mean(maps[0][rim] == TRUTH[rim]) > 0.98
+
+
+def test_a_scene_of_other_pixels_is_seen_at_the_scale_of_training(network, study, given):
+    study.train(**given)
+    doubled = picture().repeat(2, axis=1).repeat(2, axis=2)
+    codes = study.apply(INPUT=write_photo(study.folder / "fine.tif", doubled, METRES / 2))
+    assert np.mean(codes[::2, ::2] == TRUTH) > 0.93
+    with refused("learnt texture from pixels of 0.5 m, and this scene's are 10 m"):
+        study.apply(INPUT=write_photo(study.folder / "coarse.tif", metres=10.0))
+
+
+def test_auto_leaves_coarse_pixels_to_their_spectra(network, study):
+    study.train()
+    assert not load_model(study.model).texture
+    study.train(TEXTURE="on")
+    assert load_model(study.model).texture
+
+
+def test_suggestions_come_from_a_map_with_texture(network, study, given):
+    sites = study.folder / "sites.gpkg"
+    outcome = study.run("suggestsamples", **given, FIELD="cover", COUNT=4, OUTPUT=sites)
+    assert weights.NAME in outcome.log and len(read_features(sites)) == 4
+
+
+def test_without_the_network_auto_says_so_and_the_rest_stop(network, study, given, monkeypatch):
+    study.train(**given, OUTPUT=None)
+    monkeypatch.setenv("QSVM_NETWORK", str(study.folder))
+    with refused(f"network {weights.NAME}, which is not installed"):
+        study.apply(INPUT=given["INPUT"])
+    with refused("Check setup"):
+        study.train(**given, TEXTURE="on")
+    assert f"({weights.NAME}) is not installed" in study.train(**given).log
+    assert not load_model(study.model).texture
+
+
+def test_check_setup_takes_the_makers_file_from_a_folder_and_no_other(
+    network, run, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("QSVM_NETWORK", str(tmp_path / "installed"))
+    asked = {"OCEAN": False, "OUTPUT_REPORT": tmp_path / "setup.html"}
+    assert run("checksetup", **asked)["MISSING"] == 1
+    with refused("holds no model.safetensors"):
+        run("checksetup", **asked, INSTALL=True, NETWORK_FOLDER=tmp_path)
+    (tmp_path / weights.FILE).write_bytes(b"another network")
+    with refused("its hash differs"):
+        run("checksetup", **asked, INSTALL=True, NETWORK_FOLDER=tmp_path)
+    assert not list((tmp_path / "installed").iterdir())
+    assert run("checksetup", **asked, INSTALL=True, NETWORK_FOLDER=network)["MISSING"] == 0
