@@ -4,6 +4,7 @@ The whole kernel is that of `classical`. Samples are patches of 3 × 3 pixels, a
 are those of the scene's truth that lie more than two pixels from any patch.
 """
 
+import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,6 +19,11 @@ from benchmarks.measure import table
 from qsvm_qgis.core import QSVC
 
 GROUND_BANDS = [1, 2, 3, 4, 5, 6, 7, 8, 11, 12]  # of Sentinel-2's 13, as training picks them
+SERIES = "slovenia/ndvi_series_unmasked.tif"
+TABLES = {  # the file, its column of labels, and the place of its first band
+    "AlphaEarth": ("alphaearth/points.csv", "class", 4),
+    "Mato Grosso": ("mato_grosso/series.csv", "label", 4),
+}
 SEEDS, MOST_TESTED = range(5), 20_000
 
 
@@ -39,11 +45,12 @@ def main() -> None:
         "In mean F1",
     ]
     table(header, (_row(*case) for case in _cases()))
+    table(header, (_row(*case) for case in _wide_cases()))
 
 
 def scene_split(name: str, patches: int, seed: int = 0, bands: int = 0, classes: int = 99) -> Split:
     """`patches` for each of the commonest `classes`; `bands` bins a hyperspectral scene."""
-    scene = KnownScene.of(SCENES[name])
+    scene = KnownScene.of(SERIES if name == "Slovenia's NDVI" else SCENES[name])
     values = scene.values[GROUND_BANDS] if name == "Slovenia" else scene.values
     if bands:
         values = np.array([part.mean(axis=0) for part in np.array_split(values, bands)])
@@ -63,6 +70,19 @@ def statlog_split(columns: slice) -> Split:
     return Split(spectra[:, columns], labels, None, test_spectra[:, columns], test_labels)
 
 
+def table_split(name: str, seed: int = 0) -> Split:
+    """Half of a table's places train, and the other half test."""
+    path, label, first_band = TABLES[name]
+    with data.path(path).open() as file:
+        header, *lines = csv.reader(file)
+    rows = np.array(lines)
+    spectra, labels = rows[:, first_band:].astype(np.float32), rows[:, header.index(label)]
+    where = rows[:, [header.index("longitude"), header.index("latitude")]]
+    places = np.unique(where, axis=0, return_inverse=True)[1].ravel()
+    seen = np.random.default_rng(seed).permutation(places.max() + 1)[places] % 2 == 0
+    return Split(spectra[seen], labels[seen], places[seen], spectra[~seen], labels[~seen])
+
+
 def _cases() -> Iterator[tuple[str, list[Split]]]:
     for name in SCENES:
         bands = 10 if name in ("Indian Pines", "Potsdam") else 0
@@ -71,7 +91,18 @@ def _cases() -> Iterator[tuple[str, list[Split]]]:
             yield label, [scene_split(name, patches, seed, bands) for seed in SEEDS]
     yield "Statlog's centre pixel", [statlog_split(slice(16, 20))]
     yield "Statlog's middle row", [statlog_split(slice(12, 24))]
+
+
+def _wide_cases() -> Iterator[tuple[str, list[Split]]]:
+    """The constants were chosen on the cases down to AlphaEarth, and not on those after it."""
     yield "Statlog", [statlog_split(slice(None))]
+    for name in ("Indian Pines", "AlphaEarth", "Potsdam", "Slovenia's NDVI", "Mato Grosso"):
+        if name in TABLES:
+            yield name, [table_split(name, seed) for seed in SEEDS]
+            continue
+        for patches in (5, 30):
+            splits = [scene_split(name, patches, seed) for seed in SEEDS]
+            yield f"{name}, {patches} patches a class", splits
 
 
 def _row(name: str, splits: list[Split]) -> list[str]:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import data
-from benchmarks.compact import Split, scene_split, statlog_split
+from benchmarks.compact import Split, scene_split, statlog_split, table_split
 from benchmarks.measure import WORK, command, seconds, table
 from qsvm_qgis.core import QSVC, QSVR
 
@@ -54,6 +54,10 @@ def _cases() -> Iterator[tuple[str, Split]]:
     yield "Statlog's middle row", statlog_split(slice(12, 24))
     yield "Statlog", statlog_split(slice(None))
     yield "Indian Pines", scene_split("Indian Pines", patches=5)
+    yield "Potsdam", scene_split("Potsdam", patches=30)
+    yield "Mato Grosso", table_split("Mato Grosso")
+    yield "Slovenia's NDVI", scene_split("Slovenia's NDVI", patches=30)
+    yield "AlphaEarth", table_split("AlphaEarth")
     spectra, chlorophyll = data.seabam()
     yield "SeaBAM, regression", Split(spectra, np.log(chlorophyll), None, spectra, chlorophyll)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -68,12 +69,16 @@ class _Estimator(BaseEstimator):
             for place, name in enumerate(names)
         )
 
-    def _spectra(self, X: Any) -> np.ndarray:
+    def _spectra(self, X: Any, finite: bool = False) -> np.ndarray:
+        """`_predict` refuses values that are not finite, so most callers need not ask for it."""
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, reset=False, dtype=_FLOATS))
+        spectra = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=finite)
+        return np.asarray(spectra)
 
     def _predict(self, spectra: np.ndarray, familiar: bool = False, **wanted: bool) -> Prediction:
-        return Predictor(self.model_, familiar=familiar, **wanted).predict_rows(spectra, Progress())
+        vet = partial(assert_all_finite, estimator_name=type(self).__name__, input_name="X")
+        predictor = Predictor(self.model_, familiar=familiar, vet=vet, **wanted)
+        return predictor.predict_rows(spectra, Progress())
 
     def in_domain(self, X: Any) -> np.ndarray:
         """Whether each row is like the training data."""
@@ -139,7 +144,7 @@ class QSVC(ClassifierMixin, _Estimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each class's worst margin against another; for two classes, the second one's."""
-        spectra = self._spectra(X)
+        spectra = self._spectra(X, finite=True)
         scores = self.model_.scores(spectra)
         return scores[1] if len(scores) == 2 else scores.T
 

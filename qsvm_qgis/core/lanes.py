@@ -5,8 +5,10 @@ pixels wide, with spare pixels on each side.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from qsvm_qgis.core.threads import single_threaded_blas
 
@@ -15,30 +17,38 @@ GUARD = 8  # the spare pixels: as many as OpenBLAS for AVX2 rounds differently
 _CACHED_LANES = 64
 
 
-def by_lanes(
-    product: Callable[[np.ndarray], np.ndarray],
-    values: np.ndarray,
-    rows: int,
-    at_once: int,
-    lane: int = LANE,
-) -> np.ndarray:
-    """(rows, n or more), in whole lanes, from values (depth, n).
+class Lanes:
+    """Room for `values` (depth, count). They lie in `padded`, among zeros that fill the lanes."""
 
-    `product` turns up to `at_once` lanes (lanes, depth, width) into (lanes, rows or more, width).
-    """
-    depth, count = values.shape
-    width = max(count + -count % lane, lane)
-    padded = np.empty((depth, width + 2 * GUARD), values.dtype)
-    padded[:, :GUARD] = padded[:, GUARD + count :] = 0
-    padded[:, GUARD : GUARD + count] = values
-    steps = (lane * padded.itemsize, *padded.strides)
-    lanes = np.ndarray((width // lane, depth, lane + 2 * GUARD), values.dtype, padded, 0, steps)
-    result = np.empty((rows, width), values.dtype)
-    wanted = result.reshape(rows, -1, lane).transpose(1, 0, 2)
-    for start in range(0, len(lanes), at_once):
-        span = slice(start, start + at_once)
-        wanted[span] = product(lanes[span])[:, :rows, GUARD:-GUARD]
-    return result
+    def __init__(self, depth: int, count: int, dtype: DTypeLike, lane: int = LANE) -> None:
+        self._lane, self._width = lane, max(count + -count % lane, lane)
+        self.padded = np.empty((depth, self._width + 2 * GUARD), dtype)
+        self.padded[:, :GUARD] = self.padded[:, GUARD + count :] = 0
+        self.values = self.padded[:, GUARD : GUARD + count]
+
+    @classmethod
+    def of(cls, values: np.ndarray, dtype: DTypeLike, lane: int = LANE) -> "Lanes":
+        lanes = cls(len(values), values.shape[1], dtype, lane)
+        lanes.values[:] = values
+        return lanes
+
+    def through(
+        self, product: Callable[[np.ndarray], np.ndarray], rows: int, at_once: int
+    ) -> np.ndarray:
+        """(rows, count or more), in whole lanes.
+
+        `product` turns up to `at_once` lanes (any, depth, width) into (any, rows or more, width).
+        """
+        lane, padded = self._lane, self.padded
+        shape = (self._width // lane, len(padded), lane + 2 * GUARD)
+        steps = (lane * padded.itemsize, *padded.strides)
+        lanes = np.ndarray(shape, padded.dtype, padded, 0, steps)
+        result = np.empty((rows, self._width), padded.dtype)
+        wanted = result.reshape(rows, -1, lane).transpose(1, 0, 2)
+        for start in range(0, len(lanes), at_once):
+            span = slice(start, start + at_once)
+            wanted[span] = product(lanes[span])[:, :rows, GUARD:-GUARD]
+        return result
 
 
 def combined(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -49,6 +59,7 @@ def combined(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, flat.shape[1], step):
             part = flat[:, start : start + step]
-            whole = by_lanes(lambda lanes: weights @ lanes, part, len(weights), _CACHED_LANES)
+            lanes = Lanes.of(part, values.dtype)
+            whole = lanes.through(partial(np.matmul, weights), len(weights), _CACHED_LANES)
             sums[:, start : start + step] = whole[:, : part.shape[1]]
     return sums.reshape(len(weights), *values.shape[1:])

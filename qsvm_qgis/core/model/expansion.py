@@ -16,6 +16,7 @@ from qsvm_qgis.core.stored import Sizes, require
 
 # Values in one step of the float64 sums: 16 MB, whatever the number of points.
 _REFERENCE_CELLS = 2_000_000
+_OFF_AXES = 1e-8  # in standard deviations: float64's rounding, with room to spare
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,19 @@ class CompactExpansion(_Expansion):
     """Its `support_vectors` are a few centres, each of which weighs in every pair.
 
     weights: (pairs, centres)
+    axes: (any, features), orthonormal, in whose span the centres lie. They change no decision,
+        but a point's distances from the centres then follow from its length and a few products
     """
+
+    axes: np.ndarray | None = None
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         require(self.size and self.weights.shape == (len(self.biases), self.size), "weights")
+        if self.axes is not None:
+            centres, axes = self.support_vectors, self.axes
+            require(axes.shape[1:] == (sizes.features,) and len(axes) <= sizes.features, "axes")
+            require(np.allclose(centres @ axes.T @ axes, centres, 0, _OFF_AXES), "axes")
 
     def combine(self, kernel_values: np.ndarray) -> np.ndarray:
         return np.asarray(self.weights @ kernel_values)

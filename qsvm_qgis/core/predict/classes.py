@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qsvm_qgis.core.lanes import combined
+from qsvm_qgis.core.lanes import Lanes, combined
 from qsvm_qgis.core.model.expansion import side_scores
 from qsvm_qgis.core.model.features import projected
 from qsvm_qgis.core.model.model import Classifier
@@ -15,26 +15,36 @@ from qsvm_qgis.core.predict.prediction import Prediction, winners
 _TOLERANCE = 2e-3  # of a sharpened score, which moves a probability by a thousandth at most
 _ERROR_FACTOR = 4.0  # a scene's worst rounding error, over the worst at a few hundred probes
 _LEAST_ERROR = 1e-6  # of standardising in float32, which the probes do not go through
-_MEAN_ERROR = 1e-6  # in standard deviations: what rounding a band's mean to float32 may cost
+_MEAN_ERROR = 3e-5  # in standard deviations: what rounding a band's mean to float32 may cost
 
 
 class ClassPredictor:
     """Works in float32, and settles the closest calls in float64: a label is the model's own."""
 
-    def __init__(self, model: Classifier, probabilities: bool, scores: bool) -> None:
-        self._model, self._link = model, model.link
+    def __init__(
+        self,
+        model: Classifier,
+        probabilities: bool,
+        scores: bool,
+        vet: Callable[[np.ndarray], None] | None,
+    ) -> None:
+        self._model, self._link, self._vet = model, model.link, vet
         self._wanted = probabilities, scores
-        tolerance = _TOLERANCE / max(self._link.sharpness, 1)
-        outposts = projected(model.domain.prototypes, model.features.projection)
-        self.kernel_sum, error = summed_within(model.expansion, outposts, tolerance)
+        features, tolerance = model.features, _TOLERANCE / max(self._link.sharpness, 1)
+        short_mean = features.mean.astype(np.float32)
+        drift = (features.mean - short_mean) * features.gain
+        if is_coarse := np.abs(drift).max() > _MEAN_ERROR:
+            drift[:] = 0
+        outposts, drift = (
+            projected(points, features.projection) for points in (model.domain.prototypes, drift)
+        )
+        self.kernel_sum, error = summed_within(model.expansion, outposts, tolerance, drift)
         self._margin = _ERROR_FACTOR * (error + _LEAST_ERROR)
         self._familiarity = Familiarity(model.domain)
         self._sides = model.expansion.side_count
-        mean, gain = model.features.mean[:, None], model.features.gain[:, None]
-        self._gain = gain.astype(self.kernel_sum.dtype)
-        self._short_mean = mean.astype(self.kernel_sum.dtype)
-        if np.abs((self._short_mean - mean) * gain).max() > _MEAN_ERROR:
-            self._short_mean = mean
+        self._gain = features.gain.astype(self.kernel_sum.dtype)[:, None]
+        is_exact = is_coarse or self.kernel_sum.dtype == np.float64
+        self._short_mean = (features.mean if is_exact else short_mean)[:, None]
 
     def blank(self, count: int, familiar: np.ndarray) -> Prediction:
         shapes = [(self._sides, count if wanted else 0) for wanted in self._wanted]
@@ -51,11 +61,11 @@ class ClassPredictor:
             span = slice(start, start + chunk)
             part = out[span]
             points, count = self._lifted(values[:, span]), len(part.value)
-            scores = side_scores(self.kernel_sum.decide(self._projected(points)), self._sides)
+            scores = side_scores(self.kernel_sum.decide_lanes(self._projected(points)), self._sides)
             close[span][self._label(scores[:, :count], part.value)] = True
             self._keep(scores, part, slice(None), count)
             if part.familiar.size:
-                borderline[span][self._familiarity.mark(points, part.familiar)] = True
+                borderline[span][self._familiarity.mark(points.values, part.familiar)] = True
         # The few pixels that need float64 are gathered, since a call costs more than they do.
         model = self._model
         for indices in _in_chunks(close, chunk):
@@ -64,29 +74,30 @@ class ClassPredictor:
             out.value[indices] = scores.argmax(axis=0)
             self._keep(scores, out, indices, len(indices))
         for indices in _in_chunks(borderline, chunk):
-            points = model.features.points(values[:, indices].T)
-            out.familiar[indices] = model.domain.contains(points)
+            exact = model.features.points(values[:, indices].T)
+            out.familiar[indices] = model.domain.contains(exact)
 
-    def _lifted(self, values: np.ndarray) -> np.ndarray:
+    def _lifted(self, values: np.ndarray) -> Lanes:
         """`kernels.lifted` of the standardised values, without copies."""
-        # A spare column, since NumPy would add up a lone one in another order.
-        points = np.empty((len(values) + 2, values.shape[1] + 1), self.kernel_sum.dtype)
-        features = points[:-2]
-        features[:, -1] = 0
+        points = Lanes(len(values) + 2, values.shape[1], self._gain.dtype, self.kernel_sum.lane)
         short = np.can_cast(values.dtype, np.float32)
         mean = self._short_mean if short else self._model.features.mean[:, None]
-        np.subtract(values, mean, out=features[:, :-1])
+        np.subtract(values, mean, out=points.values[:-2])
+        features = points.padded[:-2]
         features *= self._gain
-        np.einsum("dn,dn->n", features, features, out=points[-2])
-        points[-1] = 1
-        return points[:, :-1]
+        np.einsum("dn,dn->n", features, features, out=points.padded[-2])
+        points.padded[-1] = 1
+        if self._vet and not np.isfinite(points.padded[-2].max()):
+            self._vet(values)
+        return points
 
-    def _projected(self, points: np.ndarray) -> np.ndarray:
+    def _projected(self, points: Lanes) -> Lanes:
         """Lifted points as the kernel sees them."""
         if (projection := self._model.features.projection) is None:
             return points
-        features = combined(projection.T, points[:-2])
-        return np.vstack([features, sum(np.square(features)), points[-1]])
+        features = combined(projection.T, points.values[:-2])
+        seen = np.vstack([features, sum(np.square(features)), points.values[-1]])
+        return Lanes.of(seen, seen.dtype, self.kernel_sum.lane)
 
     def _label(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Fills in the winners, and returns the indices where rounding could change one."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qsvm_qgis.core.lanes import GUARD, LANE, by_lanes
-from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, pairs
+from qsvm_qgis.core.lanes import GUARD, LANE, Lanes
+from qsvm_qgis.core.model.expansion import CompactExpansion, Expansion, WholeExpansion, pairs
 from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT, lifted
 
 _NARROW_LANE, _MANY_SIDES = 48, 100  # a usual lane of 500 classes' sums would take 256 MB
@@ -80,6 +80,10 @@ class KernelSum:
             self._directions = expansion.combine(operand).astype(self.dtype)
             self._lanes_a_tile = max(_TILE_BYTES // self._biases.nbytes // lane, 1)
             return
+        self._axes = None
+        if isinstance(expansion, CompactExpansion) and expansion.axes is not None:
+            self._axes = expansion.axes.astype(self.dtype)
+            operand = np.hstack([operand[:, :-2] @ expansion.axes.T, operand[:, -2:]])
         self._exponential = np.exp2 if _USE_EXP2 else np.exp
         operand = (operand * (math.log2(math.e) if _USE_EXP2 else 1)).astype(self.dtype)
         if isinstance(expansion, WholeExpansion) and expansion.side_count > _DENSE_SIDES:
@@ -102,10 +106,14 @@ class KernelSum:
         self._reach = max(math.sqrt(-LOWEST_EXPONENT / kernel.gamma) - radius, 0)
 
     def decide(self, points: np.ndarray) -> np.ndarray:
+        """Decisions (pairs, n) for points (n, features)."""
+        lanes = Lanes.of(lifted(points), self.dtype, self.lane)
+        return self.decide_lanes(lanes)[:, : len(points)]
+
+    def decide_lanes(self, points: Lanes) -> np.ndarray:
         """Decisions (pairs, n or more) for lifted points (features + 2, n), in whole lanes."""
         sums = self._sums if self.size else partial(np.matmul, self._directions)
-        points = points.astype(self.dtype, copy=False)
-        decisions = by_lanes(sums, points, len(self._biases), self._lanes_a_tile, self.lane)
+        decisions = points.through(sums, len(self._biases), self._lanes_a_tile)
         decisions += self._biases
         return decisions
 
@@ -115,6 +123,11 @@ class KernelSum:
         made = np.empty if self._groups == 1 else np.zeros  # a class may have no vectors
         sums = made((count, self._groups * self._depth, width), self.dtype)
         near = lanes[:, -2].max() < self._reach**2
+        if self._axes is not None:
+            short = np.empty((count, len(self._axes) + 2, width), self.dtype)
+            np.matmul(self._axes, lanes[:, :-2], out=short[:, :-2])
+            short[:, -2:] = lanes[:, -2:]
+            lanes = short
         for operand, terms in self._blocks:
             values = operand @ lanes
             if not near:
@@ -131,16 +144,17 @@ class KernelSum:
 
 
 def summed_within(
-    expansion: Expansion, outposts: np.ndarray, tolerance: float
+    expansion: Expansion, outposts: np.ndarray, tolerance: float, drift: np.ndarray | float = 0.0
 ) -> tuple[KernelSum, float]:
     """The sum in float32 and its worst error, or in float64 if that error exceeds `tolerance`.
 
     The error is measured at the `outposts` of the data and at some of the support vectors.
+    `drift` is what the caller's own rounding adds to every point in float32.
     """
     fast = KernelSum(expansion)
     count = int(np.clip(_PROBED_CELLS // len(expansion.biases), 1, _PROBES))
     points = np.vstack([outposts, expansion.support_vectors[:: expansion.size // count + 1]])
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = fast.decide(lifted(points))[:, : len(points)]
+        rounded = fast.decide(points + drift)
     error = float(np.abs(rounded - expansion.decide(points)).max())
     return (fast, error) if error <= tolerance else (KernelSum(expansion, exact=True), 0.0)

@@ -17,6 +17,8 @@ _CHUNK_CELLS = 600_000
 # Kernel values between checks for a cancel: a twentieth of a second.
 _CHUNK_WORK = 100_000_000
 _FEATURES_AN_EXP = 32  # a kernel value over this many features costs twice as much
+# NumPy copies rows that are shorter than its buffer before it broadcasts a column over them.
+_BUFFER = 1024
 _CHUNKS_A_TASK = 16  # they share the cost of a thread's hand-over, and of the float64 calls
 
 
@@ -24,6 +26,8 @@ class Predictor:
     """Thread-safe, and picklable for Dask. What is asked for changes no value.
 
     `probabilities` and `scores` are a classifier's. Every spectrum gets a class, `familiar` or not.
+    `vet` is shown every batch of values that may not be finite, and may refuse it. That spares a
+    caller a pass of its own over the values.
     """
 
     halo = 0  # each pixel stands alone
@@ -35,14 +39,15 @@ class Predictor:
         probabilities: bool = False,
         scores: bool = False,
         familiar: bool = True,
+        vet: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         self.model, self._familiar = model, familiar
         self._filler: ClassPredictor | ValuePredictor
         with single_threaded_blas():
             if isinstance(model, Classifier):
-                self._filler = ClassPredictor(model, probabilities, scores)
+                self._filler = ClassPredictor(model, probabilities, scores, vet)
             else:
-                self._filler = ValuePredictor(model)
+                self._filler = ValuePredictor(model, vet)
         features, sides = model.sizes.features, model.sizes.sides
         cells = features + len(model.expansion.biases) + 2 * sides
         work = self._filler.kernel_sum.size * (1 + features // _FEATURES_AN_EXP) + 1
@@ -84,4 +89,8 @@ class Predictor:
     def _fill(self, values: np.ndarray, out: Prediction, check: Callable[[], None]) -> None:
         # Threads in BLAS would split a lane, and round the pixels at the split differently.
         with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
-            self._filler.fill(values, out, self.chunk, check)
+            usual = np.setbufsize(_BUFFER)
+            try:
+                self._filler.fill(values, out, self.chunk, check)
+            finally:
+                np.setbufsize(usual)

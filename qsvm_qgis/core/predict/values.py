@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -19,7 +18,8 @@ _TOLERANCE = 3e-4
 
 
 class ValuePredictor:
-    def __init__(self, model: Regressor) -> None:
+    def __init__(self, model: Regressor, vet: Callable[[np.ndarray], None] | None) -> None:
+        self._vet = vet
         link, outposts = model.link, model.domain.prototypes
 
         def summed(expansion: Expansion, scale: float, projection: np.ndarray | None) -> KernelSum:
@@ -29,10 +29,8 @@ class ValuePredictor:
         own, start = summed(model.expansion, link.scale, model.features.projection), link.start
         base = summed(start.expansion, start.scale, start.projection) if start else None
         self.kernel_sum = base if base and base.size > own.size else own
-        decide_start = partial(_decide, base) if base else None
-        self._estimator = replace(
-            model.estimator, decide=partial(_decide, own), decide_start=decide_start
-        )
+        decide_start = base.decide if base else None
+        self._estimator = replace(model.estimator, decide=own.decide, decide_start=decide_start)
         self._familiarity = Familiarity(model.domain)
 
     def blank(self, count: int, familiar: np.ndarray) -> Prediction:
@@ -47,6 +45,8 @@ class ValuePredictor:
             self._fill_chunk(values[:, start : start + chunk], out[start : start + chunk])
 
     def _fill_chunk(self, values: np.ndarray, out: Prediction) -> None:
+        if self._vet:
+            self._vet(values)
         usable = self._estimator.features.usable(values.T)
         kept = slice(None) if usable.all() else usable
         spectra = values[:, kept].T
@@ -59,7 +59,3 @@ class ValuePredictor:
             inside[borderline] = self._estimator.domain.contains(found.points[borderline])
             out.familiar[:] = False
             out.familiar[kept] = inside & self._estimator.is_plausible(spectra, found)
-
-
-def _decide(kernel_sum: KernelSum, points: np.ndarray) -> np.ndarray:
-    return kernel_sum.decide(lifted(points))[:, : len(points)]

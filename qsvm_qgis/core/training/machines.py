@@ -19,6 +19,7 @@ from qsvm_qgis.core.training.samples import spread
 # A pilot misses the detail of the samples that it does not see, which costs up to a point of
 # accuracy. So it takes as many as libsvm fits within a second, and some of each rare class.
 _PILOT_ROWS, _PILOT_ROWS_A_CLASS = 5000, 60
+NARROW_FEATURES = 24  # multispectral data have no more; a projection would save them no work
 TUNING_ROWS = 900  # libsvm then fits the whole grid in well under a second
 _TUNING_CLASSES = 20  # libsvm's time grows with the square of their number
 _TUNING_ROWS_A_CLASS = 6  # two for each fold

@@ -16,7 +16,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import TUNING_ROWS, Hyperparameters
+from qsvm_qgis.core.training.machines import NARROW_FEATURES, TUNING_ROWS, Hyperparameters
 from qsvm_qgis.core.training.tasks.base import Prepared
 
 _FOLDS = 3  # enough to rank the settings
@@ -25,6 +25,7 @@ _EPSILON = 0.05  # in standard deviations of the target: under the noise of fiel
 # The first of each is the default. The steps are as fine as validation can tell apart.
 _C_LINEAR = (1.0, 0.1, 5.0)
 _GAMMA_FACTORS = (1.0, 0.125, 0.35, 2.0, 4.0)
+_NARROWING = 0.25  # the power of the samples' number by which γ grows, in up to four dimensions
 _HOW_TUNED = (
     "scikit-learn's classical SVM scored these settings, by cross-validation on a subsample. The "
     "one in bold was used: of those about as good as the best, it is the nearest to the defaults. "
@@ -63,11 +64,24 @@ class Tuned:
 
 
 def default_gamma(prepared: Prepared) -> float:
-    """One over the features, times a factor that narrows the kernel as independent samples grow."""
-    independent = len(np.unique(prepared.samples.groups))
-    features = max(np.count_nonzero(prepared.features.gain), 1)
-    factor = (independent / 25) ** 0.25 * prepared.fit.GRID.gamma
+    """One over the features, times a factor that narrows the kernel as independent samples grow.
+
+    Samples that spread in many directions fill them slowly, so wide data's factor follows
+    Silverman's rule. A few centres can then stand for the kernel, too.
+    """
+    independent, points = len(np.unique(prepared.samples.groups)), prepared.fit.points
+    features, power = max(int(np.count_nonzero(prepared.features.gain)), 1), _NARROWING
+    if features > NARROW_FEATURES:
+        power = min(power, 2 / (4 + _dimensions(points)))
+    factor = (independent / 25) ** power * prepared.fit.GRID.gamma
     return float(f"{factor / features:.2g}")
+
+
+def _dimensions(points: np.ndarray) -> float:
+    """How many directions of equal variance the centred points are worth."""
+    some = points[:: len(points) // TUNING_ROWS + 1]
+    products = some.T @ some
+    return float(np.trace(products) ** 2 / (np.sum(products**2) or 1))
 
 
 def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:

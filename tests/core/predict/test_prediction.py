@@ -46,6 +46,7 @@ def scene(classes, bands, count):
 MODELS = [
     ("joint", 2, 4),
     ("joint", 6, 6),
+    ("joint", 5, 120),
     ("classical", 3, 40),
     ("classical", 14, 5),
     ("classical", 14, 5, "linear"),

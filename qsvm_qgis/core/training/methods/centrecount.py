@@ -8,11 +8,11 @@ from qsvm_qgis.core.accuracy.metrics import mean_interval
 from qsvm_qgis.core.model.expansion import WholeExpansion
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import Fit
+from qsvm_qgis.core.training.machines import NARROW_FEATURES, Fit
 from qsvm_qgis.core.training.methods.nystrom import Basis, pilot_of
+from qsvm_qgis.core.training.tuning import clearly_worse
 
 _COUNTS = (16, 24, 32, 48, 64, 80, 96, 128, 192, 256)  # steps of a fifth to a half in speed
-_MOST_FEATURES = 24  # wider data need hundreds of centres, and still lose accuracy
 _MOST_SIDES = 30  # each centre weighs in every pair, so with more the whole kernel is as cheap
 _ROWS_AN_EXP = 16  # rows of a matrix product that cost as much as an exponential
 _FOLDS = 3
@@ -22,6 +22,9 @@ _ENOUGH_HELD_OUT = 1000  # samples, which measure a share of changed answers to 
 _SHARE_OF_LOSS, _SPARE_CHANGE = 0.08, 0.01
 # Nor may it be shown to lose over half a point, or that much of a target's standard deviation.
 _SPARE_LOSS = 0.005
+# In many bands the whole kernel also fits noise, so more answers change at no cost. That test being
+# looser, wide data get more centres to begin with, and may not be shown to lose half as much.
+_WIDE_SHARE_OF_LOSS, _WIDE_LEAST_CENTRES, _WIDE_SPARE_LOSS = 1 / 3, 64, 0.0025
 _RIDGE = 1e-3  # keeps a least-squares copy tame where there are few samples
 
 
@@ -38,7 +41,7 @@ class _Trial:
 def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -> int | None:
     """None where the whole kernel is needed, or is as cheap to apply."""
     features, sides = fit.points.shape[1], fit.side_count
-    if fit.hyper.kernel.name != "rbf" or features > _MOST_FEATURES or sides > _MOST_SIDES:
+    if fit.hyper.kernel.name != "rbf" or sides > _MOST_SIDES:
         return None
     if len(fit.target) <= _COUNTS[0] or not (trials := _trials(fit, groups, seed, progress)):
         return None
@@ -50,14 +53,20 @@ def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -
     whole = np.concatenate([fit.guesses(t.pilot.decide(fit.points[t.unseen])) for t in trials])
     weights = fit.weights[rows] / fit.weights[rows].mean()
     losses = weights * fit.losses(whole, rows)
-    allowed = _SHARE_OF_LOSS * losses.mean() + _SPARE_CHANGE
+    is_wide = features > NARROW_FEATURES
+    least = max(fit.least_centres, _WIDE_LEAST_CENTRES if is_wide else 0)
+    allowed = (_WIDE_SHARE_OF_LOSS if is_wide else _SHARE_OF_LOSS) * losses.mean() + _SPARE_CHANGE
     against_whole, each = replace(fit, target=whole), np.arange(len(rows))
     for count in _COUNTS:
-        if fit.least_centres <= count < as_dear:
+        if least <= count < as_dear:
             guesses = np.concatenate([_copied(fit, t, count, seed, progress) for t in trials])
             change = np.mean(weights * against_whole.losses(guesses, each))
-            excess = weights * fit.losses(guesses, rows) - losses
-            if change <= allowed and mean_interval(excess, groups[rows])[0] <= _SPARE_LOSS:
+            own = weights * fit.losses(guesses, rows)
+            if is_wide:
+                loses = clearly_worse(own, losses + _WIDE_SPARE_LOSS, groups[rows])
+            else:
+                loses = mean_interval(own - losses, groups[rows])[0] > _SPARE_LOSS
+            if change <= allowed and not loses:
                 return count
     return None
 

@@ -4,17 +4,26 @@ It is a linear kernel on whitened features, so the dual and its QUBOs keep their
 annealed coefficients collapse exactly onto the centres.
 """
 
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import sklearn
+from numpy.typing import DTypeLike
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 
 from qsvm_qgis.core.model.expansion import CompactExpansion, WholeExpansion
-from qsvm_qgis.core.model.kernels import Kernel, squared_distances
+from qsvm_qgis.core.model.kernels import (
+    LOWEST_EXPONENT,
+    Kernel,
+    distance_operand,
+    lifted,
+    squared_distances,
+)
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.training.machines import Fit, assemble
+from qsvm_qgis.core.training.machines import NARROW_FEATURES, Fit, assemble
 from qsvm_qgis.core.training.methods.classical import train_machine
 
 # Added to K's diagonal. It keeps the centres' weights small enough to be summed in float32.
@@ -24,15 +33,24 @@ _PILOT_TOLERANCE = 0.06  # libsvm's: a pilot needs only the rough shape of each 
 _PILOT_TOTAL = 250_000.0
 _MEANS_STEPS = 5  # k-means gives only the start
 _DESCENT_STEPS = 50  # by then the centres have made nearly all their gain
+_FREE_STEPS = 15  # of those, before wider data's centres are held to a few axes
+# The share of what the centres hold that must outlast cutting them to their leading axes. The
+# remaining steps win most of the rest back.
+_HELD_ON_AXES = 0.75
+_AXES_STEP = 4  # BLAS multiplies four rows at a time
 
 
 @dataclass(frozen=True)
 class Basis:
-    """`whitening` is (centres, centres): the inverse of K's Cholesky factor."""
+    """`whitening` is (centres, centres): the inverse of K's Cholesky factor.
+
+    `axes` are `CompactExpansion`'s.
+    """
 
     kernel: Kernel
     centres: np.ndarray
     whitening: np.ndarray
+    axes: np.ndarray | None = None
 
     @classmethod
     def spanning(cls, pilot: WholeExpansion, count: int, seed: int, progress: Progress) -> "Basis":
@@ -40,25 +58,16 @@ class Basis:
 
         They need about half as many as k-means of the support vectors, from which they start.
         """
-        kernel, vectors, weights = pilot.kernel, pilot.support_vectors, pilot.pair_weights().T
-
-        def lost(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            """Minus the squared norm of the functions' projections on the span; its gradient."""
-            progress.check()
-            centres = flat.reshape(-1, vectors.shape[1])
-            cross, among = kernel.matrix(centres, vectors), kernel.matrix(centres, centres)
-            wanted = cross @ weights
-            own = cho_solve(cho_factor(among + _RIDGE * np.eye(len(among))), wanted)
-            pulls, pushes = (own @ weights.T) * cross, (own @ own.T) * among
-            net = (pulls.sum(axis=1) - pushes.sum(axis=1))[:, None]
-            slope = 4 * kernel.gamma * (net * centres - pulls @ vectors + pushes @ centres)
-            return -float(np.sum(own * wanted)), slope.ravel()
-
-        start, options = k_means(vectors, count, seed), {"maxiter": _DESCENT_STEPS}
-        found = minimize(lost, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-        centres, identity = found.x.reshape(start.shape), np.eye(len(start))
+        centres, axes = k_means(pilot.support_vectors, count, seed), None
+        if centres.shape[1] <= NARROW_FEATURES:
+            centres = _descended(_Span(pilot, np.float64, progress).lost, centres, _DESCENT_STEPS)
+        else:
+            span = _Span(pilot, np.float32, progress)
+            centres = _descended(span.lost, centres, _FREE_STEPS)
+            centres, axes = _on_few_axes(span, centres, _DESCENT_STEPS - _FREE_STEPS)
+        kernel, identity = pilot.kernel, np.eye(len(centres))
         factor = np.linalg.cholesky(kernel.matrix(centres, centres) + _RIDGE * identity)
-        return cls(kernel, centres, solve_triangular(factor, identity, lower=True))
+        return cls(kernel, centres, solve_triangular(factor, identity, lower=True), axes)
 
     def features(self, points: np.ndarray) -> np.ndarray:
         """(n, centres), whose products are the compact kernel's values."""
@@ -70,7 +79,77 @@ class Basis:
 
     def expansion(self, directions: np.ndarray, biases: np.ndarray) -> CompactExpansion:
         """Of linear decisions on the features; `directions` is (pairs, centres)."""
-        return CompactExpansion(self.kernel, self.centres, directions @ self.whitening, biases)
+        weights = directions @ self.whitening
+        return CompactExpansion(self.kernel, self.centres, weights, biases, self.axes)
+
+
+class _Span:
+    """How much of a pilot's decision functions lies in the span of some centres' kernels."""
+
+    def __init__(self, pilot: WholeExpansion, dtype: DTypeLike, progress: Progress) -> None:
+        """`dtype` is that of the products with the support vectors, which take most of the time."""
+        self._kernel, self._progress, self._dtype = pilot.kernel, progress, dtype
+        self._vectors = pilot.support_vectors.astype(dtype)
+        self._lifted = lifted(pilot.support_vectors).astype(dtype)
+        self._weights = pilot.pair_weights().T.astype(dtype)
+
+    def lost(self, centres: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the squared norm of the functions' projections on the span; its gradient."""
+        self._progress.check()
+        kernel, weights = self._kernel, self._weights
+        distances = distance_operand(centres).astype(self._dtype) @ self._lifted
+        cross = np.exp(np.clip(-kernel.gamma * distances, LOWEST_EXPONENT, 0))
+        among, wanted = kernel.matrix(centres, centres), cross @ weights
+        own = cho_solve(cho_factor(among + _RIDGE * np.eye(len(among))), wanted)
+        pulls, pushes = (own.astype(self._dtype) @ weights.T) * cross, (own @ own.T) * among
+        net = (pulls.sum(axis=1) - pushes.sum(axis=1))[:, None]
+        slope = 4 * kernel.gamma * (net * centres - pulls @ self._vectors + pushes @ centres)
+        return -float(np.sum(own * wanted)), slope
+
+    def held(self, centres: np.ndarray) -> float:
+        return -self.lost(centres)[0]
+
+
+def _descended(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, steps: int
+) -> np.ndarray:
+    """`loss` gives its value and its gradient."""
+
+    def of_flat(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = loss(flat.reshape(start.shape))
+        return value, slope.ravel()
+
+    options = {"maxiter": steps}
+    found = minimize(of_flat, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(found.x.reshape(start.shape))
+
+
+def _on_few_axes(
+    span: _Span, centres: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The centres after more steps, and the axes that they are held to, if that saves work.
+
+    The axes move too. They end on what tells the classes apart, which in a hyperspectral scene
+    is not what varies most: as many principal components of the samples lose several points.
+    """
+    count, features = centres.shape
+    left, sizes, right = np.linalg.svd(centres, full_matrices=False)
+    # Each factor takes half of the scale, so that a step moves both alike.
+    left, right = left * np.sqrt(sizes), right.T * np.sqrt(sizes)
+    enough = _HELD_ON_AXES * span.held(centres)
+    cheaper = range(NARROW_FEATURES, count * features // (count + features), _AXES_STEP)
+    place = bisect_left(cheaper, enough, key=lambda r: span.held(left[:, :r] @ right[:, :r].T))
+    if place == len(cheaper):
+        return _descended(span.lost, centres, steps), None
+
+    def lost(factors: np.ndarray) -> tuple[float, np.ndarray]:
+        coordinates, directions = factors[:count], factors[count:]
+        value, slope = span.lost(coordinates @ directions.T)
+        return value, np.vstack([slope @ directions, slope.T @ coordinates])
+
+    factors = _descended(lost, np.vstack([left, right])[:, : cheaper[place]], steps)
+    coordinates, directions = factors[:count], factors[count:]
+    return coordinates @ directions.T, np.linalg.qr(directions)[0].T
 
 
 def basis_of(fit: Fit, seed: int, progress: Progress) -> Basis | None:
