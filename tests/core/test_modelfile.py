@@ -170,10 +170,17 @@ def test_a_small_file_of_many_classes_maps_in_little_memory(run, tmp_path, vecto
     assert not read_raster(outputs["OUTPUT"]).any()
 
 
+def is_kept(old, new):
+    """Whether every key of `old`, at any depth, has its value in `new`."""
+    if isinstance(old, dict):
+        return all(key in new and is_kept(value, new[key]) for key, value in old.items())
+    return old == new
+
+
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
 def test_other_programs_find_the_same_keys_in_the_header(tmp_path, path):
     save_model(load_model(path), tmp_path / "again.qsvm")
     old, new = (parts_of(each.read_bytes())[0] for each in (path, tmp_path / "again.qsvm"))
     for key in ("classifier", "regressor", "features", "about"):
-        assert old.get(key, {}).items() <= new.get(key, {}).items()
+        assert is_kept(old.get(key, {}), new.get(key, {}))
     assert [band["name"] for band in old["bands"]] == [band["name"] for band in new["bands"]]

@@ -73,8 +73,12 @@ def default_gamma(prepared: Prepared) -> float:
     features, power = max(int(np.count_nonzero(prepared.features.gain)), 1), _NARROWING
     if features > NARROW_FEATURES:
         power = min(power, 2 / (4 + _dimensions(points)))
+    if prepared.features.kind == "bands":  # a plane of texture counts for less than a band
+        spread = max(round(float(points.var(axis=0).sum()), 6), 1)
+    else:
+        spread = features
     factor = (independent / 25) ** power * prepared.fit.GRID.gamma
-    return float(f"{factor / features:.2g}")
+    return float(f"{factor / spread:.2g}")
 
 
 def _dimensions(points: np.ndarray) -> float:

@@ -113,6 +113,19 @@ def test_values_are_within_a_thousandth_even_with_huge_weights(c):
     np.testing.assert_allclose(fitted.predict(pixels), exact, rtol=1e-3)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("band", [0, 3], ids=["varying", "constant"])
+def test_an_estimator_refuses_one_value_that_is_not_finite_among_many(band, value):
+    spectra, labels = overlapping(3, 4, 60)
+    spectra[:, 3] = 7
+    fitted = QSVC(method="classical", C=1, gamma=0.5, validate=False).fit(spectra, labels)
+    pixels = np.tile(spectra, (2000, 1))
+    pixels[-2, band] = value
+    for call in (fitted.predict, fitted.predict_proba, fitted.in_domain, fitted.decision_function):
+        with pytest.raises(ValueError, match="Input X contains"):
+            call(pixels)
+
+
 def test_absurd_spectra_are_unfamiliar_and_still_get_a_class():
     fitted = QSVC(C=1, gamma=0.5, validate=False).fit(*overlapping(3, 4, 100))
     pixels = np.array([[1e29] * 4, [-1e20, 0, 0, 1e20], [2e4] * 4], np.float32)

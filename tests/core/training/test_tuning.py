@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from sklearn.svm import SVC
 
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
@@ -9,12 +13,33 @@ from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tuning import default_gamma, tune
 
 
+def prepared_of(points, target):
+    bands = tuple(Band(number + 1, "", None) for number in range(points.shape[1]))
+    classes = MapClass(1, "a", "#000000"), MapClass(2, "b", "#000000")
+    return Classification(bands, len(bands), classes).prepare(
+        Samples.of(points, target), Settings()
+    )
+
+
 def tuned(points, target):
     """The chosen γ as a multiple of the default, and C."""
-    task = Classification((), 2, (MapClass(1, "a", "#000000"), MapClass(2, "b", "#000000")))
-    prepared = task.prepare(Samples.of(points, target), Settings())
+    prepared = prepared_of(points, target)
     hyper = tune(prepared, Settings(), Progress()).hyper
     return hyper.kernel.gamma / default_gamma(prepared), hyper.c
+
+
+def test_the_default_kernel_is_wider_where_samples_spread_in_many_directions():
+    rng, target = np.random.default_rng(0), np.arange(400) % 2
+    flat = prepared_of(rng.normal(size=(400, 2)) @ rng.normal(size=(2, 50)), target)
+    assert default_gamma(flat) == 2 / 50
+    assert 1 / 50 < default_gamma(prepared_of(rng.normal(size=(400, 50)), target)) < 1.2 / 50
+
+
+def test_faint_features_do_not_widen_the_default_kernel():
+    prepared = prepared_of(np.random.default_rng(0).normal(size=(400, 51)), np.arange(400) % 2)
+    faint = prepared.fit.points * np.r_[np.ones(3), np.full(48, 48**-0.5)]
+    textured = replace(prepared, fit=replace(prepared.fit, points=faint))
+    assert default_gamma(textured) == pytest.approx(2 / 4, rel=0.2)
 
 
 def test_a_fine_pattern_gets_a_narrower_kernel():

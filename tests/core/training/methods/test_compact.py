@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qsvm_qgis.core import QSVC, QSVR
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.expansion import CompactExpansion, WholeExpansion
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.modelfile import load_model, save_model
@@ -90,6 +91,32 @@ def test_overlapping_classes_need_few_centres_and_lose_no_accuracy(groups, tmp_p
     assert np.array_equal(loaded.scores(test[0][:50]), compact.model_.scores(test[0][:50]))
 
 
+def faint_classes(count, seed=0):
+    """Spectra whose classes differ in a faint direction, under thirty strong ones that do not."""
+    axes = np.linalg.qr(np.random.default_rng(5).normal(size=(100, 31)))[0].T
+    rng = np.random.default_rng(seed)
+    labels, amounts = rng.integers(3, size=count), rng.normal(size=(count, 31))
+    amounts[:, -1] = 0.7 * (labels + rng.normal(0, 0.3, count))
+    return amounts @ axes + rng.normal(0, 0.02, (count, 100)), labels
+
+
+def test_wide_data_get_centres_on_a_few_axes_that_keep_a_faint_difference(tmp_path):
+    (spectra, labels), test = faint_classes(600), faint_classes(10_000, seed=1)
+    options = {"C": 5, "gamma": 0.002, "validate": False}
+    compact = QSVC(**options).fit(spectra, labels)
+    whole = QSVC(method="classical", **options).fit(spectra, labels)
+    expansion = compact.model_.expansion
+    assert expansion.size <= 96 < len(whole.support_vectors_) and len(expansion.axes) < 30
+    assert compact.score(*test) > whole.score(*test) - 0.005 > 0.8
+
+    save_model(compact.model_, tmp_path / "wide.qsvm")
+    assert np.array_equal(load_model(tmp_path / "wide.qsvm").expansion.axes, expansion.axes)
+    astray = replace(expansion, axes=expansion.axes[1:])
+    save_model(replace(compact.model_, expansion=astray), tmp_path / "astray.qsvm")
+    with pytest.raises(InputError, match="wrong axes"):
+        load_model(tmp_path / "astray.qsvm")
+
+
 def test_a_regressor_is_compact_too():
     points, _ = checkers(2, 2600)
     target = np.sin(points[:, 0]) * points[:, 1] + np.random.default_rng(0).normal(0, 0.2, 2600)
@@ -105,8 +132,8 @@ def test_a_regressor_is_compact_too():
 
 @pytest.mark.parametrize(
     ("bands", "count", "options"),
-    [(40, 300, {}), (4, 20, {}), (4, 300, {"kernel": "linear"}), (4, 300, {"method": "classical"})],
-    ids=["wide", "few", "linear", "classical"],
+    [(4, 20, {}), (4, 300, {"kernel": "linear"}), (4, 300, {"method": "classical"})],
+    ids=["few", "linear", "classical"],
 )
 def test_the_whole_kernel_stays_where_a_compact_one_would_not_pay(bands, count, options):
     fitted = QSVC(C=2, gamma=0.05, validate=False, **options).fit(*clouds(3, bands, count))
