@@ -91,11 +91,11 @@ def _cases() -> Iterator[tuple[str, list[Split]]]:
             yield label, [scene_split(name, patches, seed, bands) for seed in SEEDS]
     yield "Statlog's centre pixel", [statlog_split(slice(16, 20))]
     yield "Statlog's middle row", [statlog_split(slice(12, 24))]
+    yield "Statlog", [statlog_split(slice(None))]
 
 
 def _wide_cases() -> Iterator[tuple[str, list[Split]]]:
     """The constants were chosen on the cases down to AlphaEarth, and not on those after it."""
-    yield "Statlog", [statlog_split(slice(None))]
     for name in ("Indian Pines", "AlphaEarth", "Potsdam", "Slovenia's NDVI", "Mato Grosso"):
         if name in TABLES:
             yield name, [table_split(name, seed) for seed in SEEDS]

@@ -13,12 +13,11 @@ from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tuning import default_gamma, tune
 
 
-def prepared_of(points, target):
+def prepared_of(points, target, groups=None):
     bands = tuple(Band(number + 1, "", None) for number in range(points.shape[1]))
-    classes = MapClass(1, "a", "#000000"), MapClass(2, "b", "#000000")
-    return Classification(bands, len(bands), classes).prepare(
-        Samples.of(points, target), Settings()
-    )
+    classes = tuple(MapClass(code, str(code), "#000000") for code in range(target.max() + 1))
+    task = Classification(bands, len(bands), classes)
+    return task.prepare(Samples.of(points, target, groups), Settings())
 
 
 def tuned(points, target):
@@ -60,10 +59,7 @@ def test_a_setting_that_gives_up_a_class_of_one_polygon_is_not_chosen():
     points = rng.normal(size=(600, 2)) * np.array([1, 1, 0.02])[target, None]
     points[:, 0] += np.array([-1, 1, -1])[target]
     groups = np.where(target == 2, -1, np.arange(600) // 10)
-    classes = tuple(MapClass(code, str(code), "#000000") for code in range(3))
-    prepared = Classification((), 2, classes).prepare(
-        Samples.of(points, target, groups), Settings()
-    )
+    prepared = prepared_of(points, target, groups)
     hyper = tune(prepared, Settings(), Progress()).hyper
     svm = SVC(C=hyper.c, gamma=hyper.kernel.gamma).fit(prepared.fit.points, target)
     assert np.mean(svm.predict(prepared.fit.points[target == 2]) == 2) > 0.9

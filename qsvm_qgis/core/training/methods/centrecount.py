@@ -13,6 +13,9 @@ from qsvm_qgis.core.training.methods.nystrom import Basis, pilot_of
 from qsvm_qgis.core.training.tuning import clearly_worse
 
 _COUNTS = (16, 24, 32, 48, 64, 80, 96, 128, 192, 256)  # steps of a fifth to a half in speed
+# With a few dozen bands the whole kernel fits little noise, and centres lose accuracy that is too
+# slight for validation to show: 0.4 points on Statlog's 36.
+_MANY_BANDS = 48
 _MOST_SIDES = 30  # each centre weighs in every pair, so with more the whole kernel is as cheap
 _ROWS_AN_EXP = 16  # rows of a matrix product that cost as much as an exponential
 _FOLDS = 3
@@ -42,6 +45,9 @@ def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -
     """None where the whole kernel is needed, or is as cheap to apply."""
     features, sides = fit.points.shape[1], fit.side_count
     if fit.hyper.kernel.name != "rbf" or sides > _MOST_SIDES:
+        return None
+    # Faint planes of texture add features, but little variance.
+    if NARROW_FEATURES < features < _MANY_BANDS and fit.points.var(axis=0).sum() > NARROW_FEATURES:
         return None
     if len(fit.target) <= _COUNTS[0] or not (trials := _trials(fit, groups, seed, progress)):
         return None

@@ -117,6 +117,12 @@ def test_wide_data_get_centres_on_a_few_axes_that_keep_a_faint_difference(tmp_pa
         load_model(tmp_path / "astray.qsvm")
 
 
+def test_a_few_bands_with_many_faint_planes_get_centres():
+    (bands, labels), (planes, _) = clouds(3, 3, 600), clouds(3, 32, 600)
+    fit = fit_of(np.hstack([bands, planes / 32**0.5]), labels, 0.25)
+    assert count_centres(fit, np.arange(600), 0, Progress()) <= 96
+
+
 def test_a_regressor_is_compact_too():
     points, _ = checkers(2, 2600)
     target = np.sin(points[:, 0]) * points[:, 1] + np.random.default_rng(0).normal(0, 0.2, 2600)
@@ -132,8 +138,8 @@ def test_a_regressor_is_compact_too():
 
 @pytest.mark.parametrize(
     ("bands", "count", "options"),
-    [(4, 20, {}), (4, 300, {"kernel": "linear"}), (4, 300, {"method": "classical"})],
-    ids=["few", "linear", "classical"],
+    [(40, 300, {}), (4, 20, {}), (4, 300, {"kernel": "linear"}), (4, 300, {"method": "classical"})],
+    ids=["a few dozen bands", "few", "linear", "classical"],
 )
 def test_the_whole_kernel_stays_where_a_compact_one_would_not_pay(bands, count, options):
     fitted = QSVC(C=2, gamma=0.05, validate=False, **options).fit(*clouds(3, bands, count))
