@@ -26,6 +26,20 @@ from qsvm_qgis.jobs.train import TrainRequest, train_model
 
 SEEDS, SQUARES = range(10, 13), 5
 MAP, NODATA = WORK / "map.tif", 255
+# Rough ratios of a burn's and of bare soil's reflectance to a forest's, in Sentinel-2's 13 bands.
+NEW_COVERS = np.array(
+    [
+        [1, 1.05, 1, 1.5, 1, 0.5, 0.42, 0.4, 0.4, 0.5, 1, 1.2, 2.3],
+        [1.2, 1.4, 1.7, 3, 2.2, 1.1, 0.95, 0.9, 0.9, 1, 1, 2.2, 3.5],
+    ]
+)
+# The places among those of the bands of each later scene.
+SENTINEL_BANDS = {
+    "Slovenia, 2017 to one scene": list(range(13)),
+    "Pará": [7, 11, 12],
+    "Amazon": [4, 5, 6, 11, 12],
+    "North Carolina": [7, 11, 12],
+}
 
 
 @dataclass(frozen=True)
@@ -44,8 +58,11 @@ class Pair:
 def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     header = ["False change / found, %", "Model reused", "Retrained", "Update map", "Its worst"]
-    table(header, map(compared, pairs()))
-    table(["From the reference map", "Changed, %"], from_reference_maps())
+    every = list(pairs())
+    table(header, map(compared, every))
+    header = ["False change / found, %", "A burn", "Bare soil"]
+    table(header, (new_covers(pair) for pair in every if pair.name in SENTINEL_BANDS))
+    table(["From the reference map", "Another class, %", "Unclassified, %"], from_reference_maps())
     table(["A Sentinel-2 tile", "Seconds", "Peak MB"], speed())
 
 
@@ -152,6 +169,23 @@ def compared(pair: Pair) -> list[str]:
     return [pair.name, reused, *cells[-3:]]
 
 
+def new_covers(pair: Pair) -> list[str]:
+    """Found is any other class, or unclassified."""
+    earlier, cells = WORK / "earlier.tif", []
+    _trained(pair, pair.earlier, earlier)
+    before = _read(earlier)
+    for ratios in NEW_COVERS[:, SENTINEL_BANDS[pair.name]]:
+        figures = []
+        for seed in SEEDS:
+            scene, planted, _ = _planted(pair, before, seed, ratios)
+            update_map(UpdateRequest(Scene.of(scene), Scene.of(earlier), {"main": MAP}), Progress())
+            after = _read(MAP)
+            stable = ~planted & (before < NODATA - 1) & (after != NODATA)
+            figures.append([(after != before)[where].mean() for where in (stable, planted)])
+        cells.append("{:.1f} / {:.0f}".format(*100 * np.mean(figures, axis=0)))
+    return [pair.name, *cells]
+
+
 def _trained(pair: Pair, scene: Path, output: Path) -> Model:
     if pair.field == FIELD:
         labels = LabelTable.of("truth", RasterSource(str(pair.labels)), Progress())
@@ -161,8 +195,13 @@ def _trained(pair: Pair, scene: Path, output: Path) -> Model:
     return train_model(TrainRequest(samples, maps={"main": output}), Progress()).training.model
 
 
-def _planted(pair: Pair, before: np.ndarray, seed: int) -> tuple[Path, np.ndarray, int]:
-    """The later scene, with squares of the map's second class copied into its commonest."""
+def _planted(
+    pair: Pair, before: np.ndarray, seed: int, ratios: np.ndarray | None = None
+) -> tuple[Path, np.ndarray, int]:
+    """The later scene, with squares of the map's second class copied into its commonest.
+
+    With `ratios` (bands,), the squares keep their own values, times these.
+    """
     rng, path = np.random.default_rng(seed), WORK / "planted.tif"
     with gdal.Translate(str(path), str(pair.later)) as scene:
         values, planted = scene.ReadAsArray(), np.zeros(before.shape, bool)
@@ -176,7 +215,8 @@ def _planted(pair: Pair, before: np.ndarray, seed: int) -> tuple[Path, np.ndarra
 
         for _ in range(SQUARES):
             target = square((before == old) & ~planted)
-            values[(..., *target)] = values[(..., *square(before == new))]
+            source = values[(..., *(square(before == new) if ratios is None else target))]
+            values[(..., *target)] = source if ratios is None else source * ratios[:, None, None]
             planted[target] = True
         scene.WriteArray(values)
     return path, planted, new
@@ -188,11 +228,20 @@ def _read(path: Path) -> np.ndarray:
 
 def from_reference_maps() -> Iterator[list[str]]:
     """Each scene beside its own reference map, so that all change is false."""
-    for folder in ("indian_pines", "potsdam_enmap", "aerial/flair_town", "denmark_crops"):
+    for folder in (
+        "indian_pines",
+        "potsdam_enmap",
+        "aerial/flair_town",
+        "denmark_crops",
+        "gewata_landsat",
+        "korea_paddy_dec",
+    ):
         scene, truth = (data.path(f"{folder}/{name}.tif") for name in ("scene", "truth"))
         update_map(UpdateRequest(Scene.of(scene), Scene.of(truth), {"main": MAP}), Progress())
         before, after = _read(truth), _read(MAP)
-        yield [folder, f"{100 * (before != after)[(before > 0) & (after != NODATA)].mean():.1f}"]
+        known, lost = (before > 0) & (after != NODATA), after == NODATA - 1
+        moved = (before != after) & ~lost
+        yield [folder, *(f"{100 * pixels[known].mean():.1f}" for pixels in (moved, lost))]
 
 
 def speed() -> Iterator[list[str]]:

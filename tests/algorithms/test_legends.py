@@ -116,6 +116,42 @@ def test_bare_codes_that_were_renumbered_are_refused(study):
     assert flooded["CHANGED_SHARE"] == pytest.approx(1 / 3)
 
 
+def test_a_crosswalk_may_list_classes_that_the_maps_lack(study):
+    before = foreign(study, TRUTH, ("", "crop", "forest", "water"))
+    after = foreign(study, np.array([0, 21, 31, 51])[TRUTH])
+    crosswalk = "urban,11\ncrop,21\nforest,31\nforest,32\nwater,51"
+    paired = change(study, before, after, crosswalk)
+    assert paired["CHANGED_SHARE"] == 0 and "Such rows are skipped" in paired.log
+    with refused("Only BEFORE has 'water'.*'watr', which is no class of BEFORE"):
+        change(study, before, after, crosswalk.replace("water", "watr"))
+
+
+def test_crossed_pairs_are_refused_unless_the_ground_bears_them_out(study):
+    before = foreign(study, TRUTH, ("", "crop", "forest", "water"))
+    crossed = "forest,water\nwater,forest"
+    with refused("'forest'.*'water'.*crossed rows"):
+        change(study, before, before, crossed)
+    misnamed = foreign(study, TRUTH, ("", "crop", "water", "forest"))
+    mended = change(study, before, misnamed, crossed)
+    assert mended["CHANGED_SHARE"] == 0 and "does not pair 'forest'" in mended.log
+
+
+def test_small_classes_whose_bare_codes_trade_places_are_named(study):
+    codes = np.pad(TRUTH, ((0, 0), (60, 0)), "edge")
+    before, after = foreign(study, codes), foreign(study, np.array([0, 1, 3, 2])[codes])
+    assert (
+        "trade places: from BEFORE to AFTER, '2' is mostly '3'" in change(study, before, after).log
+    )
+    assert "trade places" not in change(study, before, after, "2,3\n3,2").log
+
+
+def test_a_table_of_pairs_with_other_fields_gets_no_advice_on_bands(study):
+    table, path = study.folder / "pairs.csv", foreign(study, TRUTH)
+    table.write_text("from,to\n1,1\n")
+    with refused("no field 'before'(?!.*Rrs)"):
+        study.run("mapchange", BEFORE=path, AFTER=path, CLASS_PAIRS=table, OUTPUT=study.map)
+
+
 def test_a_map_of_change_may_have_more_classes_than_a_model(study):
     classes = [MapClass(code, f"c{code}", "#000000") for code in range(25)]
     maps = (

@@ -74,6 +74,13 @@ def test_a_finer_map_in_any_crs_is_aligned_without_averaging(changed, tmp_path, 
     assert [(row["from"] == row["to"], row["pixels"]) for row in rows] == [(True, 300), (True, 600)]
 
 
+def test_no_change_is_exactly_none(changed, tmp_path):
+    codes = np.random.default_rng(0).integers(1, 12, (8, 8)).repeat(5, 0).repeat(5, 1)
+    path = write_raster(tmp_path / "a.tif", codes.astype(np.uint8), **DEGREES)
+    result = changed(path, path)
+    assert result["CHANGED_HECTARES"] == result["CHANGED_SHARE"] == 0
+
+
 def test_maps_that_cannot_be_compared_are_refused(changed, tmp_path):
     before = write_map(tmp_path / "a.tif", [[0, 1]])
     with refused("share no class name"):

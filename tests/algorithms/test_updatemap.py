@@ -4,7 +4,7 @@ from osgeo import gdal
 
 from qsvm_qgis.core.inputs.classes import MapClass
 from tests.helpers.covers import NODATA, TRUTH, UNCLASSIFIED, counts
-from tests.helpers.files import NORTH, WEST, read_raster
+from tests.helpers.files import NORTH, WEST, box, read_raster
 from tests.helpers.maps import legend_of, write_map
 from tests.helpers.refusals import refused
 
@@ -62,6 +62,54 @@ def test_a_flood_over_much_of_a_class_is_not_learnt_as_that_class(update):
     flooded = earlier.copy()
     flooded[:20, :20] = 3
     assert np.array_equal(update(season(flooded), CODES[earlier]), CODES[flooded])
+
+
+def test_a_cover_that_the_map_lacks_is_not_learnt_as_the_class_under_it(update):
+    values = counts(noise=150)
+    values[:, 10:22, 24:36] += np.array([100, -100, 300, -2400], np.int16)[:, None, None]  # burnt
+    values[:, 30:32, 22:38] = 9000  # too narrow to be change
+    mapped = update(values)
+    assert (mapped[CLEARING] != CODES[2]).all()
+    mapped[CLEARING] = CODES[2]
+    assert np.array_equal(mapped, CODES[TRUTH])
+
+
+def test_a_scene_that_does_not_show_the_classes_is_refused(study, update):
+    haze = np.linspace(5000, 7000, 48)[:, None] + counts(np.ones_like(TRUTH))
+    for values in (season(np.repeat([1, 2, 3], 16)[:, None].repeat(60, 1)), haze):
+        with refused("does not show the classes of MAP"):
+            update(values)
+    assert not study.map.exists()
+
+
+def test_a_scene_that_shows_one_class_of_many_is_only_warned_of(study, update):
+    fields = np.where(TRUTH == 3, 20, np.arange(48)[:, None] // 4 + 40)
+    fields[:, 44:] = fields[:, :16]
+    mapped = update(season(np.where(fields == 20, 3, 1)), fields)
+    assert np.array_equal(mapped == 20, fields == 20) and "apart poorly" in study.outcome.log
+
+
+def test_whole_numbers_that_are_no_codes_are_refused(study, update):
+    blended = study.folder / "blended.tif"
+    codes = np.random.default_rng(0).choice([10, 20, 50], (8, 10)).repeat(6, 0).repeat(6, 1)
+    with gdal.ExceptionMgr():
+        source = str(study.raster(codes.astype(np.uint8)))
+        gdal.Warp(str(blended), source, xRes=7, yRes=7, resampleAlg="bilinear").Close()
+    brightness = study.raster((counts()[3] // 4 % 256).astype(np.uint8))
+    for path in (blended, brightness):
+        with refused("no map of classes.*nearest neighbour"):
+            update(MAP=path)
+
+
+def test_a_palette_and_a_mask_are_kept_to(study, update):
+    earlier, palette = study.raster(TRUTH.astype(np.uint8)), gdal.ColorTable()
+    for code in (1, 2, 3):
+        palette.SetColorEntry(code, (code, 0, 0))
+    with gdal.ExceptionMgr(), gdal.Open(str(earlier), gdal.GA_Update) as raster:
+        raster.GetRasterBand(1).SetColorTable(palette)
+    mapped = update(MAP=earlier, MASK=study.features([box(0, 0, 60, 30)], ["kept"]))
+    assert np.array_equal(mapped[:30], LATER[:30]) and (mapped[30:] == NODATA).all()
+    assert legend_of(study.map)[:3] == [(code, str(code), f"#0{code}0000") for code in (1, 2, 3)]
 
 
 def test_cloud_is_never_unchanged(study, update):

@@ -113,12 +113,10 @@ def lacks_header(columns: Sequence[str]) -> bool:
 
 def header_advice(columns: Sequence[str]) -> str:
     """What to do, if these look like the columns of a table whose header was not found."""
-    if len(columns) > 3 and 2 * sum(bool(_NAMELESS.fullmatch(c)) for c in columns) < len(columns):
-        return ""
-    return (
-        "The first line must name the columns, with no title above it, and with names that are "
-        "not bare numbers: Rrs443, not 443."
-    )
+    advice = "The first line must name the columns, with no title above it"
+    if 2 * sum(bool(_NAMELESS.fullmatch(name)) for name in columns) >= len(columns):
+        return f"{advice}, and with names that are not bare numbers: Rrs443, not 443."
+    return f"{advice}." if len(columns) <= 3 else ""  # a title has few commas
 
 
 def _extracted_bands(columns: Sequence[str]) -> tuple[dict[Band, str], int] | None:

@@ -47,19 +47,28 @@ class Updater(Smoother):
         best, own = np.maximum.reduce(votes), np.zeros(len(before), np.float32)
         for index, plane in enumerate(votes):
             np.copyto(own, plane, where=before == index)
-        is_judged = familiar & (before >= 0) & (before < len(votes))
+        is_learnt = (before >= 0) & (before < len(votes))
+        odd = valid.ravel() & ~familiar  # to be unlike every class is a change too
         strong, likely = (
-            (is_judged & (best > odds * own)).reshape(valid.shape)
+            (is_learnt & (odd | familiar & (best > odds * own))).reshape(valid.shape)
             for odds in (self._odds, math.sqrt(self._odds))
         )
-        changed = square_sums(strong.view(np.uint8), 1) == _CORE_PIXELS
-        for _ in range(_GROWTH if changed.any() else 0):
-            changed = square_sums(changed, 1) & likely
-        familiar |= valid.ravel() & (before >= len(votes))  # no sample stood for their class
-        is_new = changed.ravel() | (before < 0)
+        is_new = _patches(strong, likely) | (before < 0)
+        if odd.any():  # a cloud's rim is one patch with what its mask covers
+            unknown = ~familiar.reshape(valid.shape)
+            is_new |= odd & is_learnt & _patches(unknown, unknown)
+            familiar |= odd & ~is_new
         classes = np.where(is_new, winners(votes, best), before)
         if not self._wants_confidence:
             return Prediction(classes, familiar)
         # The earlier class's votes count `odds` times, as they do in the decision.
         chance = np.where(is_new, best, self._odds * own) / (1 + (self._odds - 1) * own)
         return Prediction(classes, familiar, np.clip(chance, 0, 1)[None])
+
+
+def _patches(strong: np.ndarray, likely: np.ndarray) -> np.ndarray:
+    """(pixels,): the cores that are `strong` all over, and the `likely` pixels near them."""
+    found = square_sums(strong.view(np.uint8), 1) == _CORE_PIXELS
+    for _ in range(_GROWTH if found.any() else 0):
+        found = square_sums(found, 1) & likely
+    return np.asarray(found.ravel())

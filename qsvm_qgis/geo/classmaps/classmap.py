@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -17,12 +18,15 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
+from qsvm_qgis.geo.raster.sample import CELL, stored_windows
 from qsvm_qgis.geo.raster.tiling import Tiling
 
 WINDOW_SIDE = 1024  # on another grid. With its working arrays, it takes some tens of megabytes
 _STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabytes
 # Over a range of codes up to this, counting them is several times faster than sorting.
 _COUNTED_RANGE = 2**16
+_GLANCED_CELLS = 32
+_FEW_GRADED = 3  # so many thin classes, such as roads and shores, may lie between others
 
 
 @dataclass(frozen=True)
@@ -189,9 +193,37 @@ class ClassMap:
 
     def check_count(self, count: int) -> None:
         # A map of change names more classes than a model may have. One more is for unclassified.
-        most = max(limits.CLASSES, self.codes.named_count) + 1
+        most = max(limits.CLASSES, len(self.codes.named)) + 1
         what = f"or more different values in {self.raster.source.path}"
         limits.refuse_above(most, count, what, "Is it a map of classes?")
+
+    def refuse_graded(self) -> None:
+        """Stops at whole numbers that are no codes: brightness, or codes that a warp blended.
+
+        Most such values lie on slopes, between a lower neighbour and a higher one. A class does
+        so only by chance, at its thinnest.
+        """
+        values, on_slope = [np.zeros(0, np.int64)], [np.zeros(0, bool)]
+        cells = stored_windows(self.raster, self.grid.window, (CELL, CELL))
+        for cell in islice(cells, _GLANCED_CELLS):
+            stored, valid = self.read(cell)
+            codes = np.where(valid, stored, np.nan)
+            own = codes[1:-1, 1:-1]
+            down = (own - codes[:-2, 1:-1]) * (codes[2:, 1:-1] - own)
+            across = (own - codes[1:-1, :-2]) * (codes[1:-1, 2:] - own)
+            known = np.isfinite(down + across)
+            values.append(self._whole(own[known]))
+            on_slope.append(np.maximum(down, across)[known] > 0)
+        found, which = self.distinct(np.concatenate(values))
+        shares = np.bincount(which, np.concatenate(on_slope)) / np.bincount(which)
+        graded = np.count_nonzero((shares > 0.5) & ~np.isin(found, self.codes.named))
+        if graded > max(len(found) / 2, _FEW_GRADED):
+            raise InputError(
+                f"{self.raster.source.path} is no map of classes: most of its values are steps "
+                "between a lower neighbour and a higher one, as in an image. If a map was "
+                "resampled, do that again by nearest neighbour. If they are classes, name them in "
+                "the layer's Paletted/Unique values style."
+            )
 
     def _whole(self, stored: np.ndarray) -> np.ndarray:
         fractional = stored.dtype.kind == "f" and np.any(stored != np.round(stored))

@@ -57,8 +57,8 @@ class Codes:
             self.unclassified = min(self._called(_UNCLASSIFIED), default=None)
 
     @property
-    def named_count(self) -> int:
-        return len(self._names)
+    def named(self) -> list[int]:
+        return list(self._names)
 
     @cached_property
     def nodata(self) -> list[int]:

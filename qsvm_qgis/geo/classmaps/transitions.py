@@ -30,19 +30,20 @@ class Transitions:
 
     numbers: for each code of BEFORE, and of AFTER, its class's code here
     vouched: the classes that the user paired, or listed as having no pair
+    crossed: each name that both maps have and the user parted, with its class in each
+    unknown: the cells of CLASS_PAIRS that name no class, in words. Their rows are skipped
     """
 
     classes: tuple[MapClass, ...]
     numbers: tuple[dict[int, int], dict[int, int]]
     vouched: frozenset[int]
+    crossed: dict[str, tuple[int, int]]
+    unknown: tuple[str, ...]
 
     @classmethod
     def between(cls, before: Legend, after: Legend, pairs: Sequence[Pair] = ()) -> "Transitions":
         legends = before, after
-        rows = [
-            [(side, key) for side in (0, 1) if (key := _key(pair[side], legends[side], side))]
-            for pair in pairs
-        ]
+        rows, unknown = _rows(pairs, legends)
         listed = {member for row in rows for member in row}
         # Each class's group. Those that the table leaves out are grouped by their names.
         groups: dict[tuple[int, str], object] = {}
@@ -60,7 +61,7 @@ class Transitions:
         if before.classes and after.classes and not any(map(all, members.values())):
             raise InputError(
                 f"The maps share no class name: BEFORE has {_names(before.classes)}, and AFTER "
-                f"has {_names(after.classes)}. {_ADVICE}"
+                f"has {_names(after.classes)}. {_lacking(unknown)}{_ADVICE}"
             )
         entries = Legend(tuple(_merged(*sides) for sides in members.values()), 0).entries
         number = {group: code for code, group in enumerate(members, 1)}
@@ -70,40 +71,80 @@ class Transitions:
             if legend.unclassified is not None:
                 numbers[side][legend.unclassified] = len(entries)
         classes = tuple(MapClass(code, c.name, c.colour) for code, c in enumerate(entries, 1))
-        return cls(classes, numbers, frozenset(number[groups[member]] for member in listed))
+        vouched = frozenset(number[groups[member]] for member in listed)
+        crossed = {
+            entry.name: (number[groups[0, name]], number[groups[1, name]])
+            for entry, name in zip(before.classes, map(_name, before.classes), strict=True)
+            if not _is_bare(entry) and groups.get((1, name), groups[0, name]) != groups[0, name]
+        }
+        return cls(classes, numbers, vouched, crossed, unknown)
 
-    def refuse_renamed(self, matrix: np.ndarray, progress: Progress) -> None:
-        """Stops where the areas from class to class (classes, classes) look like other names."""
+    def check(self, matrix: np.ndarray, progress: Progress) -> None:
+        """Stops or warns where the areas from class to class show classes wrongly paired."""
+        self._check_crossed(matrix, progress)
         classes = self.classes[:-1]
         earlier, later = (np.isin([c.code for c in classes], [*n.values()]) for n in self.numbers)
         is_open = np.array([entry.code not in self.vouched for entry in classes])
         gone, new = earlier & ~later & is_open, later & ~earlier & is_open
         had, has = matrix.sum(axis=1), matrix.sum(axis=0)
+        alone = [
+            f"Only {side} has {_names([classes[index] for index in np.flatnonzero(own)])}"
+            for side, own in (("BEFORE", gone & (had > 0)), ("AFTER", new & (has > 0)))
+            if own.any()
+        ]
+        if self.unknown and alone:  # a skipped row may be a typo
+            raise InputError(f"{'. '.join(alone)}. {_lacking(self.unknown)}{_ADVICE}")
+        if self.unknown:
+            progress.warn(f"{_lacking(self.unknown)}Such rows are skipped.")
         between = matrix * np.outer(gone, new)
         renamed = (between.sum(axis=1) > _MOST * had) | (between.sum(axis=0) > _MOST * has)
         # Bare codes agree by chance, so that any of them may be another's in the other map.
-        is_bare = np.array([not isinstance(label_key(entry.name), str) for entry in classes])
+        is_bare = np.array([_is_bare(entry) for entry in classes])
         moved = matrix - np.diag(np.diag(matrix))
         renumbered = is_bare & is_open & (moved.max(axis=1) > _NEARLY_ALL * had)
         targets = set(moved[renumbered].argmax(axis=1).tolist())
         if len(targets) > 1 and had[renumbered].sum() >= _MOST * had.sum():
             between, renamed = moved * renumbered[:, None], renumbered
         if renamed.any():
-            likely = (
-                f"{classes[row].name!r} is mostly {classes[between[row].argmax()].name!r}"
-                for row in np.flatnonzero(between.any(axis=1))
-            )
             raise InputError(
-                f"The legends do not correspond: from BEFORE to AFTER, {listing(likely, 8)}. "
-                f"That would count as change. {_ADVICE}"
+                f"The legends do not correspond: {self._mostly(between)}. That would count as "
+                f"change. {_ADVICE}"
             )
-        for side, alone in (("BEFORE", gone & (had > 0)), ("AFTER", new & (has > 0))):
-            if alone.any():
-                names = _names([classes[index] for index in np.flatnonzero(alone)])
-                progress.warn(
-                    f"Only {side} has {names}, so all such ground counts as change. If the other "
-                    "map has it under another name, pair the two in CLASS_PAIRS."
-                )
+        # Crops that rotate trade places too, so this is no proof.
+        left = (is_bare | ~is_open) & (moved.max(axis=1) > _MOST * had)
+        traded = left & left[moved.argmax(axis=1)]
+        if traded.any():
+            progress.warn(
+                f"Classes trade places: {self._mostly(moved * traded[:, None])}. That counts as "
+                "change. If only their codes differ, pair them so in CLASS_PAIRS."
+            )
+        for only in alone:
+            progress.warn(
+                f"{only}, so all such ground counts as change. If the other map has it under "
+                "another name, pair the two in CLASS_PAIRS."
+            )
+
+    def _check_crossed(self, matrix: np.ndarray, progress: Progress) -> None:
+        parted = "CLASS_PAIRS does not pair {} with the same name in the other map"
+        belied = [
+            repr(name)
+            for name, (before, after) in self.crossed.items()
+            if matrix[before - 1, after - 1] > _MOST * matrix[before - 1].sum()
+        ]
+        if belied:
+            raise InputError(
+                f"{parted.format(listing(belied, 8))}, though that lies mostly on the same ground. "
+                "It would count as change. Check the table for crossed rows."
+            )
+        if self.crossed:
+            progress.warn(f"{parted.format(listing(map(repr, self.crossed), 8))}.")
+
+    def _mostly(self, areas: np.ndarray) -> str:
+        likely = (
+            f"{self.classes[row].name!r} is mostly {self.classes[areas[row].argmax()].name!r}"
+            for row in np.flatnonzero(areas.any(axis=1))
+        )
+        return f"from BEFORE to AFTER, {listing(likely, 8)}"
 
     @property
     def base(self) -> int:
@@ -140,19 +181,40 @@ def _name(entry: MapClass) -> str:
     return str(label_key(entry.name))
 
 
-def _key(cell: object, legend: Legend, side: int) -> str:
-    """The `_name` of the class that a cell names or, failing that, numbers; empty if it is."""
-    key = label_key(cell)
-    if key is None:
-        return ""
+def _is_bare(entry: MapClass) -> bool:
+    return not isinstance(label_key(entry.name), str)
+
+
+def _rows(
+    pairs: Sequence[Pair], legends: Sequence[Legend]
+) -> tuple[list[list[tuple[int, str]]], tuple[str, ...]]:
+    """Each usable row's classes, as a side and a `_name`; and `Transitions.unknown`."""
+    rows = []
+    unknown: list[str] = []
+    for pair in pairs:
+        keys = {side: label_key(cell) for side, cell in enumerate(pair)}
+        found = {side: _find(key, legends[side]) for side, key in keys.items() if key is not None}
+        lacking = [
+            f"{pair[side]!r}, which is no class of {('BEFORE', 'AFTER')[side]}"
+            for side, name in found.items()
+            if not name
+        ]
+        if not lacking:
+            rows.append(list(found.items()))
+        # A row with one known class is the likelier typo, and a long list is cut short.
+        unknown = lacking + unknown if any(found.values()) else unknown + lacking
+    return rows, tuple(dict.fromkeys(unknown))
+
+
+def _find(key: object, legend: Legend) -> str:
+    """The `_name` of the class with this name or, failing that, this code; empty if none."""
     found = [entry for entry in legend.classes if label_key(entry.name) == key]
     found += [entry for entry in legend.classes if entry.code == key]
-    if not found:
-        raise InputError(
-            f"CLASS_PAIRS has {cell!r}, which is no class of {('BEFORE', 'AFTER')[side]}. That has "
-            f"{_names(legend.classes)}."
-        )
-    return _name(found[0])
+    return _name(found[0]) if found else ""
+
+
+def _lacking(unknown: Sequence[str]) -> str:
+    return f"CLASS_PAIRS has {listing(unknown, 6)}. " if unknown else ""
 
 
 def _merged(earlier: list[MapClass], later: list[MapClass]) -> MapClass:

@@ -31,6 +31,12 @@ class Change:
         matrix[before - 1, after - 1] = self.census.areas
         return matrix[:-1, :-1]
 
+    @property
+    def changed(self) -> float:
+        """Summed, since the whole less the unchanged can round to below zero."""
+        matrix = self.matrix()
+        return float(matrix[~np.eye(len(matrix), dtype=bool)].sum())
+
 
 def map_change(
     before: ClassMap, after: ClassMap, pairs: Sequence[Pair], path: Path, progress: Progress
@@ -40,6 +46,8 @@ def map_change(
     region = before.grid.under(after.grid)
     if region is None:
         raise InputError("BEFORE and AFTER do not overlap. Check both maps' CRS.")
+    before.refuse_graded()
+    after.refuse_graded()
     legends = (
         before.survey(progress.part(0, 0.15)).legend,
         after.survey(progress.part(0.15, 0.3)).legend,
@@ -73,5 +81,5 @@ def map_change(
     if one_sided:
         progress.info(f"{one_sided:,} pixels have data in only one map, and are nodata.")
     change = Change(transitions, census, before.pixel_areas.unit)
-    transitions.refuse_renamed(change.matrix(), progress)
+    transitions.check(change.matrix(), progress)
     return change

@@ -10,6 +10,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.predict.updating import Updater
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.geo.classmaps.classmap import WINDOW_SIDE, ClassMap
 from qsvm_qgis.geo.mapping.maplayers import CONFIDENCE, MAIN, ClassLayers
 from qsvm_qgis.geo.output.geotiff import GeoTiff
@@ -43,6 +44,7 @@ class EarlierMap:
         region = grid.under(classmap.grid)
         if region is None:
             raise InputError("MAP and INPUT do not overlap. Check the CRS of both.")
+        classmap.refuse_graded()
         classmap.codes.tell(progress)
         numbers: dict[int, int] = {}
 
@@ -65,11 +67,11 @@ class EarlierMap:
         classes = sorted(legend, key=lambda entry: numbers.get(entry.code, len(numbers) + 1))
         return cls(RasterSource(str(path), grid.crs), tuple(classes), cells)
 
-    def samples(self, scene: SceneBands, progress: Progress) -> dict[MapClass, np.ndarray]:
-        """Spectra (n, bands) from the insides of each class's patches, all over the scene."""
+    def samples(self, scene: SceneBands, progress: Progress) -> Samples:
+        """From the insides of each class's patches, all over the scene. Targets index `classes`."""
         reader, rng = SceneReader(replace(scene, beside=self.source)), np.random.default_rng(0)
-        # A row is a pixel's priority and then its spectrum. Edges come after all insides.
-        rows = [np.empty((0, len(scene.numbers) + 1))] * (len(self.classes) + 1)
+        # A row is a pixel's priority, row, column and spectrum. Edges come after all insides.
+        rows = [np.empty((0, len(scene.numbers) + 3))] * (len(self.classes) + 1)
         visits = np.zeros(len(rows), int)
         for cell in stored_windows(reader.raster, reader.raster.grid.window, (CELL, CELL)):
             progress.check()
@@ -85,13 +87,15 @@ class EarlierMap:
                 first = np.argsort(priority)[:_SAMPLES]
                 down, across = np.argwhere(found)[first].T
                 spectra = chip.part(cell).values[:-1, down, across].T
-                pool = np.vstack([rows[number], np.column_stack([priority[first], spectra])])
+                new = np.column_stack([priority[first], cell.y + down, cell.x + across, spectra])
+                pool = np.vstack([rows[number], new])
                 rows[number] = pool[np.argsort(pool[:, 0])[:_SAMPLES]]
                 visits[number] += found.any()
-        return {
-            entry: own[: max(np.count_nonzero(own[:, 0] < 1), _LEAST_INSIDE), 1:]
-            for entry, own in zip(self.classes, rows[1:], strict=True)
-        }
+        rows = [own[: max(np.count_nonzero(own[:, 0] < 1), _LEAST_INSIDE)] for own in rows]
+        table = np.vstack(rows)
+        target = np.repeat(np.arange(len(rows)) - 1, [len(own) for own in rows])
+        pixels = np.column_stack([np.zeros(len(table)), table[:, 1:3]]).astype(int)
+        return replace(Samples.of(table[:, 3:], target, np.arange(len(table))), pixels=pixels)
 
 
 @dataclass(frozen=True)

@@ -38,9 +38,8 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
             for scene, shown in zip(scenes, request.shown, strict=True)
         )
         change = map_change(before, after, _pairs(request.pairs, progress), paths["map"], progress)
-        per_unit, matrix = hectares_per_unit(before, progress), change.matrix()
-        changed = float(matrix.sum() - np.trace(matrix))
-        share = changed / float(matrix.sum())
+        per_unit, changed = hectares_per_unit(before, progress), change.changed
+        share = changed / float(change.matrix().sum())
         progress.info(f"{changed:,.2f} {change.unit} changed class: {share:.1%}.")
         unknown = change.census.areas[~change.transitions.is_known(change.census.codes)].sum()
         if unknown:

@@ -1,6 +1,7 @@
 """Learning a scene from samples that an earlier map labels, some of which have changed since."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -8,39 +9,51 @@ import numpy as np
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import MapClass
+from qsvm_qgis.core.model.features import Features
+from qsvm_qgis.core.model.kernels import squared_distances
 from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
+from qsvm_qgis.core.training.tasks.whitening import whitening
 from qsvm_qgis.core.training.train import train
 
 _LEAST_SAMPLES = 10  # fewer say too little of a class to overrule the map
-_FAR = 6.0  # in deviations. A class's own variety stays within it, and thick cloud is farther
+_TYPICAL = 2.0  # deviations from the middle of a sample's own class
+_LEAST_DEVIATION = 0.25  # of the scene's, so that a class as even as water has some room
+_GAP = 1.5  # times the spread of the typical samples about their classes' middles
+_NEIGHBOURS = 6  # typical samples. Fewer may be strays from a new cover themselves
+_SLACK = 1.25  # a cover reaches a little farther than its samples
 _MAD_TO_DEVIATION = 1.4826
 _CONTRADICTED = 2.0  # of a score: another class leads by the whole width of the margin
+# Kappas on held-out ground. Real pairs have over a third, and scenes of other ground about 0.
+_NO_AGREEMENT, _WEAK_AGREEMENT = 0.15, 1 / 3
+_TOLD_APART = 0.7  # one class that the scene shows so well is no chance
 
 
 def learn_stable_ground(
-    spectra: Mapping[MapClass, np.ndarray],
+    found: Samples,
+    earlier: Sequence[MapClass],
     bands: Sequence[Band],
     source_bands: int,
     progress: Progress,
 ) -> Classifier:
-    """From (n, bands) for each class. It lacks the classes that have too few."""
-    classes = [entry for entry, own in spectra.items() if len(own) >= _LEAST_SAMPLES]
-    classes.sort(key=lambda entry: entry.code)
+    """From samples with their pixels, of the `earlier` classes. It lacks those with too few."""
+    counts = np.bincount(found.target, minlength=len(earlier))
+    indices = [index for index, count in enumerate(counts) if count >= _LEAST_SAMPLES]
+    indices.sort(key=lambda index: earlier[index].code)
+    classes = [earlier[index] for index in indices]
     if len(classes) < 2:
-        found = listing(repr(entry.name) for entry in classes) if classes else "none"
+        names = listing(repr(entry.name) for entry in classes) if classes else "none"
         raise InputError(
             f"Two classes of MAP must each lie on {_LEAST_SAMPLES} clear pixels of INPUT, but "
-            f"that holds for {found}. Check that the two line up, and that INPUT is not all cloud."
+            f"that holds for {names}. Check that the two line up, and that INPUT is not all cloud."
         )
-    if rare := [entry.name for entry in spectra if len(spectra[entry]) and entry not in classes]:
-        progress.warn(f"Too few pixels to learn from, so these stay as they were: {listing(rare)}.")
-    target = np.repeat(np.arange(len(classes)), [len(spectra[entry]) for entry in classes])
-    rows = np.arange(len(target))
-    samples = Samples.of(np.vstack([spectra[entry] for entry in classes]), target, rows)
+    renumbered = np.full(len(earlier), -1)
+    renumbered[indices] = np.arange(len(classes))
+    samples = replace(found, target=renumbered[found.target])
+    samples = samples[samples.target >= 0]
     task = Classification(tuple(bands), source_bands, tuple(classes))
     # Not tuned: validation against the map would reward learning its errors, and the change.
     settings = Settings(c=1.0, gamma=1 / len(bands), balance=True)
@@ -48,31 +61,97 @@ def learn_stable_ground(
     def learnt(kept: Samples, part: Progress) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)
 
-    samples = samples[_like_some_class(samples)]
-    scores = learnt(samples, progress.part(0, 0.5).quiet()).scores(samples.spectra)
+    is_known = _is_known_cover(samples)
+    samples, strange = samples[is_known], samples[~is_known]
+    _check_agreement(samples, lambda half: learnt(half, progress.part(0, 0.1).quiet()), progress)
+    if rare := [c.name for c, n in zip(earlier, counts, strict=True) if 0 < n < _LEAST_SAMPLES]:
+        progress.warn(f"Too few pixels to learn from, so these stay as they were: {listing(rare)}.")
+    scores = learnt(samples, progress.part(0.1, 0.5).quiet()).scores(samples.spectra)
     lead = scores.max(axis=0) - scores[samples.target, np.arange(len(samples))]
     stable = lead < _CONTRADICTED
     # If most of a class seems changed, the scene more likely cannot tell it from another.
     shares = np.bincount(samples.target, stable) / np.bincount(samples.target)
     stable |= shares[samples.target] < 0.5
     progress.info(
-        f"Learning from {stable.sum():,} samples, without {len(rows) - stable.sum():,} that the "
-        "scene contradicts."
+        f"Learning from {stable.sum():,} samples, without {len(is_known) - stable.sum():,} that "
+        "the scene contradicts."
     )
-    return learnt(samples[stable], progress.part(0.5, 1))
+    return _excluding(learnt(samples[stable], progress.part(0.5, 1)), strange, samples)
 
 
-def _like_some_class(samples: Samples) -> np.ndarray:
-    """(n,). Cloud that no mask marks, or a new cover, must not be learnt as the class under it."""
+def _excluding(model: Classifier, strange: Samples, known: Samples) -> Classifier:
+    """A domain has room to spare between classes, which must not take in a new cover."""
+    if len(strange) < _LEAST_SAMPLES:
+        return model
+    far, near = (
+        squared_distances(model.domain.prototypes, model.features.points(own.spectra)).min(axis=0)
+        for own in (strange, known)
+    )
+    reach = max(_SLACK * np.sqrt(near.max()), np.sqrt(np.median(far)) / 2)
+    radius = min(model.domain.radius, reach)
+    return replace(model, domain=replace(model.domain, radius=float(radius)))
+
+
+def _is_known_cover(samples: Samples) -> np.ndarray:
+    """(n,). Cloud that no mask marks, or a new cover, must not be learnt as the class under it.
+
+    A class's own variety trails off from its typical samples, or lies among those of another
+    class. A new cover stands apart from all of them, by more than a class spreads.
+    """
 
     def deviations(spectra: np.ndarray) -> np.ndarray:
         return _MAD_TO_DEVIATION * np.median(np.abs(spectra - np.median(spectra, axis=0)), axis=0)
 
-    overall, is_like = deviations(samples.spectra), np.zeros(len(samples), bool)
+    least, typical = _LEAST_DEVIATION * deviations(samples.spectra), np.zeros(len(samples), bool)
+    offsets = np.zeros(samples.spectra.shape)
     for index in np.unique(samples.target):
-        own = samples.spectra[samples.target == index]
-        scale = np.maximum(deviations(own), overall)
-        steps = (samples.spectra - np.median(own, axis=0)) / np.where(scale > 0, scale, np.inf)
-        distances = np.mean(steps**2, axis=1)
-        is_like |= distances <= max(_FAR**2, np.median(distances[samples.target == index]))
-    return is_like
+        rows = samples.target == index
+        own = samples.spectra[rows]
+        offsets[rows], scale = own - np.median(own, axis=0), np.maximum(deviations(own), least)
+        distances = np.mean((offsets[rows] / np.where(scale > 0, scale, np.inf)) ** 2, axis=1)
+        typical[rows] = distances <= max(_TYPICAL**2, np.median(distances))
+    # Whitened, since a new cover differs in ways that light and shade do not.
+    features = Features.fitted(samples.spectra[typical])
+    points = features.points(samples.spectra)
+    projection = whitening(points[typical], samples.target[typical])
+    spread = np.sum((offsets[typical] * features.gain @ projection) ** 2, axis=1).mean()
+    points, known = points @ projection, typical.copy()
+    usual = points[typical]
+    for row in np.flatnonzero(~typical):
+        near = squared_distances(usual, points[row, None]) <= _GAP**2 * spread
+        known[row] = np.count_nonzero(near) >= _NEIGHBOURS
+    return known
+
+
+def _check_agreement(
+    samples: Samples, learnt: Callable[[Samples], Classifier], progress: Progress
+) -> None:
+    """Learns each class on one half of its ground, and looks for it on the other.
+
+    Any scene can be fitted to any map where it was sampled, since neighbours are alike in both.
+    """
+    pixels = np.asarray(samples.pixels)
+    sizes, is_first = np.bincount(samples.target), np.zeros(len(samples), bool)
+    for index, size in enumerate(sizes):
+        rows = np.flatnonzero(samples.target == index)
+        along = pixels[rows, pixels[rows].std(axis=0).argmax()]
+        is_first[rows[np.argsort(along, kind="stable")[: size // 2]]] = True
+    given = np.zeros(len(samples), int)
+    for half in (is_first, ~is_first):
+        given[~half] = learnt(samples[half]).scores(samples.spectra[~half]).argmax(axis=0)
+    calls = np.bincount(given, minlength=len(sizes))
+    by_chance = sizes * calls / len(samples)
+    gained = np.bincount(samples.target, given == samples.target) - by_chance
+    possible = (sizes + calls) / 2 - by_chance
+    kappa, best = gained.sum() / possible.sum(), np.max(gained / possible)
+    advice = "Check that the two show the same ground and line up, and that INPUT is not cloud."
+    if kappa < _NO_AGREEMENT and best < _TOLD_APART:
+        raise InputError(
+            f"INPUT does not show the classes of MAP: it tells them apart little better than "
+            f"chance (kappa {kappa:.2f}), so any change would be invented. {advice}"
+        )
+    if kappa < _WEAK_AGREEMENT:
+        progress.warn(
+            f"INPUT tells the classes of MAP apart poorly (kappa {kappa:.2f}), so much of the "
+            f"change may be false. {advice}"
+        )

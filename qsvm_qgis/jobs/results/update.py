@@ -56,7 +56,9 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         )
         earlier = EarlierMap.on_grid(classmap, raster.grid, aligned, progress.part(0, 0.1))
         samples = earlier.samples(scene, progress.part(0.1, 0.15))
-        model = learn_stable_ground(samples, bands, len(raster.bands), progress.part(0.15, 0.3))
+        model = learn_stable_ground(
+            samples, earlier.classes, bands, len(raster.bands), progress.part(0.15, 0.3)
+        )
         if request.model:
             save_model(with_landmarks(model, source, scene.mask, progress), paths["model"])
         maps = {name: paths[name] for name in request.maps}

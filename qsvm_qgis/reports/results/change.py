@@ -18,8 +18,7 @@ _LOSS, _GAIN = "#d55e00", page.ACCENT
 def write_change_report(path: Path, title: str, change: Change, log: Sequence[str]) -> None:
     """The figures leave out pixels that are unclassified on either date."""
     unit, matrix = change.unit, change.matrix()
-    compared = matrix.sum()
-    changed = compared - np.trace(matrix)
+    compared, changed = matrix.sum(), change.changed
     present = np.flatnonzero(matrix.sum(axis=0) + matrix.sum(axis=1))
     matrix = matrix[np.ix_(present, present)]
     classes = [change.transitions.classes[index] for index in present]
