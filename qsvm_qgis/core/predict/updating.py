@@ -12,6 +12,7 @@ from qsvm_qgis.core.predict.smoothing import Smoother
 
 # Two scenes seldom line up within a pixel, so narrower change is mostly an edge that has moved.
 _CORE_PIXELS = 9  # 3 × 3
+_AMID = 5  # most of 3 × 3
 _GROWTH = 3  # pixels from a core, which take in the mixed rim of a changed patch
 
 
@@ -31,7 +32,7 @@ class Updater(Smoother):
 
     @property
     def halo(self) -> int:
-        return super().halo + 1 + _GROWTH
+        return super().halo + 2 + _GROWTH
 
     def evidence(
         self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -49,6 +50,9 @@ class Updater(Smoother):
             np.copyto(own, plane, where=before == index)
         is_learnt = (before >= 0) & (before < len(votes))
         odd = valid.ravel() & ~familiar  # to be unlike every class is a change too
+        if odd.any():  # a pixel amid a new cover is of it, though it may pass for a class
+            familiar &= square_sums(odd.view(np.uint8).reshape(valid.shape), 1).ravel() < _AMID
+            odd = valid.ravel() & ~familiar
         strong, likely = (
             (is_learnt & (odd | familiar & (best > odds * own))).reshape(valid.shape)
             for odds in (self._odds, math.sqrt(self._odds))

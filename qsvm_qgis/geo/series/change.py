@@ -1,6 +1,6 @@
 """Comparing two maps of classes, pixel by pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +39,12 @@ class Change:
 
 
 def map_change(
-    before: ClassMap, after: ClassMap, pairs: Sequence[Pair], path: Path, progress: Progress
+    before: ClassMap,
+    after: ClassMap,
+    pairs: Sequence[Pair],
+    path: Path,
+    metadata: Mapping[str, str],
+    progress: Progress,
 ) -> Change:
     """Writes the map of change on the part of `before`'s grid that `after` covers."""
     refuse_unlinked("AFTER", after.grid.crs, "BEFORE", before.grid.crs)
@@ -75,6 +80,8 @@ def map_change(
         classified = census.codes[transitions.is_known(census.codes)]
         if not len(classified):
             raise InputError("No pixel has a class in both BEFORE and AFTER.")
+        for name, text in metadata.items():
+            output.dataset.SetMetadataItem(name, text)
         band = output.dataset.GetRasterBand(1)
         band.SetDescription("change")
         write_legend(band, transitions.legend(classified.tolist()))

@@ -9,6 +9,7 @@ from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.transitions import Pair
+from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.series.change import Change, map_change
 from qsvm_qgis.geo.tables.table import NewTable, Table, require_crs
 from qsvm_qgis.jobs.files import Scene, writing
@@ -37,7 +38,10 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
             ClassMap(scene.source, shown, scene.mask)
             for scene, shown in zip(scenes, request.shown, strict=True)
         )
-        change = map_change(before, after, _pairs(request.pairs, progress), paths["map"], progress)
+        names = [without_folders(scene.name) for scene in scenes]
+        record = with_step({}, "compared", before=names[0], after=names[1])
+        pairs = _pairs(request.pairs, progress)
+        change = map_change(before, after, pairs, paths["map"], record, progress)
         per_unit, changed = hectares_per_unit(before, progress), change.changed
         share = changed / float(change.matrix().sum())
         progress.info(f"{changed:,.2f} {change.unit} changed class: {share:.1%}.")

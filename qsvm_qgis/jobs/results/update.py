@@ -17,9 +17,11 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.mapping.maplayers import MAIN
 from qsvm_qgis.geo.mapping.mapper import MapCounts, map_scene
 from qsvm_qgis.geo.mapping.shift import with_landmarks
+from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
 from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
 from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.map import model_facts, scene_facts
 from qsvm_qgis.jobs.results.stableground import learn_stable_ground
 
 
@@ -64,4 +66,7 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         maps = {name: paths[name] for name in request.maps}
         layers = UpdateLayers(model, tuple(maps), earlier=earlier.classes, odds=request.change_odds)
         scene, dates = replace(scene, beside=earlier.source), date_items(raster, scene.numbers)
-        return map_scene(scene, layers, maps, progress.part(0.3, 1), None, "", dates)
+        facts = scene_facts(request.scene, raster, scene.numbers) | model_facts(model)
+        facts |= {"earlier": without_folders(request.earlier.name), "change_odds": layers.odds}
+        metadata = with_step(dates, "updated", **facts)
+        return map_scene(scene, layers, maps, progress.part(0.3, 1), None, "", metadata)
