@@ -42,6 +42,7 @@ def examples(tmp_path_factory):
         write_raster(folder / f"{name}.tif", band)
     write_raster(folder / "map.tif", covers.TRUTH.astype(np.uint8))
     write_features(folder / "polygons.gpkg", covers.SHAPES, **{"class": covers.LABELS})
+    write_features(folder / "fixes.gpkg", covers.SHAPES[:1], **{"class": ["water"]})
     simulate(folder)
     farmland.simulate(folder)
     lake.simulate(folder)
