@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Updater(Smoother):
         self, model: Classifier, earlier: tuple[int, ...], odds: float, confidence: bool
     ) -> None:
         super().__init__(model, "normal")
+        # The longest reach would drown a patch of change in the ground around it.
+        self._filter = replace(self._filter, distances=self._filter.distances[:-1])
         self._earlier, self._odds = np.array(earlier, np.int16), odds
         self._wants_confidence = confidence
 
