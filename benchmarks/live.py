@@ -13,6 +13,7 @@ from benchmarks.tile import BANDS, GAIN, LAYOUTS, SIDE, SOURCE
 from tests.desktop.launch import run_in_desktop
 
 SMALL_SIDE = 1000
+ORTHOPHOTO = "swiss_drone"  # it has texture by default
 SCENES = {
     "small": (SMALL_SIDE, "tiled"),
     "tile": (SIDE, "tiled, deflated"),
@@ -21,23 +22,30 @@ SCENES = {
 
 
 def main() -> None:
-    measure(list(SCENES))
+    measure([*SCENES, ORTHOPHOTO])
 
 
 def measure(names: list[str]) -> None:
-    thorough, checks = [], []
+    thorough, checks, alike = [], [], []
 
     def rows() -> Iterator[list[str]]:
         for name in names:
-            side, layout = SCENES[name]
-            scene = data.noisy_scene(
-                f"live_{name}", SOURCE, (side, side), GAIN, BANDS, LAYOUTS[layout]
-            )
-            seen = _play(scene, name == "small")
+            if name in SCENES:
+                side, layout = SCENES[name]
+                scene = data.noisy_scene(
+                    f"live_{name}", SOURCE, (side, side), GAIN, BANDS, LAYOUTS[layout]
+                )
+                seen = _play(scene, data.path("slovenia/truth.tif"), name)
+                scene.unlink()  # up to 2.4 GB
+                title = f"{side:,} × {side:,}, {layout}"
+            else:
+                folder = data.path(f"aerial/{name}")
+                seen = _play(folder / "scene.tif", folder / "truth.tif", name)
+                title = f"{name}, {'with' if seen['start']['has texture'] else 'no'} texture"
             for view in ("whole", "zoomed"):
                 found = seen[view]
                 yield [
-                    f"{side:,} × {side:,}, {layout}",
+                    title,
                     view,
                     f"{found['first']:.2f}",
                     f"{np.median(found['seconds']):.2f}",
@@ -54,10 +62,11 @@ def measure(names: list[str]) -> None:
                 max(check["seconds"]),
                 check["figure"],
             )
-            checks.append([f"{side:,} × {side:,}, {layout}", *(f"{x:.2f}" for x in times)])
+            checks.append([title, *(f"{x:.2f}" for x in times)])
             if "compare" in seen:
+                alike.append(f"{title}: {seen['compare']['alike']:.2%}")
+            if "many_edits" in seen:
                 thorough.append(seen)
-            scene.unlink()  # up to 2.4 GB
 
     header = ["Scene", "View", "First map, s", "After a polygon, median s", "Worst s"]
     header += ["After a correction, median s", "Worst s"]
@@ -70,24 +79,24 @@ def measure(names: list[str]) -> None:
         "Esc to the accuracy, s",
     ]
     table(header, checks)
+    print("Pixels on which the idle live map equals the final one:", "; ".join(alike))
     for seen in thorough:
         start = {name: round(1000 * seconds) for name, seconds in seen["start"].items()}
         print(f"The panel's first opening takes {start['opening']} ms.")
         print(f"The longest freeze while it loads and first trains is {start['freeze']} ms.")
-        print(
-            f"Idle, it equals Train classifier's map on {seen['compare']['alike']:.2%} of pixels."
-        )
         print("MB of memory after each 50 of 200 edits:", *seen["many_edits"]["megabytes"])
 
 
-def _play(scene: object, is_thorough: bool) -> dict:
+def _play(scene: object, truth: object, name: str) -> dict:
     folder = WORK / "live"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     plan = {
         "scene": str(scene),
-        "truth": str(data.path("slovenia/truth.tif")),
-        "thorough": is_thorough,
+        "truth": str(truth),
+        "repeats": name in SCENES,
+        "thorough": name == "small",
+        "small": name == "small" or name not in SCENES,
     }
     (folder / "plan.json").write_text(json.dumps(plan))
     seen = run_in_desktop("benchmarks.live_steps", folder, patience=400)
@@ -98,4 +107,4 @@ def _play(scene: object, is_thorough: bool) -> dict:
 
 
 if __name__ == "__main__":
-    measure(sys.argv[1:] or list(SCENES))
+    measure(sys.argv[1:] or [*SCENES, ORTHOPHOTO])

@@ -22,6 +22,7 @@ from tests.desktop.panel import (
     live_map,
     live_source,
     map_the_scene,
+    panel,
     settle,
     status,
     until_redrawn,
@@ -34,12 +35,14 @@ canvas, random = iface.mapCanvas(), np.random.default_rng(0)
 
 
 class Drawing:
-    """The scene repeats Slovenia's, so its truth repeats too."""
+    """Where the scene repeats Slovenia's, its truth repeats too."""
 
     def __init__(self):
         self.layer = iface.addRasterLayer(PLAN["scene"], "scene")
         with gdal.Open(PLAN["truth"]) as truth:
-            self.truth = truth.ReadAsArray()[:-1, :-1]
+            self.truth = truth.ReadAsArray()
+        if PLAN["repeats"]:
+            self.truth = self.truth[:-1, :-1]
         self.classes = [
             code for code in np.unique(self.truth) if code and np.sum(self.truth == code) > 50
         ]
@@ -125,7 +128,8 @@ def start():
     opening = time.perf_counter() - began
     with freezes() as gaps:
         settle()
-    return {"opening": opening, "freeze": max(gaps)}
+    has_texture = panel().session.learnt.model.texture is not None
+    return {"has texture": has_texture, "opening": opening, "freeze": max(gaps)}
 
 
 def draw_in(extent):
@@ -139,6 +143,7 @@ def draw_in(extent):
         canvas.refresh()
         until_on_screen(earlier)
         seen["first"] = time.perf_counter() - began
+        settle()  # until the view's texture is known, where there is any
         for number in range(EDITS):
             began = _draw_one(number, 0.6 + 0.1 * number)
             seen["seconds"].append(time.perf_counter() - began)
@@ -250,4 +255,11 @@ def many_edits():
     return {"megabytes": megabytes}
 
 
-STEPS = (start, check, whole, zoomed, *((many_edits, compare) if PLAN["thorough"] else ()))
+STEPS = (
+    start,
+    check,
+    whole,
+    zoomed,
+    *((many_edits,) if PLAN["thorough"] else ()),
+    *((compare,) if PLAN["small"] else ()),
+)

@@ -11,6 +11,7 @@ from qgis.PyQt.QtWidgets import QDockWidget
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
+from qsvm_qgis.core.texture import weights
 from qsvm_qgis.jobs.live.checking import Trend
 from qsvm_qgis.jobs.live.preview import Picture
 from qsvm_qgis.jobs.live.session import LiveSession
@@ -95,6 +96,8 @@ class Panel(QObject):
                 (sources.keeper.failed, self._raise_alarm),
                 (runner.failed, self._raise_alarm),
                 (self._settings.changed, self._reread.start),
+                (dock.network.clicked, self._fetch_network),
+                (runner.switched, lambda: dock.network.setEnabled(not runner.is_busy)),
                 (fixes.edited, self._recorrect.start),
                 (dock.tabs.currentChanged, self._advise),
                 (points.chosen, self._change_points),
@@ -182,8 +185,16 @@ class Panel(QObject):
     def show_reading(self, fraction: float) -> None:
         self._status.show(progress=f"Reading the scene: {fraction:.0%}" if fraction < 1 else "")
 
+    def show_texture(self, news: str) -> None:
+        self._status.show(texture=news)
+
+    def show_network(self, is_lacking: bool) -> None:
+        self.dock.network.setVisible(is_lacking)
+
     def show_failure(self, error: Exception, is_passing: bool = False) -> None:
-        self._status.show(progress="", **{"note" if is_passing else "state": describe(error)})
+        self._status.show(
+            progress="", texture="", **{"note" if is_passing else "state": describe(error)}
+        )
 
     @property
     def _is_open(self) -> bool:
@@ -239,7 +250,7 @@ class Panel(QObject):
         self.dock.signatures.show_pixel(())
         self.show_learnt(None)
         self._fixes.offer(self._findings.classes)
-        self._status.show(note="", progress="", state="")
+        self._status.show(note="", progress="", texture="", state="")
         self._note_edit()
 
     def _note_edit(self) -> None:
@@ -282,6 +293,16 @@ class Panel(QObject):
         self._arrange()
         self.session.correct(None if layer is None else snapshot(layer))
         self._measure()
+
+    def _fetch_network(self, *_: object) -> None:
+        parameters = {"INSTALL": True, "OCEAN": False, "OUTPUT_REPORT": None}
+
+        def finish(_: object, warnings: list[str]) -> None:
+            self._read_scene()
+            if not weights.is_installed():
+                self._raise_alarm(" ".join(warnings) or weights.HOW_TO_GET)
+
+        self._runner.start("qsvm:checksetup", parameters, "Fetching the network", finish)
 
     def _show_unsaved(self) -> None:
         self.dock.unsaved.setText(unsaved := self._sources.what_is_unsaved())

@@ -29,7 +29,7 @@ class Settings(QObject):
         super().__init__()
         self._project: Any = QgsProject.instance()
         self._trainer: Any = QgsApplication.processingRegistry().createAlgorithmById(TRAINER)
-        self._choices = {"SMOOTHING": dock.smoothing}
+        self._choices = {"SMOOTHING": dock.smoothing, "TEXTURE": dock.texture}
         self._texts = {"BANDS": dock.bands, "MASK_VALUES": dock.mask_values}
         self._flags = {"MASK_INVERT": dock.mask_invert, "BALANCE": dock.balance}
         self._mask_box = dock.mask_layer

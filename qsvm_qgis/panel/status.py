@@ -23,7 +23,9 @@ class Status:
 
     def __init__(self, label: QLabel) -> None:
         self._label = label
-        self._texts = dict.fromkeys(("note", "question", "task", "progress", "state"), "")
+        self._texts = dict.fromkeys(
+            ("note", "question", "task", "progress", "texture", "state"), ""
+        )
         self._timer = QTimer(label, singleShot=True, interval=_NOTE_MILLISECONDS)
         self._timer.timeout.connect(lambda: self.show(note=""))
 

@@ -6,7 +6,8 @@ Both are solved on this computer, so the preview never spends QPU time.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalDescent
+from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.machines import Hyperparameters
 from qsvm_qgis.core.training.methods.joint import Joint
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.base import Task
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
@@ -30,11 +31,13 @@ from qsvm_qgis.geo.classmaps.corrections import read_corrections
 from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
 from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.sites import suggest_sites
+from qsvm_qgis.geo.sampling.surroundings import spectra_at
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
 from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
 from qsvm_qgis.jobs.live.scene import LiveScene
 from qsvm_qgis.jobs.map import MapOptions
+from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.jobs.train import TrainRequest, train_gathered
 
 _QUICK_SAMPLES = 2500  # in all: they train in about a tenth of a second
@@ -52,11 +55,20 @@ class Place:
     label: Key
 
 
+class FittedTexture(NamedTuple):
+    """As `Classification` has them. Quick models keep the last, and so seldom need the network."""
+
+    texture: Texture | None
+    weight: float
+
+
 @dataclass(frozen=True)
 class Learnt:
     """
+    gathered: the samples of the bands alone
     tuning: the last that a settled model had, for quick models to keep
     warning: the first thing that the user should know of the polygons
+    uses_texture: whether the settled model has texture; `fitted` is None until that is ready
     doubtful: once it is settled: (feature id, its class, the class that it resembles)
     """
 
@@ -67,6 +79,8 @@ class Learnt:
     tuning: Hyperparameters | None
     signatures: dict[Key, list[float]]
     warning: str
+    uses_texture: bool
+    fitted: FittedTexture | None
     is_settled: bool = False
     doubtful: Sequence[tuple[int, Key, Key]] = ()
 
@@ -74,19 +88,42 @@ class Learnt:
     def band_names(self) -> list[str]:
         return [band.label for band in self.model.bands]
 
+    @cached_property
+    def of_spectra(self) -> Classifier:
+        """A model for a view whose texture is not known yet."""
+        if not self.model.texture:
+            return self.model
+        return _draft(self.gathered, None, self.scene.recipe.settings, None, Progress())
+
+    def fit_texture(self, progress: Progress) -> FittedTexture:
+        """It takes seconds the first time, and next to nothing later."""
+        task = with_texture(self.gathered, self.scene.recipe.settings.seed, progress).task
+        return FittedTexture(task.texture, task.texture_weight)
+
     def settled(self, progress: Progress) -> "Learnt":
         """With the model that Train classifier makes from the same polygons and settings."""
         recipe = self.scene.recipe
-        options = MapOptions(smoothing=recipe.smoothing)
-        request = TrainRequest(self.request, recipe.settings, options=options)
+        request = TrainRequest(
+            self.request,
+            recipe.settings,
+            options=MapOptions(smoothing=recipe.smoothing),
+            texture="on" if self.uses_texture else "off",
+        )
         training = train_gathered(request, self.gathered, None, progress)
-        model, tuning = cast(Classifier, training.model), training.tuned.hyper
-        return replace(self, model=model, tuning=tuning, is_settled=True, doubtful=self._doubtful())
+        return replace(
+            self,
+            model=cast(Classifier, training.model),
+            tuning=training.tuned.hyper,
+            fitted=self.fit_texture(progress) if self.uses_texture else None,
+            is_settled=True,
+            doubtful=self._doubtful(training.samples),
+        )
 
     def sites(self, table: Table, passed: list[bytes], progress: Progress) -> list[Place]:
         """One round of suggestions, the best first, clear of `table`'s shapes and the `passed`."""
         drawn, keys = table.rows([], progress, self.scene).shapes, label_keys(self.model.link)
-        found = suggest_sites(self.scene.bands, self.model, [*drawn, *passed], len(keys), progress)
+        bands = replace(self.scene.bands, texture=self.model.texture)
+        found = suggest_sites(bands, self.model, [*drawn, *passed], len(keys), progress)
         return [Place(s.outline, None if s.suggested is None else keys[s.suggested]) for s in found]
 
     def accuracy(
@@ -103,7 +140,7 @@ class Learnt:
         fixes = read_corrections(corrections, self.scene, progress) if corrections else ()
         found = accuracy_at(
             CheckPoints.read(table, self.scene, progress),
-            self.scene.at_points,
+            self.scene.at_points.with_texture(self.model.texture),
             ClassLayers(
                 self.model, (MAIN,), smoothing=self.scene.recipe.smoothing, corrections=fixes
             ),
@@ -114,18 +151,24 @@ class Learnt:
         undrawn = [named(entry, entry.name) for entry in found.classes[found.legend_size :]]
         return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
 
-    def _doubtful(self) -> list[tuple[int, Key, Key]]:
+    def _doubtful(self, samples: Samples) -> list[tuple[int, Key, Key]]:
         keys = label_keys(self.model.link)
         return [
             (self.gathered.ids[origin], keys[drawn], keys[resembled])
-            for origin, drawn, resembled in doubtful_polygons(self.gathered.samples)
+            for origin, drawn, resembled in doubtful_polygons(samples)
         ]
 
 
 def sketch(
-    scene: LiveScene, table: Table, field: str, earlier: Learnt | None, progress: Progress
+    scene: LiveScene,
+    table: Table,
+    field: str,
+    earlier: Learnt | None,
+    fitted: FittedTexture | None,
+    progress: Progress,
 ) -> Learnt:
     """A model of some of the samples, with the `earlier` tuning and no validation."""
+    is_textured = uses_texture(scene.recipe.texture, [scene.open().grid], Progress())
     progress, log = progress.logged()
     settings = scene.recipe.settings
     request = SampleRequest(table, field, scene, bands=scene.recipe.bands)
@@ -134,26 +177,31 @@ def sketch(
     warning, task, samples = next(iter(log.warnings), ""), gathered.task, gathered.samples
     task.check(samples, settings)
     tuning = earlier.tuning if earlier else None
-    model = _draft(task, samples, settings, tuning, progress)
+    model = _draft(gathered, fitted, settings, tuning, progress)
     if earlier and earlier.model.link.classes == model.link.classes:
         model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
     signatures = {
         key: samples.spectra[samples.target == index].mean(axis=0).tolist()
         for index, key in enumerate(label_keys(model.link))
     }
-    return Learnt(scene, request, gathered, model, tuning, signatures, warning)
+    return Learnt(scene, request, gathered, model, tuning, signatures, warning, is_textured, fitted)
 
 
 def _draft(
-    task: Task,
-    samples: Samples,
+    gathered: Gathered[Classification],
+    fitted: FittedTexture | None,
     settings: Settings,
     tuning: Hyperparameters | None,
     progress: Progress,
 ) -> Classifier:
     """Goes straight to the optimum that annealing would approach."""
+    task, samples = gathered.task, gathered.samples
     counts = np.bincount(samples.target)
     some = samples.capped(samples.target, math.ceil(_QUICK_SAMPLES / len(counts)), settings.seed)
+    if fitted:
+        task = replace(task, texture=fitted.texture, texture_weight=fitted.weight)
+        scenes = [replace(scene, texture=fitted.texture) for scene in gathered.scenes]
+        some = replace(some, spectra=spectra_at(scenes, some, progress))
     prepared = task.prepare(some, settings)
     tuning = tuning or Hyperparameters(Kernel(settings.kernel, default_gamma(prepared)), _FIRST_C)
     hyper = replace(tuning, centres=min(tuning.centres or _QUICK_CENTRES, _QUICK_CENTRES))

@@ -1,12 +1,10 @@
 """A scene's pixels kept in memory, so that an edit reads nothing that it has read before."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Any
 
 import numpy as np
 
+from qsvm_qgis.core.cache import ArrayCache
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.geo.raster.grid import Window
@@ -18,47 +16,10 @@ CACHE_BYTES = 2**28  # about ten views of a ten-band scene on a laptop's screen
 _LONGEST_CELL = 1024  # in the file's pixels: it decodes in a moment, so cancelling is prompt
 
 
-class PixelCache:
-    """Drops what was used longest ago. Threads may share it."""
-
-    def __init__(self, limit: int = CACHE_BYTES) -> None:
-        self.limit = limit
-        self.size = 0
-        self._kept: OrderedDict[Hashable, tuple[np.ndarray, ...]] = OrderedDict()
-        self._used: set[Hashable] = set()
-        self._lock = threading.Lock()
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._kept
-
-    def get(self, key: Hashable, read: Callable[[], tuple[np.ndarray, ...]]) -> Any:
-        """The arrays under `key`, which `read` makes if they are not kept. Do not change them."""
-        with self._lock:
-            self._used.add(key)
-            if key in self._kept:
-                self._kept.move_to_end(key)
-                return self._kept[key]
-        arrays = read()
-        with self._lock:
-            if key not in self._kept:
-                self._kept[key] = arrays
-                self.size += sum(array.nbytes for array in arrays)
-            while self.size > self.limit:
-                self.size -= sum(array.nbytes for array in self._kept.popitem(last=False)[1])
-        return arrays
-
-    def drop_unused(self) -> None:
-        """Drops what has not been asked for since the last call."""
-        with self._lock:
-            for key in self._kept.keys() - self._used:
-                self.size -= sum(array.nbytes for array in self._kept.pop(key))
-            self._used.clear()
-
-
 class CachedScene:
     """Reads by the cells of a fixed lattice, so that a pan finds most of its pixels kept."""
 
-    def __init__(self, scene: SceneBands, cache: PixelCache) -> None:
+    def __init__(self, scene: SceneBands, cache: ArrayCache) -> None:
         self._scene, self._cache = scene, cache
         self._own = threading.local()
         self.grid = self._reader().raster.grid

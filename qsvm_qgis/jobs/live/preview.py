@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from osgeo import gdal
 
+from qsvm_qgis.core.cache import ArrayCache
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.threads import thread_count, thread_map
 from qsvm_qgis.geo.classmaps.corrections import Corrector, read_corrections
 from qsvm_qgis.geo.mapping.maplayers import MAIN, PROBABILITIES, ClassLayers
@@ -20,15 +22,17 @@ from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.raster.scene import SceneBands
+from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
+from qsvm_qgis.geo.raster.texture.planes import TextureReader
 from qsvm_qgis.geo.tables.table import Georeferenced, Table
 from qsvm_qgis.jobs.live.classlist import ClassList, label_keys
-from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
+from qsvm_qgis.jobs.live.pixels import CachedScene
 
 _SURE_ODDS = 2  # a class is sure when it is this many times as likely as the next
 _UNSURE_COLOURS = (ALERT_COLOUR, "#00ffff", "#ffff00", "#ffffff")
 _MOST_PIXELS = 2_500_000  # a full HD screen's; a finer picture would take over a second
 _LEAST_SIDE = 32  # pixels across the scene: a coarser picture would reach far past its edge
+_MOST_TEXTURED = 50_000_000  # of the file's pixels in view: the network needs a minute for them
 _PART_VALUES = 8_000_000  # 32 MB as floats, for each thread
 
 
@@ -106,13 +110,34 @@ def step_for(grid: Grid, view: View) -> int:
     return int(2 ** max(min(round(math.log2(ratio)), coarsest), fitting, 0))
 
 
+class ViewTexture:
+    """A texture in one view. The network has to see it at full resolution, whatever the zoom."""
+
+    def __init__(self, scene: SceneBands, texture: Texture, view: View) -> None:
+        self._reader = TextureReader(scene.source, scene.numbers, texture)
+        self._window = Raster(scene.source).grid.covering(view.bounds)
+
+    @property
+    def is_known(self) -> bool:
+        return self._window is None or (
+            not self.is_too_wide and self._reader.is_known(self._window)
+        )
+
+    @property
+    def is_too_wide(self) -> bool:
+        return self._window is not None and self._window.pixels > _MOST_TEXTURED
+
+    def load(self, progress: Progress) -> None:
+        self._reader.load([self._window] if self._window else [], progress)
+
+
 def draw(
     scene: SceneBands,
     model: Model | None,
     smoothing: str,
     view: View,
     marks_unsure: bool,
-    cache: PixelCache,
+    cache: ArrayCache,
     progress: Progress,
 ) -> Picture | None:
     """None if the view is off the scene. Without a model it only reads, for the first one's sake.
@@ -120,13 +145,15 @@ def draw(
     The progress shown is that of reading, which alone can take long.
     """
     step = step_for(Raster(scene.source).grid, view)
-    pixels = CachedScene(replace(scene, source=replace(scene.source, step=step)), cache)
+    scene = replace(scene, source=replace(scene.source, step=step))
+    pixels = CachedScene(scene, cache)
     if (window := pixels.grid.covering(view.bounds)) is None:
         return None
     pixels.load(window, progress)
     if not isinstance(model, Classifier):
         return None
-    link = model.link
+    link, textured = model.link, replace(scene, texture=model.texture)
+    textures = SceneReader(textured, progress) if model.texture else None
     names = (MAIN, PROBABILITIES) if marks_unsure else (MAIN,)
     painter = Painter(ClassLayers(model, names, smoothing=smoothing))
     dtype, nodata, unclassified = code_type(link.classes)
@@ -135,6 +162,7 @@ def draw(
 
     def paint(part: Window) -> None:
         chip = pixels.read(pixels.grid.around(part, painter.halo))
+        chip = textures.with_texture(chip) if textures else chip
         painted = painter.paint(chip, part, progress.check).layers
         shown = codes[part.within(window)]
         shown[:] = painted[MAIN].reshape(shown.shape)
@@ -144,7 +172,7 @@ def draw(
             has_class = (shown != nodata) & (shown != unclassified)
             doubted[part.within(window)] = has_class & (rivals.reshape(shown.shape) > 0)
 
-    depth = len(scene.numbers) + marks_unsure * len(link.classes)
+    depth = textured.planes + marks_unsure * len(link.classes)
     count = max(thread_count(), math.ceil(window.pixels * depth / _PART_VALUES))
     rows, bottom = math.ceil(window.height / count), window.y + window.height
     parts = [

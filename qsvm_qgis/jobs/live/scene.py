@@ -1,22 +1,26 @@
 """The scene that the user draws on."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from qsvm_qgis.core import defaults
+from qsvm_qgis.core.cache import ArrayCache
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
+from qsvm_qgis.core.texture import weights
+from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.geo.mapping.checkpoints import PointReader
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
-from qsvm_qgis.geo.raster.scene import Chip, SceneBands
+from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.region import grow_region, pixel_at
 from qsvm_qgis.jobs.files import Scene
-from qsvm_qgis.jobs.live.pixels import PixelCache
+from qsvm_qgis.jobs.live.pixels import CACHE_BYTES
 from qsvm_qgis.jobs.live.preview import View, step_for
 
 # In the screen's pixels. Many small samples teach more than one large one, and a leak stays small.
@@ -28,6 +32,7 @@ class Recipe:
     """Train classifier's parameters that the panel offers. The mask belongs to the scene."""
 
     smoothing: str = defaults.SMOOTHINGS[0]
+    texture: str = defaults.TEXTURES[0]
     bands: tuple[str, ...] = ()
     balance: bool = False
 
@@ -41,8 +46,8 @@ class LiveScene(Scene):
     """It keeps the pixels under the polygons apart from those on show, so a pan drops none."""
 
     recipe: Recipe = field(default_factory=Recipe)
-    sampled: PixelCache = field(default_factory=PixelCache)
-    shown: PixelCache = field(default_factory=PixelCache)
+    sampled: ArrayCache = field(default_factory=partial(ArrayCache, CACHE_BYTES))
+    shown: ArrayCache = field(default_factory=partial(ArrayCache, CACHE_BYTES))
 
     def open(self) -> Raster:
         return _CachedRaster(self.source, self.sampled)
@@ -54,7 +59,15 @@ class LiveScene(Scene):
         return SceneBands(self.source, tuple(band.number for band in chosen), self.mask)
 
     @cached_property
-    def at_points(self) -> PointReader:
+    def lacks_network(self) -> bool:
+        """Whether texture is wanted, and cannot be had."""
+        from qsvm_qgis.jobs.texture import wants_texture  # too slow to load on the main thread
+
+        is_wanted = wants_texture(self.recipe.texture, [Raster(self.source).grid])
+        return is_wanted and not weights.is_installed()
+
+    @cached_property
+    def at_points(self) -> "_CachedPointReader":
         return _CachedPointReader(self.bands)
 
     def region(self, x: float, y: float, tolerance: float, view: View) -> bytes:
@@ -75,7 +88,7 @@ class LiveScene(Scene):
 class _CachedRaster(Raster):
     """Sampling asks for the same windows after an edit, but for the one that the edit is in."""
 
-    def __init__(self, source: RasterSource, cache: PixelCache) -> None:
+    def __init__(self, source: RasterSource, cache: ArrayCache) -> None:
         super().__init__(source)
         self._cache = cache
 
@@ -89,7 +102,14 @@ class _CachedPointReader(PointReader):
 
     def __init__(self, scene: SceneBands) -> None:
         super().__init__(scene)
-        self._cache = PixelCache()
+        self._scene, self._cache = scene, ArrayCache(CACHE_BYTES)
+        self._textures: SceneReader | None = None
+
+    def with_texture(self, texture: Texture | None) -> PointReader:
+        """It shares this one's pixels."""
+        twin = copy(self)
+        twin._textures = SceneReader(replace(self._scene, texture=texture)) if texture else None
+        return twin
 
     def read(self, window: Window, halo: int) -> Chip:
         wider, from_file = self.grid.around(window, halo), super().read
@@ -98,4 +118,5 @@ class _CachedPointReader(PointReader):
             chip = from_file(wider, 0)
             return chip.values, chip.valid, chip.kept
 
-        return Chip(wider, *self._cache.get(wider, arrays))
+        chip = Chip(wider, *self._cache.get(wider, arrays))
+        return self._textures.with_texture(chip) if self._textures else chip

@@ -1,7 +1,8 @@
 """What to compute after each edit, pan or click, and in what order.
 
 An edit gives a quick model and its map at once. When the user pauses, the model is replaced by
-the one that Train classifier would make, and its accuracy at the check points follows.
+the one that Train classifier would make, and its accuracy at the check points follows. Texture is
+worked out beside all that, and the map is one of spectra wherever it is not known yet.
 """
 
 from collections import Counter
@@ -27,7 +28,7 @@ from qsvm_qgis.jobs.live.lane import Lane, Post, Result
 from qsvm_qgis.jobs.live.scene import LiveScene, Recipe
 
 if TYPE_CHECKING:
-    from qsvm_qgis.jobs.live.learning import Learnt, Place
+    from qsvm_qgis.jobs.live.learning import FittedTexture, Learnt, Place
 
 # Until QGIS has drawn the quick map, and a user in mid-flow has made the next edit.
 IDLE_SECONDS = 0.7
@@ -48,6 +49,11 @@ class Listener(Protocol):
 
     def show_reading(self, fraction: float) -> None: ...
 
+    def show_texture(self, news: str) -> None:
+        """Why the map on show is still one of spectra; empty once it is not."""
+
+    def show_network(self, is_lacking: bool) -> None: ...
+
     def show_failure(self, error: Exception, is_passing: bool = False) -> None:
         """A passing failure is that of one click, and says nothing of the model."""
 
@@ -61,6 +67,8 @@ class LiveSession:
         self._settling = Lane("settle", post, listener.show_failure)
         self._drawing = Lane("draw", post, listener.show_failure)
         self._correcting = Lane("correct", post, listener.show_failure)
+        self._fitting = Lane("fit", post, listener.show_failure)
+        self._loading = Lane("texture", post, listener.show_failure)
         passing = partial(listener.show_failure, is_passing=True)
         self._growing = Lane("grow", post, passing)
         self._suggesting = Lane("suggest", post, passing)
@@ -70,11 +78,14 @@ class LiveSession:
         self._measuring = Lane("measure", post, listener.show_unmeasured)
         self._learning = (self._sketching, self._settling, self._drawing, self._measuring)
         self._asked = (self._growing, self._suggesting, self._probing, self._finding)
-        self._lanes = (*self._learning, *self._asked, self._correcting, self._styling)
+        self._outlasting = (self._correcting, self._fitting, self._loading)  # an edit
+        self._lanes = (*self._learning, *self._asked, *self._outlasting, self._styling)
         self._scene: LiveScene | None = None
         self._view: preview.View | None = None
         self._marks_unsure = False
         self._points: tuple[Table, ClassList] | None = None
+        self._fitted: FittedTexture | None = None
+        self._samples: tuple[Table, str] | None = None
         self._corrections: Table | None = None
         self._picture: preview.Picture | None = None  # the latest, without corrections
         self._is_current = False  # whether `learnt` is of the polygons as they are now
@@ -101,9 +112,9 @@ class LiveSession:
 
     def forget(self) -> None:
         """Stops all work, and drops the model with its tuning."""
-        for lane in (*self._learning, *self._asked, self._correcting):
+        for lane in (*self._learning, *self._asked, *self._outlasting):
             lane.cancel()
-        self.learnt = self._view = self._picture = None
+        self.learnt = self._view = self._picture = self._fitted = None
 
     def interrupt(self) -> None:
         """Stops the work on polygons that have since changed."""
@@ -114,12 +125,15 @@ class LiveSession:
     def learn(self, table: Table, field: str) -> None:
         """While there is no scene or no view, the labels are only counted."""
 
-        def count(progress: Progress) -> Counter[object]:
+        scene, self._samples = self._scene, (table, field)
+
+        def count(progress: Progress) -> tuple[Counter[object], bool]:
             labels = class_labels(table.rows([field], progress).columns[field])
-            return Counter(compress(labels, labelled(labels, ())))
+            counts = Counter(compress(labels, labelled(labels, ())))
+            return counts, scene is not None and scene.lacks_network
 
         self.interrupt()
-        self._sketching.start(count, partial(self._sketch, table, field))
+        self._sketching.start(count, lambda found: self._sketch(table, field, *found))
 
     def look(self, view: preview.View | None, marks_unsure: bool = False) -> None:
         if (view, marks_unsure) != (self._view, self._marks_unsure):
@@ -196,9 +210,12 @@ class LiveSession:
         for lane in self._lanes:
             lane.close()
 
-    def _sketch(self, table: Table, field: str, counts: Counter[object]) -> None:
+    def _sketch(
+        self, table: Table, field: str, counts: Counter[object], lacks_network: bool
+    ) -> None:
         self._listener.show_labels(counts)
-        scene, earlier = self._scene, self.learnt
+        self._listener.show_network(lacks_network)
+        scene, earlier, fitted = self._scene, self.learnt, self._fitted
         if scene is None or self._view is None:
             self.learnt = None
             return
@@ -209,7 +226,7 @@ class LiveSession:
 
             if len(set(map(label_key, counts))) < 2:
                 raise InputError("Draw examples of two classes or more, and the map appears.")
-            return learning.sketch(scene, table, field, earlier, progress)
+            return learning.sketch(scene, table, field, earlier, fitted, progress)
 
         self._sketching.start(sketch, self._adopt)
 
@@ -218,9 +235,21 @@ class LiveSession:
         self._listener.show_learnt(learnt)
         self._draw()
         if learnt.is_settled:
+            self._fitted = learnt.fitted
             self._measure()
-        else:
+        elif learnt.fitted or not learnt.uses_texture:
             self._settling.start(learnt.settled, self._adopt, IDLE_SECONDS)
+        elif not self._fitting.is_busy:
+            self._show_texture(0)
+            self._fitting.start(learnt.fit_texture, self._adopt_texture, show=self._show_texture)
+
+    def _adopt_texture(self, fitted: "FittedTexture") -> None:
+        self._fitted = fitted
+        if self._samples:
+            self.learn(*self._samples)
+
+    def _show_texture(self, fraction: float) -> None:
+        self._listener.show_texture(f"Texture: {fraction:.0%}. Until then, the map is of spectra.")
 
     def _measure(self) -> None:
         self._measuring.cancel()
@@ -239,21 +268,37 @@ class LiveSession:
         self._draw()
 
     def _draw(self) -> None:
-        scene, view, marks = self._scene, self._view, self._marks_unsure
+        scene, view, marks, learnt = self._scene, self._view, self._marks_unsure, self.learnt
+        self._loading.cancel()  # what it has done is kept
         if scene is None or view is None:
             self._drawing.cancel()
             return
-        model = self.learnt.model if self.learnt else None
-        self._drawing.start(
-            lambda progress: preview.draw(
-                scene.bands, model, scene.recipe.smoothing, view, marks, scene.shown, progress
-            ),
-            self._show,
-            show=self._listener.show_reading,
-        )
 
-    def _show(self, picture: preview.Picture | None) -> None:
+        def draw(progress: Progress) -> tuple[preview.Picture | None, preview.ViewTexture | None]:
+            """With the texture that the picture lacks, if any."""
+            model, lacking = learnt.model if learnt else None, None
+            if learnt and learnt.model.texture:
+                texture = preview.ViewTexture(scene.bands, learnt.model.texture, view)
+                if not texture.is_known:
+                    model, lacking = learnt.of_spectra, texture
+            smoothing = scene.recipe.smoothing
+            picture = preview.draw(
+                scene.bands, model, smoothing, view, marks, scene.shown, progress
+            )
+            return picture, lacking
+
+        reading = self._listener.show_reading
+        self._drawing.start(draw, lambda drawn: self._show(*drawn), show=reading)
+
+    def _show(self, picture: preview.Picture | None, lacking: preview.ViewTexture | None) -> None:
         self._listener.show_reading(1.0)
+        if lacking and lacking.is_too_wide:
+            self._listener.show_texture("This wide view is of spectra. Zoom in to see texture too.")
+        elif lacking:
+            self._show_texture(0)
+            self._loading.start(lacking.load, lambda _: self._draw(), show=self._show_texture)
+        elif not self._fitting.is_busy:
+            self._listener.show_texture("")
         if picture is not None:
             self._picture = picture
             self._correct()

@@ -112,6 +112,13 @@ class Dock(QgsDockWidget):
         self.next_place = _button(
             "qsvmNextPlace", "Next place", "Go to the place whose label would teach the most (N)"
         )
+        self.network = _button(
+            "qsvmFetchNetwork",
+            "Download the network for texture",
+            "Texture tells a roof from a road. This fetches DINOv2 (88 MB) from the Hugging Face "
+            "hub, and ONNX Runtime with pip, into your QGIS profile.",
+        )
+        self.network.hide()
         self.only = _shrinkable(QComboBox(), "qsvmFixOnly")
         self.only.setToolTip(tr("What the chosen class replaces, inside what you draw"))
         self.signatures = Signatures()
@@ -160,6 +167,7 @@ class Dock(QgsDockWidget):
             "qsvmNewLayer", "", "mActionNewGeoPackageLayer", "Make a new layer of polygons"
         )
         self.smoothing = QComboBox(objectName="qsvmSmoothing")
+        self.texture = QComboBox(objectName="qsvmTexture")
         self.bands = QLineEdit(objectName="qsvmBands", placeholderText=tr("Automatic"))
         self.mask_layer = _layer_box("qsvmMask", kinds.RasterLayer | kinds.PolygonLayer)
         self.mask_values = QLineEdit(objectName="qsvmMaskValues", placeholderText=tr("Automatic"))
@@ -174,6 +182,7 @@ class Dock(QgsDockWidget):
             ("Samples", _row(self.samples, self.new_layer)),
             ("Class field", self.field),
             ("Smoothing", self.smoothing),
+            ("Texture", self.texture),
             ("Bands", self.bands),
             ("Mask", self.mask_layer),
             ("Mask values", self.mask_values),
@@ -203,6 +212,7 @@ class Dock(QgsDockWidget):
             (_row(self.check, self.points, wide=1), {Tab.CHECK}, 0),
             (self.map_scene, {Tab.MAP}, 0),
             (_row(self.report, self.trainer), {Tab.MAP}, 0),
+            (_row(self.network), {Tab.DRAW}, 0),
             (status, every, 0),
             (_row(self.accuracy, self.trend, wide=0), every, 0),
             (self.signatures, {Tab.DRAW}, 5),

@@ -11,6 +11,7 @@ from osgeo import gdal, ogr
 
 import qsvm_qgis.jobs.live
 from qsvm_qgis.algorithms.framework.failures import plain_message
+from qsvm_qgis.core.cache import ArrayCache
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.geo.mapping.tiles import Painter
@@ -18,12 +19,13 @@ from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, gdal_errors
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
+from qsvm_qgis.geo.raster.texture.tokens import Lattice
 from qsvm_qgis.geo.tables.files import FileTable
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.gather import SampleRequest
 from qsvm_qgis.jobs.live import session as live
 from qsvm_qgis.jobs.live.classlist import Choice, ClassList
-from qsvm_qgis.jobs.live.pixels import CachedScene, PixelCache
+from qsvm_qgis.jobs.live.pixels import CachedScene
 from qsvm_qgis.jobs.live.preview import View
 from qsvm_qgis.jobs.live.scene import GROW_REACH, LiveScene, Recipe
 from qsvm_qgis.jobs.map import MapOptions
@@ -59,7 +61,7 @@ class User:
         self.scene = Scene.of(write_raster(folder / "scene.tif", values.astype(np.float32)))
         self.folder, self.posted = folder, queue.Queue()
         self.pictures, self.failures, self.counts = [], [], None
-        self.accuracies = []
+        self.accuracies, self.news = [], []
         self.session = live.LiveSession(self, self.posted.put)
         self.session.use_scene(self.scene)
         self.session.look(view(0, 0, SIDE, SIDE))
@@ -94,8 +96,13 @@ class User:
     def show_learnt(self, learnt):
         pass
 
-    def show_reading(self, fraction):
-        pass
+    show_reading = show_learnt
+
+    def show_texture(self, news):
+        self.news.append(news)
+
+    def show_network(self, is_lacking):
+        self.lacks_network = is_lacking
 
 
 @pytest.fixture
@@ -138,6 +145,35 @@ def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(
     finished = read_raster(user.folder / "m.tif")[20:90, 50:110]
     assert np.array_equal(read_raster(user.pictures[-1].path), finished)
     assert np.mean(quick == finished) > 0.9 and np.mean(finished == TRUTH[20:90, 50:110]) > 0.6
+
+
+def test_texture_follows_the_map_of_spectra_is_kept_and_gives_the_final_map(
+    user, network, monkeypatch
+):
+    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
+    user.session.use_scene(user.scene, Recipe(texture="on"))
+    user.session.look(view(0, 0, SIDE, SIDE))
+    user.draw(LABELS[::-1])
+    user.wait(lambda: user.pictures)
+    assert np.mean(read_raster(user.pictures[0].path) == 4 - TRUTH) > 0.9
+    assert "of spectra" in user.news[0] and not user.lacks_network
+    user.wait(lambda: user.session.learnt.model.texture)
+    monkeypatch.delattr(Lattice, "tokens")  # the network is not needed again
+    user.draw()
+    user.wait()
+    samples = SampleRequest(user.table, "cover", user.scene)
+    request = TrainRequest(samples, maps={"main": user.folder / "m.tif"}, texture="on")
+    assert train_model(request, Progress()).training.model.texture
+    assert np.array_equal(read_raster(user.pictures[-1].path), read_raster(user.folder / "m.tif"))
+    assert user.news[-1] == "" and not user.failures
+
+
+def test_texture_without_its_network_is_asked_for(user):
+    user.session.use_scene(user.scene, Recipe(texture="on"))
+    user.session.look(view(0, 0, SIDE, SIDE))
+    user.draw()
+    user.wait()
+    assert user.lacks_network and "Check setup" in user.failures[-1]
 
 
 def test_a_correction_predicts_nothing_and_one_of_no_class_is_named(user, monkeypatch):
@@ -267,7 +303,7 @@ def test_without_scikit_learn_the_classes_are_counted_and_the_cure_is_named(user
 def test_kept_pixels_equal_the_files_and_stay_within_the_limit(tmp_path, options, step):
     values = np.random.default_rng(0).integers(0, 9, (2, 1100, 1300), np.uint8)
     source = Scene.of(write_raster(tmp_path / "a.tif", values, nodata=0, options=options)).source
-    bands, cache = SceneBands(replace(source, step=step), (2, 1)), PixelCache(10**6)
+    bands, cache = SceneBands(replace(source, step=step), (2, 1)), ArrayCache(10**6)
     with gdal_errors():
         kept = CachedScene(bands, cache)
         for window in (Window(250, 60, 20, 200), kept.grid.window):
