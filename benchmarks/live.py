@@ -90,7 +90,7 @@ def measure(names: list[str]) -> None:
 def _play(scene: object, truth: object, name: str) -> dict:
     folder = WORK / "live"
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    folder.mkdir(parents=True)
     plan = {
         "scene": str(scene),
         "truth": str(truth),

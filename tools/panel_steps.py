@@ -15,6 +15,7 @@ from tests.desktop.panel import open_panel, panel, settle, status
 CLASSES = ("forest", "developed", "herbaceous", "water", "shrubland", "sediment")
 FILMED_POLYGONS = 4
 LAKE = (635_735, 223_055)  # the darkest place in the near infrared
+_FIELDS = ((0.38, 0.12), (0.72, 0.12), (0.76, 0.46), (0.54, 0.48))  # as shares of the view
 _ARROW = ((0, 0), (0, 19), (5, 15), (8, 22), (11, 21), (8, 14), (14, 14))
 
 
@@ -60,6 +61,7 @@ def draw_classes(scene, path, field):
     _frame(2.5)
     window.grab().save("live-panel.png")
     _begin_a_check()
+    _show_a_correction()
     QgsProject.instance().write()
     panel().dock.close()
     return drawn
@@ -73,6 +75,23 @@ def _begin_a_check():
     iface.mainWindow().grab().save("check-the-map.png")
     hands.press("Escape")
     QgsProject.instance().removeMapLayer(hands.widget("qsvmPoints").currentLayer())
+
+
+def _show_a_correction():
+    """It is taken back, so that the later pictures are of the model alone."""
+    project, box = QgsProject.instance(), iface.mapCanvas().extent()
+    hands.open_tab("Fix")
+    hands.choose("qsvmFixOnly", "only shrubland")
+    hands.click("qsvmDrawPolygon")
+    hands.press(1 + CLASSES.index("herbaceous"))
+    hands.click_corners(
+        (box.xMinimum() + x * box.width(), box.yMinimum() + y * box.height()) for x, y in _FIELDS
+    )
+    hands.finish_polygon()
+    settle()
+    iface.mainWindow().grab().save("fix.png")
+    hands.open_tab("Draw")
+    project.removeMapLayer(*project.mapLayersByName("Corrections"))
 
 
 def next_place():
