@@ -43,7 +43,7 @@ _HINTS = {
     Tab.DRAW: "Draw where the map is wrong. Number keys choose the class, and H shows the image.",
     Tab.CHECK: "Random places measure the map. A number key relabels a doubtful polygon.",
     Tab.FIX: "Draw over the last errors. They get the chosen class, and train nothing.",
-    Tab.MAP: "The map and its report are saved beside the project.",
+    Tab.MAP: "New files go beside the project or, until it is saved, in your QGIS profile.",
     Tab.SETTINGS: "These hold for the live map and for the final one.",
 }
 
@@ -289,9 +289,8 @@ class Panel(QObject):
         self._sources.keeper.save()
         self._recorrect.stop()
         self._delivery.outdate()
-        layer = self._fixes.layer
         self._arrange()
-        self.session.correct(None if layer is None else snapshot(layer))
+        self.session.correct(self._fixes.snapshot())
         self._measure()
 
     def _fetch_network(self, *_: object) -> None:
@@ -341,7 +340,7 @@ class Panel(QObject):
             count = points.labelled_count() if points else 0
             table = snapshot(points.layer) if count else None
             self._figure.expect(count, has_map=self.session.learnt is not None)
-        self.session.measure_at(table, self._findings.classes)
+        self.session.measure_at(table, self._findings.classes, self._fixes.snapshot())
         self._advise()
 
     def _peek(self, is_held: bool) -> None:

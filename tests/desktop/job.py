@@ -1,5 +1,6 @@
 """A real orthophoto from nothing to the client's PDF, through the panel alone."""
 
+import re
 import sys
 
 import numpy as np
@@ -106,7 +107,8 @@ def draw():
         press(key)
         draw_box(*heart_of(code, 0), 6)
     settle()
-    return {"styles": scene.styleManager().styles(), "classes": len(np.unique(previewed()))}
+    seen = {"offers network": widget("qsvmFetchNetwork").isVisible()}
+    return seen | {"styles": scene.styleManager().styles(), "classes": len(np.unique(previewed()))}
 
 
 def brush_and_erase():
@@ -196,7 +198,6 @@ def fit():
 
 
 def deliver():
-    project.write(here("town.qgz"))
     preview, finished = previewed(), map_the_scene()
     seen = {"alike": np.mean(preview.ravel() == codes_of(finished, finished))}
     seen["accuracy"] = widget("qsvmAccuracy").text()
@@ -204,7 +205,11 @@ def deliver():
     wait_until(lambda: iface.messageBar().currentItem())
     settle()
     iface.mainWindow().grab().save("delivered.png")
-    seen |= {"news": iface.messageBar().currentItem().text(), "pdf": here("town_report.pdf")}
+    seen["pdf"] = re.search(r"The report is (.*?\.pdf)", iface.messageBar().currentItem().text())[1]
+    project.write(here("town.qgz"))
+    layers = [layer for layer in project.mapLayers().values() if layer != live_map()]
+    seen["files"] = [layer.source().partition("|")[0] for layer in layers if layer.isValid()]
+    seen |= {"folder": here("."), "legend": len(finished.renderer().classes())}
     click("qsvmBrush")
     return {**seen, "covers": project.layerTreeRoot().findLayer(finished).isVisible()}
 

@@ -38,6 +38,7 @@ def test_a_dark_scene_opens_in_true_colour_and_has_other_composites(seen):
 
 def test_an_orthophoto_keeps_its_style_and_gets_a_map(seen):
     assert seen("draw")["styles"] == ["default"] and seen("draw")["classes"] >= 4
+    assert seen("draw")["offers network"]
 
 
 def test_a_stroke_is_as_wide_on_the_screen_as_the_brush(seen):
@@ -68,10 +69,18 @@ def test_the_panel_fits_a_laptop_in_both_themes_with_a_dozen_controls_at_most(se
         assert 6 <= controls <= 12 and is_whole and size == [1366, 768], tab
 
 
+def test_a_project_that_is_saved_last_has_every_layer_beside_it(seen):
+    found = seen("deliver")
+    names = {"scene.tif", "town_map.tif"}
+    names |= {f"town_{purpose}.gpkg" for purpose in ("training", "check", "corrections")}
+    assert set(found["files"]) == {str(Path(found["folder"], name)) for name in names}
+    assert found["legend"] == 5
+
+
 def test_the_client_gets_the_map_of_the_preview_and_the_panels_accuracy(seen):
     found = seen("deliver")
     pdf = Path(found["pdf"])
-    assert found["alike"] == 1 and not found["covers"] and found["pdf"] in found["news"]
+    assert found["alike"] == 1 and not found["covers"]
     assert [path.name for path in pdf.parent.glob("town_map*.tif")] == ["town_map.tif"]
     checked, fixed = (
         int(re.match(r"Map accuracy (\d+)%, by 20 points", seen(step)["accuracy"])[1])

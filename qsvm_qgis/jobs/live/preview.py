@@ -119,9 +119,7 @@ class ViewTexture:
 
     @property
     def is_known(self) -> bool:
-        return self._window is None or (
-            not self.is_too_wide and self._reader.is_known(self._window)
-        )
+        return self._window is None or self._reader.is_known(self._window)
 
     @property
     def is_too_wide(self) -> bool:

@@ -83,7 +83,7 @@ class LiveSession:
         self._scene: LiveScene | None = None
         self._view: preview.View | None = None
         self._marks_unsure = False
-        self._points: tuple[Table, ClassList] | None = None
+        self._points: tuple[Table, ClassList, Table | None] | None = None
         self._fitted: FittedTexture | None = None
         self._samples: tuple[Table, str] | None = None
         self._corrections: Table | None = None
@@ -180,9 +180,14 @@ class LiveSession:
     def stop_suggesting(self) -> None:
         self._suggesting.cancel()
 
-    def measure_at(self, table: Table | None, classes: ClassList) -> None:
-        """Has this map, and each later one, measured at these check points."""
-        self._points = None if table is None else (table, classes)
+    def measure_at(
+        self, table: Table | None, classes: ClassList, corrections: Table | None = None
+    ) -> None:
+        """Has this map, and each later one, measured at these check points.
+
+        `corrections` is not the table that `correct` has, since two threads must not share one.
+        """
+        self._points = None if table is None else (table, classes, corrections)
         self._measure()
 
     def find_points(
@@ -255,7 +260,7 @@ class LiveSession:
         self._measuring.cancel()
         learnt = self.learnt
         if self._points and learnt and learnt.is_settled and self._is_current:
-            job = partial(learnt.accuracy, *self._points, self._corrections)
+            job = partial(learnt.accuracy, *self._points)
             self._measuring.start(job, self._listener.show_accuracy)
 
     def _give_up(self, error: Exception) -> None:

@@ -15,8 +15,8 @@ from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.polygonfile import CORRECTIONS
 from qsvm_qgis.layers import styles
 from qsvm_qgis.layers.obvious import CORRECTS
-from qsvm_qgis.layers.tables import file_of, plain
-from qsvm_qgis.layers.traininglayer import TrainingLayer
+from qsvm_qgis.layers.tables import LayerTable, file_of, plain
+from qsvm_qgis.layers.traininglayer import TrainingLayer, snapshot
 from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
 from qsvm_qgis.panel.widgets.dock import Dock
 
@@ -48,6 +48,9 @@ class Fixes(QObject):
         """The field and the value that confine a new correction to one class, if it is to be."""
         value = self._only.currentData()
         return {} if value is None else {ONLY: str(value)}
+
+    def snapshot(self) -> LayerTable | None:
+        return None if self.layer is None else snapshot(self.layer)
 
     def to_draw_on(self) -> TrainingLayer:
         if self.layer is None:

@@ -86,9 +86,15 @@ class Keeper(QObject):
         if layer.isModified():
             self.failed.emit(f"{layer.name()} has unsaved edits, so it stays in {path}.")
             return
-        copy, table, crs = copy_into(folder, path), file_of(layer)[1], layer.crs()
-        source = f"{copy}|layername={table}" if table else str(copy)
-        shown = layer.subsetString() if table else ""
+        copy = copy_into(folder, path)
+        for showing in self._project.mapLayers().values():  # a report's layout has its own
+            if Path(file_of(showing)[0]) == path and not showing.isModified():
+                self._repoint(showing, copy)
+
+    def _repoint(self, layer: Any, path: Path) -> None:
+        table, crs = file_of(layer)[1], layer.crs()
+        source = f"{path}|layername={table}" if table else str(path)
+        shown = layer.subsetString() if isinstance(layer, QgsVectorLayer) else ""
         autosave = self._autosaves.get(layer.id())
         with autosave.paused() if autosave else nullcontext():
             options = QgsDataProvider.ProviderOptions()
