@@ -414,11 +414,12 @@ def unload():
     click("qsvmDrawPolygon")
     count = layer.featureCount()
     draw_square(*centres("soil")[1])
+    file = layer.source().partition("|")[0]
     utils.unloadPlugin("qsvm_qgis")
     pause(0.2)
     gc.collect()
     return {
-        "kept": layer.featureCount() - count,
+        "kept": len(read_features(file)) - count,
         "left": [name for name in ("qsvmPanel", "qsvmShowPanel") if widget(name)],
         "live map": live_map() is not None,
         "threads": [thread.name for thread in threading.enumerate() if "qsvm" in thread.name],

@@ -156,7 +156,7 @@ def test_removed_layers_get_a_plain_message_and_new_ones_are_picked(seen):
     assert (found["again"], found["layers"]) == (CLASSES, ["drawn", "Live map", "fields"])
 
 
-def test_unloading_in_mid_run_keeps_the_polygons_and_leaves_nothing(seen):
+def test_unloading_in_mid_run_saves_the_polygons_of_a_reopened_file_and_leaves_nothing(seen):
     assert seen("unload") == {
         "kept": 1,
         "left": [],

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.errors import InputError
@@ -30,6 +30,8 @@ class Fixes(QObject):
         self._project: Any = QgsProject.instance()
         self._id = ""
         self._edits: list[Any] = []
+        # Once more, later: the style of a file, which names its raster, can load after its layer.
+        self._picker = QTimer(self, singleShot=True, timeout=self._pick)
         self._links = [
             signal.connect(self._pick)
             for signal in (
@@ -38,6 +40,7 @@ class Fixes(QObject):
                 self._project.layersRemoved,
             )
         ]
+        self._links.append(self._project.layersAdded.connect(lambda _: self._picker.start()))
 
     @property
     def layer(self) -> Any:
@@ -84,6 +87,7 @@ class Fixes(QObject):
         return lambda: self._write(layer_id, earlier)
 
     def close(self) -> None:
+        self._picker.stop()
         for link in (*self._links, *self._edits):
             QObject.disconnect(link)
 

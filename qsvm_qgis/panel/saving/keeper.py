@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsApplication, QgsDataProvider, QgsVectorLayer
-from qgis.PyQt.QtCore import QObject, pyqtSignal
+from qgis.core import QgsApplication, QgsDataProvider, QgsVectorLayer
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from qsvm_qgis.jobs.live.polygonfile import copy_into, empty_journal
+from qsvm_qgis.jobs.live.polygonfile import CORRECTIONS, TRAINING, copy_into, empty_journal
 from qsvm_qgis.layers.tables import file_of
 from qsvm_qgis.layers.traininglayer import purpose_of_layer
 from qsvm_qgis.panel.saving.autosave import Autosave
@@ -34,29 +34,31 @@ class Keeper(QObject):
         super().__init__()
         self._project = project
         self._autosaves: dict[str, Autosave] = {}  # by layer id
+        # Once more, later: the style of a file, which says whose it is, can load after its layer.
+        self._watcher = QTimer(self, singleShot=True, timeout=self._watch)
         self._links = [
+            project.layersAdded.connect(lambda _: self._watcher.start()),
             project.layersAdded.connect(self._watch),
             project.layersWillBeRemoved.connect(self._let_go),
             project.writeProject.connect(self._save_with_project),  # it precedes the layers
         ]
-        self._watch(list(project.mapLayers().values()))
+        self._watch()
 
     def save(self) -> None:
         for autosave in self._autosaves.values():
             autosave.save()
 
     def close(self) -> None:
+        self._watcher.stop()
         for link in self._links:
             QObject.disconnect(link)
         self._let_go(list(self._autosaves))
 
-    def _watch(self, layers: list[Any]) -> None:
+    def _watch(self, *_: object) -> None:
         """Check points need no autosave: their labels are written straight to the file."""
-        for layer in filter(purpose_of_layer, layers):
-            if (
-                isinstance(layer, QgsVectorLayer)
-                and layer.geometryType() != Qgis.GeometryType.Point
-            ):
+        for layer in self._project.mapLayers().values():
+            is_drawn_on = purpose_of_layer(layer) in (TRAINING, CORRECTIONS)
+            if is_drawn_on and layer.id() not in self._autosaves:
                 self._autosaves[layer.id()] = autosave = Autosave(layer)
                 autosave.saved.connect(self.saved)
                 autosave.failed.connect(partial(self._tell_unsaved, layer.name()))
