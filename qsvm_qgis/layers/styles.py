@@ -146,9 +146,14 @@ def highlight(layer: QgsVectorLayer) -> None:
 
 def outline(layer: QgsVectorLayer) -> None:
     """Dashes of white and black, which hide nothing of the map under the polygons."""
-    look = {"style": "no", "outline_color": "black", "outline_style": "dash"}
+    look = {
+        "style": "no",
+        "outline_color": "black",
+        "outline_style": "dash",
+        "outline_width": "0.5",
+    }
     symbol = QgsFillSymbol.createSimple(look)
-    symbol.insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("white")))
+    symbol.insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("white"), 0.5))
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
 
