@@ -40,6 +40,7 @@ class UpdateMap(Algorithm):
             defaults.CHANGE_ODDS,
             minValue=1,
         )
+        yield mapparameters.texture()
         yield from declare.advanced(
             dataparameters.bands(), dataparameters.own_clouds(), *dataparameters.mask()
         )
@@ -68,5 +69,6 @@ class UpdateMap(Algorithm):
             run.number("CHANGE_ODDS"),
             run.items("BANDS"),
             self._shown,
+            run.choice("TEXTURE"),
         )
         return lazy.pixel_counts(run, lazy.update_map(request, run.progress))

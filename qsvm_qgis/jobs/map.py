@@ -136,8 +136,9 @@ def scene_facts(scene: Scene, raster: Raster, numbers: Sequence[int]) -> dict[st
 
 def model_facts(model: Model) -> dict[str, object]:
     """What a map's record says of the model. An older model knows less of itself."""
-    names = ("polygons", "samples", "method", "solver", "annealer", "balance", "texture")
+    names = ("polygons", "samples", "method", "solver", "annealer", "balance")
     facts = {name: model.about.get(name) for name in names}
+    facts["texture"] = model.texture and model.texture.described
     return facts | {"neighbourhood": model.neighbourhood is not None}
 
 

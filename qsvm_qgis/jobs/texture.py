@@ -9,9 +9,11 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
 from qsvm_qgis.core.texture import weights
 from qsvm_qgis.core.texture.network import loaded_network
+from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.geo.raster.area import pixel_size
 from qsvm_qgis.geo.raster.grid import Grid
+from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
 from qsvm_qgis.geo.sampling.texture import fit_texture, plan_texture
 from qsvm_qgis.jobs.gather import Gathered
@@ -49,15 +51,24 @@ def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool
 def with_texture(
     gathered: Gathered[Classification], seed: int, progress: Progress
 ) -> Gathered[Classification]:
-    """The samples with texture planes after their bands. The first scene sets the texture."""
-    samples, task = gathered.samples, gathered.task
-    plan = plan_texture(gathered.scenes, samples, seed, progress)
-    texture = fit_texture(gathered.scenes[0], task.bands, plan.cell, progress.part(0, 0.3))
+    found = textured(gathered.task, gathered.samples, gathered.scenes, seed, progress)
+    return replace(gathered, task=found[0], samples=found[1], scenes=found[2])
+
+
+def textured(
+    task: Classification,
+    samples: Samples,
+    scenes: Sequence[SceneBands],
+    seed: int,
+    progress: Progress,
+) -> tuple[Classification, Samples, list[SceneBands]]:
+    """The samples get texture planes after their bands. The first scene sets the texture."""
+    plan = plan_texture(scenes, samples, seed, progress)
+    texture = fit_texture(scenes[0], task.bands, plan.cell, progress.part(0, 0.3))
     shown = ", ".join(task.bands[index].label for index in texture.composite.channels)
     progress.info(
         f"Texture of {shown} comes from {texture.described}. Its weight is {plan.weight}."
     )
-    scenes = [replace(scene, texture=texture) for scene in gathered.scenes]
+    scenes = [replace(scene, texture=texture) for scene in scenes]
     samples = replace(samples, spectra=spectra_at(scenes, samples, progress.part(0.3, 1)))
-    task = replace(task, texture=texture, texture_weight=plan.weight)
-    return replace(gathered, task=task, samples=samples, scenes=scenes)
+    return replace(task, texture=texture, texture_weight=plan.weight), samples, scenes

@@ -206,8 +206,6 @@ def _delivered(
 ) -> TrainResult:
     """Notes in the model what it was trained on, saves it, and maps with it."""
     about = {**training.model.about, "target": gathered.field, "trained_at": gathered.marks}
-    if texture := training.model.texture:
-        about["texture"] = texture.described
     if gathered.scenes:
         about["polygons"] = training.samples.polygon_count
     model, pixels = replace(training.model, about=about), None

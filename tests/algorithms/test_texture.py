@@ -92,6 +92,16 @@ def test_suggestions_come_from_a_map_with_texture(network, study, given):
     assert weights.NAME in outcome.log and len(read_features(sites)) == 4
 
 
+def test_update_map_finds_a_change_that_only_texture_shows(network, study):
+    now = TRUTH.copy()
+    now[:95, 350:] = textures.CROP
+    earlier = write_photo(study.folder / "earlier.tif", TRUTH.astype(np.uint8), nodata=0)
+    scene = write_photo(study.folder / "now.tif", picture(now))
+    study.run("updatemap", INPUT=scene, MAP=earlier, OUTPUT=study.map)
+    right, changed = read_raster(study.map) == now, now != TRUTH
+    assert right[changed].mean() > 0.6 and right[~changed].mean() > 0.97
+
+
 def test_without_the_network_auto_says_so_and_the_rest_stop(network, study, given, monkeypatch):
     study.train(**given, OUTPUT=None)
     monkeypatch.setenv("QSVM_NETWORK", str(study.folder))

@@ -73,12 +73,8 @@ def default_gamma(prepared: Prepared) -> float:
     features, power = max(int(np.count_nonzero(prepared.features.gain)), 1), _NARROWING
     if features > NARROW_FEATURES:
         power = min(power, 2 / (4 + _dimensions(points)))
-    if prepared.features.kind == "bands":  # a plane of texture counts for less than a band
-        spread = max(round(float(points.var(axis=0).sum()), 6), 1)
-    else:
-        spread = features
     factor = (independent / 25) ** power * prepared.fit.GRID.gamma
-    return float(f"{factor / spread:.2g}")
+    return float(f"{factor / features:.2g}")
 
 
 def _dimensions(points: np.ndarray) -> float:
@@ -94,6 +90,10 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     cs = _C_LINEAR if is_linear else grid.cs
     cs = cs[: grid.most_cs] if len(fit.target) > 2 * TUNING_ROWS else cs
     gammas = [float(f"{default_gamma(prepared) * factor:.2g}") for factor in _GAMMA_FACTORS]
+    if prepared.task.has_texture:
+        # Texture varies slowly, so a narrow kernel learns where the polygons lie, and validation
+        # on them rewards that. The default is wide, since the faint planes count as features.
+        cs, gammas = cs[:1], gammas[:1]
     grid_c = [settings.c] if settings.c else list(cs)
     grid_gamma = [settings.gamma] if settings.gamma else gammas[: 1 if is_linear else None]
     default = Hyperparameters(

@@ -18,6 +18,8 @@ from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.whitening import whitening
 from qsvm_qgis.core.training.train import train
+from qsvm_qgis.geo.raster.scene import SceneBands
+from qsvm_qgis.jobs.texture import textured
 
 _LEAST_SAMPLES = 10  # fewer say too little of a class to overrule the map
 _TYPICAL = 2.0  # deviations from the middle of a sample's own class
@@ -27,6 +29,8 @@ _NEIGHBOURS = 6  # typical samples. Fewer may be strays from a new cover themsel
 _SLACK = 1.25  # a cover reaches a little farther than its samples
 _MAD_TO_DEVIATION = 1.4826
 _CONTRADICTED = 2.0  # of a score: another class leads by the whole width of the margin
+# Of texture's usual weight. With more, a changed patch is told apart and learnt as its old class.
+_TEXTURE_SHARE = 0.03
 # Kappas on held-out ground. Real pairs have over a third, and scenes of other ground about 0.
 _NO_AGREEMENT, _WEAK_AGREEMENT = 0.15, 1 / 3
 _TOLD_APART = 0.7  # one class that the scene shows so well is no chance
@@ -38,8 +42,12 @@ def learn_stable_ground(
     bands: Sequence[Band],
     source_bands: int,
     progress: Progress,
+    texture_of: SceneBands | None = None,
 ) -> Classifier:
-    """From samples with their pixels, of the `earlier` classes. It lacks those with too few."""
+    """From samples with their pixels, of the `earlier` classes. It lacks those with too few.
+
+    texture_of: the samples' scene, if its texture is to be learnt too
+    """
     counts = np.bincount(found.target, minlength=len(earlier))
     indices = [index for index, count in enumerate(counts) if count >= _LEAST_SAMPLES]
     indices.sort(key=lambda index: earlier[index].code)
@@ -55,13 +63,16 @@ def learn_stable_ground(
     samples = replace(found, target=renumbered[found.target])
     samples = samples[samples.target >= 0]
     task = Classification(tuple(bands), source_bands, tuple(classes))
+    is_known = _is_known_cover(samples)
+    if texture_of:
+        task, samples, _ = textured(task, samples, [texture_of], 0, progress.quiet())
+        task = replace(task, texture_weight=_TEXTURE_SHARE * task.texture_weight)
     # Not tuned: validation against the map would reward learning its errors, and the change.
     settings = Settings(c=1.0, gamma=1 / len(bands), balance=True)
 
     def learnt(kept: Samples, part: Progress) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)
 
-    is_known = _is_known_cover(samples)
     samples, strange = samples[is_known], samples[~is_known]
     _check_agreement(samples, lambda half: learnt(half, progress.part(0, 0.1).quiet()), progress)
     if rare := [c.name for c, n in zip(earlier, counts, strict=True) if 0 < n < _LEAST_SAMPLES]:

@@ -23,6 +23,7 @@ from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
 from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.jobs.map import model_facts, scene_facts
 from qsvm_qgis.jobs.results.stableground import learn_stable_ground
+from qsvm_qgis.jobs.texture import uses_texture
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class UpdateRequest:
     change_odds: float = defaults.CHANGE_ODDS
     bands: tuple[str, ...] = ()
     shown: tuple[MapClass, ...] = ()
+    texture: str = defaults.TEXTURES[0]
 
 
 def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
@@ -52,6 +54,7 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         bands = choose_bands(raster.bands, request.bands, True, progress)
         source = replace(raster.source, crs=raster.grid.crs)
         scene = SceneBands(source, tuple(band.number for band in bands), request.scene.mask)
+        texture_of = scene if uses_texture(request.texture, [raster.grid], progress) else None
         classmap, aligned = (
             ClassMap(request.earlier.source, request.shown),
             Path(scratch, "map.tif"),
@@ -59,13 +62,14 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         earlier = EarlierMap.on_grid(classmap, raster.grid, aligned, progress.part(0, 0.1))
         samples = earlier.samples(scene, progress.part(0.1, 0.15))
         model = learn_stable_ground(
-            samples, earlier.classes, bands, len(raster.bands), progress.part(0.15, 0.3)
+            samples, earlier.classes, bands, len(raster.bands), progress.part(0.15, 0.3), texture_of
         )
         if request.model:
             save_model(with_landmarks(model, source, scene.mask, progress), paths["model"])
         maps = {name: paths[name] for name in request.maps}
         layers = UpdateLayers(model, tuple(maps), earlier=earlier.classes, odds=request.change_odds)
-        scene, dates = replace(scene, beside=earlier.source), date_items(raster, scene.numbers)
+        scene = replace(scene, beside=earlier.source, texture=model.texture)
+        dates = date_items(raster, scene.numbers)
         facts = scene_facts(request.scene, raster, scene.numbers) | model_facts(model)
         facts |= {"earlier": without_folders(request.earlier.name), "change_odds": layers.odds}
         metadata = with_step(dates, "updated", **facts)

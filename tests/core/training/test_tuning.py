@@ -1,7 +1,5 @@
-from dataclasses import replace
 
 import numpy as np
-import pytest
 from sklearn.svm import SVC
 
 from qsvm_qgis.core.inputs.bands import Band
@@ -32,13 +30,6 @@ def test_the_default_kernel_is_wider_where_samples_spread_in_many_directions():
     flat = prepared_of(rng.normal(size=(400, 2)) @ rng.normal(size=(2, 50)), target)
     assert default_gamma(flat) == 2 / 50
     assert 1 / 50 < default_gamma(prepared_of(rng.normal(size=(400, 50)), target)) < 1.2 / 50
-
-
-def test_faint_features_do_not_widen_the_default_kernel():
-    prepared = prepared_of(np.random.default_rng(0).normal(size=(400, 51)), np.arange(400) % 2)
-    faint = prepared.fit.points * np.r_[np.ones(3), np.full(48, 48**-0.5)]
-    textured = replace(prepared, fit=replace(prepared.fit, points=faint))
-    assert default_gamma(textured) == pytest.approx(2 / 4, rel=0.2)
 
 
 def test_a_fine_pattern_gets_a_narrower_kernel():

@@ -66,6 +66,10 @@ class Task(ABC):
     bands: tuple[Band, ...]
     source_bands: int
 
+    @property
+    def has_texture(self) -> bool:
+        return False
+
     @abstractmethod
     def check(self, samples: Samples, settings: Settings) -> None:
         """Refuses samples that cannot give a model."""

@@ -83,6 +83,10 @@ class Classification(Task):
         numeric = not any(isinstance(key, str) for key in classes)
         return cls(records.bands, records.source_bands, tuple(classes.values()), numeric), kept
 
+    @property
+    def has_texture(self) -> bool:
+        return self.texture is not None
+
     def check(self, samples: Samples, settings: Settings) -> None:
         limits.refuse_large_model(len(samples), len(self.bands), len(self.classes), settings.kernel)
         if any(label_key(entry.name) == label_key(UNCLASSIFIED_NAME) for entry in self.classes):
