@@ -179,13 +179,13 @@ def _losses(
     losses = np.zeros((len(grid_c), len(grid_gamma), len(rows)))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         for column, gamma in enumerate(grid_gamma):
-            kernel = Kernel(default.kernel.name, gamma)
+            kernel = Kernel(default.kernel.name, gamma).matrix(points, points)
             for number, (train, test) in enumerate(splits(folds)):
                 test = test if number else np.r_[test, np.flatnonzero(folds == NEVER_HELD_OUT)]
                 if np.ptp(target[train]) == 0:
                     continue
-                own = kernel.matrix(points[train], points[train])
-                cross = kernel.matrix(points[test], points[train])
+                of_train = kernel.take(train, axis=1)
+                own, cross = of_train[train], of_train[test]
                 for row, c in enumerate(grid_c):
                     progress.check()
                     svm = fit.svm(replace(default, c=c), tol=tolerance, kernel="precomputed")
