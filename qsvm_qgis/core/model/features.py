@@ -65,7 +65,9 @@ class Features:
 
     def points(self, spectra: np.ndarray) -> np.ndarray:
         """(n, features) in float64, from usable spectra (n, bands)."""
-        return np.asarray((self.transform.raw(spectra) - self.mean) * self.gain)
+        points = self.transform.raw(spectra) - self.mean
+        points *= self.gain
+        return np.asarray(points)
 
     def unscaled(self, points: np.ndarray) -> np.ndarray:
         """Points as band values, or as plain ratios, for messages."""

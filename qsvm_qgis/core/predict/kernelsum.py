@@ -9,7 +9,7 @@ import numpy as np
 
 from qsvm_qgis.core.lanes import GUARD, LANE, Lanes
 from qsvm_qgis.core.model.expansion import CompactExpansion, Expansion, WholeExpansion, pairs
-from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT, lifted
+from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT
 
 _NARROW_LANE, _MANY_SIDES = 48, 100  # a usual lane of 500 classes' sums would take 256 MB
 _PROBES = 256  # support vectors at which float32's error is measured
@@ -107,7 +107,9 @@ class KernelSum:
 
     def decide(self, points: np.ndarray) -> np.ndarray:
         """Decisions (pairs, n) for points (n, features)."""
-        lanes = Lanes.of(lifted(points), self.dtype, self.lane)
+        lanes = Lanes(points.shape[1] + 2, len(points), self.dtype, self.lane)
+        lanes.values[:-2], lanes.values[-1] = points.T, 1
+        lanes.values[-2] = np.einsum("nd,nd->n", points, points)
         return self.decide_lanes(lanes)[:, : len(points)]
 
     def decide_lanes(self, points: Lanes) -> np.ndarray:

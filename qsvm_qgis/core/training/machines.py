@@ -103,6 +103,14 @@ class Fit(ABC):
     def least_centres(self) -> int:
         """The fewest that a compact kernel may have."""
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has features to spare, so that a smoother kernel and a projection suit it.
+
+        A regression never has: a value needs the faint directions that a class can do without.
+        """
+        return False
+
     @abstractmethod
     def machines(self) -> list["Machine"]: ...
 
@@ -153,6 +161,10 @@ class ClassFit(Fit):
     def least_centres(self) -> int:
         sides = self.side_count
         return min(_CENTRES_A_CLASS * sides, max(_ENOUGH_TO_SHARE, _SHARED_A_CLASS * sides))
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.points.shape[1] > NARROW_FEATURES)
 
     def machines(self) -> list["Machine"]:
         members = [np.flatnonzero(self.target == side) for side in range(self.side_count)]

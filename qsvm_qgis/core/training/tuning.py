@@ -16,7 +16,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import NARROW_FEATURES, TUNING_ROWS, Hyperparameters
+from qsvm_qgis.core.training.machines import TUNING_ROWS, Hyperparameters
 from qsvm_qgis.core.training.tasks.base import Prepared
 
 _FOLDS = 3  # enough to rank the settings
@@ -71,7 +71,7 @@ def default_gamma(prepared: Prepared) -> float:
     """
     independent, points = len(np.unique(prepared.samples.groups)), prepared.fit.points
     features, power = max(int(np.count_nonzero(prepared.features.gain)), 1), _NARROWING
-    if features > NARROW_FEATURES:
+    if prepared.fit.is_wide:
         power = min(power, 2 / (4 + _dimensions(points)))
     factor = (independent / 25) ** power * prepared.fit.GRID.gamma
     return float(f"{factor / features:.2g}")

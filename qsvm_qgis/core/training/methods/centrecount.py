@@ -59,7 +59,7 @@ def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -
     whole = np.concatenate([fit.guesses(t.pilot.decide(fit.points[t.unseen])) for t in trials])
     weights = fit.weights[rows] / fit.weights[rows].mean()
     losses = weights * fit.losses(whole, rows)
-    is_wide = features > NARROW_FEATURES
+    is_wide = fit.is_wide
     least = max(fit.least_centres, _WIDE_LEAST_CENTRES if is_wide else 0)
     allowed = (_WIDE_SHARE_OF_LOSS if is_wide else _SHARE_OF_LOSS) * losses.mean() + _SPARE_CHANGE
     against_whole, each = replace(fit, target=whole), np.arange(len(rows))
@@ -97,7 +97,8 @@ def _copied(fit: Fit, trial: _Trial, count: int, seed: int, progress: Progress) 
 
     It stands in for a compact model, which would take far longer to train.
     """
-    basis, pilot = Basis.spanning(trial.pilot, count, seed, progress), trial.pilot
+    pilot = trial.pilot
+    basis = Basis.spanning(pilot, count, seed, progress, fit.is_wide)
     seen = basis.features(fit.points[trial.seen])
     gram = seen.T @ seen + _RIDGE * np.eye(seen.shape[1])
     directions = np.linalg.solve(gram, seen.T @ (trial.decisions - pilot.biases[:, None]).T).T

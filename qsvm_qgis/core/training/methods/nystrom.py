@@ -53,13 +53,21 @@ class Basis:
     axes: np.ndarray | None = None
 
     @classmethod
-    def spanning(cls, pilot: WholeExpansion, count: int, seed: int, progress: Progress) -> "Basis":
+    def spanning(
+        cls,
+        pilot: WholeExpansion,
+        count: int,
+        seed: int,
+        progress: Progress,
+        projects: bool = False,
+    ) -> "Basis":
         """Centres whose span holds as much of the pilot's decision functions as it can.
 
         They need about half as many as k-means of the support vectors, from which they start.
+        `projects` holds them to a few axes.
         """
         centres, axes = k_means(pilot.support_vectors, count, seed), None
-        if centres.shape[1] <= NARROW_FEATURES:
+        if not projects:
             centres = _descended(_Span(pilot, np.float64, progress).lost, centres, _DESCENT_STEPS)
         else:
             span = _Span(pilot, np.float32, progress)
@@ -157,7 +165,9 @@ def basis_of(fit: Fit, seed: int, progress: Progress) -> Basis | None:
     if not (count := fit.hyper.centres):
         return None
     pilot = pilot_of(fit, fit.pilot_rows(np.arange(len(fit.target)), seed), progress)
-    return Basis.spanning(pilot, count, seed, progress) if pilot.size > count else None
+    if pilot.size <= count:
+        return None
+    return Basis.spanning(pilot, count, seed, progress, fit.is_wide)
 
 
 def pilot_of(fit: Fit, rows: np.ndarray, progress: Progress) -> WholeExpansion:
