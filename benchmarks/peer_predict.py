@@ -7,7 +7,7 @@ import time
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
 
-REPEATS = 5
+REPEATS = 7
 
 if __name__ == "__main__":
     case = np.load(sys.argv[1])
@@ -15,12 +15,15 @@ if __name__ == "__main__":
     kind = CatBoostRegressor if regression else CatBoostClassifier
     peer = kind(iterations=100, depth=6, verbose=False, allow_writing_files=False)
     peer.fit(case["spectra"], case["target"])
-    pixels, medians = np.asfortranarray(case["pixels"], np.float32), {}
-    for name in ["predict"] if regression else ["predict", "predict_proba"]:
+    columns, rows = np.asfortranarray(case["pixels"]), np.ascontiguousarray(case["pixels"])
+    calls = [(peer.predict, columns), (peer.predict, rows)]
+    calls += [] if regression else [(peer.predict_proba, columns)]
+    best = []
+    for call, pixels in calls:
         times = []
         for _ in range(REPEATS):
-            start = time.perf_counter()
-            getattr(peer, name)(pixels, thread_count=1)
-            times.append(time.perf_counter() - start)
-        medians[name] = float(np.median(times))
-    print(json.dumps(medians))
+            start = time.process_time()
+            call(pixels, thread_count=1)
+            times.append(time.process_time() - start)
+        best.append(min(times))
+    print(json.dumps(best))

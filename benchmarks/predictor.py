@@ -7,6 +7,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+import timeit
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,11 +17,11 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.compact import Split, scene_split, statlog_split, table_split
-from benchmarks.measure import WORK, command, seconds, table
+from benchmarks.measure import WORK, command, table
 from qsvm_qgis.core import QSVC, QSVR
 
 VALUES = 6_000_000  # pixels × bands in a case: a million pixels of six bands
-LEAST_PIXELS, CHECKED, REPEATS = 100_000, 100_000, 5
+LEAST_PIXELS, CHECKED, REPEATS = 100_000, 100_000, 7
 NOISE = 0.05  # of each band's standard deviation
 PEERS = WORK.parent / "peers"
 WITHOUT_AVX512 = {
@@ -81,9 +83,13 @@ def _row(name: str, split: Split) -> list[str]:
 
     np.savez(WORK / "case.npz", spectra=spectra, target=target, pixels=pixels)
     peer = [PEERS / "bin" / "python", Path(__file__).with_name("peer_predict.py")]
+    calls = [(estimator.predict, pixels), (estimator.predict, np.ascontiguousarray(pixels))]
+    calls += [] if regression else [(estimator.predict_proba, pixels)]
     cells = []
-    for call, theirs in json.loads(command([*peer, WORK / "case.npz"]).output).items():
-        ours = seconds(partial(getattr(estimator, call), pixels), REPEATS)
+    for call, theirs in zip(
+        calls, json.loads(command([*peer, WORK / "case.npz"]).output), strict=True
+    ):
+        ours = min(timeit.repeat(partial(*call), "", time.process_time, REPEATS, 1))
         cells += [f"{ours / count * 1e9:.0f}", f"{theirs / ours:.2f}"]
 
     model, guesses = estimator.model_, estimator.predict(pixels[:CHECKED])
@@ -93,11 +99,14 @@ def _row(name: str, split: Split) -> list[str]:
     else:
         cells += [f"{np.mean(guesses == model.scores(pixels[:CHECKED]).argmax(axis=0)):.3%} equal"]
     kernel = "centres" if model.about["hyperparameters"]["centres"] else "vectors"
+    if kernel == "centres" and model.expansion.axes is not None:
+        kernel += f", {len(model.expansion.axes)} axes"
     classes = "" if regression else target.max() + 1
     return [name, spectra.shape[1], classes, f"{model.expansion.size:,} {kernel}", *cells]
 
 
 if __name__ == "__main__":
-    calls = ["`predict`, ns", "× CatBoost", "`predict_proba`, ns", "× CatBoost"]
+    names = ("`predict`", "Row-major", "`predict_proba`")
+    calls = [cell for name in names for cell in (f"{name}, ns", "× CatBoost")]
     header = ["Case", "Bands", "Classes", "Kernel", *calls, "Against float64"]
     table(header, (_row(*case) for case in _cases()))

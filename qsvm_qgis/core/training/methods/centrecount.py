@@ -27,7 +27,7 @@ _SHARE_OF_LOSS, _SPARE_CHANGE = 0.08, 0.01
 _SPARE_LOSS = 0.005
 # In many bands the whole kernel also fits noise, so more answers change at no cost. That test being
 # looser, wide data get more centres to begin with, and may not be shown to lose half as much.
-_WIDE_SHARE_OF_LOSS, _WIDE_LEAST_CENTRES, _WIDE_SPARE_LOSS = 1 / 3, 64, 0.0025
+_WIDE_SHARE_OF_LOSS, _WIDE_LEAST_CENTRES, _WIDE_SPARE_LOSS = 1 / 3, 48, 0.0025
 _RIDGE = 1e-3  # keeps a least-squares copy tame where there are few samples
 
 
