@@ -95,7 +95,7 @@ def _cases() -> Iterator[tuple[str, list[Split]]]:
 
 
 def _wide_cases() -> Iterator[tuple[str, list[Split]]]:
-    """The constants were chosen on the cases down to AlphaEarth, and not on those after it."""
+    """The constants were chosen on Indian Pines and AlphaEarth, and not on the others."""
     for name in ("Indian Pines", "AlphaEarth", "Potsdam", "Slovenia's NDVI", "Mato Grosso"):
         if name in TABLES:
             yield name, [table_split(name, seed) for seed in SEEDS]

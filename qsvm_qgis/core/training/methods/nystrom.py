@@ -138,7 +138,7 @@ def _on_few_axes(
     """The centres after more steps, and the axes that they are held to, if that saves work.
 
     The axes move too. They end on what tells the classes apart, which in a hyperspectral scene
-    is not what varies most: as many principal components of the samples lose several points.
+    is not what varies most: the samples' principal components can lose several points.
     """
     count, features = centres.shape
     left, sizes, right = np.linalg.svd(centres, full_matrices=False)
