@@ -1,7 +1,7 @@
 """Change on real pairs: Update map beside reusing the model and retraining, and its speed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
@@ -63,6 +63,7 @@ def main() -> None:
     header = ["False change / found, %", "A burn", "Bare soil"]
     table(header, (new_covers(pair) for pair in every if pair.name in SENTINEL_BANDS))
     table(["From the reference map", "Another class, %", "Unclassified, %"], from_reference_maps())
+    table(["False change / found, %", "TEXTURE=off", "With texture"], orthophotos())
     table(["A Sentinel-2 tile", "Seconds", "Peak MB"], speed())
 
 
@@ -224,6 +225,24 @@ def _planted(
 
 def _read(path: Path) -> np.ndarray:
     return gdal.Open(str(path)).ReadAsArray()
+
+
+def orthophotos() -> Iterator[list[str]]:
+    """Each beside its reference map, with squares of a tenth of its side planted."""
+    for name in ("flair_vineyard", "swiss_drone", "dubai_creek"):
+        photo, earlier = data.path(f"aerial/{name}/scene.tif"), WORK / "earlier.tif"
+        gdal.Translate(str(earlier), str(photo.with_name("truth.tif")), noData=0).Close()
+        before = np.where(_read(earlier) > 0, _read(earlier), NODATA)
+        pair = Pair(name, photo, photo, earlier, side=len(before) // 10)
+        scene, planted, new_class = _planted(pair, before, SEEDS[0])
+        cells = []
+        for texture in ("off", "auto"):
+            request = UpdateRequest(Scene.of(scene), Scene.of(earlier), {"main": MAP})
+            update_map(replace(request, texture=texture), Progress())
+            after, stable = _read(MAP), ~planted & (before != NODATA)
+            false, found = (after != before)[stable].mean(), (after == new_class)[planted].mean()
+            cells.append(f"{100 * false:.1f} / {100 * found:.0f}")
+        yield [name, *cells]
 
 
 def from_reference_maps() -> Iterator[list[str]]:
