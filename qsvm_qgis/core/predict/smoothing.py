@@ -43,7 +43,12 @@ class Smoother:
         points, vectors = model.domain.prototypes, model.expansion.support_vectors
         if model.features.projection is None:  # or the vectors are not standardised bands
             points = np.vstack([points, vectors[:: len(vectors) // _GUIDE_POINTS + 1]])
-        self._axes = guide_axes(points) * model.features.gain
+        gain, bands = model.features.gain, len(model.bands)
+        self._axes = guide_axes(points) * gain
+        # Texture is blurred over a cell, so only the bands show where an edge is.
+        self._edge_axes = (
+            guide_axes(points[:, :bands]) * gain[:bands] if model.texture else self._axes
+        )
 
     @property
     def halo(self) -> int:
@@ -60,7 +65,7 @@ class Smoother:
         votes, familiar = self._own_votes(values.reshape(len(values), -1), valid.ravel(), check)
         planes = [
             votes.reshape(-1, *valid.shape),
-            self.guide(values),
+            combined(self._edge_axes, values[: self._edge_axes.shape[1]]),
             familiar.reshape(1, *valid.shape),
         ]
         return np.concatenate(planes, dtype=np.float32)
@@ -95,7 +100,7 @@ class Smoother:
         return votes, familiar.ravel()
 
     def guide(self, values: np.ndarray) -> np.ndarray:
-        """(axes, rows, columns): the image in which edges are found."""
+        """(axes, rows, columns): the image in which like pixels lie close together."""
         return combined(self._axes, values)
 
     def _own_votes(
