@@ -29,7 +29,7 @@ _NEIGHBOURS = 6  # typical samples. Fewer may be strays from a new cover themsel
 _SLACK = 1.25  # a cover reaches a little farther than its samples
 _MAD_TO_DEVIATION = 1.4826
 _CONTRADICTED = 2.0  # of a score: another class leads by the whole width of the margin
-# Of texture's usual weight. With more, a small change takes the class of its surroundings.
+# Of texture's usual weight. With more, a changed patch is told apart and learnt as its old class.
 _TEXTURE_SHARE = 0.03
 # Kappas on held-out ground. Real pairs have over a third, and scenes of other ground about 0.
 _NO_AGREEMENT, _WEAK_AGREEMENT = 0.15, 1 / 3
@@ -70,20 +70,16 @@ def learn_stable_ground(
     # Not tuned: validation against the map would reward learning its errors, and the change.
     settings = Settings(c=1.0, gamma=1 / len(bands), balance=True)
 
-    def learnt(kept: Samples, part: Progress, task: Classification = task) -> Classifier:
+    def learnt(kept: Samples, part: Progress) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)
 
     samples, strange = samples[is_known], samples[~is_known]
     _check_agreement(samples, lambda half: learnt(half, progress.part(0, 0.1).quiet()), progress)
     if rare := [c.name for c, n in zip(earlier, counts, strict=True) if 0 < n < _LEAST_SAMPLES]:
         progress.warn(f"Too few pixels to learn from, so these stay as they were: {listing(rare)}.")
-    # By the bands alone: texture tells a changed patch apart, and would learn it as its old class.
-    plain = replace(samples, spectra=samples.spectra[:, : len(bands)])
-    first = learnt(plain, progress.part(0.1, 0.5).quiet(), replace(task, texture=None))
-    scores = first.scores(plain.spectra)
+    scores = learnt(samples, progress.part(0.1, 0.5).quiet()).scores(samples.spectra)
     lead = scores.max(axis=0) - scores[samples.target, np.arange(len(samples))]
-    # A single changed sample is enough for texture to learn its patch, so more are dropped.
-    stable = lead < (_CONTRADICTED / 2 if texture_of else _CONTRADICTED)
+    stable = lead < _CONTRADICTED
     # If most of a class seems changed, the scene more likely cannot tell it from another.
     shares = np.bincount(samples.target, stable) / np.bincount(samples.target)
     stable |= shares[samples.target] < 0.5
