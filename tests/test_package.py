@@ -71,6 +71,17 @@ def test_bandit_passes_under_the_plugin_repositorys_rules():
     assert "# nosec B603" in (ROOT / findings[0][0]).read_text(encoding="utf-8")
 
 
+def test_the_plugin_repositorys_secrets_scan_finds_nothing(archive, tmp_path):
+    """Its command is that of security_scanner.py in qgis/QGIS-Plugins-Website."""
+    archive.extractall(tmp_path)
+    # A scan that read no file would find nothing either.
+    (tmp_path / "qsvm_qgis" / "planted.py").write_text('password = "planted"')
+    # --no-verify keeps it offline, and can only add findings.
+    command = [sys.executable, "-m", "detect_secrets", "scan", "--all-files", "--no-verify", "."]
+    report = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert list(report["results"]) == ["qsvm_qgis/planted.py"]
+
+
 def test_starting_the_plugin_finds_its_packages_and_imports_nothing_heavy(tmp_path):
     installed = PackageFolder(tmp_path / "profiles" / "default").next_installation()
     installed.mkdir(parents=True)

@@ -60,10 +60,11 @@ SHORE_RED, SHORE_INFRARED, RISE_SPREAD = (0.015, 0.08), (0.2, 0.45), 0.025
 C, GAMMA_TIMES_FEATURES = 2.0, 1.0
 LOW_WATERS, LOW_COVERAGE = ((0, 1), (1, 3)), 0.92  # mg/m³, and the share inside the interval
 DIGITS = 7  # as many as float32 keeps
+VALENTE = "Valente et al. (2019) compiled (doi:10.1594/PANGAEA.898188)"
 CREDITS = {
-    "ocean": "It was trained on the stations that Valente et al. (2019) compiled.",
-    "lakes": "It was trained on stations of GLORIA (Lehmann et al. 2023, CC BY 4.0), and on clear "
-    "ones that Valente et al. (2019) compiled.",
+    "ocean": f"It was trained on the stations that {VALENTE}.",
+    "lakes": "It was trained on stations of GLORIA (Lehmann et al. 2023, "
+    f"doi:10.1594/PANGAEA.948492, CC BY 4.0), and on clear ones that {VALENTE}.",
 }
 
 

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.dependencies import pip
 from qsvm_qgis.dependencies.catalogue import Package
 from qsvm_qgis.dependencies.folder import PackageFolder
+from qsvm_qgis.dependencies.status import survey
 from qsvm_qgis.dependencies.system import System
 
 _SCRATCH_PREFIX = ".part-"
@@ -25,7 +27,7 @@ def install(
 ) -> dict[str, str]:
     """Returns the versions that were added, which can be imported at once."""
     try:
-        added = _install(packages, folder, _python_with_pip(system), progress)
+        added = _install(packages, folder, system, progress)
     except pip.PipError as error:
         raise QsvmError(
             f"Nothing was installed. {error}\n\n"
@@ -69,22 +71,44 @@ def _python_with_pip(system: System) -> Path:
 
 
 def _install(
-    packages: Sequence[Package], folder: PackageFolder, python: Path, progress: Progress
+    packages: Sequence[Package], folder: PackageFolder, system: System, progress: Progress
 ) -> dict[str, str]:
+    python = _python_with_pip(system)
     with _scratch(folder) as scratch:
         runner, staged = pip.Pip(python, scratch), scratch / "new"
         progress.info(f"Choosing versions that suit QGIS's own packages, with {python}")
         versions = runner.plan([p.requirement for p in packages], progress.part(0.0, 0.3))
-        if versions:
-            progress.info("Installing " + ", ".join(f"{n} {v}" for n, v in versions.items()))
-            runner.fetch(versions, staged, progress.part(0.3, 0.8))
-            # Only new packages are tried: an old broken one must not stop their installation.
-            if modules := [package.module for package in packages if package.name in versions]:
-                runner.try_imports(modules, staged, progress.part(0.8, 1.0))
-            progress.check()
-            folder.current.mkdir(exist_ok=True)
-            staged.rename(folder.next_installation())
+        if not versions:
+            return versions
+        progress.info("Installing " + ", ".join(f"{n} {v}" for n, v in versions.items()))
+        runner.fetch(versions, staged, progress.part(0.3, 0.8))
+        # Only new packages are tried: an old broken one must not stop their installation.
+        new = [package for package in packages if package.name in versions]
+        if new and not system.only_qgis_loads_wheels:
+            runner.try_imports([p.module for p in new], staged, progress.part(0.8, 1.0))
+        progress.check()
+        folder.current.mkdir(exist_ok=True)
+        installation = staged.rename(folder.next_installation())
+        if system.only_qgis_loads_wheels:
+            _try_in_qgis(new, installation)
     return versions
+
+
+def _try_in_qgis(packages: Sequence[Package], installation: Path) -> None:
+    """Imports them from their final place, since they stay loaded. A failure removes them."""
+    sys.path.append(str(installation))
+    failed = [s for s in survey(packages, Progress()) if s.state in ("missing", "broken")]
+    if not failed:
+        return
+    sys.path.remove(str(installation))
+    shutil.rmtree(installation)
+    with suppress(OSError):
+        installation.parent.rmdir()  # only if it is empty
+    causes = "\n".join(f"{s.package.name}: {s.error or s.state}" for s in failed)
+    raise pip.PipError(
+        f"The new packages do not load:\n{causes}\n"
+        "Restart QGIS before you try again, since parts of them may still be loaded."
+    )
 
 
 @contextmanager

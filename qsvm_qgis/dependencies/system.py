@@ -31,6 +31,11 @@ class System:
         return next((path for path in candidates if path.is_file()), None)
 
     @property
+    def only_qgis_loads_wheels(self) -> bool:
+        """On macOS, the bundle's Python is signed so that it refuses pip's compiled modules."""
+        return self.platform == "darwin"
+
+    @property
     def terminal(self) -> str:
         if self.platform != "win32":
             return "a terminal"

@@ -75,11 +75,22 @@ def test_a_package_that_needs_another_numpy_is_refused(wheels, folder):
     assert not folder.root.exists()
 
 
-def test_a_package_that_does_not_load_is_not_kept(wheels, folder):
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_package_that_does_not_load_is_not_kept(wheels, folder, platform):
     write_wheel(wheels, "qsvm_tiny", "1.0", code="raise ValueError('dtype size changed')")
+    path = list(sys.path)
     with pytest.raises(QsvmError, match="dtype size changed"):
-        install([TINY], folder, System(), Progress())
-    assert not folder.root.exists()
+        install([TINY], folder, System(platform), Progress())
+    assert not folder.root.exists() and sys.path == path
+
+
+def test_on_macos_a_package_that_only_qgis_may_load_is_kept(wheels, folder):
+    """An imitation: the package refuses every process but this one."""
+    code = f"import os\nif os.getpid() != {os.getpid()}: raise ImportError('different Team IDs')"
+    write_wheel(wheels, "qsvm_tiny", "1.0", code=code)
+    assert install([TINY], folder, System("darwin"), Progress()) == {"qsvm-tiny": "1.0"}
+    assert state(TINY).state == "ready"
+    assert (state(TINY).location / "__init__.py").is_relative_to(folder.installations()[0])
 
 
 def test_cancelling_leaves_nothing(wheels, folder):

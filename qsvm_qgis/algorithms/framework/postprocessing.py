@@ -19,6 +19,9 @@ from qsvm_qgis.layers.layertree import keep_above, stack_over_rasters
 from qsvm_qgis.layers.obvious import RESULT, obvious_samples
 from qsvm_qgis.layers.reloading import reload_layers
 
+# The plugin repository's scan would take this long name for a password.
+_RESULTS_GROUP_SETTING = "Processing/Configuration/RESULTS_GROUP_NAME"  # pragma: allowlist secret
+
 
 class _Action(QgsProcessingLayerPostProcessorInterface):
     def __init__(self, act: Callable[[Any], object]) -> None:
@@ -89,7 +92,7 @@ class _NewMaps:
         new: list[Any] = [self._project.mapLayer(self._ids[rank]) for rank in sorted(self._ids)]
         training = self._project.mapLayer(self._training_id)
         # A group for results is the user's own choice of place.
-        if not QgsSettings().value("Processing/Configuration/RESULTS_GROUP_NAME"):
+        if not QgsSettings().value(_RESULTS_GROUP_SETTING):
             stack_over_rasters(new)
             if training is not None and training.isSpatial():
                 keep_above(training, new[0])

@@ -37,7 +37,7 @@ def test_each_model_serves_the_usual_sensors_with_the_red_edge_if_there_is_one(n
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_each_form_has_its_credit_and_an_interval_and_is_no_copy_of_its_stations(name):
     for model in forms(name):
-        assert "et al." in model.about["credit"] and model.link.spread
+        assert "doi:10.1594/PANGAEA." in model.about["credit"] and model.link.spread
         assert isinstance(model.expansion, CompactExpansion)
         assert model.expansion.size < model.about["samples"] / 5
 
