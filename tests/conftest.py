@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.helpers.files import ROOT, Outcome
+from tests.helpers.locks import windows_locks  # noqa: F401 (a fixture)
 from tools.package import build_zip
 
 settings.register_profile(

@@ -1,7 +1,6 @@
 """Outputs replace an earlier result whole, never an input, and keep the user's text as text."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from qsvm_qgis.core.errors import QsvmError
 from qsvm_qgis.geo.output.staging import Staging
 from tests.helpers.covers import SHAPES, TRUTH
 from tests.helpers.files import read_features, read_raster, write_features
@@ -191,38 +189,3 @@ def test_an_open_table_shows_the_features_that_replace_it(study, name):
     assert len(list(layer.getFeatures())) > 6
     study.extract(OUTPUT=output, MAX_SAMPLES=2)
     assert len(list(layer.getFeatures())) == 6
-
-
-@pytest.fixture
-def lock(monkeypatch):
-    """Makes a file behave as an open one does on Windows: it cannot be renamed or replaced."""
-    locked = set()
-
-    def guarded(move):
-        def guard(source, target):
-            if {source, Path(target)} & locked:
-                raise PermissionError(13, "Access is denied")
-            return move(source, target)
-
-        return guard
-
-    monkeypatch.setattr(Path, "rename", guarded(Path.rename))
-    monkeypatch.setattr(Path, "replace", guarded(Path.replace))
-    return locked.add
-
-
-def test_a_locked_output_is_refused_before_any_work(study, lock):
-    study.map.write_text("earlier")
-    lock(study.map)
-    with refused(r"map\.tif is in use"):  # one class would be refused too, but only later
-        study.train(SAMPLES=study.features(labels=["crop"] * 9))
-
-
-def test_an_output_that_is_locked_during_the_run_is_kept_beside_it(tmp_path, lock):
-    with pytest.raises(QsvmError, match="the new one is in") as failure, Staging() as staging:
-        staging.stage(tmp_path / "map.tif").write_text("new map")
-        staging.stage(tmp_path / "model.qsvm").write_text("new model")
-        lock(tmp_path / "map.tif")
-    [kept] = tmp_path.glob("qsvm-*/map.tif")
-    assert kept.read_text() == "new map" and str(kept.parent) in str(failure.value)
-    assert (tmp_path / "model.qsvm").read_text() == "new model"

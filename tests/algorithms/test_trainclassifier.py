@@ -58,13 +58,13 @@ def test_cloud_is_unclassified_unless_a_class_is_forced(study):
     assert not np.isin(read_raster(study.map), (UNCLASSIFIED, NODATA)).any()
 
 
-@pytest.mark.parametrize("force", [False, True])
-def test_a_held_out_polygon_that_is_unclassified_counts_as_wrong(study, force):
+@pytest.mark.parametrize(("force", "right"), [(False, 17), (True, 18)])
+def test_a_held_out_polygon_that_is_unclassified_counts_as_wrong(study, force, right):
     values = fields.scene(noise=20)
     values[:, 22:26, 4:8] = CLOUD
     outcome = train(study, values, FORCE_CLASS=force, OUTPUT_REPORT=study.folder / "report.html")
     assert ("Unclassified" in report(study)) != force
-    assert force or outcome["OVERALL_ACCURACY"] <= 17 / 18
+    assert outcome["OVERALL_ACCURACY"] == pytest.approx(right / 18)
 
 
 def test_suggested_samples_stay_out_of_the_figure(study):

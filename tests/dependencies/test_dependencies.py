@@ -199,6 +199,19 @@ def test_checksetup_installs_only_when_asked(checksetup, wheels):
     assert "Your profile" in report
 
 
+def test_checksetup_adds_a_package_while_earlier_ones_are_in_use(
+    checksetup, wheels, folder, windows_locks
+):
+    write_wheel(wheels, "qsvm_tiny", "1.0", code="held = open(__file__)")
+    earlier = folder.next_installation()
+    earlier.mkdir(parents=True)
+    with (earlier / "compiled.pyd").open("wb"):
+        assert checksetup(INSTALL=True)[0]["MISSING"] == 0
+        assert checksetup(INSTALL=True)[0]["MISSING"] == 0
+    sys.modules["qsvm_tiny"].held.close()
+    assert not windows_locks and list(folder.root.iterdir()) == [folder.current]
+
+
 def test_checksetup_leaves_alone_a_package_of_qgis_that_is_too_old(
     checksetup, tmp_path, monkeypatch
 ):

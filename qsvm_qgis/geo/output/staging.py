@@ -16,7 +16,7 @@ _AFTER_NAME = (".aux.xml", ".ovr", ".msk", ".vat.dbf", ".vat.cpg", "-wal", "-shm
 _AFTER_STEM = {
     ".tif": (".qml", ".tfw"),
     ".tiff": (".qml", ".tfw"),
-    ".shp": (".qml", ".qix", ".sbn", ".sbx", ".prj", ".cpg"),
+    ".shp": (".qml", ".dbf", ".shx", ".qix", ".sbn", ".sbx", ".prj", ".cpg"),
     ".csv": (".csvt",),
 }
 
@@ -38,7 +38,11 @@ class Staging:
             raise InputError(f"The output {target} is also an input. Choose another name.")
         if target in self._files or target in self._layers:
             raise InputError(f"Two outputs are both named {target}.")
-        _refuse_locked(target)
+        if locked := _first_locked([target, *_sidecars(target, self._inputs)]):
+            raise InputError(
+                f"{locked} is in use, so it cannot be replaced. Remove its layer from QGIS and "
+                "close it in other programs, or choose another name."
+            )
         self._files[target] = self._hidden(target)
         return self._files[target]
 
@@ -85,7 +89,7 @@ class Staging:
         for target, file in self._files.items():
             try:
                 _move_into_place(file.parent, target, self._inputs)
-            except PermissionError:  # it was opened in another program during the run
+            except PermissionError:  # it, or a sidecar, was opened during the run
                 folder = file.parent.rename(target.with_name(file.parent.name.lstrip(".")))
                 kept.append(f"{target} is in use, so the new one is in {folder}.")
         if kept:
@@ -112,16 +116,22 @@ def _refuse_cut_short(geotiff: Path) -> None:
         raise QsvmError(f"Writing {geotiff.name} failed: {error.strerror}.") from error
 
 
-def _refuse_locked(target: Path) -> None:
+def _first_locked(paths: Iterable[Path]) -> Path | None:
     """Windows cannot replace an open file. Nor can it rename one, even to its own name."""
-    try:
-        if target.exists():
-            target.rename(target)
-    except PermissionError:
-        raise InputError(
-            f"{target} is in use, so it cannot be replaced. Remove its layer from QGIS and close "
-            "it in other programs, or choose another name."
-        ) from None
+    for path in paths:
+        try:
+            if path.exists():
+                path.rename(path)
+        except PermissionError:
+            return path
+    return None
+
+
+def _sidecars(target: Path, inputs: Sequence[Path]) -> list[Path]:
+    """The files that an earlier result of this name may have."""
+    paths = [target.with_name(target.name + ending) for ending in _AFTER_NAME]
+    paths += [target.with_suffix(ending) for ending in _AFTER_STEM.get(target.suffix.lower(), ())]
+    return [path for path in paths if not _styles_another(path, target, inputs)]
 
 
 def _styles_another(path: Path, target: Path, inputs: Iterable[Path]) -> bool:
@@ -137,13 +147,13 @@ def _styles_another(path: Path, target: Path, inputs: Iterable[Path]) -> bool:
 def _move_into_place(folder: Path, target: Path, inputs: Sequence[Path]) -> None:
     if not (folder / target.name).exists():
         return
-    # The main file goes first: if it is locked, the earlier result keeps its sidecars.
+    stale = _sidecars(target, inputs)
+    # Stopping halfway would leave new shapes with the old table, or a map with the old overviews.
+    if locked := _first_locked(stale):
+        raise PermissionError(locked)
     (folder / target.name).replace(target)
-    for ending in _AFTER_NAME:
-        target.with_name(target.name + ending).unlink(missing_ok=True)
-    for ending in _AFTER_STEM.get(target.suffix.lower(), ()):
-        if not _styles_another(stale := target.with_suffix(ending), target, inputs):
-            stale.unlink(missing_ok=True)
+    for path in stale:
+        path.unlink(missing_ok=True)
     for sidecar in folder.iterdir():
         if not _styles_another(moved := target.with_name(sidecar.name), target, inputs):
             sidecar.replace(moved)

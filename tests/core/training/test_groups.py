@@ -61,9 +61,15 @@ def test_neighbours_of_two_classes_stay_apart():
     assert all(len(set(classes[groups == group])) == 1 for group in set(groups))
 
 
-def test_a_track_falls_into_stretches():
-    track = np.column_stack([np.repeat(np.arange(400), 3) * 5.0, np.tile([0, 0.5, 1], 400)])
-    assert 5 <= len(set(groups_of(track))) <= 400
+@given(seeds)
+def test_a_track_falls_into_unbroken_stretches_of_up_to_a_fifth_of_its_length(seed):
+    along = np.cumsum(np.random.default_rng(seed).uniform(4, 6, 400))
+    groups = groups_of(np.column_stack([along, 300 * np.sin(along / 600)]))
+    stretches = np.split(along, np.flatnonzero(np.diff(groups)) + 1)
+    assert len(stretches) == len(set(groups))
+    # Two neighbours that would fit in a fifth are joined, so at most about ten are left.
+    assert 5 <= len(stretches) <= 11
+    assert max(map(np.ptp, stretches)) <= 0.21 * np.ptp(along)
 
 
 def test_two_far_study_areas_keep_their_polygons():
