@@ -79,7 +79,8 @@ def measure(names: list[str]) -> None:
         "Esc to the accuracy, s",
     ]
     table(header, checks)
-    print("Pixels on which the idle live map equals the final one:", "; ".join(alike))
+    if alike:
+        print("Pixels on which the idle live map equals the final one:", "; ".join(alike))
     for seen in thorough:
         start = {name: round(1000 * seconds) for name, seconds in seen["start"].items()}
         print(f"The panel's first opening takes {start['opening']} ms.")
