@@ -20,6 +20,7 @@ def send(*commands):
     wait_until(lambda: process.poll() is not None, 0.002)
     if process.returncode:
         raise RuntimeError(f"xdotool failed on {commands}")
+    QApplication.sync()  # a round trip to the X server, after which its events have been handled
     pause(0.01)
 
 

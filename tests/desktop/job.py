@@ -69,15 +69,21 @@ def previewed():
 
 
 def brightness():
+    """Once the canvas has been drawn anew, which QGIS puts off after a change of its size."""
+    drawn = []
+    link = canvas.mapCanvasRefreshed.connect(lambda: drawn.append(True))
+    canvas.stopRendering()
+    canvas.redrawAllLayers()
+    wait_until(lambda: drawn and not canvas.isDrawing())
+    canvas.disconnect(link)
     picture = canvas.grab().toImage().scaled(20, 20)
     return np.median([picture.pixelColor(x, y).valueF() for x in range(6, 14) for y in range(20)])
 
 
 def composites():
     scene = iface.addRasterLayer(here("amazon.tif"), "amazon")
-    drawn = []
-    canvas.mapCanvasRefreshed.connect(lambda: drawn.append(canvas.layers()))
-    wait_until(lambda: [scene] in drawn)
+    wait_until(lambda: canvas.layers() == [scene])
+    canvas.setExtent(scene.extent())
     seen = {"before": (scene.renderer().usesBands(), brightness())}
     open_panel()
     sys.modules["qsvm_qgis.jobs.live.session"].IDLE_SECONDS = 0.2
@@ -101,6 +107,7 @@ def draw():
         widget("qsvmNewClass").setText(name)  # xdotool's typing of other scripts is unreliable
         click("qsvmNewClass")
         press("Return")
+        wait_until(lambda: not widget("qsvmNewClass").text())
     canvas.setExtent(scene.extent())
     click("qsvmDrawPolygon")
     for key, code in enumerate(CODES, 1):

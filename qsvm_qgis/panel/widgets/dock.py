@@ -198,6 +198,11 @@ class Dock(QgsDockWidget):
         every, working, drawing = set(Tab), set(Tab) - {Tab.SETTINGS}, {Tab.DRAW, Tab.FIX}
         sliders = _row(self._tolerance_row, self._width_row)
         sliders.setMinimumHeight(self._width_row.sizeHint().height())
+        # The button takes the chart's room, so that nothing moves under the pointer when it comes.
+        column = QVBoxLayout(chart := QWidget())
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.network)
+        column.addWidget(self.signatures, 1)
         layout = QVBoxLayout(self.body)
         layout.setContentsMargins(6, 4, 6, 4)
         layout.setSpacing(4)
@@ -212,10 +217,9 @@ class Dock(QgsDockWidget):
             (_row(self.check, self.points, wide=1), {Tab.CHECK}, 0),
             (self.map_scene, {Tab.MAP}, 0),
             (_row(self.report, self.trainer), {Tab.MAP}, 0),
-            (_row(self.network), {Tab.DRAW}, 0),
             (status, every, 0),
             (_row(self.accuracy, self.trend, wide=0), every, 0),
-            (self.signatures, {Tab.DRAW}, 5),
+            (chart, {Tab.DRAW}, 5),
             (_scrolling(self.remarks), {Tab.CHECK}, 4),
             (self.doubtful_title, {Tab.CHECK}, 0),
             (self.doubtful, {Tab.CHECK}, 2),
