@@ -30,6 +30,7 @@ from qsvm_qgis.jobs.gather import (
     holds_classes,
     scenes_to_sample,
 )
+from qsvm_qgis.jobs.grow import with_grown
 from qsvm_qgis.jobs.judge import (
     checked_accuracy,
     map_judge,
@@ -154,6 +155,7 @@ def train_gathered(
         gathered = with_texture(gathered, request.settings.seed, progress.part(0, 0.1))
     if request.neighbourhood:
         gathered = _with_neighbourhood(gathered, progress.part(0, 0.1))
+    gathered = with_grown(gathered, request.samples, request.settings, progress.part(0, 0.1))
     settings, export = request.settings, QuboExport(qubos, gathered.ids) if qubos else None
     judge = map_judge(gathered, request.options, settings.seed, progress.part(0.85, 1))
     fitting = progress.part(0.1, 0.85)

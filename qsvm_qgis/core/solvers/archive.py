@@ -22,7 +22,8 @@ index.json
            and its best `answer` (a bit for each variable) with that answer's `energy`
   classes  their names; empty for a regressor
   samples  for each: its `feature` (the id in the layer), `group` and `target` (a place in
-           `classes`, or the measured value), and its `pixel` (scene, row, column) if it has one
+           `classes`, or the measured value), and its `pixel` (scene, row, column) if it has one.
+           `grown` marks a pixel beside the feature, which took its class
 
 qubos/NNNNNN.bqm
   dimod.BinaryQuadraticModel.from_file reads it. Its variables are binary, and numbered from 0.
@@ -59,13 +60,14 @@ class QuboArchive:
             for index in call.own.tolist():
                 self._add_qubo(call, call.subjects, index)
 
-    def finish(self, samples: Any, link: object) -> None:
-        """`samples` are those that the model was fitted to."""
+    def finish(self, samples: Any, link: object, grown: int) -> None:
+        """`samples` are those that the model was fitted to. The last `grown` had no label."""
         columns = {
             "feature": self._ids[samples.origin],
             "group": samples.groups,
             "target": samples.target,
             "pixel": samples.pixels,
+            "grown": np.arange(len(samples)) >= len(samples) - grown if grown else None,
         }
         listed = {name: values.tolist() for name, values in columns.items() if values is not None}
         rows = [dict(zip(listed, row, strict=True)) for row in zip(*listed.values(), strict=True)]

@@ -33,7 +33,7 @@ def left_out_scenes(training: Training, progress: Progress) -> dict[int, HeldOut
         ]
         if parts := [part for part in parts if len(np.unique(samples.target[part[0]])) > 1]:
             prepared = [task.prepare(samples[rows], settings) for rows, _ in parts]
-            prepared = [fold.with_hyper(training.tuned.hyper) for fold in prepared]
+            prepared = [fold.with_hyper(training.tuned.hyper).with_grown() for fold in prepared]
             annealing = Annealing(LocalAnnealer(), settings.seed)
             share = progress.part(done / len(present), (done + 1) / len(present))
             with single_threaded_blas():

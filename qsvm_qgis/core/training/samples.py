@@ -37,9 +37,11 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
-        """Without their `pixels`."""
+        """With `pixels` only if every part has them."""
         columns = [(part.spectra, part.target, part.groups, part.origin) for part in parts]
-        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+        pixels = [part.pixels for part in parts if part.pixels is not None]
+        whole = cls(*map(np.concatenate, zip(*columns, strict=True)))
+        return replace(whole, pixels=np.vstack(pixels)) if len(pixels) == len(parts) else whole
 
     def __len__(self) -> int:
         return len(self.target)

@@ -94,7 +94,7 @@ def train(
         solved = 0.85 if solver.needs_control else 1
         model, held_out, folds = plan.solve(samples, annealing, progress.part(0.4, solved))
         if archive:
-            archive.finish(final.samples, final.link)
+            archive.finish(final.samples, final.link, final.grown)
     _tell(annealing.log, progress)
     link: Any = model.link
     if held_out:
@@ -103,12 +103,12 @@ def train(
         if judge:
             held_out, link = judge(held_out, folds, link)
     control = _control(plan, samples, annealing, held_out, judge, progress.part(solved, 1))
-    about = _about(settings, tuned, final.samples, held_out, annealing.log)
+    about = _about(settings, tuned, final.labelled, held_out, annealing.log)
     if control:
         about |= {"control": control.summary(), "annealer": annealing.log.facts.get("Annealer")}
     model = replace(model, link=link, about=about)
     return Training(
-        model, task, final.samples, settings, tuned, held_out, annealing.log, final, folds, control
+        model, task, final.labelled, settings, tuned, held_out, annealing.log, final, folds, control
     )
 
 

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qsvm_qgis.core.diffusion import EDGE_REACH, guide_axes
+from qsvm_qgis.core.lanes import combined
+from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.groups import equal_rows
-from qsvm_qgis.core.training.samples import Samples
+from qsvm_qgis.core.training.growing import NOWHERE, REACH, Grown, grow
+from qsvm_qgis.core.training.samples import Samples, spread
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
@@ -57,3 +61,34 @@ def spectra_at(scenes: Sequence[SceneBands], samples: Samples, progress: Progres
         values = chip.values.reshape(len(chip.values), -1)
         spectra[cluster.rows] = values[:, cluster.indices_in(chip.window)].T
     return spectra
+
+
+def grown_around(
+    scenes: Sequence[SceneBands], samples: Samples, each: int, seed: int, progress: Progress
+) -> Grown:
+    """Up to `each` pixels a class, spread over its groups. It knows no other labels."""
+    features, pixels = Features.fitted(samples.spectra), np.asarray(samples.pixels)
+    axes = guide_axes(features.points(samples.spectra)) * features.gain
+    readers, clusters = [SceneReader(scene, progress) for scene in scenes], clusters_of(samples)
+    rng, parts = np.random.default_rng(seed), []
+
+    def some(rows: np.ndarray) -> np.ndarray:
+        return spread(samples.target[rows], samples.groups[rows], rng.permutation(len(rows)), each)
+
+    for done, cluster in enumerate(clusters):
+        progress.update(done / len(clusters))
+        # Samples of other clusters vie for the same pixels, from as far again.
+        chip = readers[cluster.scene].read(cluster.window, 2 * REACH + EDGE_REACH)
+        corner = np.array([cluster.scene, chip.window.y, chip.window.x])
+        places = pixels - corner
+        near = np.flatnonzero(((places >= 0) & (places < (1, *chip.valid.shape))).all(axis=1))
+        starts = Cluster(cluster.scene, near, pixels[near, 1:]).indices_in(chip.window)
+        source = grow(combined(axes, chip.values), chip.valid, starts)
+        found = np.flatnonzero((source != NOWHERE) & np.isin(near[source], cluster.rows))
+        found = found[some(near[source[found]])]
+        row, column = np.divmod(found, chip.window.width)
+        at = corner + np.column_stack([np.zeros_like(row), row, column])
+        parts.append((chip.values[:, row, column].T, at, near[source[found]]))
+    spectra, at, rows = map(np.concatenate, zip(*parts, strict=True))
+    kept = some(rows)
+    return Grown(spectra[kept], at[kept], pixels[rows[kept]])

@@ -77,7 +77,7 @@ class Method(ABC):
             losses, groups = tuned.trial
             if rival.trial and clearly_worse(losses, _HANDICAP * rival.trial.losses, groups):
                 prepared, tuned = plain, rival
-        return prepared.with_hyper(tuned.hyper), tuned
+        return prepared.with_hyper(tuned.hyper).with_grown(), tuned
 
 
 def subset_size(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -100,11 +100,22 @@ class Task(ABC):
 
 @dataclass(frozen=True)
 class Prepared(ABC):
+    """`samples` are the rows of `fit`. The last `grown` of them are pixels that nobody labelled."""
+
     task: Task
     samples: Samples
     features: Features
     link: ClassLink | ValueLink
     fit: Fit
+    grown: int = field(default=0, kw_only=True)
+
+    @property
+    def labelled(self) -> Samples:
+        return self.samples[np.arange(len(self.samples) - self.grown)]
+
+    def with_grown(self) -> "Prepared":
+        """With the pixels that grew from its samples, if the task has any."""
+        return self
 
     def with_hyper(self, hyper: Hyperparameters) -> "Prepared":
         return replace(self, fit=replace(self.fit, hyper=hyper))

@@ -25,6 +25,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.training.folds import class_folds
+from qsvm_qgis.core.training.growing import Grown
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
@@ -49,6 +50,7 @@ class Classification(Task):
     neighbourhood: how the samples' spectra were smoothed, if they were
     texture: how the planes after the samples' bands were made, if there are any
     texture_weight: the variance of all those planes in the kernel, as a share of the bands'
+    grown: pixels around the samples, which join them once the scaling and tuning are done
     """
 
     classes: tuple[MapClass, ...]
@@ -56,6 +58,7 @@ class Classification(Task):
     neighbourhood: Neighbourhood | None = None
     texture: Texture | None = None
     texture_weight: float = 0.0
+    grown: Grown | None = None
 
     @classmethod
     def gathered(
@@ -147,6 +150,17 @@ class Classification(Task):
 class _PreparedClasses(Prepared):
     task: Classification
     link: ClassLink
+
+    def with_grown(self) -> Prepared:
+        """A class weighs as much as before, however far it grew."""
+        if not self.task.grown:
+            return self
+        samples = Samples.joined([self.samples, self.task.grown.around(self.samples)])
+        target = np.unique(samples.target, return_inverse=True)[1]
+        weights = np.bincount(self.fit.target, self.fit.weights) / np.bincount(target)
+        points = projected(self.features.points(samples.spectra), self.features.projection)
+        fit = replace(self.fit, points=points, target=target, weights=weights[target])
+        return replace(self, samples=samples, fit=fit, grown=len(samples) - len(self.samples))
 
     def model(self, expansion: Expansion) -> Classifier:
         """Its domain is that of the bands: a projection would hide what it leaves out."""
