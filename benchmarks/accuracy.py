@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
+from scipy import ndimage
 
 from benchmarks import data, tile
 from benchmarks.densetruth import FIELD, Footprint, KnownScene, calibration_error
@@ -16,6 +17,11 @@ SCENES = {
     "Slovenia": "slovenia/scene4.tif",
     "Indian Pines": "indian_pines/scene.tif",
     "Potsdam": "potsdam_enmap/scene.tif",
+}
+LATER_SCENES = {
+    "Denmark": "denmark_crops/scene.tif",
+    "Gewata": "gewata_landsat/scene.tif",
+    "Korea": "korea_paddy_dec/scene.tif",
 }
 SEEDS = range(5)
 DRAWN, FIRST, ROUNDS = 5, 2, 3  # patches a class: drawn at random, or else at first and suggested
@@ -28,8 +34,12 @@ Run = Callable[..., dict]
 
 def main() -> None:
     run = runner()
-    found = {name: measured(run, KnownScene.of(path)) for name, path in SCENES.items()}
+    scenes = {name: KnownScene.of(path) for name, path in (SCENES | LATER_SCENES).items()}
+    found = {name: measured(run, scene) for name, scene in scenes.items()}
     print_maps(found)
+    header = ["Thin cover, %", "Share of the scene", "By pixel", "Smoothed", "Gain"]
+    table(header, thin_rows(scenes, found))
+    print_weeds(run)
     table(["Indian Pines, accuracy %", "By pixel", "Default", "NEIGHBOURHOOD"], splits(run))
     header = ["Clumps of points", "Reported %", "Its lower end", "True", "Seeds that reach down"]
     table(header, (clumped(run, name) for name in list(SCENES)[:2]))
@@ -94,7 +104,9 @@ def guided(run: Run, scene: KnownScene, seed: int, **given: object) -> list[Foot
 def measured(
     run: Run, scene: KnownScene, seeds: range = SEEDS, **given: object
 ) -> dict[str, np.ndarray]:
-    """For each of `MAPS`, a row a seed: accuracy, mean F1 and, for ours, the calibration error.
+    """For each of `MAPS`, a row a seed: accuracy and mean F1.
+
+    Ours also have the calibration error, and the accuracy on thin cover.
 
     given: further parameters of Train classifier and Suggest samples
     """
@@ -112,7 +124,8 @@ def measured(
         ours["Guided"] = scene.scored(patches), trained(run, scene, patches, **given)
         for name, (scored, (codes, confidence, _)) in ours.items():
             error = calibration_error(confidence[scored], (codes == scene.truth)[scored])
-            rows[name].append((*scene.score(codes, scored), error))
+            on_thin = np.mean((codes == scene.truth)[scored & scene.thin])
+            rows[name].append((*scene.score(codes, scored), error, on_thin))
     return {name: np.array(rows[name]) for name in MAPS}
 
 
@@ -120,8 +133,12 @@ def print_maps(found: dict[str, dict[str, np.ndarray]]) -> None:
     means = {name: [100 * maps[m].mean(axis=0) for m in MAPS] for name, maps in found.items()}
     rows = [[name, *(f"{m[0]:.1f} / {m[1]:.1f}" for m in row)] for name, row in means.items()]
     errors = 100 - np.array([[each[0] for each in row] for row in means.values()])
-    ratios = errors / errors[:, :1]
-    rows.append(["Errors, of the forest's: mean", *(f"{x:.1%}" for x in ratios.mean(axis=0))])
+    ratios, first = errors / errors[:, :1], len(SCENES)
+    groups = {"the first four": ratios[:first], "the last three": ratios[first:], "all": ratios}
+    for label, group in groups.items():
+        rows.append(
+            [f"Errors, of the forest's: {label}", *(f"{x:.1%}" for x in group.mean(axis=0))]
+        )
     rows.append(["The worst scene", *(f"{x:.1%}" for x in ratios.max(axis=0))])
     table(["Accuracy / mean F1, %", *MAPS], rows)
     table(
@@ -130,6 +147,33 @@ def print_maps(found: dict[str, dict[str, np.ndarray]]) -> None:
             [name, *(f"{(e := 100 * maps[m][:, 2]).mean():.1f} ({e.max():.1f})" for m in MAPS[2:])]
             for name, maps in found.items()
         ),
+    )
+
+
+def thin_rows(
+    scenes: dict[str, KnownScene], found: dict[str, dict[str, np.ndarray]]
+) -> Iterator[list[str]]:
+    rows = {}
+    for name, scene in scenes.items():
+        by_pixel, smoothed = (found[name][each][:, 3].mean() for each in ("By pixel", "Drawn"))
+        rows[name] = [scene.thin[scene.truth > 0].mean(), by_pixel, smoothed, smoothed - by_pixel]
+    rows["Mean"] = list(np.mean(list(rows.values()), axis=0))
+    return ([name, *(f"{100 * x:.1f}" for x in row)] for name, row in rows.items())
+
+
+def print_weeds(run: Run) -> None:
+    """A weed is found if any pixel of it is mapped as one. Weeds are the rarest class."""
+    scene, found = KnownScene.of("aerial/weedmap/scene.tif", reach=4, least_share=0.005), []
+    weed = min(scene.codes, key=lambda code: np.count_nonzero(scene.truth == code))
+    plants, count = ndimage.label(scene.truth == weed, np.ones((3, 3)))
+    for seed in SEEDS:
+        smoothed = trained(run, scene, scene.drawn(DRAWN, seed), TEXTURE="off")[0]
+        by_pixel = mapped(run, "classifyraster", scene.path, SMOOTHING="off")[0]
+        hits = (np.unique(plants[codes == weed]) for codes in (by_pixel, smoothed))
+        found.append([np.count_nonzero(each) for each in hits])
+    means = np.mean(found, axis=0)
+    print(
+        f"Of WeedMap's {count} weeds, {means[0]:.0f} are found by pixel, {means[1]:.0f} smoothed."
     )
 
 

@@ -48,6 +48,12 @@ class KnownScene:
     def codes(self) -> list[int]:
         return np.unique(self.truth[self.truth > 0]).tolist()
 
+    @property
+    def thin(self) -> np.ndarray:
+        """Cover under three pixels wide: what no square of 3 × 3 pixels of one class holds."""
+        is_middle = ndimage.minimum_filter(self.truth, 3) == ndimage.maximum_filter(self.truth, 3)
+        return (self.truth > 0) & ~ndimage.maximum_filter(is_middle, 3)
+
     def patch(self, row: int, column: int, reach: int | None = None) -> Footprint:
         """The square around a pixel, clipped to its class."""
         reach = self.reach if reach is None else reach

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.errors import InputError
@@ -19,7 +21,8 @@ from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.train import QuboExport, Training, train
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.geo.mapping.shift import with_landmarks
-from qsvm_qgis.geo.sampling.surroundings import spectra_at
+from qsvm_qgis.geo.raster.reader import gdal_errors
+from qsvm_qgis.geo.sampling.surroundings import grown_around, spectra_at
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import (
@@ -30,7 +33,6 @@ from qsvm_qgis.jobs.gather import (
     holds_classes,
     scenes_to_sample,
 )
-from qsvm_qgis.jobs.grow import with_grown
 from qsvm_qgis.jobs.judge import (
     checked_accuracy,
     map_judge,
@@ -41,6 +43,12 @@ from qsvm_qgis.jobs.map import MapOptions, MapRequest, checked_corrections, map_
 from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
+
+_GROWN_A_CLASS = 100  # pixels
+_ENOUGH_GROUPS = 30  # a class, on average: so many show its looks as well as their surroundings do
+_MOST_GROWN_CLASSES = 30  # more have no compact kernel, so each added pixel would slow the map
+# The papers' methods stay as published, and no solver but ours gets QUBOs that nobody asked for.
+_GROWING_METHODS, _GROWING_SOLVER = ("joint", "classical"), "local"
 
 
 @dataclass(frozen=True)
@@ -155,11 +163,47 @@ def train_gathered(
         gathered = with_texture(gathered, request.settings.seed, progress.part(0, 0.1))
     if request.neighbourhood:
         gathered = _with_neighbourhood(gathered, progress.part(0, 0.1))
-    gathered = with_grown(gathered, request.samples, request.settings, progress.part(0, 0.1))
+    gathered = _with_grown(request, gathered, progress.part(0, 0.1))
     settings, export = request.settings, QuboExport(qubos, gathered.ids) if qubos else None
     judge = map_judge(gathered, request.options, settings.seed, progress.part(0.85, 1))
     fitting = progress.part(0.1, 0.85)
     return train(gathered.task, gathered.samples, settings, fitting, export=export, judge=judge)
+
+
+@gdal_errors()
+def _with_grown(
+    request: TrainRequest, gathered: Gathered[Classification], progress: Progress
+) -> Gathered[Classification]:
+    """Unchanged where the samples are plentiful, or the model sees their surroundings anyway."""
+    task, samples, settings = gathered.task, gathered.samples, request.settings
+    if not gathered.scenes or task.texture or task.neighbourhood:
+        return gathered
+    classes = len(task.classes)
+    # Past the limit, labelled pixels were left out, and another class might grow over them.
+    usual = defaults.SAMPLES_PER_CLASS
+    limit = min(request.samples.max_samples or usual, usual)
+    if (
+        np.bincount(samples.target).max() >= limit
+        or samples.group_count >= _ENOUGH_GROUPS * classes
+        or classes > _MOST_GROWN_CLASSES
+    ):
+        return gathered
+    if settings.method not in _GROWING_METHODS or settings.solver.label != _GROWING_SOLVER:
+        progress.info(
+            "The model learns from the labelled pixels alone. With SOLVER=local, and METHOD=joint "
+            "or classical, it also learns from like pixels around them."
+        )
+        return gathered
+    grown = grown_around(
+        gathered.scenes, samples.canonical(), _GROWN_A_CLASS, settings.seed, progress
+    )
+    if not len(grown.pixels):
+        return gathered
+    progress.info(
+        f"The model also learns from {len(grown.pixels):,} like pixels around the samples. "
+        "They are not counted or scored."
+    )
+    return replace(gathered, task=replace(task, grown=grown))
 
 
 def _with_neighbourhood(

@@ -10,8 +10,8 @@ from qsvm_qgis.core.lanes import combined
 from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.groups import equal_rows
-from qsvm_qgis.core.training.growing import NOWHERE, REACH, Grown, grow
 from qsvm_qgis.core.training.samples import Samples, spread
+from qsvm_qgis.core.training.tasks.growing import NOWHERE, REACH, Grown, grow
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 

@@ -25,12 +25,12 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.training.folds import class_folds
-from qsvm_qgis.core.training.growing import Grown
 from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.cloudyperiods import band_weights
+from qsvm_qgis.core.training.tasks.growing import Grown
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.whitening import whitening
 
