@@ -22,7 +22,7 @@ from qsvm_qgis.core.training.train import QuboExport, Training, train
 from qsvm_qgis.geo.mapping.mapper import MapCounts
 from qsvm_qgis.geo.mapping.shift import with_landmarks
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.sampling.surroundings import grown_around, spectra_at
+from qsvm_qgis.geo.sampling.surroundings import clusters_of, grown_around, spectra_at
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import (
@@ -45,7 +45,7 @@ from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
 _GROWN_A_CLASS = 100  # pixels
-_ENOUGH_GROUPS = 30  # a class, on average: so many show its looks as well as their surroundings do
+_ENOUGH_PLACES = 30  # a class, on average: so many show its looks as well as their surroundings do
 _MOST_GROWN_CLASSES = 30  # more have no compact kernel, so each added pixel would slow the map
 # The papers' methods stay as published, and no solver but ours gets QUBOs that nobody asked for.
 _GROWING_METHODS, _GROWING_SOLVER = ("joint", "classical"), "local"
@@ -178,15 +178,11 @@ def _with_grown(
     task, samples, settings = gathered.task, gathered.samples, request.settings
     if not gathered.scenes or task.texture or task.neighbourhood:
         return gathered
-    classes = len(task.classes)
-    # Past the limit, labelled pixels were left out, and another class might grow over them.
-    usual = defaults.SAMPLES_PER_CLASS
-    limit = min(request.samples.max_samples or usual, usual)
-    if (
-        np.bincount(samples.target).max() >= limit
-        or samples.group_count >= _ENOUGH_GROUPS * classes
-        or classes > _MOST_GROWN_CLASSES
-    ):
+    # A class at its limit has lost labelled pixels, over which another class might grow.
+    limit = min(request.samples.max_samples or math.inf, defaults.SAMPLES_PER_CLASS)
+    room = int(min(limit - np.bincount(samples.target).max(), _GROWN_A_CLASS))
+    classes, places = len(task.classes), max(samples.group_count, len(clusters_of(samples)))
+    if room <= 0 or places >= _ENOUGH_PLACES * classes or classes > _MOST_GROWN_CLASSES:
         return gathered
     if settings.method not in _GROWING_METHODS or settings.solver.label != _GROWING_SOLVER:
         progress.info(
@@ -194,9 +190,7 @@ def _with_grown(
             "or classical, it also learns from like pixels around them."
         )
         return gathered
-    grown = grown_around(
-        gathered.scenes, samples.canonical(), _GROWN_A_CLASS, settings.seed, progress
-    )
+    grown = grown_around(gathered.scenes, samples.canonical(), room, settings.seed, progress)
     if not len(grown.pixels):
         return gathered
     progress.info(

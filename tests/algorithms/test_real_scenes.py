@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from tests.helpers.covers import NODATA, UNCLASSIFIED
 from tests.helpers.files import read_raster
@@ -31,6 +32,9 @@ def test_a_real_scene_trains_and_maps(data, request, tmp_path, name):
     codes = read_raster(tmp_path / "map.tif")
     assert outcome["OVERALL_ACCURACY"] > least_accuracy
     assert np.mean(codes[codes != NODATA] == UNCLASSIFIED) < 0.02
+    if name == "amazon_sentinel2":  # roads of two pixels join the village's parts
+        parts = ndimage.label(codes == codes[90, 50], np.ones((3, 3)))[0]
+        assert parts[90, 50] == parts[56, 14] == parts[140, 35] == parts[163, 67] != parts[90, 120]
 
 
 @pytest.mark.parametrize("name", SCENES)

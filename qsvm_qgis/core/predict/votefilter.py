@@ -16,14 +16,14 @@ from qsvm_qgis.core.diffusion import CERTAIN_EDGE, EDGE_REACH, Edges, fade, mix,
 from qsvm_qgis.core.predict.prediction import winners
 
 # These constants and `STRENGTHS` were chosen on the scenes that docs/better-maps.md names.
-_FAINTEST_EDGE = 0.12  # a step that stops the averaging even where there is no noise
+_FAINTEST_EDGE = 0.03  # a smaller step is no edge, even where there is no noise
 _COMPARED_AXES = 2  # of the guide. Each costs as much as a class, and more gained nothing
 # A pixel's *distinctness* is 1 where its step from the average is this many times the usual one,
 # and either that step or the same of its votes is large. Whole votes for two classes are 2 apart.
 _DISTINCT_FROM_NOISE, _DISTINCT_VOTES = 2.5, 0.65
 _LEAST_DISTINCTNESS = 0.4  # under it a pixel takes nothing back, and at 1 more, everything
 # A pixel needs two neighbours of its class, as on a line, and one fewer for each this much.
-_DISTINCTNESS_A_NEIGHBOUR = 1.5
+_DISTINCTNESS_A_NEIGHBOUR = 1.2
 
 
 @dataclass(frozen=True)

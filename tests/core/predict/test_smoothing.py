@@ -46,6 +46,21 @@ def test_a_faint_diagonal_line_stays_if_the_classifier_sees_it_plainly():
     assert (classify(values)[0][line] == SOY).all()
 
 
+def test_a_faint_road_with_soft_edges_stays_whole():
+    values = fields.scene(1, noise=12)
+    across = np.exp(-0.5 * (np.arange(SIDE) - 20.0) ** 2)
+    values[:, 25:65] += 1.3 * (SPECTRA[SOY] - SPECTRA[MAIZE])[:, None, None] * across
+    classes = classify(values)[0][25:65]
+    assert (classes[:, 20] == SOY).all() and np.mean(classes[:, 24:44] == MAIZE) > 0.99
+
+
+def test_a_small_field_keeps_its_corners():
+    values, field = fields.scene(1, noise=12), np.zeros(TRUTH.shape, bool)
+    field[35:45, 15:25] = True
+    values[:, field] += (SPECTRA[SOY] - SPECTRA[MAIZE])[:, None]
+    assert_array_equal((classify(values)[0] == SOY)[25:60, :40], field[25:60, :40])
+
+
 def test_a_distinct_pond_of_one_pixel_stays():
     values = fields.scene(1)
     values[:, 40, 15] = SPECTRA[WATER]
