@@ -44,7 +44,7 @@ from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
-_GROWN_A_CLASS = 100  # pixels
+_GROWN_A_CLASS = 150  # pixels
 _ENOUGH_PLACES = 30  # a class, on average: so many show its looks as well as their surroundings do
 _MOST_GROWN_CLASSES = 30  # more have no compact kernel, so each added pixel would slow the map
 # The papers' methods stay as published, and no solver but ours gets QUBOs that nobody asked for.

@@ -45,10 +45,10 @@ def test_grown_pixels_are_free_unmasked_ground_of_the_same_cover(study):
         samples = json.loads(archive.read("index.json"))["samples"]
     grown = [sample for sample in samples if sample["grown"]]
     _, rows, columns = np.transpose([sample["pixel"] for sample in grown])
-    assert len(set(zip(rows, columns, strict=True))) == len(grown) == 300 and GROWN in outcome.log
+    assert len(set(zip(rows, columns, strict=True))) == len(grown) == 450 and GROWN in outcome.log
     assert not DRAWN[rows, columns].any() and 9 not in columns and 40 not in rows
     assert np.mean(TRUTH[rows, columns] == [sample["target"] for sample in grown]) > 0.98
-    assert load_model(study.model).about["samples"] == len(samples) - 300
+    assert load_model(study.model).about["samples"] == len(samples) - 450
 
 
 def test_folds_grow_only_their_own_samples_and_score_only_drawn_ones(study, monkeypatch):

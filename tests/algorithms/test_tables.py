@@ -232,8 +232,9 @@ def test_predicting_an_earlier_output_keeps_the_earlier_fields(tables, ending):
 @pytest.mark.parametrize("ending", ["gpkg", "csv", "shp"])
 @pytest.mark.parametrize("names", [NAMES, (), ("Rrs_443", "Rrs_490", "B11", "B12")])
 def test_extracted_spectra_give_the_rasters_model_and_map(study, tables, ending, names):
+    """Where the samples do not grow: here a limit of just their number leaves no room."""
     scene = study.raster(counts(), names=names)
-    accuracy = study.train(INPUT=scene, **QUICK)["OVERALL_ACCURACY"]
+    accuracy = study.train(INPUT=scene, MAX_SAMPLES=3 * 16, **QUICK)["OVERALL_ACCURACY"]
     clean, spectra = load_model(study.model), tables.path(ending)
     rows, _ = study.extract(INPUT=scene, OUTPUT=spectra)
     assert tables.predict(spectra) == [row["cover"] for row in rows]

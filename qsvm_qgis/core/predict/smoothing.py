@@ -17,8 +17,8 @@ from qsvm_qgis.core.predict.votefilter import VoteFilter
 # Validation cannot choose these, since the insides of polygons always favour more. `normal` is
 # about the most that costs a fine-grained town nothing; `strong` reaches twice as far.
 STRENGTHS = {
-    "normal": VoteFilter((1, 4, 12), edge=14.0, distinct=0.5),
-    "strong": VoteFilter((1, 3, 9, 20), edge=20.0, distinct=1.0),
+    "normal": VoteFilter((1, 4, 12), edge=16.0, distinct=0.5),
+    "strong": VoteFilter((1, 3, 9, 20), edge=24.0, distinct=1.0),
 }
 # Scores become votes by a softmax of this fixed sharpness, so that calibration moves no class.
 # A pixel on its class's margin gives that class twenty times the vote of another.

@@ -16,7 +16,6 @@ from qsvm_qgis.core.diffusion import CERTAIN_EDGE, EDGE_REACH, Edges, fade, mix,
 from qsvm_qgis.core.predict.prediction import winners
 
 # These constants and `STRENGTHS` were chosen on the scenes that docs/better-maps.md names.
-_FAINTEST_EDGE = 0.03  # a smaller step is no edge, even where there is no noise
 _COMPARED_AXES = 2  # of the guide. Each costs as much as a class, and more gained nothing
 # A pixel's *distinctness* is 1 where its step from the average is this many times the usual one,
 # and either that step or the same of its votes is large. Whole votes for two classes are 2 apart.
@@ -74,7 +73,7 @@ class VoteFilter:
 
     def _shares(self, edges: Edges, width: int) -> Iterator[tuple[int, np.ndarray]]:
         """For `mix`. Two pixels mix as freely as the least alike neighbours between them."""
-        least_edge = np.minimum(self.edge / edges.over_usual + _FAINTEST_EDGE, CERTAIN_EDGE)
+        least_edge = np.minimum(self.edge / edges.over_usual, CERTAIN_EDGE)
         strain = edges.steps / least_edge
         paths, length = list(share_of(fade(strain, edges.joined))), 1
         for distance in self.distances:

@@ -8,7 +8,7 @@ from qsvm_qgis.core.diffusion import Edges
 from qsvm_qgis.core.training.samples import Samples
 
 # These were chosen on the scenes that docs/better-maps.md names. Steps are those of `Edges`.
-REACH = 7  # pixels, along rows and columns together
+REACH = 5  # pixels, along rows and columns together
 # The largest step between neighbours that growth crosses: so many usual ones, and so much more.
 _EDGE, _FAINTEST_EDGE = 4.0, 0.05
 # The same for the step from a sample to a pixel that grows from it.
