@@ -40,10 +40,28 @@ def main() -> None:
     header = ["Thin cover, %", "Share of the scene", "By pixel", "Smoothed", "Gain"]
     table(header, thin_rows(scenes, found))
     print_weeds(run)
+    table(["Errors, of the forest's", "Default", "TEXTURE=on"], texture_rows(run, scenes, found))
     table(["Indian Pines, accuracy %", "By pixel", "Default", "NEIGHBOURHOOD"], splits(run))
     header = ["Clumps of points", "Reported %", "Its lower end", "True", "Seeds that reach down"]
     table(header, (clumped(run, name) for name in list(SCENES)[:2]))
     print(f"Suggest samples on a Sentinel-2 tile: {seconds_to_suggest(tile.SIDE):.1f} s.")
+
+
+def texture_rows(
+    run: Run, scenes: dict[str, KnownScene], found: dict[str, dict[str, np.ndarray]]
+) -> Iterator[list[str]]:
+    shares = {}
+    for name, scene in scenes.items():
+        textured = []
+        for seed in SEEDS:
+            patches = scene.drawn(DRAWN, seed)
+            codes = trained(run, scene, patches, TEXTURE="on")[0]
+            textured.append(scene.score(codes, scene.scored(patches))[0])
+        forest, default = (found[name][kind][:, 0].mean() for kind in ("Forest", "Drawn"))
+        shares[name] = (1 - np.array([default, np.mean(textured)])) / (1 - forest)
+    shares["The first four"] = np.mean([shares[name] for name in SCENES], axis=0)
+    shares["The last three"] = np.mean([shares[name] for name in LATER_SCENES], axis=0)
+    return ([name, *(f"{share:.1%}" for share in own)] for name, own in shares.items())
 
 
 def seconds_to_suggest(side: int) -> float:

@@ -9,6 +9,7 @@ from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import (
     dataparameters,
     declare,
+    mapparameters,
     methodparameters,
     regressorparameters,
 )
@@ -64,6 +65,7 @@ class CompareMethods(Algorithm):
             dataparameters.band_columns(),
             *dataparameters.sampling(),
             *dataparameters.match_ups(),
+            mapparameters.texture(),
             methodparameters.balance(),
             *methodparameters.hyperparameters(),
             *methodparameters.regression(),
@@ -93,6 +95,7 @@ class CompareMethods(Algorithm):
             lazy.read_settings(run),
             run.output("OUTPUT_REPORT"),
             lazy.typed_parameters(run, self._samples),
+            run.choice("TEXTURE"),
         )
         table = lazy.compare_methods(request, run.progress)
         if run.given("OUTPUT"):

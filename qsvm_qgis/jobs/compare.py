@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from qsvm_qgis.core import defaults
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.comparison import Comparison, compare
+from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.geo.tables.table import NewTable
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import SampleRequest, gather
+from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.comparison import write_comparison_report
 from qsvm_qgis.reports.training import Provenance
 
@@ -24,6 +27,7 @@ class CompareRequest:
     settings: Settings = field(default_factory=Settings)
     report: Path | str | None = None
     typed: Mapping[str, str] = field(default_factory=dict)
+    texture: str = defaults.TEXTURES[0]
 
 
 def compare_methods(request: CompareRequest, progress: Progress) -> NewTable:
@@ -33,6 +37,11 @@ def compare_methods(request: CompareRequest, progress: Progress) -> NewTable:
     methods, solvers = ([*dict.fromkeys(names)] for names in (request.methods, request.solvers))
     with writing({"report": request.report}, request) as paths:
         found = gather(request.samples, settings, progress.part(0, 0.05))
+        grids = [scene.open().grid for scene in request.samples.drawn_on if found.scenes]
+        if isinstance(found.task, Classification) and uses_texture(
+            request.texture, grids, progress
+        ):
+            found = with_texture(found, settings.seed, progress.quiet())
         comparison = compare(
             found.task, found.samples, settings, methods, solvers, progress.part(0.05, 0.95)
         )

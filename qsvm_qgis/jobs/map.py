@@ -157,6 +157,8 @@ def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
             check_range(scene, model, progress, region)
             if isinstance(model, Classifier):
                 check_fit(scene, model, progress)
+        if model.texture and not request.trained_on:
+            progress.info("Texture stops at the image's edge. Map tiles as one VRT, or seams show.")
         metadata = date_items(raster, numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)

@@ -15,7 +15,7 @@ from qsvm_qgis.geo.raster.area import pixel_size
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
-from qsvm_qgis.geo.sampling.texture import fit_texture, plan_texture
+from qsvm_qgis.geo.sampling.texture import LEAST_SIDE, fit_texture, plan_texture
 from qsvm_qgis.jobs.gather import Gathered
 
 _COARSEST_METRES = 2.0  # coarser pixels seldom show a roof's or a crown's own texture
@@ -26,7 +26,12 @@ def wants_texture(choice: str, grids: Sequence[Grid]) -> bool:
     check_choice("TEXTURE", choice, defaults.TEXTURES)
     if choice != "auto":
         return choice == "on"
-    return bool(grids) and all(round(pixel_size(grid), 2) <= _COARSEST_METRES for grid in grids)
+    return bool(grids) and all(map(_shows_texture, grids))
+
+
+def _shows_texture(grid: Grid) -> bool:
+    is_fine = round(pixel_size(grid), 2) <= _COARSEST_METRES
+    return is_fine and min(grid.width, grid.height) >= LEAST_SIDE
 
 
 def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool:

@@ -106,7 +106,10 @@ def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
         result = learn(request, paths, progress.part(0, 0.92))
         if request.report:
             gathered, names = result.gathered, [scene.name for scene in samples.drawn_on]
-            provenance = Provenance(gathered.field, request.typed, gathered.ids, *log, names)
+            typed = dict(request.typed)
+            if result.training.model.texture:  # `auto` would differ where the network is missing
+                typed["TEXTURE"] = "on"
+            provenance = Provenance(gathered.field, typed, gathered.ids, *log, names)
             last = progress.part(0.92, 1)
             write_training_report(
                 paths["report"], result.training, provenance, last, result.accuracy

@@ -20,6 +20,7 @@ from qsvm_qgis.reports.accuracy import (
 )
 from qsvm_qgis.reports.page import Html
 
+_NOTABLE_AREA = 0.001  # of the map. A smaller class cannot move a figure by a tenth of a point
 _ENOUGH_POINTS = 20
 _MOST_BARS = 30
 
@@ -159,10 +160,11 @@ def narrow_intervals(result: Assessment) -> str:
     """A sentence on the classes whose points are too few to show their spread, if there are any."""
     counts = result.confusion.counts
     columns = result.classes, result.mapped_areas, counts.sum(axis=0), np.diag(counts)
+    least_area = _NOTABLE_AREA * np.sum(result.mapped_areas)
     doubtful = [
         entry.name
         for entry, area, count, agreed in zip(*columns, strict=True)
-        if area and (count < _ENOUGH_POINTS or agreed == count)
+        if area > least_area and (count < _ENOUGH_POINTS or agreed == count)
     ]
     if not doubtful:
         return ""

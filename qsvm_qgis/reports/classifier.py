@@ -113,7 +113,7 @@ def _advice(training: Training, held_out: HeldOutClasses) -> Html:
             why += f". Neighbours are validated together, so they count as {groups:,}"
         rows.append([page.swatch(entry.name, entry.colour), why, f"{own.polygon_count:,}"])
     table = page.table(["Class", "Why", noun.capitalize()], rows[:_PLOTTED], text_columns=2)
-    content = [table if rows else page.paragraph("Every class is well covered.")]
+    content = [table if rows else page.paragraph("No class stands out as lacking them.")]
     if rows:
         content.append(page.paragraph(page.tag("i", "Suggest samples"), " finds the best places."))
     return page.section(f"Where more {noun} would help", *content)

@@ -75,8 +75,25 @@ def test_a_scene_of_other_pixels_is_seen_at_the_scale_of_training(network, study
     doubled = picture().repeat(2, axis=1).repeat(2, axis=2)
     codes = study.apply(INPUT=write_photo(study.folder / "fine.tif", doubled, METRES / 2))
     assert np.mean(codes[::2, ::2] == TRUTH) > 0.93
+    with refused("The image is 20 × 12 pixels, and texture needs 84 each way"):
+        study.apply(INPUT=write_photo(study.folder / "tiny.tif", picture()[:, :12, :20]))
     with refused("learnt texture from pixels of 0.5 m, and this scene's are 10 m"):
         study.apply(INPUT=write_photo(study.folder / "coarse.tif", metres=10.0))
+
+
+def test_a_few_points_are_enough(network, study, given):
+    fields = [(x, y) for x in (0, 140, 280) for y in (0, 95)]
+    pixels = [(x + across, y + down) for x, y in fields for across, down in ((35, 25), (105, 70))]
+    points = [f"POINT ({WEST + x * METRES} {NORTH - y * METRES})" for x, y in pixels]
+    samples = study.features(points, [int(TRUTH[y, x]) for x, y in pixels])
+    study.train(INPUT=given["INPUT"], SAMPLES=samples)
+    assert accuracy(study.map) > 0.85
+
+
+def test_methods_are_compared_with_texture(network, study, given):
+    table = study.folder / "comparison.gpkg"
+    study.run("comparemethods", **given, FIELD="cover", METHOD=["joint"], OUTPUT=table)
+    assert {row["method"]: row["accuracy"] for row in read_features(table)}["joint"] > 0.85
 
 
 def test_auto_leaves_coarse_pixels_to_their_spectra(network, study):

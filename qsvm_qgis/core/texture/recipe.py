@@ -11,6 +11,7 @@ from qsvm_qgis.core.stored import Sizes, require
 from qsvm_qgis.core.texture.weights import NAME
 
 FEATURES = 384  # of each of the network's tokens
+LEAST_CELLS = 3  # along a side of an image. With fewer, the network sees no surroundings
 _MOST_PLANES, _MOST_SCALES = 64, 4  # in a model file; a window's memory grows with them
 _LARGEST_CELL = 128  # pixels. The network's tile then covers 9 Mpx
 _MOST_RESIZING = 4  # times. Coarser pixels than that no longer show the same texture

@@ -17,6 +17,7 @@ _MOST_STEPS, _MOST_METRES = 16, 1000.0
 _COARSE_PIXELS = 8  # stands in for that kilometre, where pixels are larger
 # A group spans at most this share of all the samples' extent, so a track falls into stretches.
 _WIDEST_SHARE = 0.2
+_LEAST_BREADTH = 0.1  # of the extent, since the box of a track that runs due east has no area
 _HARDLY_WIDER = 1.25  # a polygon may take in what lies along its edge, however large it is
 _GAP_STEPS = 8  # the parts of a polygon are polygons of their own past a gap this wide
 # The side of a square that holds a large lake or a small one, and how near is too near to part.
@@ -149,7 +150,8 @@ def _spread(places: np.ndarray, features: int) -> tuple[float, float]:
     # Without the outermost, so that one mistyped position does not set the scale.
     width, height = np.ptp(np.percentile(places, [2, 98], axis=0, method="nearest"), axis=0)
     count, extent = max(features, _LEAST_FEATURES), float(np.hypot(width, height))
-    return _SPACING_SHARE * max(float(np.sqrt(width * height / count)), extent / count), extent
+    area = max(width * height, _LEAST_BREADTH * extent**2)
+    return _SPACING_SHARE * float(np.sqrt(area / count)), extent
 
 
 def _steps(places: np.ndarray) -> tuple[float, float]:

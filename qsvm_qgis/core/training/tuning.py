@@ -25,6 +25,7 @@ _EPSILON = 0.05  # in standard deviations of the target: under the noise of fiel
 # The first of each is the default. The steps are as fine as validation can tell apart.
 _C_LINEAR = (1.0, 0.1, 5.0)
 _GAMMA_FACTORS = (1.0, 0.125, 0.35, 2.0, 4.0)
+_TEXTURE_SAMPLES = 40  # a class. C weighs a sum over samples, so it rises where they are fewer
 _NARROWING = 0.25  # the power of the samples' number by which γ grows, in up to four dimensions
 _HOW_TUNED = (
     "scikit-learn's classical SVM scored these settings, by cross-validation on a subsample. The "
@@ -93,7 +94,8 @@ def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     if prepared.task.has_texture:
         # Texture varies slowly, so a narrow kernel learns where the polygons lie, and validation
         # on them rewards that. The default is wide, since the faint planes count as features.
-        cs, gammas = cs[:1], gammas[:1]
+        scarcity = max(_TEXTURE_SAMPLES * fit.side_count / len(fit.target), 1)
+        cs, gammas = (float(f"{cs[0] * scarcity:.2g}"),), gammas[:1]
     grid_c = [settings.c] if settings.c else list(cs)
     grid_gamma = [settings.gamma] if settings.gamma else gammas[: 1 if is_linear else None]
     default = Hyperparameters(

@@ -13,7 +13,9 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.model.kernels import squared_distances
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.grid import Window
+from qsvm_qgis.core.texture.recipe import LEAST_CELLS, Texture
+from qsvm_qgis.geo.raster.area import pixel_size
+from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import sample
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
@@ -38,7 +40,9 @@ def check_range(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> None:
     """Tries the `region` being mapped first. It may be all cloud, so only the scene can fail."""
-    scene = replace(scene, texture=None)
+    if model.texture:
+        _check_size(Raster(scene.source).grid, model.texture)
+        scene = replace(scene, texture=None)
     if region:
         around = Raster(scene.source).grid.around(region, _SURROUNDINGS)
         if not _complaint(scene, model, progress, around):
@@ -47,6 +51,16 @@ def check_range(
     # A mask may take the cloud away, but it may also keep nothing but a new cover type.
     if complaint and (not scene.mask or _complaint(replace(scene, mask=None), model, progress)):
         raise InputError(complaint)
+
+
+def _check_size(grid: Grid, texture: Texture) -> None:
+    least = LEAST_CELLS * max(scale.cell for scale in texture.scales_for(pixel_size(grid)))
+    if min(grid.width, grid.height) < least:
+        raise InputError(
+            f"The image is {grid.width} × {grid.height} pixels, and texture needs {least} each way "
+            "to see a pixel's surroundings. Give a larger image, with EXTENT for the part to map. "
+            "To map it as it is, tick SKIP_RANGE_CHECK."
+        )
 
 
 def _complaint(

@@ -33,7 +33,8 @@ _FAR = 0.75
 _ADVICE = (
     "For another season or year, give this scene and the earlier map to Update map "
     "(qsvm:updatemap). If it is only brighter or darker, run Match scene (qsvm:matchscene) with "
-    "the training scene as REFERENCE, and map its result."
+    "the training scene as REFERENCE, and map its result. If its bands are in another order, give "
+    "BAND_ORDER."
 )
 
 

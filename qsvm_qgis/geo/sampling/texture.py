@@ -10,7 +10,7 @@ import numpy as np
 from qsvm_qgis.core.cache import ArrayCache, Arrays
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.texture.recipe import Composite, Scale, Texture, channels_of
+from qsvm_qgis.core.texture.recipe import LEAST_CELLS, Composite, Scale, Texture, channels_of
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.geo.raster.area import pixel_size
@@ -24,6 +24,7 @@ from qsvm_qgis.geo.sampling.surroundings import clusters_of
 # Pixels along a cell. A coarse scale, which costs little, stands beside one of the finer two.
 _COARSE, _USUAL, _FINE = 28, 14, 7
 _COARSE_PLANES, _PLANES = 16, 32  # more gain nothing
+LEAST_SIDE = LEAST_CELLS * _COARSE  # pixels
 _PERCENTILES = (0.5, 99.5)
 _SAMPLED_TILES = 16  # about 9,000 tokens, for their principal components
 _SAMPLES_A_CLASS = 100  # they give a class's contrast to about a tenth

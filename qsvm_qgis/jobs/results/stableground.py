@@ -73,11 +73,13 @@ def learn_stable_ground(
     def learnt(kept: Samples, part: Progress) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)
 
+    drafting = Progress(is_cancelled=progress.is_cancelled)  # the log tells of the last model alone
+
     samples, strange = samples[is_known], samples[~is_known]
-    _check_agreement(samples, lambda half: learnt(half, progress.part(0, 0.1).quiet()), progress)
+    _check_agreement(samples, lambda half: learnt(half, drafting), progress)
     if rare := [c.name for c, n in zip(earlier, counts, strict=True) if 0 < n < _LEAST_SAMPLES]:
         progress.warn(f"Too few pixels to learn from, so these stay as they were: {listing(rare)}.")
-    scores = learnt(samples, progress.part(0.1, 0.5).quiet()).scores(samples.spectra)
+    scores = learnt(samples, drafting).scores(samples.spectra)
     lead = scores.max(axis=0) - scores[samples.target, np.arange(len(samples))]
     stable = lead < _CONTRADICTED
     # If most of a class seems changed, the scene more likely cannot tell it from another.

@@ -61,10 +61,10 @@ def test_neighbours_of_two_classes_stay_apart():
     assert all(len(set(classes[groups == group])) == 1 for group in set(groups))
 
 
-@given(seeds)
-def test_a_track_falls_into_unbroken_stretches_of_up_to_a_fifth_of_its_length(seed):
+@given(seeds, st.sampled_from([0, 300]))
+def test_a_track_falls_into_unbroken_stretches_of_up_to_a_fifth_of_its_length(seed, swing):
     along = np.cumsum(np.random.default_rng(seed).uniform(4, 6, 400))
-    groups = groups_of(np.column_stack([along, 300 * np.sin(along / 600)]))
+    groups = groups_of(np.column_stack([along, swing * np.sin(along / 600)]))
     stretches = np.split(along, np.flatnonzero(np.diff(groups)) + 1)
     assert len(stretches) == len(set(groups))
     # Two neighbours that would fit in a fifth are joined, so at most about ten are left.
