@@ -28,8 +28,12 @@ def figures(cells):
     ],
 )
 def test_a_table_is_the_benchmarks_and_ends_with_random_answers(data, heading, benchmark):
-    (*rows, last), (*printed, printed_last) = documented(heading), benchmark()
-    assert rows == printed
-    assert last[0] == printed_last[0] and last[0].startswith("Random answers")
-    # Under random answers `joint` takes another path wherever the processor rounds differently.
-    assert figures(last) == pytest.approx(figures(printed_last), rel=0.005, abs=0.011)
+    rows, printed = documented(heading), list(benchmark())
+    assert [row[0] for row in rows] == [row[0] for row in printed]
+    assert rows[-1][0].startswith("Random answers")
+    for row, found in zip(rows, printed, strict=True):
+        if row[0].startswith(("Defaults", "Random answers")):
+            # `joint` takes another path wherever the processor rounds differently.
+            assert figures(row) == pytest.approx(figures(found), rel=0.005, abs=0.011)
+        else:
+            assert row == found

@@ -288,6 +288,7 @@ def test_mapping_returns_its_pixel_counts(study):
         "MASKED_PIXELS": 12 * 60,
         "UNFAMILIAR_PIXELS": 4 * 60,
         "UNCLASSIFIED_PIXELS": 4 * 60,
+        "CORRECTED_PIXELS": 0,
         "CLASS_PIXELS": dict.fromkeys(COVERS, 31 * 20),
     }
     forced = study.run("classifyraster", **given, FORCE_CLASS=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from benchmarks.aerial import known_scene
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.texture import weights
 from tests.helpers import textures
@@ -81,13 +82,15 @@ def test_a_scene_of_other_pixels_is_seen_at_the_scale_of_training(network, study
         study.apply(INPUT=write_photo(study.folder / "coarse.tif", metres=10.0))
 
 
-def test_a_few_points_are_enough(network, study, given):
-    fields = [(x, y) for x in (0, 140, 280) for y in (0, 95)]
-    pixels = [(x + across, y + down) for x, y in fields for across, down in ((35, 25), (105, 70))]
-    points = [f"POINT ({WEST + x * METRES} {NORTH - y * METRES})" for x, y in pixels]
-    samples = study.features(points, [int(TRUTH[y, x]) for x, y in pixels])
-    study.train(INPUT=given["INPUT"], SAMPLES=samples)
-    assert accuracy(study.map) > 0.85
+def test_a_few_points_on_a_real_orthophoto_are_enough(network, study, data):
+    scene = known_scene("isprs_potsdam")
+    pixels = np.array([(rows[0], columns[0]) for rows, columns in scene.drawn(5, seed=0)])
+    pixels = np.delete(pixels, [0, 1, 5, 10, 11], axis=0)  # nobody clicks as many of each class
+    study.train(
+        INPUT=scene.path, SAMPLES=scene.write_points(study.folder / "p.gpkg", pixels, "cover")
+    )
+    accuracy, f1 = scene.score(read_raster(study.map), scene.truth > 0)
+    assert accuracy > 0.7 and f1 > 0.6
 
 
 def test_methods_are_compared_with_texture(network, study, given):

@@ -85,7 +85,7 @@ def test_the_costliest_class_and_one_that_was_never_drawn_are_named():
     every = np.ones(100, bool)
     found = MapAccuracy(Draw.simple(100).survey(every, every), CLASSES, 2, reference, mapped)
     assert found.value == pytest.approx(0.6)
-    assert "lacks road: 20%" in found.remarks()[0]
+    assert "lacks 'road': 20%" in found.remarks()[0]
     assert "crop, on 15% of the map, mainly as wood" in found.remarks()[1]
 
 
