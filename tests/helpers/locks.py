@@ -30,7 +30,8 @@ def windows_locks(monkeypatch):
             folder = _HANDLES / str(options["dir_fd"]) if options.get("dir_fd") else Path()
             for path in paths:
                 # A folder cannot be moved either, while a file in it is open.
-                if any(file.is_relative_to((folder / path).resolve()) for file in _open_files()):
+                whole = (folder / path).resolve()
+                if any(file.is_relative_to(whole) for file in _open_files()):
                     refusals.append(path)
                     raise PermissionError(13, "The file is in use", str(path))
             return change(*paths, **options)
