@@ -22,21 +22,22 @@ _SIGMAS = (1.0, 1.6, 3.5, 5.0)  # of the filters, in pixels
 
 
 def main() -> None:
-    run = runner()
-    found = {name: measured(run, known_scene(name)) for names in GROUPS.values() for name in names}
-    table(["Errors, of the forest's / mean F1, %", *MAPS], rows(found))
+    table(["Errors, of the forest's / mean F1, %", *MAPS], rows(runner()))
 
 
 def known_scene(name: str) -> KnownScene:
     return KnownScene.of(f"aerial/{name}/scene.tif", reach=4, least_share=0.005)
 
 
-def rows(found: dict[str, np.ndarray]) -> Iterator[list[str]]:
+def rows(run: Run) -> Iterator[list[str]]:
     def row(label: str, figures: np.ndarray) -> list[str]:
         return [label, *(f"{100 * share:.0f} / {100 * f1:.0f}" for share, f1 in figures)]
 
+    found = {}
     for group, names in GROUPS.items():
-        yield from (row(name, found[name]) for name in names)
+        for name in names:
+            found[name] = measured(run, known_scene(name))
+            yield row(name, found[name])
         yield row(f"*{group}*", np.mean([found[name] for name in names], axis=0))
     yield row("**All**", np.mean(list(found.values()), axis=0))
 

@@ -118,7 +118,7 @@ class KnownScene:
     def write_mask(self, path: Path) -> Path:
         """The pixels whose class is known: only there can a suggestion be answered."""
         with gdal.Translate(str(path), str(self.path.with_name("truth.tif"))) as mask:
-            mask.WriteArray(self.truth)
+            mask.WriteArray((self.truth > 0).astype(np.uint8))
         return path
 
     def sampled(self, patches: list[Footprint]) -> np.ndarray:
