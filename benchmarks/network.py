@@ -86,7 +86,7 @@ def large_orthophotos() -> Iterator[list[str]]:
         yield _row(f"{name}: Train classifier, with cells of {cell} pixels", timing)
         timing = qsvm("trainclassifier", **given, TEXTURE="off", OUTPUT=WORK / "map.tif")
         yield _row(f"{name}: Train classifier, TEXTURE=off", timing)
-        if shutil.which("otbcli_ImageClassifier"):
+        if name == "swiss_drone" and shutil.which("otbcli_ImageClassifier"):
             yield _row(f"{name}: Orfeo ToolBox's forest, mapping alone", _orfeo(scene, samples))
         scene.unlink()  # 600 MB
 

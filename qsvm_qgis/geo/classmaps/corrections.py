@@ -74,6 +74,17 @@ def codes_of(
     ]
 
 
+def applicable(
+    corrections: Sequence[Correction], classes: Sequence[MapClass]
+) -> tuple[tuple[Correction, ...], list[object]]:
+    """Those that name classes of the map, and the labels that it lacks."""
+    labels = {label for one in corrections for label in (one.label, one.only)} - {None}
+    positions = class_positions(map(label_key, labels), classes)
+    lacking = sorted((label for label in labels if label_key(label) not in positions), key=str)
+    usable = (one for one in corrections if one.label not in lacking and one.only not in lacking)
+    return tuple(usable), lacking
+
+
 def corrected_places(metadata: Mapping[str, str]) -> np.ndarray:
     """(n, 4): west, east, south and north of the corrections that a map records."""
     try:

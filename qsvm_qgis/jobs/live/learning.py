@@ -27,10 +27,11 @@ from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
-from qsvm_qgis.geo.classmaps.corrections import read_corrections
+from qsvm_qgis.geo.classmaps.corrections import applicable, read_corrections
 from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, accuracy_at
 from qsvm_qgis.geo.mapping.maplayers import MAIN, ClassLayers
 from qsvm_qgis.geo.mapping.sites import suggest_sites
+from qsvm_qgis.geo.output.legend import Legend, code_type
 from qsvm_qgis.geo.sampling.surroundings import spectra_at
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
@@ -138,6 +139,7 @@ class Learnt:
         link, pixels = self.model.link, self.gathered.samples.pixels
         drawn = map(named, link.classes, label_keys(link))
         fixes = read_corrections(corrections, self.scene, progress) if corrections else ()
+        fixes, _ = applicable(fixes, Legend(link.classes, code_type(link.classes)[2]).entries)
         found = accuracy_at(
             CheckPoints.read(table, self.scene, progress),
             self.scene.at_points.with_texture(self.model.texture),

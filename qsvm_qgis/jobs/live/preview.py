@@ -9,14 +9,14 @@ import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.cache import ArrayCache
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Classifier, Model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.threads import thread_count, thread_map
-from qsvm_qgis.geo.classmaps.corrections import Corrector, read_corrections
+from qsvm_qgis.geo.classmaps.corrections import Corrector, applicable, read_corrections
 from qsvm_qgis.geo.mapping.maplayers import MAIN, PROBABILITIES, ClassLayers
 from qsvm_qgis.geo.mapping.tiles import Painter
 from qsvm_qgis.geo.output.legend import Legend, code_type
@@ -52,7 +52,7 @@ class Picture:
     """Class codes as a GeoTIFF in memory, at `path` for as long as this object lives.
 
     doubted: where the unsure pixels are, if they are to be marked
-    problem: why it lacks the corrections
+    problem: why it lacks some corrections
     """
 
     def __init__(
@@ -77,14 +77,15 @@ class Picture:
         grid, codes, link = self._grid, self._codes.copy(), self._link
         _, nodata, unclassified = code_type(link.classes)
         try:
-            corrections = read_corrections(table, scene, progress)
             entries = Legend(link.classes, unclassified).entries
+            corrections, lacking = applicable(read_corrections(table, scene, progress), entries)
             corrector = Corrector(corrections, entries, grid, progress)
         except InputError as error:
             return Picture(grid, codes, link, self._doubted, str(error))
         painted = corrector.paint(grid.window, codes, codes != nodata)
         doubted = None if self._doubted is None else self._doubted & ~painted
-        return Picture(grid, codes, link, doubted)
+        advice = f"The map has no {listing(lacking)}. Draw an example, or erase its corrections."
+        return Picture(grid, codes, link, doubted, advice if lacking else "")
 
     def legend(self, classes: ClassList) -> list[MapClass]:
         """The codes, with the names and colours that `classes` has for them now."""

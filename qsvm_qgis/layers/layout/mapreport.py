@@ -21,9 +21,10 @@ from qsvm_qgis.reports.results.mapreport import MapReport
 # Or the classes' edges would be a JPEG's. QGIS 3.44 keeps this name, and its stubs do not.
 _LOSSLESS = QgsLayoutRenderContext.Flag.FlagLosslessImageRendering  # type: ignore[attr-defined]
 _GREY = "#5c6b75"
-_FLATTEST_MAP, _SMALLEST_MAP = 30.0, 95.0  # millimetres of height
+_FLATTEST_MAP, _SMALLEST_MAP = 30.0, 80.0  # millimetres of height
 _TALLEST_LEGEND = 110.0  # past this the table of areas, with its colours, is the only legend
 _SECTION_GAP = 4.0
+_ROW_HEIGHT = 6.0  # about
 _HEADING_ROOM = 24.0  # a heading stays with the first lines under it
 
 
@@ -106,7 +107,9 @@ def _add_text(pages: Pages, report: MapReport) -> None:
         pages.make_room(following)
         pages.paragraph(f"{text} heading", text, text_format(11, bold=True))
 
-    heading("Areas", _HEADING_ROOM)
+    # A short table stays whole, and a long one begins where it can.
+    table_height = _ROW_HEIGHT * (len(report.rows) + 3)
+    heading("Areas", table_height if table_height < BOTTOM / 2 else _HEADING_ROOM)
     pages.table("Areas", report.header, report.rows, 8.5)
     pages.paragraph("Note on the areas", report.areas_note, text_format(7.5, colour=_GREY))
     figure, explanation = report.accuracy

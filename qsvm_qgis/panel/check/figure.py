@@ -32,7 +32,7 @@ class Figure:
         if not self._accuracy or not self._accuracy.undrawn:
             return ""
         names = listing((entry.name for entry, _ in self._accuracy.undrawn), 4)
-        return f"Draw polygons of {names}. The check found it on the ground, but the map lacks it."
+        return f"Draw polygons of {names} in the tab Draw: the map lacks what the check found."
 
     def show(self, accuracy: MapAccuracy, model: object) -> None:
         count = len(accuracy.right)

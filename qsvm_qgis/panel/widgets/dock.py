@@ -71,6 +71,8 @@ class Dock(QgsDockWidget):
         self._tabs_of: dict[QWidget, set[Tab]] = {}
         self._lay_out()
         self.setWidget(_scrolling(self.body))
+        margins = self.body.layout().contentsMargins()
+        self.setMinimumWidth(self.tabs.sizeHint().width() + margins.left() + margins.right())
         for line in (self.classes.name, self.bands, self.mask_values):
             palette = QPalette()  # QGIS's dark theme would leave a placeholder black
             palette.setColor(QPalette.ColorRole.PlaceholderText, Qt.GlobalColor.gray)

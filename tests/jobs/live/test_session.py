@@ -183,7 +183,7 @@ def test_a_correction_predicts_nothing_and_one_of_no_class_is_named(user, monkey
     monkeypatch.delattr(Painter, "paint")
     user.session.correct(user.corrections([box(0, 0, 5, 5)], [7], [1]))
     user.wait()
-    assert "names 7" in user.pictures[-1].problem
+    assert "has no 7. Draw an example" in user.pictures[-1].problem
     user.session.correct(user.corrections([box(30, 0, 20, 5)], [3], [1]))
     user.wait()
     expected[:5, 30:40] = 3
