@@ -193,9 +193,15 @@ def save_style(layer: QgsVectorLayer) -> None:
     if layer.storageType() != "GPKG":  # not by QGIS, which says nothing of a full disk
         beside = Path(file_of(layer)[0]).with_suffix(".qml")
         beside.write_text(document.toString(), encoding="utf-8")
-    elif not registry.saveStyle(
+        return
+    is_saved = registry.saveStyle(
         "ogr", layer.source(), document.toString(), "", "Classes", "", "", True, ""
-    ):
+    )
+    # QGIS writes through a journal, which the connections of a layer that only reads cannot follow.
+    if not layer.isEditable():
+        layer.reload()
+        layer.triggerRepaint()
+    if not is_saved:
         raise QsvmError("Saving the layer's style failed. Is the disk full?")
 
 

@@ -55,6 +55,13 @@ def purpose_of_layer(layer: Any) -> str:
     return purpose_of(Path(file_of(layer)[0])) if layer.customProperty(MADE_HERE) else ""
 
 
+def open_with_style(source: str, name: str = "") -> Any:
+    """A layer of a file, which does not ask for a CRS if it has none."""
+    options = QgsVectorLayer.LayerOptions()
+    options.skipCrsValidation = True
+    return QgsVectorLayer(source, name, "ogr", options)
+
+
 def snapshot(layer: QgsVectorLayer) -> LayerTable:
     """The features as they are now, unsaved edits included, for another thread to read."""
     return LayerTable.of(layer, layer.transformContext(), QgsVectorLayerFeatureSource(layer))

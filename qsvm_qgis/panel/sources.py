@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject, QgsVectorLayer
+from qgis.core import QgsProject
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
@@ -17,7 +17,12 @@ from qsvm_qgis.jobs.live.polygonfile import (
     latest_file,
 )
 from qsvm_qgis.layers import obvious
-from qsvm_qgis.layers.traininglayer import MADE_HERE, TrainingLayer, purpose_of_layer
+from qsvm_qgis.layers.traininglayer import (
+    MADE_HERE,
+    TrainingLayer,
+    open_with_style,
+    purpose_of_layer,
+)
 from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
 from qsvm_qgis.panel.state import State
 from qsvm_qgis.panel.widgets.dock import Dock
@@ -120,9 +125,7 @@ class Sources(QObject):
             raise InputError(self.why_incomplete())
         path = free_path(self.folder, raster.name(), purpose)
         create_polygon_file(path, raster.crs().toWkt(), fields, is_multi)
-        options = QgsVectorLayer.LayerOptions()
-        options.skipCrsValidation = True
-        layer = QgsVectorLayer(f"{path}|layername={purpose}", self.free_name(name), "ogr", options)
+        layer = open_with_style(f"{path}|layername={purpose}", self.free_name(name))
         layer.setCrs(raster.crs())
         layer.setCustomProperty(MADE_HERE, True)
         return layer

@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+from dataclasses import replace
 
 import pytest
 from qgis.core import QgsGeometry, QgsProject, QgsVectorLayer
@@ -111,3 +112,44 @@ def test_a_saved_project_takes_its_layers_from_the_profile_and_replaces_no_file(
     assert "./b_training_2.gpkg|" in (tmp_path / "b.qgs").read_text()
     assert len(read_features(tmp_path / "b_training_2.gpkg")) == 1
     assert taken.read_text() == "another job's"
+
+
+def test_a_class_added_to_a_reopened_project_leaves_the_polygons_readable(
+    project, keeper, polygons, tmp_path
+):
+    polygons.add([Sample(square(0), "crop")])
+    polygons.adopt(["crop"])
+    layer_id = polygons.layer.id()
+    project.write(path := str(tmp_path / "a.qgs"))
+    project.clear()
+    project.read(path)
+    reopened = TrainingLayer(project.mapLayer(layer_id), "class")
+    for name in ("water", "sand"):
+        assert len(list(reopened.layer.getFeatures())) == 1
+        reopened.adopt([name])
+        keeper.save()
+        assert len(list(reopened.layer.getFeatures())) == 1
+
+
+def test_classes_come_back_as_they_were_left_and_not_as_the_project_has_them(
+    project, keeper, polygons, tmp_path
+):
+    polygons.prepare()
+    polygons.adopt(["crop", "water"])
+    polygons.add([Sample(square(0), "crop")])
+    layer_id, crop = polygons.layer.id(), polygons.classes().choices[0]
+    project.write(path := str(tmp_path / "a.qgs"))
+    polygons.change(crop, replace(crop, value="wheat", name="wheat", colour="#123456"))
+    polygons.adopt(["sand"])
+    keeper.save()
+    left = polygons.classes(), polygons.layer.editorWidgetSetup(polygons.index).config()
+    project.read(path)
+    back = TrainingLayer(project.mapLayer(layer_id), "class")
+    assert (back.classes(), back.layer.editorWidgetSetup(back.index).config()) == left
+
+    keeper.close()  # without the panel, a new style is in the project alone
+    back.adopt(["rock"])
+    project.write(path)
+    project.read(path)
+    Keeper(project).close()
+    assert TrainingLayer(project.mapLayer(layer_id), "class").classes().find("rock")

@@ -14,9 +14,10 @@ from qgis.core import QgsFeature, QgsFeatureRequest, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.layers import styles
-from qsvm_qgis.layers.traininglayer import UndoStep
+from qsvm_qgis.layers.traininglayer import UndoStep, open_with_style
 
 _MOST_STEPS = 200  # each save puts them all back, which takes a few milliseconds
+_STYLE_NUMBER = "qsvm/styleNumber"  # a layer's custom property: how often its style was saved
 
 Features = dict[int, QgsFeature]  # by their ids in the file
 
@@ -44,6 +45,7 @@ class Autosave(QObject):
         self._layer, self._stack = layer, layer.undoStack()
         self._is_replaying = False  # whether steps pass without touching the file
         self._has_new_style = False
+        _take_later_style(layer)
         # Later, because whatever made the edit may not have finished.
         self._timer = QTimer(self, singleShot=True, timeout=self.save)
         self._links = [
@@ -64,6 +66,7 @@ class Autosave(QObject):
         self._timer.stop()
         if self._has_new_style:
             self._has_new_style = False
+            layer.setCustomProperty(_STYLE_NUMBER, _style_number(layer) + 1)
             try:
                 styles.save_style(layer)
             except Exception as error:
@@ -179,6 +182,22 @@ class Autosave(QObject):
     def _end_rollback(self) -> None:
         self._stack.clear()
         self._is_replaying = False
+
+
+def _style_number(layer: QgsVectorLayer) -> int:
+    return int(layer.customProperty(_STYLE_NUMBER, 0))
+
+
+def _take_later_style(layer: QgsVectorLayer) -> None:
+    """A project has the classes as they were when it was saved, and the file as they were left."""
+    stored = open_with_style(layer.source())
+    if _style_number(stored) > _style_number(layer) and stored.renderer():
+        layer.setCustomProperty(_STYLE_NUMBER, _style_number(stored))
+        for index, name in enumerate(layer.fields().names()):
+            setup = stored.editorWidgetSetup(stored.fields().lookupField(name))
+            layer.setEditorWidgetSetup(index, setup)
+        layer.setRenderer(stored.renderer().clone())
+        layer.triggerRepaint()
 
 
 def _steps_in(command: Any) -> list[UndoStep]:
