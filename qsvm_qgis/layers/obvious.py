@@ -18,7 +18,7 @@ from qsvm_qgis.layers.pointslayer import holds_random_points
 # A layer's custom property: QSVM made it from a scene, so it is no scene to train on.
 RESULT = "qsvm/result"
 LIVE = "live"  # its value for the live map
-# A custom property of a layer of corrections: the id and the file name of the scene it is for.
+# A custom property of a layer of corrections: the layer id of the scene it is for.
 CORRECTS = "qsvm/corrects"
 # The likeliest first.
 _CLASS_FIELDS = ("class", "label", "class_name", "classname", "landcover", "cover", "class_id")

@@ -49,7 +49,6 @@ class PointsLayer:
         options.skipCrsValidation = True
         layer = QgsVectorLayer(f"Point?{fields}", name, "memory", options)
         layer.setCrs(crs)
-        layer.setCustomProperty(MADE_HERE, True)
         return cls(layer)
 
     def move_to(self, path: Path) -> None:

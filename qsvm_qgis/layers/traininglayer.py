@@ -30,6 +30,7 @@ from qsvm_qgis.layers import styles
 from qsvm_qgis.layers.tables import LayerTable, file_of, plain
 
 MADE_HERE = "qsvm/madeByPanel"  # a layer's custom property
+MADE_FOR = "qsvm/madeFor"  # another: the `scene_key` of the raster that it was drawn on
 EARLIER_STYLE = "Before QSVM"  # in the layer's Styles menu
 _STEPS_A_SWEEP = 1000
 _UndoCommand: Any = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # Qt 6, Qt 5
@@ -53,6 +54,17 @@ Follow = Callable[[Choice, Choice], Callable[[], None]]
 def purpose_of_layer(layer: Any) -> str:
     """Empty unless the panel made it. A pasted style brings the property, but not the name."""
     return purpose_of(Path(file_of(layer)[0])) if layer.customProperty(MADE_HERE) else ""
+
+
+def scene_key(raster: Any) -> str:
+    """Tells a raster from others of its name, in any project."""
+    path, table = file_of(raster)
+    return f"{Path(path).resolve()}|{table}|{raster.extent().toString()}"
+
+
+def mark_as_own(layer: Any, raster: Any) -> None:
+    layer.setCustomProperty(MADE_HERE, True)
+    layer.setCustomProperty(MADE_FOR, scene_key(raster))
 
 
 def open_with_style(source: str, name: str = "") -> Any:

@@ -220,6 +220,7 @@ class Panel(QObject):
         self._editing.places.forget()
         self._tour.forget()
         self._points.pick_obvious()
+        self._sources.recovery.look_for(self._sources.raster if self._is_open else None)
         self._read_scene()
         self._composites.open()
 

@@ -9,10 +9,11 @@ from qgis.PyQt.QtCore import QUrl
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.jobs.live.polygonfile import MAP, free_path
+from qsvm_qgis.jobs.live.polygonfile import MAP, REPORT, free_path
 from qsvm_qgis.layers.tables import file_of
 from qsvm_qgis.layers.traininglayer import MADE_HERE, purpose_of_layer
 from qsvm_qgis.panel.runner import Runner
+from qsvm_qgis.panel.saving.keeper import REPORTS
 from qsvm_qgis.panel.settings import TRAINER
 from qsvm_qgis.panel.sources import Sources
 from qsvm_qgis.panel.status import Status
@@ -97,19 +98,22 @@ class Delivery:
             self._report_on(layer)
 
     def _report_on(self, layer: Any) -> None:
-        path = free_path(self._sources.folder, self._sources.raster.name(), "report", ".pdf")
-        points = self._parameters().get("CHECK_POINTS")
-        parameters = {"INPUT": layer.id(), "CHECK_POINTS": points, "OUTPUT": str(path)}
+        path = free_path(self._sources.folder, self._sources.raster.name(), REPORT, ".pdf")
+        layer_id, points = layer.id(), self._parameters().get("CHECK_POINTS")
+        parameters = {"INPUT": layer_id, "CHECK_POINTS": points, "OUTPUT": str(path)}
         parameters["TITLE"] = self._project.title() or f"Map of {self._sources.raster.name()}"
 
         def finish(_: object, warnings: list[str]) -> None:
             if not path.exists():
                 raise InputError(f"{path} could not be written. Is the disk full?")
+            if (mapped := self._project.mapLayer(layer_id)) is not None:
+                mapped.setCustomProperty(REPORTS, [*mapped.customProperty(REPORTS, []), path.name])
             self._announce(f"The report is {path}.", path, "Open it", warnings)
 
         self._runner.start("qsvm:reportmap", parameters, "Writing the report", finish)
 
     def _announce(self, news: str, path: Path, link: str, warnings: list[str]) -> None:
+        warnings = [*warnings, *self._sources.recovery.warnings]
         opener = page.tag("a", tr(link), href=QUrl.fromLocalFile(str(path)).toString())
         text = page.tag("span", news, " ", opener, " ", " ".join(warnings))
         level = Qgis.MessageLevel.Warning if warnings else Qgis.MessageLevel.Success

@@ -10,20 +10,22 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.polygonfile import (
+    CHECK,
     FIELD,
+    LAYER_NAMES,
     TRAINING,
     create_polygon_file,
     free_path,
-    latest_file,
 )
 from qsvm_qgis.layers import obvious
 from qsvm_qgis.layers.traininglayer import (
-    MADE_HERE,
     TrainingLayer,
+    mark_as_own,
     open_with_style,
     purpose_of_layer,
 )
 from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
+from qsvm_qgis.panel.saving.recovery import Recovery
 from qsvm_qgis.panel.state import State
 from qsvm_qgis.panel.widgets.dock import Dock
 
@@ -47,6 +49,8 @@ class Sources(QObject):
         self._project: Any = QgsProject.instance()
         self._links: list[Any] = []
         self.keeper = Keeper(self._project)
+        self.recovery = Recovery(iface.messageBar())
+        self.recovery.wanted.connect(self._take_back)
         self.chosen = ("", "", "")  # the raster's id, the polygons' id and the field
         # Later, because a layer is added to the project before it is added to the layer tree.
         self._picker = QTimer(self, singleShot=True, timeout=self.pick_obvious)
@@ -84,8 +88,6 @@ class Sources(QObject):
         if self.raster is None:
             return "Choose the raster in Settings. Stack bands makes one from band files."
         if self._pair[0] is None:
-            if earlier := latest_file(self.folder, self.raster.name(), TRAINING):
-                return f"Add a class to start afresh. To go on with earlier work, open {earlier}"
             return "Add a class to start a new layer of polygons, or choose one in Settings."
         return "" if self.polygons else "Choose the field that holds the classes, in Settings."
 
@@ -114,40 +116,49 @@ class Sources(QObject):
         self._choose(self.raster or obvious.obvious_raster(project, active), layer, field)
 
     def make_layer(self) -> None:
-        layer = self.new_layer(TRAINING, "Training polygons", [FIELD], False)
+        layer = self.new_layer(TRAINING, [FIELD], False)
         TrainingLayer(layer, FIELD).prepare()
         self.add_on_top(layer)
         self._choose(self.raster, layer, FIELD)
 
-    def new_layer(self, purpose: str, name: str, fields: Sequence[str], is_multi: bool) -> Any:
+    def new_layer(self, purpose: str, fields: Sequence[str], is_multi: bool) -> Any:
         """A GeoPackage, because a scratch layer would lose its polygons when QGIS closes."""
         if (raster := self.raster) is None:
             raise InputError(self.why_incomplete())
         path = free_path(self.folder, raster.name(), purpose)
         create_polygon_file(path, raster.crs().toWkt(), fields, is_multi)
-        layer = open_with_style(f"{path}|layername={purpose}", self.free_name(name))
+        name = self.free_name(LAYER_NAMES[purpose])
+        layer = open_with_style(f"{path}|layername={purpose}", name)
         layer.setCrs(raster.crs())
-        layer.setCustomProperty(MADE_HERE, True)
+        mark_as_own(layer, raster)
         return layer
 
     def free_name(self, name: str) -> str:
         names = (f"{name} {number}" if number > 1 else name for number in count(1))
         return next(free for free in names if not self._project.mapLayersByName(free))
 
-    def add_on_top(self, layer: Any) -> Any:
-        """Returns its node in the layer tree, which is folded: the panel has the legend."""
+    def add_on_top(self, layer: Any) -> None:
+        """Its node in the layer tree is folded: the panel has the legend."""
         self._project.addMapLayer(layer, False)
         layer.rendererChanged.emit()  # has its style saved, by which its file is known again
         node = self._project.layerTreeRoot().insertLayer(0, layer)
         node.setExpanded(False)
-        return node
+        # Points on show would tempt the user to draw there, and so to flatter the map.
+        node.setItemVisibilityChecked(purpose_of_layer(layer) != CHECK)
 
     def close(self) -> None:
         self.keeper.close()
+        self.recovery.close()
         self._picker.stop()
         self._project.layersAdded.disconnect(self._pick_later)
         self._project.layersWillBeRemoved.disconnect(self._on_removing)
         self._watch([])
+
+    def _take_back(self, purpose: str, layer: Any) -> None:
+        layer.setName(self.free_name(LAYER_NAMES[purpose]))
+        self.add_on_top(layer)
+        if purpose == TRAINING:
+            self._choose(self.raster, layer, FIELD)
 
     def _choose(self, raster: Any, layer: Any, field: str = "") -> None:
         if layer is not None and not field:

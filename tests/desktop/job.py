@@ -221,4 +221,18 @@ def deliver():
     return {**seen, "covers": project.layerTreeRoot().findLayer(finished).isVisible()}
 
 
-STEPS = (composites, draw, brush_and_erase, check, fix, deliver, fit)
+def recover():
+    """A new project is offered the files that the first save left in the profile."""
+    iface.newProject(False)
+    iface.messageBar().clearWidgets()
+    iface.addRasterLayer(here("scene.tif"), "town")
+    wait_until(lambda: iface.messageBar().currentItem())
+    settle()
+    iface.mainWindow().grab().save("offered.png")
+    iface.messageBar().findChild(QAbstractButton, "qsvmBringBack").click()
+    settle()
+    iface.mainWindow().grab().save("recovered.png")
+    return {"accuracy": widget("qsvmAccuracy").text()}
+
+
+STEPS = (composites, draw, brush_and_erase, check, fix, deliver, fit, recover)

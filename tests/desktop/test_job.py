@@ -74,7 +74,12 @@ def test_a_project_that_is_saved_last_has_every_layer_beside_it(seen):
     names = {"scene.tif", "town_map.tif"}
     names |= {f"town_{purpose}.gpkg" for purpose in ("training", "check", "corrections")}
     assert set(found["files"]) == {str(Path(found["folder"], name)) for name in names}
-    assert found["legend"] == 5
+    assert found["legend"] == 5 and Path(found["folder"], "town_report.pdf").exists()
+
+
+def test_one_click_brings_back_the_polygons_the_corrections_and_the_check(seen):
+    figures = [seen(step)["accuracy"].partition(",")[0] for step in ("recover", "deliver")]
+    assert figures[0] == figures[1]
 
 
 def test_the_client_gets_the_map_of_the_preview_and_the_panels_accuracy(seen):

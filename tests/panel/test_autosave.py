@@ -9,7 +9,7 @@ from qgis.core import QgsGeometry, QgsProject, QgsVectorLayer
 
 from qsvm_qgis.jobs.live.polygonfile import create_polygon_file
 from qsvm_qgis.layers.traininglayer import MADE_HERE, Sample, TrainingLayer
-from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
+from qsvm_qgis.panel.saving.keeper import REPORTS, Keeper, folder_for
 from tests.helpers.files import box, read_features
 
 
@@ -153,3 +153,16 @@ def test_classes_come_back_as_they_were_left_and_not_as_the_project_has_them(
     project.read(path)
     Keeper(project).close()
     assert TrainingLayer(project.mapLayer(layer_id), "class").classes().find("rock")
+
+
+def test_a_project_saved_in_a_second_folder_draws_in_its_own_copy(project, polygons, tmp_path):
+    polygons.add([Sample(square(0), "crop")])
+    (tmp_path / "a_report.pdf").write_text("delivered")
+    polygons.layer.setCustomProperty(REPORTS, ["a_report.pdf"])
+    project.write(str(tmp_path / "a.qgs"))
+    (second := tmp_path / "second").mkdir()
+    project.write(str(second / "a.qgs"))
+    polygons.add([Sample(square(5), "water")])
+    project.write()
+    counts = [len(read_features(folder / "a_training.gpkg")) for folder in (tmp_path, second)]
+    assert counts == [1, 2] and [path.name for path in second.glob("*.pdf")] == ["a_report.pdf"]

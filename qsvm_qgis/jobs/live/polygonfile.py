@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from qsvm_qgis.geo.output.staging import Staging
 from qsvm_qgis.geo.raster.reader import gdal_errors
 
 FIELD = "class"
-TRAINING, CORRECTIONS, CHECK, MAP = PURPOSES = ("training", "corrections", "check", "map")
+PURPOSES = ("training", "corrections", "check", "map", "report")
+TRAINING, CORRECTIONS, CHECK, MAP, REPORT = PURPOSES
+LAYER_NAMES = {TRAINING: "Training polygons", CORRECTIONS: "Corrections", CHECK: "Check points"}
 _NAME = re.compile(rf"(.*)_({'|'.join(PURPOSES)})(?:_\d+)?")
 _LONGEST_STEM = 80  # with a folder before it, a longer name can pass Windows's limit of 260
 
@@ -29,9 +31,11 @@ def purpose_of(path: Path) -> str:
     return named[2] if named else ""
 
 
-def latest_file(folder: Path, scene_name: str, purpose: str) -> Path | None:
-    paths = folder.glob(f"{_stem(scene_name)}_{purpose}*.gpkg")
-    return max(paths, key=lambda path: path.stat().st_mtime, default=None)
+def latest_first(folder: Path, scene_names: Iterable[str], purpose: str) -> list[Path]:
+    """The GeoPackages that are named for one of these scenes."""
+    paths = {path for name in scene_names for path in folder.glob(f"{_stem(name)}_*.gpkg")}
+    own = [path for path in paths if purpose_of(path) == purpose]
+    return sorted(own, key=_last_change, reverse=True)
 
 
 def create_polygon_file(path: Path, crs: str, fields: Sequence[str], is_multi: bool) -> None:
@@ -64,6 +68,12 @@ def copy_into(folder: Path, path: Path) -> Path:
                 name = copy.stem + part.name.removeprefix(path.stem)
                 shutil.copyfile(part, staging.stage(folder / name))
     return copy
+
+
+def _last_change(path: Path) -> float:
+    """After a crash, the latest edits are in the journal."""
+    parts = [part.stat() for part in (path, Path(f"{path}-wal")) if part.exists()]
+    return max((part.st_mtime for part in parts if part.st_size), default=0)
 
 
 def _stem(scene_name: str) -> str:

@@ -9,9 +9,10 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.jobs.live.classlist import Choice
-from qsvm_qgis.jobs.live.polygonfile import CHECK, free_path
+from qsvm_qgis.jobs.live.polygonfile import CHECK, LAYER_NAMES, free_path
+from qsvm_qgis.layers import styles
 from qsvm_qgis.layers.pointslayer import PointsLayer, holds_random_points
-from qsvm_qgis.layers.traininglayer import MADE_HERE
+from qsvm_qgis.layers.traininglayer import MADE_HERE, mark_as_own
 from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
 from qsvm_qgis.panel.widgets.dock import Dock
 
@@ -36,6 +37,7 @@ class Points(QObject):
             self._project.layersAdded.connect(self._on_added),
             self._project.layersRemoved.connect(self._on_removed),
         ]
+        sources.recovery.wanted.connect(self._take_back)
         dock.points.activated.connect(lambda: self.choose(dock.points.currentLayer()))
 
     @property
@@ -59,15 +61,18 @@ class Points(QObject):
     def on_disk(self) -> PointsLayer:
         """The chosen layer, or else a new one. A temporary layer is first given a file."""
         raster, chosen = self._sources.raster, self.current
-        points = chosen or PointsLayer.new(self._sources.free_name("Check points"), raster.crs())
+        points = chosen or PointsLayer.new(
+            self._sources.free_name(LAYER_NAMES[CHECK]), raster.crs()
+        )
         if points.layer.subsetString():
             raise InputError(f"Remove the filter of {points.layer.name()}: all its points count.")
         if points.layer.providerType() == "memory":
             points.move_to(free_path(self._sources.folder, raster.name(), CHECK))
+            mark_as_own(points.layer, raster)
+            points.offer(())
+            styles.save_style(points.layer)  # by which its file is known again
         if chosen is None:
-            node = self._sources.add_on_top(points.layer)
-            # Points on show would tempt the user to draw there, and so to flatter the map.
-            node.setItemVisibilityChecked(False)
+            self._sources.add_on_top(points.layer)
             self.choose(points.layer)
         return points
 
@@ -137,6 +142,10 @@ class Points(QObject):
             QObject.disconnect(link)
         names = () if layer is None else LAYER_EDITS
         self._edits = [getattr(layer, name).connect(self.edited) for name in names]
+
+    def _take_back(self, purpose: str, layer: Any) -> None:
+        if purpose == CHECK:
+            self.choose(layer)
 
     def _on_added(self, layers: list[Any]) -> None:
         self._show()

@@ -1,7 +1,6 @@
 """The layer of corrections that belongs to the panel's raster, and news of its changes."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProject, QgsVectorLayer
@@ -15,8 +14,8 @@ from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.jobs.live.polygonfile import CORRECTIONS
 from qsvm_qgis.layers import styles
 from qsvm_qgis.layers.obvious import CORRECTS
-from qsvm_qgis.layers.tables import LayerTable, file_of, plain
-from qsvm_qgis.layers.traininglayer import TrainingLayer, snapshot
+from qsvm_qgis.layers.tables import LayerTable, plain
+from qsvm_qgis.layers.traininglayer import MADE_FOR, TrainingLayer, scene_key, snapshot
 from qsvm_qgis.panel.sources import LAYER_EDITS, Sources
 from qsvm_qgis.panel.widgets.dock import Dock
 
@@ -30,7 +29,7 @@ class Fixes(QObject):
         self._project: Any = QgsProject.instance()
         self._id = ""
         self._edits: list[Any] = []
-        # Once more, later: the style of a file, which names its raster, can load after its layer.
+        # Once more, later: a layer's style, which names its raster, and its node come after it.
         self._picker = QTimer(self, singleShot=True, timeout=self._pick)
         self._links = [
             signal.connect(self._pick)
@@ -58,8 +57,8 @@ class Fixes(QObject):
     def to_draw_on(self) -> TrainingLayer:
         if self.layer is None:
             # Of multipolygons, so that one that is cut in two keeps its place among the others.
-            layer = self._sources.new_layer(CORRECTIONS, "Corrections", (CLASS, ONLY), True)
-            layer.setCustomProperty(CORRECTS, self._scene_keys())
+            layer = self._sources.new_layer(CORRECTIONS, (CLASS, ONLY), True)
+            layer.setCustomProperty(CORRECTS, self._sources.raster.id())
             styles.outline(layer)
             self._sources.add_on_top(layer)
         return TrainingLayer(self.layer, CLASS)
@@ -102,21 +101,23 @@ class Fixes(QObject):
         if not layer.commitChanges(stopEditing=not was_editable):
             raise InputError(f"{layer.name()} could not be saved. Is its disk full?")
 
-    def _scene_keys(self) -> list[str]:
-        raster = self._sources.raster
-        return [raster.id(), Path(file_of(raster)[0]).name]
-
     def _belongs(self, layer: Any) -> bool:
-        """By the raster's id or, if that raster has left the project, by the name of its file."""
-        keys = layer.customProperty(CORRECTS) if isinstance(layer, QgsVectorLayer) else None
-        if not keys or self._sources.raster is None:
+        """By the raster's id or, if that raster has left the project, by its file and extent."""
+        raster = self._sources.raster
+        scene_id = layer.customProperty(CORRECTS) if isinstance(layer, QgsVectorLayer) else None
+        if not scene_id or raster is None:
             return False
-        own_id, own_name = self._scene_keys()
-        is_orphan = self._project.mapLayer(keys[0]) is None
-        return bool(keys[0] == own_id or (is_orphan and keys[1] == own_name))
+        if scene_id in list(self._project.mapLayers()):
+            return bool(scene_id == raster.id())
+        return bool(layer.customProperty(MADE_FOR) == scene_key(raster))
 
     def _pick(self, *_: object) -> None:
-        layer = next(filter(self._belongs, self._project.mapLayers().values()), None)
+        """Of several layers, the top one in the layer tree."""
+        nodes = self._project.layerTreeRoot().findLayers()
+        layers = [*(node.layer() for node in nodes), *self._project.mapLayers().values()]
+        layer = next(filter(self._belongs, layers), None)
+        if layer is not None:  # the id still holds when the folder is moved
+            layer.setCustomProperty(CORRECTS, self._sources.raster.id())
         earlier, self._id = self._id, "" if layer is None else layer.id()
         if self._id != earlier:
             for link in self._edits:

@@ -1,4 +1,4 @@
-"""Saves the layers that the panel made, and takes them along when the project gets a folder."""
+"""Saves the layers that the panel made, and takes them along when the project changes folder."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -13,6 +13,8 @@ from qsvm_qgis.layers.tables import file_of
 from qsvm_qgis.layers.traininglayer import purpose_of_layer
 from qsvm_qgis.panel.saving.autosave import Autosave
 from qsvm_qgis.panel.status import describe
+
+REPORTS = "qsvm/reports"  # a map's custom property: the names of its PDFs, which lie beside it
 
 
 def folder_for(project: Any) -> Path:
@@ -33,6 +35,7 @@ class Keeper(QObject):
     def __init__(self, project: Any) -> None:
         super().__init__()
         self._project = project
+        self._note_folder()
         self._autosaves: dict[str, Autosave] = {}  # by layer id
         # Once more, later: the style of a file, which says whose it is, can load after its layer.
         self._watcher = QTimer(self, singleShot=True, timeout=self._watch)
@@ -40,6 +43,8 @@ class Keeper(QObject):
             project.layersAdded.connect(lambda _: self._watcher.start()),
             project.layersAdded.connect(self._watch),
             project.layersWillBeRemoved.connect(self._let_go),
+            project.cleared.connect(self._note_folder),
+            project.readProject.connect(self._note_folder),
             project.writeProject.connect(self._save_with_project),  # it precedes the layers
         ]
         self._watch()
@@ -63,6 +68,9 @@ class Keeper(QObject):
                 autosave.saved.connect(self.saved)
                 autosave.failed.connect(partial(self._tell_unsaved, layer.name()))
 
+    def _note_folder(self, *_: object) -> None:
+        self._folder = folder_for(self._project).resolve()
+
     def _tell_unsaved(self, name: str, why: str) -> None:
         self.failed.emit(f"{name} is not saved. {why}")
 
@@ -72,13 +80,16 @@ class Keeper(QObject):
 
     def _save_with_project(self, *_: object) -> None:
         self.save()
-        folder = folder_for(self._project).resolve()
+        earlier, profile = self._folder, _profile_folder().resolve()
+        self._note_folder()
+        folder = self._folder
+        left_behind = {earlier, profile} - {folder} if folder != profile else set()
         for layer in filter(purpose_of_layer, self._project.mapLayers().values()):
             path = Path(file_of(layer)[0])
             try:
                 if isinstance(layer, QgsVectorLayer):
                     empty_journal(path)
-                if path.parent.resolve() == _profile_folder().resolve() != folder:
+                if path.parent.resolve() in left_behind:
                     self._take_along(layer, path, folder)
             except Exception as error:
                 self.failed.emit(f"{layer.name()} stays in {path}. {describe(error)}")
@@ -89,6 +100,9 @@ class Keeper(QObject):
             self.failed.emit(f"{layer.name()} has unsaved edits, so it stays in {path}.")
             return
         copy = copy_into(folder, path)
+        reports = [path.with_name(name) for name in layer.customProperty(REPORTS, [])]
+        if copies := [copy_into(folder, report).name for report in reports if report.exists()]:
+            layer.setCustomProperty(REPORTS, copies)
         for showing in self._project.mapLayers().values():  # a report's layout has its own
             if Path(file_of(showing)[0]) == path and not showing.isModified():
                 self._repoint(showing, copy)
