@@ -101,6 +101,6 @@ def test_layers_made_after_the_last_save_come_back_and_a_map_without_them_is_war
     desk.fix_and_check()
     desk.project.read(path)
     desk.choose(state)
-    assert "s_training" not in desk.bar.currentItem().text()
+    assert desk.bar.currentItem().text().endswith("work: corrections, check points")
     assert desk.sources.recovery.warnings == ["It lacks the corrections in s_corrections.gpkg."]
     assert desk.bring_back() == [1, 1, 1] and desk.sources.recovery.warnings == []

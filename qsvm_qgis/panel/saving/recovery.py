@@ -73,11 +73,12 @@ class Recovery(QObject):
             self._bar.popWidget(self._message)
         self._left, self._message = left, None
         if left:
-            names = ", ".join(path.name for path in left.values())
-            text = tr("Earlier work on this raster is not in the project: {}").format(names)
+            names = ", ".join(LAYER_NAMES[purpose].lower() for purpose in left)
+            text = tr("This raster has earlier work: {}").format(names)
             self._message = self._bar.createMessage("QSVM", text)
             button = QPushButton(tr("Bring it back"))
             button.setObjectName("qsvmBringBack")
+            button.setToolTip("\n".join(map(str, left.values())))
             button.clicked.connect(self._bring_back)
             self._message.layout().addWidget(button)
             self._bar.pushWidget(self._message, Qgis.MessageLevel.Warning, 0)
