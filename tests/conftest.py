@@ -20,8 +20,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-# Only tests that ask for the `network` have it.
-NETWORK_FOLDER = os.environ.pop("QSVM_NETWORK", str(ROOT / "build" / "network"))
+# Only tests that ask for the `network` have it, whatever `make demo` has put in the profile.
+NETWORK_FOLDER = str(ROOT / "build" / "network")
+os.environ["QSVM_NETWORK"] = str(ROOT / "build" / "no-network")
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qsvm_qgis.core.model.features import Features
+from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.samples import Samples
 
 _COMPONENTS = 8  # the rest of a wide spectrum's hold mostly noise
@@ -79,4 +80,6 @@ def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(points, count) each: the distances to each point's nearest others, and their rows."""
     from sklearn.neighbors import NearestNeighbors
 
-    return NearestNeighbors(n_neighbors=count).fit(points).kneighbors()
+    # scikit-learn limits BLAS by itself, and beside another job it would restore the wrong limit.
+    with single_threaded_blas():
+        return NearestNeighbors(n_neighbors=count).fit(points).kneighbors()
