@@ -117,3 +117,10 @@ def test_every_tool_gives_the_same_hectares(run, changed, tmp_path, place):
     assessed = run("assessaccuracy", INPUT=result["OUTPUT"], SAMPLES=points, **outputs)
     rows = read_features(assessed["OUTPUT_AREAS"])
     assert {row["class"]: row["area_ha"] for row in rows} == pytest.approx(expected, rel=1e-4)
+
+
+def test_speckled_maps_of_many_bare_codes_are_not_taken_for_images(run, tmp_path):
+    codes = np.random.default_rng(0).integers(1, 26, (2, 100, 100), np.uint8)
+    before, after = (write_raster(tmp_path / f"{n}.tif", codes[n]) for n in (0, 1))
+    run("mapchange", BEFORE=before, AFTER=after, OUTPUT=tmp_path / "change.tif")
+    assert len(np.unique(read_raster(tmp_path / "change.tif"))) == 25 * 25

@@ -26,6 +26,7 @@ _STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabyt
 # Over a range of codes up to this, counting them is several times faster than sorting.
 _COUNTED_RANGE = 2**16
 _GLANCED_CELLS = 32
+_SPECKLED = 0.8  # neighbours that differ this much, beside unrelated ones, are no image
 _FEW_GRADED = 3  # so many thin classes, such as roads and shores, may lie between others
 
 
@@ -201,10 +202,10 @@ class ClassMap:
         """Stops at whole numbers that are no codes: brightness, or codes that a warp blended.
 
         Most such values lie on slopes, between a lower neighbour and a higher one. A class does
-        so only by chance, at its thinnest.
+        so only by chance, at its thinnest. So does pure speckle, but its neighbours are not alike.
         """
         values, on_slope = [np.zeros(0, np.int64)], [np.zeros(0, bool)]
-        cells = stored_windows(self.raster, self.grid.window, (CELL, CELL))
+        cells, steps = stored_windows(self.raster, self.grid.window, (CELL, CELL)), 0.0
         for cell in islice(cells, _GLANCED_CELLS):
             stored, valid = self.read(cell)
             codes = np.where(valid, stored, np.nan)
@@ -214,10 +215,14 @@ class ClassMap:
             known = np.isfinite(down + across)
             values.append(self._whole(own[known]))
             on_slope.append(np.maximum(down, across)[known] > 0)
-        found, which = self.distinct(np.concatenate(values))
+            steps += np.sum((own - codes[1:-1, :-2])[known] ** 2)
+        every = np.concatenate(values)
+        found, which = self.distinct(every)
         shares = np.bincount(which, np.concatenate(on_slope)) / np.bincount(which)
         graded = np.count_nonzero((shares > 0.5) & ~np.isin(found, self.codes.named))
-        if graded > max(len(found) / 2, _FEW_GRADED):
+        is_graded = graded > max(len(found) / 2, _FEW_GRADED)
+        # Unrelated neighbours differ by twice the variance.
+        if is_graded and steps < _SPECKLED * 2 * every.var() * len(every):
             raise InputError(
                 f"{self.raster.source.path} is no map of classes: most of its values are steps "
                 "between a lower neighbour and a higher one, as in an image. If a map was "
