@@ -63,10 +63,15 @@ def noisy_scene(
     values = original.ReadAsArray(band_list=bands).astype(np.float32) * gain
     valid = np.all(values > 0, axis=0)
     spread = values[:, valid].std(axis=1)[:, None, None] * _NOISE
+    transform = list(original.GetGeoTransform())
     if size:
         rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))
         values, valid = (
             a[..., rows[0] : rows[-1], columns[0] : columns[-1]] for a in (values, valid)
+        )
+        # The first copy stays on its own ground, where Classify raster checks the model's fit.
+        transform[0], transform[3] = gdal.ApplyGeoTransform(
+            transform, int(columns[0]), int(rows[0])
         )
         values[:, ~valid] = values[:, valid][:, : np.sum(~valid)]
     width, height = size or valid.shape[::-1]
@@ -75,7 +80,7 @@ def noisy_scene(
     with driver.Create(
         str(partial), width, height, len(values), gdal.GDT_UInt16, list(options)
     ) as scene:
-        scene.SetGeoTransform(original.GetGeoTransform())
+        scene.SetGeoTransform(transform)
         scene.SetProjection(original.GetProjection())
         for number in range(1, len(values) + 1):
             scene.GetRasterBand(number).SetNoDataValue(0)
