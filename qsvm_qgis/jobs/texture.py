@@ -56,8 +56,10 @@ def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool
 def with_texture(
     gathered: Gathered[Classification], seed: int, progress: Progress
 ) -> Gathered[Classification]:
-    found = textured(gathered.task, gathered.samples, gathered.scenes, seed, progress)
-    return replace(gathered, task=found[0], samples=found[1], scenes=found[2])
+    task, samples, scenes = textured(
+        gathered.task, gathered.samples, gathered.scenes, seed, progress
+    )
+    return replace(gathered, task=task, samples=samples, scenes=scenes)
 
 
 def textured(

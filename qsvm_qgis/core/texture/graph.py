@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-WIDTH = 384  # features a token
+from qsvm_qgis.core.texture.recipe import FEATURES
+
 _LAYERS, _HEADS, _EPSILON = 12, 6, 1e-6
 # Weights take 7 bits: with 8, the 16-bit sums of processors without VNNI would overflow.
 _WEIGHT_LEVELS = 63
@@ -47,7 +48,7 @@ class _Graph:
 
 
 def transformer(weights: Weights) -> bytes:
-    """From `tokens` (1, n, WIDTH), the class token first, to the last layer after its norm."""
+    """From `tokens` (1, n, FEATURES), the class token first, to the last layer after its norm."""
     graph, tokens = _Graph(), "tokens"
     for layer in range(_LAYERS):
         prefix = f"encoder.layer.{layer}."
@@ -55,7 +56,7 @@ def transformer(weights: Weights) -> bytes:
         tokens = _block(graph, tokens, own)
     result = graph.normalised(tokens, weights["layernorm.weight"], weights["layernorm.bias"])
     ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "n", WIDTH])]
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "n", FEATURES])]
         for name in ("tokens", result)
     ]
     whole = helper.make_graph(graph.nodes, "dinov2", ends[0], ends[1], graph.constants)
@@ -76,7 +77,7 @@ def _block(graph: _Graph, tokens: str, weights: Weights) -> str:
         weight, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
         return graph.linear(values, weight * scale[:, None], bias * scale)
 
-    ones = np.ones(WIDTH, np.float32)
+    ones = np.ones(FEATURES, np.float32)
     normal = graph.normalised(tokens, ones)
     parts = [
         after_norm(normal, f"attention.attention.{part}", "norm1")
