@@ -1,4 +1,4 @@
-"""docs/papers.md gives the figures that its benchmark prints."""
+"""docs/reference/papers.md gives the figures that its benchmark prints."""
 
 import re
 
@@ -10,7 +10,7 @@ from tests.helpers.files import ROOT
 
 def documented(first_heading):
     """The rows of the page's table whose header starts so."""
-    page = (ROOT / "docs" / "papers.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "papers.md").read_text(encoding="utf-8")
     _, _, *lines = page[page.index(f"| {first_heading} |") :].split("\n\n")[0].splitlines()
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
