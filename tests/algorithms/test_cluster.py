@@ -115,7 +115,7 @@ def test_a_frozen_worker_or_the_death_of_the_last_one_stops_the_run(
 ):
     monkeypatch.setattr("qsvm_qgis.geo.mapping.cluster._SILENT_SECONDS", 3)
     monkeypatch.setattr("qsvm_qgis.geo.mapping.cluster._ROLL_CALL_SECONDS", 0.5)
-    monkeypatch.setattr("qsvm_qgis.geo.raster.stored._WINDOW_VALUES", 30_000)
+    monkeypatch.setattr("qsvm_qgis.geo.raster.stored.WINDOW_VALUES", 30_000)
     given = {"INPUT": job[0], "MODEL": job[1], "OUTPUT": tmp_path / "map.tif"}
 
     def midway(mishap):

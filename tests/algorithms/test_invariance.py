@@ -33,8 +33,8 @@ MASK = [box(0.5, 0.5, 58, 30), box(3, 20, 55.5, 26)]
 def small_windows(monkeypatch):
     """So that a small scene is cut up as a large one is."""
     monkeypatch.setattr("qsvm_qgis.geo.raster.tiling.TILE", 16)
-    monkeypatch.setattr(stored, "_WINDOW_VALUES", 1500)
-    monkeypatch.setattr(stored, "_LARGEST_WINDOW_VALUES", 4000)
+    monkeypatch.setattr(stored, "WINDOW_VALUES", 1500)
+    monkeypatch.setattr(stored, "LARGEST_WINDOW_VALUES", 4000)
 
 
 def class_maps(study, options, order):
@@ -87,7 +87,7 @@ def test_a_smoothed_map_depends_on_neither_tiles_nor_extent(study, monkeypatch, 
     assert np.mean(expected[0] == truth) > np.mean(by_pixel == truth) + 0.02
     assert np.array_equal(maps([], OUTPUT_PROBABILITIES=None)[0], expected[0])
     request.getfixturevalue("small_windows")
-    monkeypatch.setattr(stored, "_LARGEST_WINDOW_VALUES", 30_000)
+    monkeypatch.setattr(stored, "LARGEST_WINDOW_VALUES", 30_000)
     monkeypatch.setattr("qsvm_qgis.geo.mapping.tiles._PIECE_VALUES", 60_000)
 
     @settings(max_examples=5)

@@ -31,7 +31,7 @@ def test_smoothed_spectra_tell_faint_classes_apart_in_any_tiling(study, given, m
     confidence = study.folder / "confidence.tif"
     whole = study.apply(INPUT=given["INPUT"], OUTPUT_CONFIDENCE=confidence), read_raster(confidence)
     monkeypatch.setattr("qsvm_qgis.geo.raster.tiling.TILE", 32)
-    monkeypatch.setattr(stored, "_WINDOW_VALUES", 10_000)
+    monkeypatch.setattr(stored, "WINDOW_VALUES", 10_000)
     blocks = ["TILED=YES", "BLOCKXSIZE=32", "BLOCKYSIZE=32"]
     tiled = study.raster(read_raster(given["INPUT"]), options=blocks)
     assert_array_equal(study.apply(INPUT=tiled, OUTPUT_CONFIDENCE=confidence), whole[0])

@@ -1,5 +1,6 @@
 """Writing compressed, tiled GeoTIFFs, window by window, in bounded memory."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import TILE
 
 _Self = TypeVar("_Self")
+_Block = tuple[Window, tuple[int, ...]]  # its place, and the numbers of its bands
 
 
 class GeoTiff:
@@ -31,9 +33,12 @@ class GeoTiff:
     ) -> None:
         """`block_height` is a multiple of 16. Windows of that height need the least memory."""
         options = ["TILED=YES", f"BLOCKYSIZE={block_height}", "BIGTIFF=IF_SAFER"]
-        deflated = ["COMPRESS=DEFLATE", "ZLEVEL=1", f"NUM_THREADS={thread_count()}"]
-        options += deflated if compressed else ["SPARSE_OK=TRUE"]
-        options += ["INTERLEAVE=BAND", "PHOTOMETRIC=MINISBLACK"] if bands > 1 else []
+        if compressed:
+            options += ["COMPRESS=DEFLATE", "ZLEVEL=1", f"NUM_THREADS={thread_count()}"]
+        else:
+            options += ["SPARSE_OK=TRUE"]
+        if bands > 1:
+            options += ["INTERLEAVE=BAND", "PHOTOMETRIC=MINISBLACK"]
         data_type = gdal_array.NumericTypeCodeToGDALTypeCode(np.dtype(dtype))
         self.grid, self._name = grid, path.name
         self.dataset = gdal.GetDriverByName("GTiff").Create(
@@ -46,21 +51,22 @@ class GeoTiff:
         for band in self._bands:
             band.SetNoDataValue(nodata)
         self._dtype, self._nodata, self._block_height = np.dtype(dtype), nodata, block_height
-        # The blocks of which only a part has come, each with the number of pixels that it lacks.
-        self._partial: dict[tuple[Window, tuple[int, ...]], tuple[np.ndarray, int]] = {}
+        # The blocks that are only partly filled, and how many pixels each has so far.
+        self._unfinished: dict[_Block, np.ndarray] = {}
+        self._filled = Counter[_Block]()
 
     def write(self, window: Window, values: np.ndarray, positions: Sequence[int] = ()) -> None:
         """`values` holds, in any shape, the window's pixels of all bands or those at `positions`.
 
-        GDAL gets whole blocks alone, so that it compresses each once and need keep none.
+        GDAL is given only whole blocks, so it compresses each once and need not keep any.
         """
         numbers = tuple(position + 1 for position in positions or range(len(self._bands)))
         layers, height = values.reshape(-1, window.height, window.width), self._block_height
         try:
             for piece in window.tiles(TILE, height):
-                corner = Window(piece.x - piece.x % TILE, piece.y - piece.y % height, TILE, height)
-                block = self.grid.window.overlap(corner) or corner
-                self._add(layers[(..., *piece.within(window))], piece, block, numbers)
+                block = Window(piece.x - piece.x % TILE, piece.y - piece.y % height, TILE, height)
+                rows, columns = piece.within(window)
+                self._add(layers[:, rows, columns], piece, block.clipped(self.grid.window), numbers)
             for number in numbers:
                 self._bands[number - 1].FlushCache()
         except RuntimeError as error:
@@ -69,16 +75,18 @@ class GeoTiff:
     def _add(
         self, layers: np.ndarray, piece: Window, block: Window, numbers: tuple[int, ...]
     ) -> None:
+        """Puts a piece into its block, and writes the block once it is full."""
         if piece != block:
-            held, lacking = self._partial.pop((block, numbers), None) or (
-                np.full((len(layers), block.height, block.width), self._nodata, self._dtype),
-                block.pixels,
-            )
-            held[(..., *piece.within(block))] = layers
-            layers = held
-            if lacking > piece.pixels:
-                self._partial[block, numbers] = held, lacking - piece.pixels
+            key, shape = (block, numbers), (len(layers), block.height, block.width)
+            if key not in self._unfinished:
+                self._unfinished[key] = np.full(shape, self._nodata, self._dtype)
+            rows, columns = piece.within(block)
+            self._unfinished[key][:, rows, columns] = layers
+            self._filled[key] += piece.pixels
+            if self._filled[key] < block.pixels:
                 return
+            layers = self._unfinished.pop(key)
+            del self._filled[key]
         self.dataset.WriteArray(layers, block.x, block.y, band_list=list(numbers))
 
     def __enter__(self: _Self) -> _Self:
@@ -87,16 +95,18 @@ class GeoTiff:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         # If Close raises, the bindings of QGIS 3.40's GDAL free the dataset twice, and crash.
         with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-            rest = {} if failure else self._partial
-            failed = [
-                self.dataset.WriteArray(held, block.x, block.y, band_list=list(numbers))
-                for (block, numbers), (held, _) in rest.items()
+            if failure:
+                self.dataset.Close()
+                return
+            errors = [
+                self.dataset.WriteArray(layers, block.x, block.y, band_list=list(numbers))
+                for (block, numbers), layers in self._unfinished.items()
             ]
-            failed.append(self.dataset.Close())
-        # A legend's sidecar that cannot be written gives only a warning.
-        if not failure and (any(failed) or "Unable to save" in gdal.GetLastErrorMsg()):
+            errors.append(self.dataset.Close())
+        # GDAL only warns if it cannot write the sidecar that holds a legend.
+        if any(errors) or "Unable to save" in gdal.GetLastErrorMsg():
             raise self._failure(gdal.GetLastErrorMsg())
 
     def _failure(self, reason: object) -> QsvmError:
-        """GDAL's own words for a full disk are a failed seek, or the like."""
+        """GDAL reports a full disk as a failed seek or the like, so the message suggests it."""
         return QsvmError(f"Writing {self._name} failed. Is the disk full? ({reason})")

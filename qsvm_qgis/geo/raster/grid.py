@@ -37,11 +37,14 @@ class Window(NamedTuple):
     def grown(self, halo: int) -> "Window":
         return Window(self.x - halo, self.y - halo, self.width + 2 * halo, self.height + 2 * halo)
 
+    def clipped(self, outer: "Window") -> "Window":
+        """The part of this window that lies in `outer`, which it must overlap."""
+        x, y = max(self.x, outer.x), max(self.y, outer.y)
+        return Window(x, y, min(self.right, outer.right) - x, min(self.bottom, outer.bottom) - y)
+
     def overlap(self, other: "Window") -> "Window | None":
-        x, y = max(self.x, other.x), max(self.y, other.y)
-        width = min(self.right, other.right) - x
-        height = min(self.bottom, other.bottom) - y
-        return Window(x, y, width, height) if width > 0 and height > 0 else None
+        shared = self.clipped(other)
+        return shared if shared.width > 0 and shared.height > 0 else None
 
     @staticmethod
     def enclosing(windows: Sequence["Window"]) -> "Window | None":

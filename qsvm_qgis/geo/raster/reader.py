@@ -1,4 +1,4 @@
-"""Reading a raster's spectra: scale and offset applied, every kind of nodata marked."""
+"""Reading a raster's spectra, with scale and offset applied and every kind of nodata marked."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -13,11 +13,11 @@ from qsvm_qgis.geo.raster.fill.borders import LEAST_BLANK_BANDS, Image, blank, i
 from qsvm_qgis.geo.raster.fill.collars import COLLAR_BANDS, Collar, collars_of, distance
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.stored import RasterSource, StoredRaster, gdal_errors
-from qsvm_qgis.geo.raster.validity import MILDEST_FILL
+from qsvm_qgis.geo.raster.validity import AMBIGUOUS_FILL
 
 __all__ = ["Raster", "RasterSource", "gdal_errors"]
 
-_LOOKS, _LOOK_SIDE = 32, 32  # squares that show how large a band's values are
+_SAMPLE_SQUARES, _SAMPLE_SIDE = 32, 32  # enough to show how large a band's values are
 
 
 class Raster(StoredRaster):
@@ -28,7 +28,7 @@ class Raster(StoredRaster):
         stored = self.read_stored(window, numbers)
         values = stored if stored.dtype == np.float32 else np.empty(stored.shape, np.float32)
         valid = np.ones(stored.shape[1:], bool)
-        self._strike(window, numbers, stored, [valid] * len(numbers))
+        self._clear_nodata(window, numbers, stored, [valid] * len(numbers))  # all share one array
         for row, number in enumerate(numbers):
             self.coding(number).scale_into(stored[row], values[row])
         return values.reshape(len(numbers), -1), valid.ravel()
@@ -36,14 +36,72 @@ class Raster(StoredRaster):
     def read_bands(
         self, window: Window, numbers: Sequence[int], nodata: Sequence[Sequence[float]] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(bands, rows, columns) each: the values as stored, and where each band has data.
+        """The values as stored, and where each band has data. Both are (bands, rows, columns).
 
-        `nodata` has, for each band, further stored values that mean no data.
+        `nodata` lists, for each band, further stored values that mean no data.
         """
         stored = self.read_stored(window, numbers)
         valid = np.ones(stored.shape, bool)
-        self._strike(window, numbers, stored, list(valid), nodata)
+        self._clear_nodata(window, numbers, stored, list(valid), nodata)
         return stored, valid
+
+    def _clear_nodata(
+        self,
+        window: Window,
+        numbers: Sequence[int],
+        stored: np.ndarray,
+        valid: Sequence[np.ndarray],
+        nodata: Sequence[Sequence[float]] = (),
+    ) -> None:
+        """Sets each band's array in `valid` to false where that band has no data."""
+
+        def read_mask(mask: gdal.Band) -> np.ndarray:
+            return mask.ReadAsArray(*self._in_file(window), window.width, window.height) > 0
+
+        bands = [self._handle.GetRasterBand(number) for number in numbers]
+        shared_masks = [read_mask(self._handle.GetRasterBand(number)) for number in self._alpha]
+        flags = bands[0].GetMaskFlags()
+        if flags & gdal.GMF_PER_DATASET and not flags & gdal.GMF_ALPHA:
+            shared_masks.append(read_mask(bands[0].GetMaskBand()))
+        for row, (number, band, has_data) in enumerate(zip(numbers, bands, valid, strict=True)):
+            for mask in shared_masks:
+                has_data &= mask
+            if not band.GetMaskFlags():  # the band has a mask of its own
+                has_data &= read_mask(band.GetMaskBand())
+            is_data = partial(self._is_ambiguous_fill_data, number)
+            further = nodata[row] if nodata else ()
+            self.coding(number).clear_nodata(stored[row], has_data, further, is_data)
+        for image in self._images:
+            rows = [row for row, number in enumerate(numbers) if number in image.numbers]
+            for fill in self._fills(image, window, {numbers[row]: stored[row] for row in rows}):
+                for row in rows:
+                    valid[row][fill] = False
+
+    def _fills(
+        self, image: Image, window: Window, known: dict[int, np.ndarray]
+    ) -> Iterator[np.ndarray]:
+        """A mask (rows, columns) of each border and collar of the image that lies in the window.
+
+        `known` holds, by number, the image's bands that have been read already.
+        """
+
+        def layers(numbers: Sequence[int]) -> list[np.ndarray]:
+            return [known[n] if n in known else self.read_stored(window, [n])[0] for n in numbers]
+
+        if not known:
+            return
+        border = blank(list(known.values())) if image.is_blank_anywhere else None
+        if border is not None and len(known) < LEAST_BLANK_BANDS:
+            # So few bands can be 0 by chance, so more of the image's bands are read.
+            others = [number for number in image.numbers if number not in known]
+            border = blank(layers([*known, *others][:LEAST_BLANK_BANDS]))
+        if border is not None:
+            yield border
+        for collar in self._collars.get(image, ()):
+            in_zone = collar.zone_in(window, self.source.step)
+            if in_zone.any():
+                distances = distance(layers(image.numbers[:COLLAR_BANDS]), collar.fill)
+                yield in_zone & (distances <= collar.tolerance)
 
     @cached_property
     def _alpha(self) -> set[int]:
@@ -51,15 +109,15 @@ class Raster(StoredRaster):
 
     @cached_property
     def _images(self) -> list[Image]:
+        """Those whose fill is looked for: not where the user has switched nodata off."""
         has_nodata = any(self.coding(band.number).nodata for band in self.bands)
         images = images_in(self.bands, path_of(self.source.path).stem, has_nodata)
-        return [
-            image for image in images if set(image.numbers).isdisjoint(self.source.nodata_unused)
-        ]
+        switched_off = set(self.source.nodata_unused)
+        return [image for image in images if switched_off.isdisjoint(image.numbers)]
 
     @cached_property
     def _collars(self) -> dict[Image, list[Collar]]:
-        """Looked for only where neither alpha nor a mask says where the image ends."""
+        """They are looked for only where neither alpha nor a mask says where the image ends."""
         if self._alpha or self.dataset.GetRasterBand(1).GetMaskFlags() & gdal.GMF_PER_DATASET:
             return {}
         return {
@@ -68,80 +126,27 @@ class Raster(StoredRaster):
             if not image.is_blank_anywhere or self.coding(image.numbers[0]).dtype == np.uint8
         }
 
-    def _strike(
-        self,
-        window: Window,
-        numbers: Sequence[int],
-        stored: np.ndarray,
-        valid: Sequence[np.ndarray],
-        nodata: Sequence[Sequence[float]] = (),
-    ) -> None:
-        """Clears each band's array in `valid` where that band has no data."""
-
-        def shown(mask: gdal.Band) -> np.ndarray:
-            return np.asarray(mask.ReadAsArray(*self._in_file(window), *window[2:]) > 0)
-
-        bands = [self._handle.GetRasterBand(number) for number in numbers]
-        shared = [shown(self._handle.GetRasterBand(number)) for number in self._alpha]
-        flags = bands[0].GetMaskFlags()
-        if flags & gdal.GMF_PER_DATASET and not flags & gdal.GMF_ALPHA:
-            shared.append(shown(bands[0].GetMaskBand()))
-        for row, (band, has_data) in enumerate(zip(bands, valid, strict=True)):
-            own = [] if band.GetMaskFlags() else [shown(band.GetMaskBand())]
-            for mask in shared + own:
-                has_data &= mask
-            measures = partial(self._measures_mildest_fill, numbers[row])
-            further = nodata[row] if nodata else ()
-            self.coding(numbers[row]).strike(stored[row], has_data, further, measures)
-        for image in self._images:
-            rows = [row for row, number in enumerate(numbers) if number in image.numbers]
-            for border in self._borders(image, window, {numbers[row]: stored[row] for row in rows}):
-                for row in rows:
-                    valid[row][border] = False
-
-    def _borders(
-        self, image: Image, window: Window, read: dict[int, np.ndarray]
-    ) -> Iterator[np.ndarray]:
-        """(rows, columns) for each fill that the window has. `read` has some of its bands."""
-
-        def layers(numbers: Sequence[int]) -> list[np.ndarray]:
-            return [read[n] if n in read else self.read_stored(window, [n])[0] for n in numbers]
-
-        if not read:
-            return
-        border = blank(list(read.values())) if image.is_blank_anywhere else None
-        if border is not None and len(read) < LEAST_BLANK_BANDS:
-            # Too few bands were asked for to tell, so the image's others have their say.
-            others = [number for number in image.numbers if number not in read]
-            border = blank(layers([*read, *others][:LEAST_BLANK_BANDS]))
-        if border is not None:
-            yield border
-        step = self.source.step
-        for collar in self._collars.get(image, ()):
-            rows, columns = np.arange(window.y, window.bottom), np.arange(window.x, window.right)
-            inside = collar.cells_of(rows * step + step // 2, columns * step + step // 2)
-            if inside.any():
-                levels = distance(layers(image.numbers[:COLLAR_BANDS]), collar.fill)
-                yield inside & (levels <= collar.tolerance)
-
-    def _measures_mildest_fill(self, number: int) -> bool:
-        """Whether the band's values go past it, or are as large and have another nodata value."""
-        band = next(band for band in self.bands if band.number == number)
-        name = f"{band.name} {path_of(self.source.path).stem}".upper()
-        is_index = any(index in name for index in INDEX_NAMES)
-        is_declared = bool(self.coding(number).nodata) and not band.is_spectral
-        lowest, highest = self._extremes[number]
-        return lowest < MILDEST_FILL or (highest > -MILDEST_FILL and (is_index or is_declared))
+    def _is_ambiguous_fill_data(self, number: int) -> bool:
+        return number in self._bands_with_ambiguous_data
 
     @cached_property
-    def _extremes(self) -> dict[int, tuple[float, float]]:
-        """Of each band's stored values and 0, in a few squares."""
-        found = {band.number: (0.0, 0.0) for band in self.bands}
-        squares = self.grid.window.scattered(_LOOK_SIDE, _LOOK_SIDE)
-        for square in islice(squares, _LOOKS):
-            for number, stored in zip(found, self.read_stored(square, list(found)), strict=True):
-                valid = np.ones(stored.shape, bool)
-                self.coding(number).strike(stored, valid, (), lambda: False)
-                values = np.append(stored[valid], found[number])
-                found[number] = values.min(), values.max()
+    def _bands_with_ambiguous_data(self) -> set[int]:
+        """The bands in which -999 is a measurement, judged from a few squares of the raster.
+
+        That is so if the band has lower values. It is also so if it has values above 999, and is
+        an index or declares another nodata value.
+        """
+        numbers, found = [band.number for band in self.bands], set()
+        file = path_of(self.source.path).stem
+        squares = self.grid.window.scattered(_SAMPLE_SIDE, _SAMPLE_SIDE)
+        for square in islice(squares, _SAMPLE_SQUARES):
+            for band, stored in zip(self.bands, self.read_stored(square, numbers), strict=True):
+                coding, valid = self.coding(band.number), np.ones(stored.shape, bool)
+                coding.clear_nodata(stored, valid)
+                is_index = any(index in f"{band.name} {file}".upper() for index in INDEX_NAMES)
+                is_declared = bool(coding.nodata) and not band.is_spectral
+                lowest, highest = stored[valid].min(initial=0), stored[valid].max(initial=0)
+                is_large = highest > -AMBIGUOUS_FILL
+                if lowest < AMBIGUOUS_FILL or (is_large and (is_index or is_declared)):
+                    found.add(band.number)
         return found

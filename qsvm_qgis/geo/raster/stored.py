@@ -1,5 +1,6 @@
 """An open raster: its grid, its blocks, and its values as the file stores them."""
 
+import math
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,18 +16,19 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.geo.description.reading import Description, read_description
-from qsvm_qgis.geo.raster.files import refuse_truncated
+from qsvm_qgis.geo.raster.files import open_quietly, refuse_truncated
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import Size, Tiling
 from qsvm_qgis.geo.raster.validity import BandCoding
 
-_WINDOW_VALUES = 4_000_000  # 16 MB as floats, for each thread
+# These two limits bound the memory that each thread takes to read a raster.
+WINDOW_VALUES = 4_000_000  # 16 MB as floats
+LARGEST_WINDOW_VALUES = 16_000_000  # a block larger than this is read in parts
 _WINDOW_PIXELS = 2**20  # with few bands, what is made from a window outweighs its values
 _HALO_PIXELS = 2**18  # smoothing makes thirty planes of a window, which should stay in the cache
-_LARGEST_WINDOW_VALUES = 16_000_000  # a block larger than this is read in parts
 _HALOS_A_WINDOW = 32  # in height, if the file and memory allow: a halo then adds a sixteenth
-# Of a mosaic's blocks: two windows, which take longer to map than a large mosaic to open.
-_CACHED_VALUES = 2**23
+# A mosaic is reopened after two windows' worth of values. Mapping those takes longer than opening.
+_MOSAIC_VALUES = 2**23
 _LOSSY = re.compile("JPEG|JP2|WEBP|JXL|ECW|MrSID")
 
 
@@ -52,7 +54,7 @@ class RasterSource:
     open_options: GDAL's, each as KEY=VALUE
     step: above 1, a coarser raster of every step-th pixel, for a quick look at a large scene
     keeps_clouds: whether a quality band that the raster carries is ignored
-    description: if it has been worked out already
+    description: the raster's description, if it is known already
     """
 
     path: str
@@ -68,23 +70,20 @@ class RasterSource:
 class StoredRaster:
     """An open raster. GDAL handles are not thread-safe, so each thread opens its own.
 
-    kept_values: how many may stay decoded, for windows that do not follow this file's blocks
+    kept_values: how many values may stay in GDAL's cache, if windows do not follow the blocks
     """
 
     def __init__(self, source: RasterSource) -> None:
         self.source, self.kept_values = source, 0
-        self.dataset = dataset = _opened(source)
-        transform = dataset.GetGeoTransform(can_return_null=True)
+        self.dataset = dataset = _open(source)
         if not dataset.RasterCount:
             raise InputError(f"{source.path} holds several variables. Run Stack bands on it first.")
-        if transform is None and (
-            dataset.GetMetadata("GEOLOCATION")
-            or dataset.GetMetadata("RPC")
-            or dataset.GetGCPCount()
-        ):
+        transform = dataset.GetGeoTransform(can_return_null=True)
+        has_geolocation = dataset.GetMetadata("GEOLOCATION") or dataset.GetMetadata("RPC")
+        if transform is None and (has_geolocation or dataset.GetGCPCount()):
             raise InputError(
-                f"{source.path} is a swath without a grid. Run Stack bands on a NetCDF file, or "
-                "warp the raster, and use the result."
+                f"{source.path} is a swath without a grid. If it is a NetCDF file, run Stack bands "
+                "on it. Otherwise warp it. Then use the result."
             )
         limits.refuse_above(limits.BANDS, dataset.RasterCount, f"bands in {source.path}")
         refuse_truncated(dataset)
@@ -97,7 +96,7 @@ class StoredRaster:
         self._codings: dict[int, BandCoding] = {}
         self._cached_block: tuple[int, int] | None = None
         self._cached_values = self._values_since_opening = 0
-        self._handle = dataset
+        self._handle = dataset  # pixels are read through this, which `drop_cache` may reopen
 
     @cached_property
     def description(self) -> Description:
@@ -105,42 +104,45 @@ class StoredRaster:
 
     @property
     def bands(self) -> list[Band]:
-        """All but alpha."""
+        """All the bands except alpha."""
         return list(self.description.bands)
 
     @cached_property
     def version(self) -> tuple[object, ...]:
-        """Changes with any of its files, so that what is worked out from them can be kept."""
+        """A key for caches, which changes whenever one of the raster's files does."""
         return tuple(map(_file_version, self.dataset.GetFileList() or [self.source.path]))
 
     @cached_property
     def _storage(self) -> gdal.Dataset:
         """The file that holds the pixels: a VRT says nothing of how its sources are stored."""
-        dataset = self.dataset
-        if dataset.GetDriver().ShortName == "VRT" and len(dataset.GetFileList() or []) > 1:
-            with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-                dataset = gdal.Open(dataset.GetFileList()[1]) or dataset
-        return dataset if dataset.RasterCount else self.dataset
+        files = self.dataset.GetFileList() or []
+        if self._is_mosaic and len(files) > 1:
+            first_source = open_quietly(files[1])
+            if first_source and first_source.RasterCount:
+                return first_source
+        return self.dataset
+
+    @property
+    def _is_mosaic(self) -> bool:
+        return self.dataset.GetDriver().ShortName == "VRT"
 
     @property
     def is_lossy(self) -> bool:
-        how = self._storage.GetDriver().ShortName + str(
-            self._storage.GetMetadata("IMAGE_STRUCTURE")
-        )
-        return bool(_LOSSY.search(how)) and "LOSSLESS" not in how
+        structure = self._storage.GetMetadata("IMAGE_STRUCTURE")
+        format_text = f"{self._storage.GetDriver().ShortName} {structure}"
+        return bool(_LOSSY.search(format_text)) and "LOSSLESS" not in format_text
 
     @cached_property
     def block(self) -> Size:
-        dataset = self._storage
-        width, height = dataset.GetRasterBand(1).GetBlockSize()
-        step = self.source.step
-        width = self.grid.width if width >= dataset.RasterXSize else -(-width // step)
-        return width, -(-height // step)
+        width, height = self._storage.GetRasterBand(1).GetBlockSize()
+        step, is_striped = self.source.step, width >= self._storage.RasterXSize
+        width = self.grid.width if is_striped else math.ceil(width / step)
+        return width, math.ceil(height / step)
 
     def tiling(self, band_count: int, halo: int = 0, pixels: int = _WINDOW_PIXELS) -> Tiling:
         """For work that needs a `halo` the windows are taller, so that it adds little to them."""
-        budget = window_budget(band_count, _HALO_PIXELS if halo else pixels)
-        return Tiling.of(self.grid, self.block, *budget, _HALOS_A_WINDOW * halo)
+        wanted, most = window_budget(band_count, _HALO_PIXELS if halo else pixels)
+        return Tiling.of(self.grid, self.block, wanted, most, _HALOS_A_WINDOW * halo)
 
     def windows(self, band_count: int, region: Window | None = None, halo: int = 0) -> list[Window]:
         return self.tiling(band_count, halo).over(region)
@@ -154,12 +156,13 @@ class StoredRaster:
             band = self.dataset.GetRasterBand(number)
             nodata, is_used = band.GetNoDataValue(), number not in self.source.nodata_unused
             dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
+            ranges = [(low, high) for own, low, high in self.source.nodata_ranges if own == number]
             self._codings[number] = BandCoding(
                 dtype,
-                band.GetScale() or 1.0,
-                band.GetOffset() or 0.0,
-                (nodata,) if is_used and nodata is not None else (),
-                tuple((low, high) for n, low, high in self.source.nodata_ranges if n == number),
+                scale=band.GetScale() or 1.0,
+                offset=band.GetOffset() or 0.0,
+                nodata=(nodata,) if is_used and nodata is not None else (),
+                ranges=tuple(ranges),
                 has_fills=is_used,
                 is_squared=self.description.product.squared == dtype.name,
             )
@@ -174,9 +177,10 @@ class StoredRaster:
         if block != self._cached_block and self._cached_values > self.kept_values:
             self.drop_cache()
         self._cached_block = block
-        self._cached_values += self._in_file(window).pixels * self.dataset.RasterCount
+        in_file = self._in_file(window)
+        self._cached_values += in_file.pixels * self.dataset.RasterCount
         stored = np.empty((len(numbers), window.height, window.width), dtype)
-        self._handle.ReadAsArray(*self._in_file(window), buf_obj=stored, band_list=list(numbers))
+        self._handle.ReadAsArray(*in_file, buf_obj=stored, band_list=list(numbers))
         return stored
 
     def drop_cache(self) -> None:
@@ -185,22 +189,19 @@ class StoredRaster:
         self._values_since_opening += self._cached_values
         self._cached_values = 0
         # A mosaic keeps the blocks of its sources until it is closed.
-        is_mosaic = self.dataset.GetDriver().ShortName == "VRT"
-        if is_mosaic and self._values_since_opening > _CACHED_VALUES:
-            self._handle, self._values_since_opening = _opened(self.source), 0
+        if self._is_mosaic and self._values_since_opening > _MOSAIC_VALUES:
+            self._handle, self._values_since_opening = _open(self.source), 0
 
     def is_void(self, window: Window) -> bool:
         """Whether the file stores nothing there, as between the scenes of a sparse mosaic."""
-        band = self._handle.GetRasterBand(1)
-        status = band.GetDataCoverageStatus(
-            *self._in_file(window), gdal.GDAL_DATA_COVERAGE_STATUS_DATA
-        )
-        return bool(status[0] == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
+        band, stop_at = self._handle.GetRasterBand(1), gdal.GDAL_DATA_COVERAGE_STATUS_DATA
+        status, _ = band.GetDataCoverageStatus(*self._in_file(window), stop_at)
+        return status == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY
 
     def _in_file(self, window: Window) -> Window:
+        """The file's own pixels for a window, which differ if the source has a `step`."""
         whole = Window(0, 0, self.dataset.RasterXSize, self.dataset.RasterYSize)
-        spanned = Window(*(side * self.source.step for side in window))
-        return whole.overlap(spanned) or spanned
+        return Window(*(side * self.source.step for side in window)).clipped(whole)
 
 
 def _file_version(name: str) -> tuple[int, int]:
@@ -211,7 +212,7 @@ def _file_version(name: str) -> tuple[int, int]:
     return (found.mtime, found.size) if found else (time.monotonic_ns(), 0)
 
 
-def _opened(source: RasterSource) -> gdal.Dataset:
+def _open(source: RasterSource) -> gdal.Dataset:
     # Direct reading skips the unwanted rows of an uncompressed GeoTIFF, which is ten times faster.
     options = {"GTIFF_DIRECT_IO": "YES"} if source.step > 1 else {}
     try:
@@ -223,5 +224,5 @@ def _opened(source: RasterSource) -> gdal.Dataset:
 
 
 def window_budget(depth: float, pixels: int = _WINDOW_PIXELS) -> tuple[float, float]:
-    """The pixels wanted in a window that holds `depth` values for each, and the most."""
-    return min(_WINDOW_VALUES / depth, pixels), _LARGEST_WINDOW_VALUES / depth
+    """The wanted and the greatest number of pixels in a window, at `depth` values a pixel."""
+    return min(WINDOW_VALUES / depth, pixels), LARGEST_WINDOW_VALUES / depth

@@ -1,5 +1,6 @@
 """The windows in which a grid is worked through: of bounded size, and along a file's blocks."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ Size = tuple[int, int]  # width and height
 
 @dataclass(frozen=True)
 class Tiling:
-    """A `cell` is whole blocks, so that each is decoded once. It is read a `window` at a time."""
+    """A `cell` consists of whole blocks, so each is decoded once. A `window` is read at once."""
 
     grid: Grid
     cell: Size
@@ -23,20 +24,23 @@ class Tiling:
     def of(
         cls, grid: Grid, block: Size, wanted: float, most: float = 0, least_height: int = 0
     ) -> "Tiling":
-        """Windows of about `wanted` pixels, or else of one block, but never many over `most`.
+        """Windows of about `wanted` pixels, or of one block if that has no more than `most`.
 
-        They have `least_height` if that takes little more memory.
+        They are made `least_height` tall if that takes little more memory.
         """
         most = max(most, wanted)
-        if block[0] >= grid.width:
+        block_width, block_height = block
+        if block_width >= grid.width:  # the file is stored in strips
             width = grid.width
             affordable = min(least_height, TILE, _power_of_two(most / 2 / width))
-            height = max(_power_of_two(wanted / width), block[1], affordable)
+            height = max(_power_of_two(wanted / width), block_height, affordable)
         else:
-            width, height = (-(-side // TILE) * TILE for side in block)
+            width, height = (math.ceil(side / TILE) * TILE for side in block)
             if height < least_height and wanted >= 4 * height**2:
                 height *= 2
-            width = min(width * max(int(wanted / (width * height)), 1), grid.width)
+            blocks_across = max(int(wanted / (width * height)), 1)
+            width = min(width * blocks_across, grid.width)
+        # A cell of more than `most` pixels is read in several windows.
         rows = min(max(_power_of_two(most / width), LEAST_ROWS), height)
         columns = width if rows * width <= most else max(int(most / rows / TILE), 1) * TILE
         return cls(grid, (width, height), (min(columns, width), rows))
@@ -47,17 +51,16 @@ class Tiling:
 
     def over(self, region: Window | None = None) -> list[Window]:
         """The windows of the grid, or their parts in a region, cell by cell and row by row."""
-        return self._split((region or self.grid.window).tiles(*self.cell))
+        cells = (region or self.grid.window).tiles(*self.cell)
+        return [window for cell in cells for window in cell.tiles(*self.window)]
 
     def touching(self, boxes: Iterable[Window]) -> list[Window]:
-        """Those of the cells that the boxes touch, at a cost that does not grow with the grid."""
+        """The windows of the cells that the boxes touch. The cost does not grow with the grid."""
         width, height = self.cell
-        cells = {(t.y // height, t.x // width) for box in boxes for t in box.tiles(width, height)}
-        whole = (Window(x * width, y * height, width, height) for y, x in sorted(cells))
-        return self._split(filter(None, map(self.grid.window.overlap, whole)))
-
-    def _split(self, cells: Iterable[Window]) -> list[Window]:
-        return [window for cell in cells for window in cell.tiles(*self.window)]
+        parts = (part for box in boxes for part in box.tiles(width, height))
+        corners = {(part.y - part.y % height, part.x - part.x % width) for part in parts}
+        cells = (self.grid.window.overlap(Window(x, y, width, height)) for y, x in sorted(corners))
+        return [window for cell in cells if cell for window in cell.tiles(*self.window)]
 
 
 def _power_of_two(most: float) -> int:

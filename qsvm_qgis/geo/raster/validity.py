@@ -10,7 +10,7 @@ from qsvm_qgis.core.inputs.numbers import HUGE, MISSING_NUMBERS
 
 # The fill values of tables mean nodata in a raster too, declared or not.
 _FILLS = np.array(MISSING_NUMBERS, np.float32)
-MILDEST_FILL = -999  # which, unlike the others, an index × 10,000 or a depth often is
+AMBIGUOUS_FILL = -999  # the highest of them, and a real value of a depth or of an index × 10,000
 _SCALED_VALUES = 2**15  # a quarter of a megabyte as doubles
 
 
@@ -38,50 +38,53 @@ class BandCoding:
 
     def scaled(self, stored: np.ndarray) -> np.ndarray:
         if self.is_squared:
-            return np.asarray(np.sign(stored) * (stored / 127.5) ** 2)
+            return np.sign(stored) * (stored / 127.5) ** 2
         if not self.is_scaled:
             return stored
-        values = np.asarray(stored * np.float64(self.scale))
+        values = stored * np.float64(self.scale)
         values += self.offset
         return values
 
     def scale_into(self, stored: np.ndarray, values: np.ndarray) -> None:
-        """For (rows, columns). A few rows at a time, so that the doubles stay in the cache."""
+        """Scales (rows, columns) a few rows at a time, so that the doubles stay in the cache."""
         step = _SCALED_VALUES // stored.shape[1] + 1
         with np.errstate(over="ignore", invalid="ignore"):
             for top in range(0, len(stored), step):
                 values[top : top + step] = self.scaled(stored[top : top + step])
 
-    def strike(
+    def clear_nodata(
         self,
         stored: np.ndarray,
         valid: np.ndarray,
-        nodata: Iterable[float],
-        measures_mildest: Callable[[], bool],
+        nodata: Iterable[float] = (),
+        is_ambiguous_fill_data: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Clears `valid` where `stored`, of the same shape, is no data or one of `nodata`.
+        """Sets `valid` to false where `stored`, of the same shape, is no data or one of `nodata`.
 
-        `measures_mildest` is asked, if `MILDEST_FILL` occurs, whether it is data in this band.
+        `is_ambiguous_fill_data` may be slow, so it is called only if `AMBIGUOUS_FILL` occurs.
         """
         with np.errstate(over="ignore", invalid="ignore"):
-            for value in (*self.nodata, *nodata, *([-128] if self.is_squared else [])):
+            for value in (*self.nodata, *nodata):
                 valid &= stored != self._as_stored(value)
-            # Most windows hold nothing odd, which their extremes show at a fifth of the cost.
-            if stored.dtype.kind != "u" and not MILDEST_FILL < stored.min() <= stored.max() < HUGE:
+            if self.is_squared:
+                valid &= stored != -128
+            # Most windows hold no fill or NaN, which their extremes show at a fifth of the cost.
+            is_unsigned = stored.dtype.kind == "u"
+            if not (is_unsigned or AMBIGUOUS_FILL < stored.min() <= stored.max() < HUGE):
                 if stored.dtype.kind == "f":
                     valid &= np.abs(stored) < HUGE
                 if self.has_fills:
-                    low = stored <= MILDEST_FILL
-                    lows, fills = stored[low].astype(np.float32), _FILLS
-                    if MILDEST_FILL in lows[valid[low]] and measures_mildest():
-                        fills = fills[fills != MILDEST_FILL]
-                    valid[low] &= ~np.isin(lows, fills)
+                    is_low = stored <= AMBIGUOUS_FILL
+                    low_values, fills = stored[is_low].astype(np.float32), _FILLS
+                    if AMBIGUOUS_FILL in low_values[valid[is_low]] and is_ambiguous_fill_data():
+                        fills = fills[fills != AMBIGUOUS_FILL]
+                    valid[is_low] &= ~np.isin(low_values, fills)
             for lowest, highest in self.ranges:
-                shown = self.scaled(stored).astype(np.float32)
-                valid &= (shown < np.float32(lowest)) | (shown > np.float32(highest))
+                values = self.scaled(stored).astype(np.float32)
+                valid &= (values < np.float32(lowest)) | (values > np.float32(highest))
 
     def _as_stored(self, value: float) -> float:
-        """The value as pixels hold it, and as an integer where that compares faster."""
+        """The value as pixels hold it. A whole number becomes an integer, which compares faster."""
         if self.dtype == np.float32:
             return float(np.float32(value))
         is_whole = abs(value) < 2**53 and value == int(value)  # doubles hold no larger one exactly
@@ -91,10 +94,10 @@ class BandCoding:
 
     @property
     def fill(self) -> np.generic:
-        return self.dtype.type(self.nodata[0])  # type: ignore[no-any-return]
+        return self.dtype.type(self.nodata[0])
 
     def is_data(self, stored: np.ndarray) -> np.ndarray:
-        return np.asarray(~np.isnan(stored) if self.dtype.kind == "f" else stored != self.fill)
+        return ~np.isnan(stored) if self.dtype.kind == "f" else stored != self.fill
 
     def stored_as(self, storage: "BandCoding") -> "BandCoding":
         """This band's coding in a file of that type: floats are scaled, and integers are not."""
@@ -123,6 +126,6 @@ FLOATS = BandCoding(np.dtype(np.float32), nodata=(math.nan,))
 
 
 def integer_type(codings: Iterable[BandCoding]) -> np.dtype | None:
-    """The type in which one file can keep these bands as they are stored; None if only floats."""
+    """The integer type in which one file can keep these bands as they are stored, if any."""
     dtype = np.result_type(*{np.float32 if each.is_squared else each.dtype for each in codings})
     return dtype if dtype.kind in "ui" else None

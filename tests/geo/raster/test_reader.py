@@ -89,13 +89,12 @@ def test_a_step_takes_the_middle_pixel_of_each_square(tmp_path, step, options):
         assert np.array_equal(raster.read_stored(window, [1, 2, 3, 4]), part)
 
 
-def test_a_mosaic_does_not_fill_gdals_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.geo.raster.stored._CACHED_VALUES", 2**19)
-    values = np.ones((3, 512, 512), np.uint16)
+def test_a_mosaic_does_not_fill_gdals_cache(tmp_path):
+    values, options = np.ones((3, 1024, 1024), np.uint8), ["TILED=YES"]
     files = [
-        str(write_raster(tmp_path / f"{n}.tif", values, transform=at, options=["TILED=YES"]))
+        str(write_raster(tmp_path / f"{n}.tif", values, transform=at, options=options))
         for n in range(16)
-        for at in [(WEST, 1, 0, NORTH - 512 * n, 0, -1)]
+        for at in [(WEST, 1, 0, NORTH - 1024 * n, 0, -1)]
     ]
     gdal.BuildVRT(str(tmp_path / "all.vrt"), files).Close()
     raster, before = Raster(RasterSource(str(tmp_path / "all.vrt"))), gdal.GetCacheUsed()

@@ -38,10 +38,11 @@ class Collar:
     zone: np.ndarray
     step: int
 
-    def cells_of(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """(rows, columns): whether each of these pixels of the file lies in the zone."""
-        across = self.zone.take(rows // self.step, 0, mode="clip")
-        return across.take(columns // self.step, 1, mode="clip")
+    def zone_in(self, window: Window, step: int) -> np.ndarray:
+        """(rows, columns): which pixels lie in the zone, for a window of every `step`-th pixel."""
+        rows = (np.arange(window.y, window.bottom) * step + step // 2) // self.step
+        columns = (np.arange(window.x, window.right) * step + step // 2) // self.step
+        return self.zone.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 def collars_of(raster: StoredRaster, image: Image) -> list[Collar]:
