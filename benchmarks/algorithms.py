@@ -143,6 +143,11 @@ def _jobs(size: str, side: int, polygons: int) -> Iterator[tuple[str, str, dict]
     yield "by zone", "classareas", {"INPUT": result, "OUTPUT": folder / "areas.csv", **by_zone}
     yield "", "vectorizemap", {"INPUT": sieved, "OUTPUT": folder / "patches.gpkg"}
     yield "", "createvalidationpoints", {"INPUT": result, "COUNT": 500, "OUTPUT": folder / "v.gpkg"}
+    later = {"INPUT": dates[0], "MAP": result, "OUTPUT": folder / "updated.tif"}
+    yield "", "updatemap", later
+    corrected = {"INPUT": result, "CORRECTIONS": zones, "OUTPUT": folder / "corrected.tif"}
+    yield "", "correctmap", corrected
+    yield "", "reportmap", {"INPUT": result, "OUTPUT": folder / "report.pdf"}
     yield "", "assessaccuracy", {**samples, "INPUT": result, **report}
     yield "", "comparemethods", {**samples, "METHOD": ["joint"], **report}
 

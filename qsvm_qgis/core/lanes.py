@@ -1,7 +1,8 @@
 """Matrix products whose result for a pixel does not depend on where in a tile it falls.
 
-BLAS rounds the first and last columns of a product differently. So every product is one lane of
-pixels wide, with spare pixels on each side.
+BLAS rounds the first and last columns of a product differently from the others. So the pixels are
+cut into runs of equal length, called lanes, and each lane is multiplied with spare pixels on both
+sides.
 """
 
 from collections.abc import Callable

@@ -86,9 +86,15 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
         bands = options.matching.bands(bands, model.source_bands, raster.bands, progress)
     layers: MapLayers
     if isinstance(model, Classifier):
-        choices = options.force_class, options.min_confidence, options.smoothing
-        corrections = checked_corrections(options, given, model.link.classes, progress)
-        layers, needs_water = ClassLayers(model, names, *choices, corrections=corrections), False
+        layers = ClassLayers(
+            model,
+            names,
+            options.force_class,
+            options.min_confidence,
+            options.smoothing,
+            corrections=checked_corrections(options, given, model.link.classes, progress),
+        )
+        needs_water = False
     elif options.corrections:
         raise InputError("CORRECTIONS give classes, but this model estimates values.")
     else:
@@ -111,7 +117,7 @@ def plan_map(request: MapRequest, names: tuple[str, ...], progress: Progress) ->
 def checked_corrections(
     options: MapOptions, scene: Scene | None, classes: Sequence[MapClass], progress: Progress
 ) -> tuple[Correction, ...]:
-    """Raises if one names no class. Call it before a training too, which that would waste."""
+    """Raises if a correction names no class. Training calls it first, so as not to fail late."""
     if options.corrections is None:
         return ()
     if scene is None:
@@ -125,11 +131,14 @@ def scene_facts(scene: Scene, raster: Raster, numbers: Sequence[int]) -> dict[st
     """What a map's record says of the image, of whose bands these `numbers` were used."""
     period, mask = raster.description.period_of(numbers), scene.mask
     labels = {band.number: band.label for band in raster.bands}
+    mask_kind = None
+    if mask:
+        mask_kind = "raster" if mask.raster else "polygons"
     return {
         "image": without_folders(scene.name),
         "date": period.text if period and period.has_year else None,
         "bands": [without_folders(labels[number]) for number in numbers],
-        "mask": mask and ("raster" if mask.raster else "polygons"),
+        "mask": mask_kind,
         "clouds": _own_cloud_names(raster, numbers),
     }
 
@@ -138,7 +147,7 @@ def model_facts(model: Model) -> dict[str, object]:
     """What a map's record says of the model. An older model knows less of itself."""
     names = ("polygons", "samples", "method", "solver", "annealer", "balance")
     facts = {name: model.about.get(name) for name in names}
-    facts["texture"] = model.texture and model.texture.described
+    facts["texture"] = model.texture.described if model.texture else None
     return facts | {"neighbourhood": model.neighbourhood is not None}
 
 
@@ -158,7 +167,9 @@ def map_raster(request: MapRequest, progress: Progress) -> MapCounts:
             if isinstance(model, Classifier):
                 check_fit(scene, model, progress)
         if model.texture and not request.trained_on:
-            progress.info("Texture stops at the image's edge. Map tiles as one VRT, or seams show.")
+            progress.info(
+                "To map several tiles without seams in the texture, join them as one VRT."
+            )
         metadata = date_items(raster, numbers)
         if trained_at := model.about.get("trained_at"):
             metadata[TRAINED_AT] = str(trained_at)

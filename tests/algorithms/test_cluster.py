@@ -113,9 +113,8 @@ def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(
 def test_a_frozen_worker_or_the_death_of_the_last_one_stops_the_run(
     run, job, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("qsvm_qgis.geo.mapping.cluster._SILENT_SECONDS", 3)
-    monkeypatch.setattr("qsvm_qgis.geo.mapping.cluster._ROLL_CALL_SECONDS", 0.5)
     monkeypatch.setattr("qsvm_qgis.geo.raster.stored.WINDOW_VALUES", 30_000)
+    monkeypatch.setattr("qsvm_qgis.geo.mapping.cluster.SILENT_SECONDS", 3)
     given = {"INPUT": job[0], "MODEL": job[1], "OUTPUT": tmp_path / "map.tif"}
 
     def midway(mishap):

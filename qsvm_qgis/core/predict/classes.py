@@ -12,7 +12,7 @@ from qsvm_qgis.core.predict.familiar import Familiarity
 from qsvm_qgis.core.predict.kernelsum import summed_within
 from qsvm_qgis.core.predict.prediction import Prediction, winners
 
-_TOLERANCE = 2e-3  # of a sharpened score, which moves a probability by a thousandth at most
+_TOLERANCE = 2e-3  # of a calibrated score, which moves a probability by a thousandth at most
 _ERROR_FACTOR = 4.0  # a scene's worst rounding error, over the worst at a few hundred probes
 _LEAST_ERROR = 1e-6  # of standardising in float32, which the probes do not go through
 _MEAN_ERROR = 3e-5  # in standard deviations: what rounding a band's mean to float32 may cost
@@ -29,27 +29,33 @@ class ClassPredictor:
         vet: Callable[[np.ndarray], None] | None,
     ) -> None:
         self._model, self._link, self._vet = model, model.link, vet
-        self._wanted = probabilities, scores
+        self._wants_probabilities, self._wants_scores = probabilities, scores
         features, tolerance = model.features, _TOLERANCE / max(self._link.sharpness, 1)
-        short_mean = features.mean.astype(np.float32)
-        drift = (features.mean - short_mean) * features.gain
-        if is_coarse := np.abs(drift).max() > _MEAN_ERROR:
-            drift[:] = 0
-        outposts, drift = (
-            projected(points, features.projection) for points in (model.domain.prototypes, drift)
+        # Subtracting the mean in float32 is faster, but shifts every point by its rounding error.
+        rounded_mean = features.mean.astype(np.float32)
+        shift = (features.mean - rounded_mean) * features.gain
+        needs_exact_mean = np.abs(shift).max() > _MEAN_ERROR
+        if needs_exact_mean:
+            shift[:] = 0
+        self.kernel_sum, error = summed_within(
+            model.expansion,
+            projected(model.domain.prototypes, features.projection),
+            tolerance,
+            projected(shift, features.projection),
         )
-        self.kernel_sum, error = summed_within(model.expansion, outposts, tolerance, drift)
         self._margin = _ERROR_FACTOR * (error + _LEAST_ERROR)
         self._familiarity = Familiarity(model.domain)
         self._sides = model.expansion.side_count
         self._gain = features.gain.astype(self.kernel_sum.dtype)[:, None]
-        is_exact = is_coarse or self.kernel_sum.dtype == np.float64
-        self._short_mean = (features.mean if is_exact else short_mean)[:, None]
+        is_exact = needs_exact_mean or self.kernel_sum.dtype == np.float64
+        self._mean_for_float32 = (features.mean if is_exact else rounded_mean)[:, None]
 
     def blank(self, count: int, familiar: np.ndarray) -> Prediction:
-        shapes = [(self._sides, count if wanted else 0) for wanted in self._wanted]
-        planes = [np.empty(shape, np.float32) for shape in shapes]
-        return Prediction(np.empty(count, np.uint16), familiar, *planes)
+        probabilities = np.empty(
+            (self._sides, count if self._wants_probabilities else 0), np.float32
+        )
+        scores = np.empty((self._sides, count if self._wants_scores else 0), np.float32)
+        return Prediction(np.empty(count, np.uint16), familiar, probabilities, scores)
 
     def fill(
         self, values: np.ndarray, out: Prediction, chunk: int, check: Callable[[], None]
@@ -80,8 +86,8 @@ class ClassPredictor:
     def _lifted(self, values: np.ndarray) -> Lanes:
         """`kernels.lifted` of the standardised values, without copies."""
         points = Lanes(len(values) + 2, values.shape[1], self._gain.dtype, self.kernel_sum.lane)
-        short = np.can_cast(values.dtype, np.float32)
-        mean = self._short_mean if short else self._model.features.mean[:, None]
+        fits_float32 = np.can_cast(values.dtype, np.float32)
+        mean = self._mean_for_float32 if fits_float32 else self._model.features.mean[:, None]
         np.subtract(values, mean, out=points.values[:-2])
         features = points.padded[:-2]
         features *= self._gain
@@ -93,7 +99,8 @@ class ClassPredictor:
 
     def _projected(self, points: Lanes) -> Lanes:
         """Lifted points as the kernel sees them."""
-        if (projection := self._model.features.projection) is None:
+        projection = self._model.features.projection
+        if projection is None:
             return points
         features = combined(projection.T, points.values[:-2])
         seen = np.vstack([features, sum(np.square(features)), points.values[-1]])
@@ -103,8 +110,8 @@ class ClassPredictor:
         """Fills in the winners, and returns the indices where rounding could change one."""
         best = np.maximum.reduce(scores)
         labels[:] = winners(scores, best)
-        # A positive score is as far above zero as all the others are below. A cycle has none, but
-        # may still have a clear winner. Overflow gives NaN, which has no winner at all.
+        # If the best score is positive, all others are negative by at least as much. If the pairs
+        # vote in a cycle, no score is positive, but one may still lead. Overflow gives NaN.
         low = np.flatnonzero(~(best > self._margin))
         leaders = np.add.reduce(scores.take(low, axis=1) >= best[low] - 2 * self._margin)
         return np.asarray(low[leaders != 1])

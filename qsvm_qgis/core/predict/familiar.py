@@ -6,7 +6,7 @@ from qsvm_qgis.core.model.domain import Domain
 from qsvm_qgis.core.model.kernels import distance_operand
 
 _FIRST_PROTOTYPES = 8  # the most central and the most spread out, whose balls hold most pixels
-_DOUBT = 1e-3  # of the squared radius: a hundred times what float32 can get wrong
+_TOLERANCE = 1e-3  # of the squared radius: a hundred times what float32 can get wrong
 
 
 class Familiarity:
@@ -17,8 +17,8 @@ class Familiarity:
     def mark(self, points: np.ndarray, familiar: np.ndarray) -> np.ndarray:
         """Fills in `familiar` for lifted points, and returns the indices that need float64."""
         nearest = np.minimum.reduce(self._prototypes[:_FIRST_PROTOTYPES] @ points)
-        np.less(nearest, (1 - _DOUBT) * self._limit, out=familiar)
+        np.less(nearest, (1 - _TOLERANCE) * self._limit, out=familiar)
         others = np.flatnonzero(~familiar)
         nearest = np.minimum.reduce(self._prototypes @ points.take(others, axis=1))
         familiar[others] = nearest < self._limit
-        return np.asarray(others[np.abs(nearest - self._limit) <= _DOUBT * self._limit])
+        return np.asarray(others[np.abs(nearest - self._limit) <= _TOLERANCE * self._limit])

@@ -48,16 +48,15 @@ class _Block(NamedTuple):
 
 def _blocks(operand: np.ndarray, weights: np.ndarray, spans: list[tuple[int, int]]) -> list[_Block]:
     """`spans` are the groups' centres. Blocks cut across them, since tall products are faster."""
-    blocks, depth, count = [], len(weights), -(-len(operand) // _TILE_CENTRES)
+    blocks, depth, count = [], len(weights), math.ceil(len(operand) / _TILE_CENTRES)
     for first, last in pairwise(np.linspace(0, len(operand), count + 1).astype(int).tolist()):
         terms = []
         for group, (start, end) in enumerate(spans):
             low, high = max(start, first), min(end, last)
             if low < high:
-                centres, own = slice(low - first, high - first), weights[:, low:high].copy()
-                terms.append(
-                    _Term(centres, own, slice(group * depth, (group + 1) * depth), low > start)
-                )
+                centres = slice(low - first, high - first)
+                rows = slice(group * depth, (group + 1) * depth)
+                terms.append(_Term(centres, weights[:, low:high].copy(), rows, adds=low > start))
         blocks.append(_Block(operand[first:last], terms))
     return blocks
 
@@ -122,9 +121,9 @@ class KernelSum:
     def _sums(self, lanes: np.ndarray) -> np.ndarray:
         """(lanes, pairs or more, width). On a stack, one `matmul` makes a product for each lane."""
         count, _, width = lanes.shape
-        made = np.empty if self._groups == 1 else np.zeros  # a class may have no vectors
-        sums = made((count, self._groups * self._depth, width), self.dtype)
-        near = lanes[:, -2].max() < self._reach**2
+        allocate = np.empty if self._groups == 1 else np.zeros  # a class may have no vectors
+        sums = allocate((count, self._groups * self._depth, width), self.dtype)
+        cannot_underflow = lanes[:, -2].max() < self._reach**2
         if self._axes is not None:
             short = np.empty((count, len(self._axes) + 2, width), self.dtype)
             np.matmul(self._axes, lanes[:, :-2], out=short[:, :-2])
@@ -132,7 +131,7 @@ class KernelSum:
             lanes = short
         for operand, terms in self._blocks:
             values = operand @ lanes
-            if not near:
+            if not cannot_underflow:
                 np.maximum(values, self._floor[: len(operand)], out=values)
             self._exponential(values, out=values)
             for centres, weights, rows, adds in terms:
@@ -146,17 +145,17 @@ class KernelSum:
 
 
 def summed_within(
-    expansion: Expansion, outposts: np.ndarray, tolerance: float, drift: np.ndarray | float = 0.0
+    expansion: Expansion, prototypes: np.ndarray, tolerance: float, shift: np.ndarray | float = 0.0
 ) -> tuple[KernelSum, float]:
     """The sum in float32 and its worst error, or in float64 if that error exceeds `tolerance`.
 
-    The error is measured at the `outposts` of the data and at some of the support vectors.
-    `drift` is what the caller's own rounding adds to every point in float32.
+    The error is measured at the data's `prototypes` and at some of the support vectors.
+    `shift` is what the caller's own rounding adds to every point in float32.
     """
     fast = KernelSum(expansion)
     count = int(np.clip(_PROBED_CELLS // len(expansion.biases), 1, _PROBES))
-    points = np.vstack([outposts, expansion.support_vectors[:: expansion.size // count + 1]])
+    points = np.vstack([prototypes, expansion.support_vectors[:: expansion.size // count + 1]])
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = fast.decide(points + drift)
+        rounded = fast.decide(points + shift)
     error = float(np.abs(rounded - expansion.decide(points)).max())
     return (fast, error) if error <= tolerance else (KernelSum(expansion, exact=True), 0.0)

@@ -16,10 +16,10 @@ from qsvm_qgis.core.threads import single_threaded_blas, thread_count, thread_ma
 _CHUNK_CELLS = 600_000
 # Kernel values between checks for a cancel: a twentieth of a second.
 _CHUNK_WORK = 100_000_000
-_FEATURES_AN_EXP = 32  # a kernel value over this many features costs twice as much
+_FEATURES_PER_EXP = 32  # a kernel value over this many features costs twice as much
 # NumPy copies rows that are shorter than its buffer before it broadcasts a column over them.
 _BUFFER = 1024
-_CHUNKS_A_TASK = 16  # they share the cost of a thread's hand-over, and of the float64 calls
+_CHUNKS_PER_TASK = 16  # they share the cost of a thread's hand-over, and of the float64 calls
 
 
 class Predictor:
@@ -50,7 +50,7 @@ class Predictor:
                 self._filler = ValuePredictor(model, vet)
         features, sides = model.sizes.features, model.sizes.sides
         cells = features + len(model.expansion.biases) + 2 * sides
-        work = self._filler.kernel_sum.size * (1 + features // _FEATURES_AN_EXP) + 1
+        work = self._filler.kernel_sum.size * (1 + features // _FEATURES_PER_EXP) + 1
         self._lane = self._filler.kernel_sum.lane
         lanes = min(_CHUNK_CELLS // cells, _CHUNK_WORK // work) // self._lane
         self.chunk = max(lanes, 1) * self._lane
@@ -64,9 +64,8 @@ class Predictor:
     def predict_rows(self, spectra: np.ndarray, progress: Progress) -> Prediction:
         """For finite spectra (n, bands), on every core."""
         if self.model.neighbourhood or self.model.texture:
-            option, without = (
-                ("TEXTURE", "off") if self.model.texture else ("NEIGHBOURHOOD", "false")
-            )
+            option = "TEXTURE" if self.model.texture else "NEIGHBOURHOOD"
+            without = "off" if self.model.texture else "false"
             raise InputError(
                 f"The model was trained with {option}, so it needs each pixel's neighbours, which "
                 f"a table does not have. Map a raster with it, or train with {option}={without}."
@@ -75,7 +74,7 @@ class Predictor:
             return self.predict(spectra.T, progress.check)
         prediction = self._blank(len(spectra))
         share = max(len(spectra) // thread_count() + 1, self._lane)
-        step = min(_CHUNKS_A_TASK * self.chunk, share)
+        step = min(_CHUNKS_PER_TASK * self.chunk, share)
         thread_map(
             lambda span: self._fill(spectra[span].T, prediction[span], progress.check),
             [slice(start, start + step) for start in range(0, len(spectra), step)],

@@ -1,4 +1,4 @@
-"""Classifying an image, with each pixel's class weighed against those of like pixels around it."""
+"""Classifying an image, with each pixel's votes averaged with those of similar pixels nearby."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.predict.prediction import Prediction, winners
 from qsvm_qgis.core.predict.predictor import Predictor
-from qsvm_qgis.core.predict.votefilter import VoteFilter
+from qsvm_qgis.core.predict.votefilter import VoteFilter, plane_sum
 
 # Validation cannot choose these, since the insides of polygons always favour more. `normal` is
 # about the most that costs a fine-grained town nothing; `strong` reaches twice as far.
@@ -20,10 +20,10 @@ STRENGTHS = {
     "normal": VoteFilter((1, 4, 12), edge=16.0, distinct=0.5),
     "strong": VoteFilter((1, 3, 9, 20), edge=24.0, distinct=1.0),
 }
-# Scores become votes by a softmax of this fixed sharpness, so that calibration moves no class.
+# Scores become votes by a softmax with this fixed slope, so that calibration changes no class.
 # A pixel on its class's margin gives that class twenty times the vote of another.
-_VOTE_SHARPNESS = 1.5
-_SURE_SCORE = 10.0  # ten margins; a vote is whole long before, and its exponential stays finite
+_SOFTMAX_SLOPE = 1.5
+_LARGEST_SCORE = 10.0  # in margins. The softmax is saturated there, and its exponential is finite
 _LEAST_VOTE = 1e-6  # float32's rounding, after the votes were mixed
 _SPECK = 4  # pixels in a square of 5 × 5. One more may be a line, such as a stream
 _GUIDE_POINTS = 256  # support vectors: plenty for a few principal axes
@@ -36,19 +36,18 @@ class Smoother:
     """
 
     def __init__(self, model: Model, strength: str, link: ClassLink | None = None) -> None:
-        self._filter, self._link = STRENGTHS[strength], link.for_smoothed() if link else None
-        if model.neighbourhood:  # its spectra have done part of the reach
+        self._filter = STRENGTHS[strength]
+        self._link = link.for_smoothed() if link else None
+        if model.neighbourhood:  # its spectra are averaged already, so the votes need less
             self._filter = replace(self._filter, distances=self._filter.distances[:-1])
         self._predictor = Predictor(model, scores=True)
         points, vectors = model.domain.prototypes, model.expansion.support_vectors
-        if model.features.projection is None:  # or the vectors are not standardised bands
+        if model.features.projection is None:  # otherwise the vectors are in another space
             points = np.vstack([points, vectors[:: len(vectors) // _GUIDE_POINTS + 1]])
         gain, bands = model.features.gain, len(model.bands)
-        self._axes = guide_axes(points) * gain
-        # Texture is blurred over a cell, so only the bands show where an edge is.
-        self._edge_axes = (
-            guide_axes(points[:, :bands]) * gain[:bands] if model.texture else self._axes
-        )
+        self._axes = self._edge_axes = guide_axes(points) * gain
+        if model.texture:  # it is blurred over a cell, so only the bands show where an edge is
+            self._edge_axes = guide_axes(points[:, :bands]) * gain[:bands]
 
     @property
     def halo(self) -> int:
@@ -62,13 +61,22 @@ class Smoother:
 
         No neighbour plays a part yet, so tiles can share the evidence of their halos.
         """
-        votes, familiar = self._own_votes(values.reshape(len(values), -1), valid.ravel(), check)
-        planes = [
-            votes.reshape(-1, *valid.shape),
-            combined(self._edge_axes, values[: self._edge_axes.shape[1]]),
-            familiar.reshape(1, *valid.shape),
-        ]
-        return np.concatenate(planes, dtype=np.float32)
+        spectra, has_data = values.reshape(len(values), -1), valid.ravel()
+        classes = self._predictor.model.expansion.side_count
+        planes = np.empty((classes + len(self._edge_axes) + 1, valid.size), np.float32)
+        planes[classes:-1] = combined(self._edge_axes, spectra[: self._edge_axes.shape[1]])
+        if has_data.all():
+            own = self._predictor.predict(spectra, check)
+            _softmax(own.scores, out=planes[:classes])
+            planes[-1] = own.familiar
+        else:
+            own = self._predictor.predict(spectra.compress(has_data, axis=1), check)
+            votes = _softmax(own.scores, out=own.scores)
+            planes[:classes] = planes[-1] = 0
+            planes[-1][has_data] = own.familiar
+            for plane, known in zip(planes[:classes], votes, strict=True):
+                plane[has_data] = known
+        return planes.reshape(-1, *valid.shape)
 
     def settle(
         self, evidence: np.ndarray, valid: np.ndarray, check: Callable[[], None]
@@ -100,42 +108,33 @@ class Smoother:
         return votes, familiar.ravel()
 
     def guide(self, values: np.ndarray) -> np.ndarray:
-        """(axes, rows, columns): the image in which like pixels lie close together."""
+        """(axes, rows, columns): the image in which similar pixels lie close together."""
         return combined(self._axes, values)
 
-    def _own_votes(
-        self, values: np.ndarray, valid: np.ndarray, check: Callable[[], None]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        whole = valid.all()
-        own = self._predictor.predict(values if whole else values.compress(valid, axis=1), check)
-        odds = own.scores
-        np.fmax(np.fmin(odds, _SURE_SCORE, out=odds), -_SURE_SCORE, out=odds)
-        odds *= _VOTE_SHARPNESS
-        np.exp(odds, out=odds)
-        odds /= sum(odds[1:], odds[0])
-        if whole:
-            return odds, own.familiar
-        votes, familiar = np.zeros((len(odds), len(valid)), np.float32), valid.copy()
-        for plane, known in zip([*votes, familiar], [*odds, own.familiar], strict=True):
-            plane[valid] = known
-        return votes, familiar
+
+def _softmax(scores: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Votes (classes, n) from scores, which are overwritten."""
+    np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
+    scores *= _SOFTMAX_SLOPE
+    np.exp(scores, out=scores)
+    return np.asarray(np.divide(scores, plane_sum(scores), out=out))
 
 
 def vote_scores(votes: np.ndarray) -> np.ndarray:
     """Votes on the scale of a classifier's scores, for `ClassLink.probabilities`."""
-    scores = np.maximum(votes, _LEAST_VOTE)
+    scores = np.clip(votes, _LEAST_VOTE, np.inf)
     np.log(scores, out=scores)
-    scores /= _VOTE_SHARPNESS
+    scores /= _SOFTMAX_SLOPE
     return np.asarray(scores)
 
 
 def _fill_specks(votes: np.ndarray, familiar: np.ndarray, valid: np.ndarray) -> None:
     """Gives lone unfamiliar pixels the mean votes of their neighbours, and marks them familiar."""
-    odd = valid & ~familiar
-    if not odd.any():
+    unfamiliar = valid & ~familiar
+    if not unfamiliar.any():
         return
-    crowded = odd & (square_sums(odd.view(np.uint8), 2) > _SPECK)
-    specks = np.flatnonzero(odd & (square_sums(crowded.view(np.uint8), 2) == 0))
+    crowded = unfamiliar & (square_sums(unfamiliar.view(np.uint8), 2) > _SPECK)
+    specks = np.flatnonzero(unfamiliar & (square_sums(crowded.view(np.uint8), 2) == 0))
     height, width = valid.shape
     rows, columns = np.divmod(specks, width)
     totals = np.zeros((len(votes), len(specks)), np.float32)

@@ -1,4 +1,4 @@
-"""Classifying an image of a place that has a map already, whose classes stand unless disproved."""
+"""Classifying a place that already has a map. A class changes only on strong evidence."""
 
 import math
 from collections.abc import Callable
@@ -13,22 +13,23 @@ from qsvm_qgis.core.predict.smoothing import Smoother
 
 # Two scenes seldom line up within a pixel, so narrower change is mostly an edge that has moved.
 _CORE_PIXELS = 9  # 3 × 3
-_AMID = 5  # most of 3 × 3
-_GROWTH = 3  # pixels from a core, which take in the mixed rim of a changed patch
+_MAJORITY = 5  # of 3 × 3
+_GROWTH = 3  # pixels from a core, which cover the mixed border of a changed patch
 
 
 class Updater(Smoother):
     """The last plane of the values is the earlier map, as indices into `earlier`.
 
-    earlier: each one's class: an index among the model's, a higher one that the model lacks, or -1
-    odds: by which the votes must favour another class, all over a core, for a class to change
+    earlier: for each class of that map, its index in the model. A class that the model lacks has a
+        higher index, and a pixel without a class has -1
+    odds: how strongly the votes must favour another class, all over a core, to change the class
     """
 
     def __init__(
         self, model: Classifier, earlier: tuple[int, ...], odds: float, confidence: bool
     ) -> None:
         super().__init__(model, "normal")
-        # The longest reach would drown a patch of change in the ground around it.
+        # The longest reach would average a small patch of change away.
         self._filter = replace(self._filter, distances=self._filter.distances[:-1])
         self._earlier, self._odds = np.array(earlier, np.int16), odds
         self._wants_confidence = confidence
@@ -52,19 +53,24 @@ class Updater(Smoother):
         for index, plane in enumerate(votes):
             np.copyto(own, plane, where=before == index)
         is_learnt = (before >= 0) & (before < len(votes))
-        odd = valid.ravel() & ~familiar  # to be unlike every class is a change too
-        if odd.any():  # a pixel amid a new cover is of it, though it may pass for a class
-            familiar &= square_sums(odd.view(np.uint8).reshape(valid.shape), 1).ravel() < _AMID
-            odd = valid.ravel() & ~familiar
-        strong, likely = (
-            (is_learnt & (odd | familiar & (best > odds * own))).reshape(valid.shape)
-            for odds in (self._odds, math.sqrt(self._odds))
-        )
-        is_new = _patches(strong, likely) | (before < 0)
-        if odd.any():  # a cloud's rim is one patch with what its mask covers
+        unfamiliar = valid.ravel() & ~familiar
+        if (
+            unfamiliar.any()
+        ):  # a pixel surrounded by a new cover belongs to it, whatever it resembles
+            around = square_sums(unfamiliar.view(np.uint8).reshape(valid.shape), 1)
+            familiar &= around.ravel() < _MAJORITY
+            unfamiliar = valid.ravel() & ~familiar
+
+        def changed_at(odds: float) -> np.ndarray:
+            """Being unlike every class counts as change too."""
+            is_outvoted = familiar & (best > odds * own)
+            return np.asarray(is_learnt & (unfamiliar | is_outvoted)).reshape(valid.shape)
+
+        is_new = _patches(changed_at(self._odds), changed_at(math.sqrt(self._odds))) | (before < 0)
+        if unfamiliar.any():  # a cloud's border forms one patch with the masked cloud
             unknown = ~familiar.reshape(valid.shape)
-            is_new |= odd & is_learnt & _patches(unknown, unknown)
-            familiar |= odd & ~is_new
+            is_new |= unfamiliar & is_learnt & _patches(unknown, unknown)
+            familiar |= unfamiliar & ~is_new
         classes = np.where(is_new, winners(votes, best), before)
         if not self._wants_confidence:
             return Prediction(classes, familiar)
@@ -76,6 +82,7 @@ class Updater(Smoother):
 def _patches(strong: np.ndarray, likely: np.ndarray) -> np.ndarray:
     """(pixels,): the cores that are `strong` all over, and the `likely` pixels near them."""
     found = square_sums(strong.view(np.uint8), 1) == _CORE_PIXELS
-    for _ in range(_GROWTH if found.any() else 0):
-        found = square_sums(found, 1) & likely
+    if found.any():
+        for _ in range(_GROWTH):
+            found = square_sums(found, 1) & likely
     return np.asarray(found.ravel())

@@ -20,11 +20,11 @@ _TOLERANCE = 3e-4
 class ValuePredictor:
     def __init__(self, model: Regressor, vet: Callable[[np.ndarray], None] | None) -> None:
         self._vet = vet
-        link, outposts = model.link, model.domain.prototypes
+        link, prototypes = model.link, model.domain.prototypes
 
         def summed(expansion: Expansion, scale: float, projection: np.ndarray | None) -> KernelSum:
             tolerance = _TOLERANCE / (max(abs(scale), 1) if link.logarithmic else 1)
-            return summed_within(expansion, projected(outposts, projection), tolerance)[0]
+            return summed_within(expansion, projected(prototypes, projection), tolerance)[0]
 
         own, start = summed(model.expansion, link.scale, model.features.projection), link.start
         base = summed(start.expansion, start.scale, start.projection) if start else None

@@ -1,9 +1,9 @@
-"""Smoothing an image of class votes: evenly within a field, and not at the cost of small things.
+"""Smoothing an image of class votes, evenly within a field, without erasing small objects.
 
-Votes are first averaged as far as the nearest edges. That alone would erase whatever is narrow and
-has soft edges, such as a road or a small plant. So a pixel then takes its own votes back as far as
-it is plainly unlike the average. A pixel's result is the same, bit for bit, in any window that
-holds its halo.
+Votes are first averaged as far as the nearest edges. That alone would erase narrow objects with
+soft edges, such as a road or a small plant. So a pixel that clearly differs from the average then
+gets its own votes back. A pixel's result is the same, bit for bit, in any window that holds its
+halo.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,16 +12,17 @@ from itertools import product
 
 import numpy as np
 
-from qsvm_qgis.core.diffusion import CERTAIN_EDGE, EDGE_REACH, Edges, fade, mix, share_of
+from qsvm_qgis.core.diffusion import CERTAIN_EDGE, EDGE_REACH, Edges, mix, share_of, tukey_weight
 from qsvm_qgis.core.predict.prediction import winners
 
-# These constants and `STRENGTHS` were chosen on the scenes that docs/better-maps.md names.
+# These constants and `STRENGTHS` were chosen on the scenes in docs/reference/accuracy.md.
 _COMPARED_AXES = 2  # of the guide. Each costs as much as a class, and more gained nothing
 # A pixel's *distinctness* is 1 where its step from the average is this many times the usual one,
 # and either that step or the same of its votes is large. Whole votes for two classes are 2 apart.
 _DISTINCT_FROM_NOISE, _DISTINCT_VOTES = 2.5, 0.65
-_LEAST_DISTINCTNESS = 0.4  # under it a pixel takes nothing back, and at 1 more, everything
-# A pixel needs two neighbours of its class, as on a line, and one fewer for each this much.
+_LEAST_DISTINCTNESS = 0.4  # a pixel gets no votes back under it, and all of them at 1.4
+# To keep its own votes, a pixel needs two neighbours of its class, as on a line. This much
+# distinctness counts as one neighbour.
 _DISTINCTNESS_A_NEIGHBOUR = 1.2
 
 
@@ -51,10 +52,12 @@ class VoteFilter:
         Other pixels neither give nor take, and nothing passes through them.
         """
         edges = Edges.of(guide, valid)
-        spectra = np.where(valid, guide[:_COMPARED_AXES], np.float32(0)).reshape(-1, valid.size)
+        spectra = guide[:_COMPARED_AXES].reshape(-1, valid.size).copy()
+        if not valid.all():
+            spectra[:, ~valid.ravel()] = 0
         own_votes, own_spectra = votes.copy(), spectra.copy()
         mix([*votes[:-1], *spectra], [*self._shares(edges, valid.shape[1])], check)
-        np.subtract(1, _total(votes[:-1]), out=votes[-1])
+        np.subtract(1, plane_sum(votes[:-1]), out=votes[-1])
 
         detail = np.subtract(own_votes, votes, out=own_votes)
         steps = _squared_length(np.subtract(own_spectra, spectra, out=own_spectra))
@@ -62,20 +65,21 @@ class VoteFilter:
             steps * edges.over_usual / _DISTINCT_FROM_NOISE,
             np.maximum(steps / self.distinct, _squared_length(detail) / _DISTINCT_VOTES),
         )
-        taken_back = np.clip(distinctness - _LEAST_DISTINCTNESS, 0, 1)
-        detail *= taken_back
+        restored = np.clip(distinctness - _LEAST_DISTINCTNESS, 0, 1)
+        detail *= restored
         votes += detail
 
         classes = winners(votes, np.maximum.reduce(votes)).reshape(valid.shape)
         support = _alike_neighbours(classes, valid) + distinctness / _DISTINCTNESS_A_NEIGHBOUR
-        specks = np.flatnonzero((support < 2) & (taken_back > 0))
-        votes[:, specks] -= detail[:, specks]
+        specks = np.flatnonzero((support < 2) & (restored > 0))
+        for plane, added in zip(votes, detail, strict=True):
+            plane[specks] -= added[specks]
 
     def _shares(self, edges: Edges, width: int) -> Iterator[tuple[int, np.ndarray]]:
-        """For `mix`. Two pixels mix as freely as the least alike neighbours between them."""
-        least_edge = np.minimum(self.edge / edges.over_usual, CERTAIN_EDGE)
-        strain = edges.steps / least_edge
-        paths, length = list(share_of(fade(strain, edges.joined))), 1
+        """For `mix`. The strongest edge between two pixels limits how much they mix."""
+        least_edge = np.clip(self.edge / edges.over_usual, 0, CERTAIN_EDGE)
+        paths = list(share_of(tukey_weight(edges.steps / least_edge, edges.joined)))
+        length = 1
         for distance in self.distances:
             while length < distance:
                 added = min(length, distance - length)
@@ -88,7 +92,7 @@ class VoteFilter:
                 yield distance * stride, path[:-stride]
 
 
-def _total(planes: np.ndarray) -> np.ndarray:
+def plane_sum(planes: np.ndarray) -> np.ndarray:
     """Plane by plane, since `sum` adds in another order where a window is one pixel."""
     total = planes[0].copy()
     for plane in planes[1:]:

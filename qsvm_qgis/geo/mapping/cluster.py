@@ -25,8 +25,8 @@ from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
 _CONNECT_SECONDS = 5  # a scheduler that is up answers at once
-_SILENT_SECONDS = 30  # long enough for a worker to restart
-_ROLL_CALL_SECONDS = 2  # rare enough to cost the cluster nothing
+SILENT_SECONDS = 30  # a silent cluster is given up after this: long enough for a worker to restart
+_PINGS = 15  # in that time: rare enough to cost the cluster nothing
 _MOST_IN_FLIGHT = 128  # tiles, which may all wait in memory here for the slowest
 _COMPARED_HALO = 4  # 81 pixels tell two files apart, and are read at once
 
@@ -74,33 +74,34 @@ def _on_loop(client: Client, call: Callable[[], Any]) -> Future[Any]:
 
 
 class _Watch:
-    """Calls the roll of the workers, and stops the run once no roll call has ended for long."""
+    """Pings the workers, and stops the run if they have not all answered for some time."""
 
     def __init__(self, client: Client, progress: Progress) -> None:
         self.threads = 0
         self._client, self._progress = client, progress
         self._answered_at, self._asked_at = time.monotonic(), -float("inf")
+        self._interval = SILENT_SECONDS / _PINGS
         self._calls: list[Future[None]] = []
         self._fault = "The Dask scheduler has not answered"
 
     def check(self) -> None:
         self._progress.check()
         now = time.monotonic()
-        if now > self._asked_at + 2 * _ROLL_CALL_SECONDS:
+        if now > self._asked_at + 2 * self._interval:
             self._answered_at = now  # tiles kept coming, so nobody was asked
-        if now > self._answered_at + _SILENT_SECONDS:
-            raise QsvmError(f"{self._fault} for {_SILENT_SECONDS} s.")
+        if now > self._answered_at + SILENT_SECONDS:
+            raise QsvmError(f"{self._fault} for {SILENT_SECONDS} s.")
         # Calls overlap, since one that met a dying worker may never end.
-        if now > self._asked_at + _ROLL_CALL_SECONDS:
+        if now > self._asked_at + self._interval:
             self._asked_at = now
             self._calls = [call for call in self._calls if not call.done()]
-            self._calls.append(_on_loop(self._client, self._call_the_roll))
+            self._calls.append(_on_loop(self._client, self._ping_workers))
 
     def stop(self) -> None:
         for call in self._calls:
             call.cancel()
 
-    async def _call_the_roll(self) -> None:
+    async def _ping_workers(self) -> None:
         threads = await self._client.nthreads()
         silent = set(threads)
 

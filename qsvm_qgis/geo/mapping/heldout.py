@@ -1,4 +1,4 @@
-"""The held-out samples as a smoothed map shows them: each fold's model maps around its own."""
+"""Validation of the smoothed map: each fold's model maps the area around its held-out samples."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,9 +15,9 @@ from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 from qsvm_qgis.geo.sampling.surroundings import Cluster, clusters_of
 
-# Samples all over a large scene would have it mapped five times. So about a second's worth of
-# pixels is mapped. Each window counts for some more, for the cost of reading and starting it.
-_MOST_PIXELS, _PIXELS_A_WINDOW = 6_000_000, 15_000
+# With samples all over a large scene, the five folds would map it five times. So only about a
+# second's worth of pixels is mapped. Opening a window costs as much as mapping some more pixels.
+_MOST_PIXELS, _PIXELS_PER_WINDOW = 6_000_000, 15_000
 # A pixel's cost grows with the pairs of classes. The count above holds for up to 32 classes.
 _USUAL_PAIRS = 500
 
@@ -46,7 +46,7 @@ def smoothed_held_out(
 
     def work(cluster: Cluster) -> int:
         windows = (own.window.grown(halo) for own in by_fold(cluster).values())
-        return sum(int(pixel_cost * window.pixels) + _PIXELS_A_WINDOW for window in windows)
+        return sum(int(pixel_cost * window.pixels) + _PIXELS_PER_WINDOW for window in windows)
 
     def map_around(cluster: Cluster) -> None:
         reader = readers[cluster.scene]

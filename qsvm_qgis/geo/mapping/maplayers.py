@@ -60,7 +60,7 @@ class MapLayers(ABC):
 
     @property
     @abstractmethod
-    def fate(self) -> str:
+    def unfamiliar_outcome(self) -> str:
         """What becomes of unfamiliar pixels, for the log."""
 
     def predictor(self) -> Predictor | Smoother:
@@ -111,7 +111,7 @@ class ClassLayers(MapLayers):
         return Legend(tuple(in_order), code_type(in_order)[2])
 
     @property
-    def fate(self) -> str:
+    def unfamiliar_outcome(self) -> str:
         if not self.force:
             return "they are unclassified"
         if self.least_confidence:
@@ -171,11 +171,9 @@ class ValueLayers(MapLayers):
         return self.force or not self.model.link.water_variable
 
     @property
-    def fate(self) -> str:
+    def unfamiliar_outcome(self) -> str:
         if self.keeps_unfamiliar:
-            return (
-                "their estimates are kept, but cannot be trusted. OUTPUT_APPLICABILITY shows where"
-            )
+            return "their estimates are kept, but cannot be trusted. See OUTPUT_APPLICABILITY"
         return "they are not applicable, and are left out of the map. FORCE_VALUE keeps them"
 
     def values(self, name: str, prediction: Prediction) -> np.ndarray:

@@ -47,11 +47,16 @@ class MapCounts:
         classes = Counter[str]()
         for entry in legend.classes:
             classes[entry.name] += counts[entry.code]  # two codes may have one name
-        mapped, masked, unusable = counts["mapped"], counts["masked"], counts["unusable"]
-        nodata, unfamiliar = pixels - mapped - masked - unusable, counts["unfamiliar"]
-        unclassified = 0 if legend.unclassified is None else counts[legend.unclassified]
-        pixel_counts = mapped, nodata, masked, unusable, unfamiliar, unclassified
-        return cls(*pixel_counts, dict(classes), counts["corrected"])
+        return cls(
+            mapped=counts["mapped"],
+            nodata=pixels - counts["mapped"] - counts["masked"] - counts["unusable"],
+            masked=counts["masked"],
+            unusable=counts["unusable"],
+            unfamiliar=counts["unfamiliar"],
+            unclassified=0 if legend.unclassified is None else counts[legend.unclassified],
+            classes=dict(classes),
+            corrected=counts["corrected"],
+        )
 
 
 def map_scene(
@@ -95,14 +100,14 @@ def map_scene(
             for key, text in metadata.items():
                 file.dataset.SetMetadataItem(key, text)
     result = MapCounts.of(counts, region.pixels, layers.legend)
-    _report(result, region.pixels, layers.fate, progress)
+    _report(result, region.pixels, layers.unfamiliar_outcome, progress)
     if layers.corrections:
         corrector.tell(result.mapped, progress)
     return result
 
 
 def _correct(tile: Tile, corrector: Corrector, layers: MapLayers) -> None:
-    """A corrected pixel is sure. Its probabilities and applicability stay the model's."""
+    """A corrected pixel's confidence is 1. Its probabilities and applicability do not change."""
     codes = tile.layers[MAIN].reshape(tile.window.height, tile.window.width)
     before = codes.copy()
     corrected = corrector.paint(tile.window, codes, codes != layers.layout(MAIN)[1])
@@ -126,11 +131,13 @@ def _refuse_empty_bands(
         raise InputError(f"There is only nodata in {names}, which the model needs.")
 
 
-def _report(counts: MapCounts, pixels: int, fate: str, progress: Progress) -> None:
+def _report(counts: MapCounts, pixels: int, unfamiliar_outcome: str, progress: Progress) -> None:
     mapped = counts.mapped
     say = progress.info if mapped else progress.warn
-    masked = f", and {counts.masked:,} ({counts.masked / pixels:.1%}) are masked"
-    say(f"Mapped {mapped:,} pixels; {counts.nodata:,} are nodata{masked if counts.masked else ''}.")
+    summary = f"Mapped {mapped:,} pixels; {counts.nodata:,} are nodata"
+    if counts.masked:
+        summary += f", and {counts.masked:,} ({counts.masked / pixels:.1%}) are masked"
+    say(f"{summary}.")
     if mapped and counts.classes:
         shares = (f"{name} ({count:,})" for name, count in counts.classes.items())
         progress.info(f"Pixels by class: {listing(shares, _LISTED_CLASSES)}.")
@@ -144,4 +151,5 @@ def _report(counts: MapCounts, pixels: int, fate: str, progress: Progress) -> No
     if counts.unfamiliar:
         share = counts.unfamiliar / mapped
         say = progress.warn if share > _NOTABLE_SHARE else progress.info
-        say(f"{counts.unfamiliar:,} pixels ({share:.1%}) are unlike the training data: {fate}.")
+        unlike = f"{counts.unfamiliar:,} pixels ({share:.1%}) are unlike the training data"
+        say(f"{unlike}: {unfamiliar_outcome}.")

@@ -1,4 +1,4 @@
-"""Looks at a raster mask once, so that one which cannot mean what it seems to is not misread."""
+"""Checks a raster mask's values before use, and refuses a mask whose meaning is unclear."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import stored_windows
 
 _WINDOWS = 8  # a few million pixels, which show what kind of layer it is
-_TRUE = (1, 255)  # what a mask of yes and no holds beside 0
+_TRUE = (1, 255)  # what a binary mask holds beside 0
 _LISTED = 8  # values in a message
 _ADVICE = "MASK_VALUES names the values to leave out, such as 3,8,9,10 in a Sentinel-2 SCL layer."
 
@@ -29,7 +29,7 @@ def checked(mask: Mask, scene: Grid, progress: Progress) -> Mask:
         reach = scene.under(raster.grid)
         values, leaves_out = _contents(raster, bool(rule) or reach != scene.window, progress)
         is_yes_and_no = len(values) == 1 and values[0] in _TRUE
-        # Such as scl_clear.tif: it is made from a quality layer, and is none itself.
+        # A file such as scl_clear.tif is named after a quality layer, but is a plain mask.
         if rule and is_yes_and_no and not _is_binary(rule):
             return replace(mask, by_name=False)
         # Most such layers are 0 where all is well, which a plain mask would leave out.

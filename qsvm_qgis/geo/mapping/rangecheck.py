@@ -20,11 +20,10 @@ from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import sample
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-# Shares of the scene inside the training range. Above the first no more of it need be read; under
-# the second not even a cloudy scene is in the right units.
-_CLEARLY_FINE, _LEAST_SHARE = 0.15, 0.03
-_GLANCE, _WINDOWS = 2, 64  # the most windows take a second or two
-_BANDS_A_STRAY = 20  # among hundreds of bands, noise alone puts a few out of range
+_CLEARLY_FINE = 0.15  # if this share of the scene is in the training range, no more is read
+_LEAST_SHARE = 0.03  # even a cloudy scene has this share in the range, if its units are right
+_FIRST_WINDOWS, _MOST_WINDOWS = 2, 64  # the most take a second or two
+_BANDS_PER_OUTLIER = 20  # among hundreds of bands, noise alone puts a few out of range
 _SURROUNDINGS = 512  # pixels around an extent: enough to hold several covers
 # Sentinel-2's since 2022, in reflectance and in counts, and Landsat Collection 2's.
 _OFFSETS = (0.1, -0.1, 1000.0, -1000.0, 0.2, -0.2)
@@ -39,7 +38,7 @@ _OVERRIDE = (
 def check_range(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> None:
-    """Tries the `region` being mapped first. It may be all cloud, so only the scene can fail."""
+    """Tries the `region` being mapped first. It may be all cloud, so the whole scene decides."""
     if model.texture:
         _check_size(Raster(scene.source).grid, model.texture)
         scene = replace(scene, texture=None)
@@ -67,7 +66,7 @@ def _complaint(
     scene: SceneBands, model: Model, progress: Progress, region: Window | None = None
 ) -> str:
     reader = SceneReader(scene)
-    for windows in (_GLANCE, _WINDOWS):
+    for windows in (_FIRST_WINDOWS, _MOST_WINDOWS):
         spectra = sample(reader, progress, region, windows).T
         if not len(spectra):
             return ""
@@ -98,8 +97,8 @@ def _share_inside(model: Model, spectra: np.ndarray) -> float:
     points = _points(model, spectra[model.features.usable(spectra)])
     inside = model.domain.contains(points)
     if not model.features.transform.by_shape:  # one odd ratio is ordinary near a coast
-        strays = np.sum(~model.domain.in_range(points), axis=1)
-        inside &= strays <= len(model.bands) // _BANDS_A_STRAY
+        outliers = np.sum(~model.domain.in_range(points), axis=1)
+        inside &= outliers <= len(model.bands) // _BANDS_PER_OUTLIER
     return float(inside.sum() / len(spectra))
 
 
@@ -131,13 +130,7 @@ def _ranges(model: Model, spectra: np.ndarray) -> str:
     ends = features.unscaled(
         np.vstack([np.percentile(points, [1, 99], axis=0), domain.low, domain.high])
     )
-    return listing(
-        (
-            "{} runs from {:.4g} to {:.4g} (training: {:.4g} to {:.4g})".format(
-                labels[i], *ends[:, i]
-            )
-            for i in np.argsort(-outside[: len(labels)], kind="stable")
-            if outside[i] >= outside.max() / 2
-        ),
-        6,
-    )
+    worst_first = np.argsort(-outside[: len(labels)], kind="stable")
+    sentence = "{} runs from {:.4g} to {:.4g} (training: {:.4g} to {:.4g})"
+    farthest = worst_first[outside[worst_first] >= outside.max() / 2]
+    return listing((sentence.format(labels[i], *ends[:, i]) for i in farthest), 6)

@@ -1,7 +1,7 @@
 """Stops a classifier on a scene that it plainly does not fit, such as one of another season.
 
 A model keeps a few hundred pixels of its training scene. Where a later scene shows the same
-ground, real change gives some of them another class, and a misfit gives a great many one.
+ground, real change gives a few of them another class, and a model that does not fit changes many.
 """
 
 from dataclasses import replace
@@ -25,10 +25,10 @@ from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 _CELLS = 40  # so that no one clearing or cloud holds many of the pixels
 _LANDMARKS = 600  # they give a share to about 2%
 _LEAST_PIXELS = 50  # fewer give it only to 7%
-# Shares of the ground with another class. Little real change between two scenes passes the second.
-_NOTABLE_SHARE, _MISFIT_SHARE = 0.1, 0.3
-# Real change leaves most spectra as they were. If the usual pixel has moved this far, in standard
-# deviations of the training data, even the first share is a misfit.
+_NOTABLE_SHARE = 0.1  # of the ground with another class: above it, the log warns
+_MISFIT_SHARE = 0.3  # above it the run stops, since real change is seldom so large
+# Real change leaves most spectra as they were. If the median pixel has moved this far, in standard
+# deviations of the training data, the run stops at `_NOTABLE_SHARE` already.
 _FAR = 0.75
 _ADVICE = (
     "For another season or year, give this scene and the earlier map to Update map "
@@ -73,8 +73,8 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
         compared[compared] = model.domain.contains(model.features.points(spectra[compared]))
     if compared.sum() < _LEAST_PIXELS:
         progress.info(
-            f"{unchecked}: it shows too little of the training scene's ground, in pixels as fine "
-            "and like the training data."
+            f"{unchecked}: it shows too little of the training scene's ground. Only pixels that "
+            "are as fine as that scene's, and like the training data, can be compared."
         )
         return
     before, after = (model.scores(spectra[compared]).argmax(axis=0) for spectra in (then, now))
@@ -94,7 +94,7 @@ def check_fit(scene: SceneBands, model: Model, progress: Progress) -> None:
 
 
 def _areas(landmarks: Landmarks) -> np.ndarray:
-    """(n,): the ground that each stands for. Format 2 has as many in a sliver as in a full cell."""
+    """(n,): each landmark's area. Format 2 keeps as many of a partial cell as of a full one."""
     cells = np.unique(landmarks.pixels // CELL, axis=0, return_inverse=True)[1].ravel()
     areas = np.empty(len(cells))
     for cell in np.unique(cells):

@@ -21,13 +21,13 @@ from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 # A site's side in pixels. Of pixels under a metre, three are too few to judge by eye.
 _SIDE, _FINE_SIDE, _FINE_METRES = 3, 9, 1.0
-_GAP = 2  # pixels between a site and a sample: nearer ones would teach the same again
+_GAP = 2  # pixels between a site and a sample: a nearer site would add little
 # What is mapped: about a second's work. Wide spectra reach the number of values first.
 _PIXELS, _VALUES = 500_000, 25_000_000
 _MOST_CELLS = 128  # that hold any data, however little
 # A long strip is decoded from end to end, so several cells side by side are taken from it.
-_LONG_STRIP, _CELLS_A_ROW = 4096, 6
-_CANDIDATES_A_CELL = 4000  # several times the pool that is drawn from them
+_LONG_STRIP, _CELLS_PER_ROW = 4096, 6
+_CANDIDATES_PER_CELL = 4000  # several times the pool that is drawn from them
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def suggest_sites(
     side = _FINE_SIDE if model.texture or 0 < pixel_size(grid) < _FINE_METRES else _SIDE
     samples = MaskReader(Mask(polygons=tuple(drawn)), grid, progress)
     wanted, seen, parts = min(_PIXELS, _VALUES // scene.planes), 0.0, list[Candidates]()
-    width = CELL * (_CELLS_A_ROW if reader.raster.block[0] > _LONG_STRIP else 1)
+    width = CELL * (_CELLS_PER_ROW if reader.raster.block[0] > _LONG_STRIP else 1)
     with single_threaded_blas():
         for cell in stored_windows(reader.raster, grid.window, (width, CELL)):
             progress.update(max(seen / wanted, len(parts) / _MOST_CELLS))
@@ -65,7 +65,8 @@ def suggest_sites(
             if not chip.valid.any():
                 continue
             taken = samples.keep(chip.window).reshape(chip.valid.shape)
-            if len(part := _candidates(chip, cell, taken, smoother, side, rng, progress)):
+            part = _candidates(chip, cell, taken, smoother, side, rng, progress)
+            if len(part):
                 parts.append(part)
                 seen += part.weight.sum()
             if seen >= wanted or len(parts) == _MOST_CELLS:
@@ -96,10 +97,12 @@ def _candidates(
     free[cell.within(chip.window)] = True
     free &= square_sums(chip.valid.view(np.uint8), reach) == area
     free &= square_sums(taken.view(np.uint8), reach + _GAP) == 0
-    odd = square_sums(familiar.reshape(shape).view(np.uint8), reach).ravel() <= area // 2
+    unclassified = square_sums(familiar.reshape(shape).view(np.uint8), reach).ravel() <= area // 2
     # Unclassified sites are drawn apart, so that a small patch of new cover is not missed.
-    kinds = [np.flatnonzero(free.ravel() & kind) for kind in (familiar & ~odd, odd)]
-    picks = [rng.permutation(kind)[:_CANDIDATES_A_CELL] for kind in kinds]
+    kinds = [
+        np.flatnonzero(free.ravel() & kind) for kind in (familiar & ~unclassified, unclassified)
+    ]
+    picks = [rng.permutation(kind)[:_CANDIDATES_PER_CELL] for kind in kinds]
     weights = [len(kind) / max(len(pick), 1) for kind, pick in zip(kinds, picks, strict=True)]
     picked = np.concatenate(picks)
     rows, columns = np.divmod(picked, shape[1])
@@ -111,6 +114,6 @@ def _candidates(
         around.mean(axis=1).T,
         around.var(axis=1).sum(axis=0),
         ranked[-1] - ranked[-2],
-        np.where(odd[picked], -1, votes[:, picked].argmax(axis=0)),
+        np.where(unclassified[picked], -1, votes[:, picked].argmax(axis=0)),
         np.repeat(weights, [len(pick) for pick in picks]),
     )

@@ -7,11 +7,10 @@ from contextlib import closing
 
 import numpy as np
 
-from qsvm_qgis.core.errors import Cancelled
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.threads import in_order, single_threaded_blas, thread_count
+from qsvm_qgis.geo.mapping.halos import Step, steps
 from qsvm_qgis.geo.mapping.maplayers import MapLayers
-from qsvm_qgis.geo.mapping.rims import Step, steps
 from qsvm_qgis.geo.mapping.tiles import MapJob, Painter, Tile
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import Raster, gdal_errors
@@ -55,17 +54,13 @@ def _local_tiles(
     job: MapJob, work: Iterable[Step], progress: Progress, shared: SceneReader | None
 ) -> Generator[Tile, None, None]:
     own, stopping = threading.local(), threading.Event()
+    stoppable = Progress(is_cancelled=stopping.is_set)
+    check = stoppable.check
 
-    def check() -> None:
-        if stopping.is_set():
-            raise Cancelled
-
-    def take(step: Step) -> Tile | None:
+    def map_step(step: Step) -> Tile | None:
         with gdal_errors():
             if not hasattr(own, "reader"):
-                own.reader = shared or SceneReader(
-                    job.scene, Progress(is_cancelled=stopping.is_set)
-                )
+                own.reader = shared or SceneReader(job.scene, stoppable)
             chip = own.reader.read(step.read)
         prepared = step.chips(job.painter.prepare(chip, check), check)
         return job.painter.finish(prepared, step.tile, check) if step.tile else None
@@ -75,7 +70,7 @@ def _local_tiles(
     with single_threaded_blas(), ThreadPoolExecutor(threads, "qsvm") as pool:
         try:
             tiles = in_order(
-                lambda step: pool.submit(take, step), work, 2 * threads, progress.check
+                lambda step: pool.submit(map_step, step), work, 2 * threads, progress.check
             )
             with closing(tiles):
                 yield from filter(None, tiles)

@@ -1,9 +1,9 @@
 """Giving each tile its halo without reading or predicting any pixel twice.
 
 A halo lies in the neighbouring blocks, and decoding those again would cost up to nine times as
-much. So each window is read and predicted once, and keeps a copy of its rim: its last rows and
-columns. The tile that is mapped from it is the window moved up and left by the halo. All else that
-this tile needs is then in the rims of windows that were read before.
+much. So each window is read and predicted once, and keeps a copy of its border: its last rows and
+columns. The tile that is mapped from it is the window moved up and left by the halo. Everything
+else that this tile needs is then in the borders of windows that were read before.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,13 +20,13 @@ class Step:
     """
     read: the window to read
     tile: the window to map, if any
-    rims: the parts of `read` that later steps need, and where they will find them
-    earlier: the rims that this step needs
+    borders: the parts of `read` that later steps need, and where they will find them
+    earlier: the borders that this step needs
     """
 
     read: Window
     tile: Window | None
-    rims: dict[Window, Future[Chip]]
+    borders: dict[Window, Future[Chip]]
     earlier: list[Future[Chip]]
 
     def chips(self, own: Chip, check: Callable[[], None]) -> list[Chip]:
@@ -34,9 +34,9 @@ class Step:
 
         Steps may run side by side, but must start in order.
         """
-        for window, rim in self.rims.items():
-            rim.set_result(own.part(window).copy())
-        return [own, *(result_of(rim, check) for rim in self.earlier)]
+        for window, border in self.borders.items():
+            border.set_result(own.part(window).copy())
+        return [own, *(result_of(border, check) for border in self.earlier)]
 
 
 def steps(reads: Sequence[Window], area: Window, region: Window, halo: int) -> Iterator[Step]:
@@ -44,13 +44,15 @@ def steps(reads: Sequence[Window], area: Window, region: Window, halo: int) -> I
     waiting: dict[Window, Future[Chip]] = {}
     for read in reads:
         tile = _tile(read, area, region, halo)
-        needed = tile and area.overlap(tile.grown(halo))
-        earlier = [rim for window, rim in waiting.items() if needed and window.overlap(needed)]
-        rims: dict[Window, Future[Chip]] = {rim: Future() for rim in _rims(read, area, 2 * halo)}
-        yield Step(read, tile, rims, earlier)
-        waiting |= rims
+        earlier = []
+        if tile:
+            earlier = [chip for window, chip in waiting.items() if window.overlap(tile.grown(halo))]
+        borders = {window: Future[Chip]() for window in _borders(read, area, 2 * halo)}
+        yield Step(read, tile, borders, earlier)
+        waiting |= borders
         if read.right == area.right:  # no later window begins above this one's end
-            waiting = {w: rim for w, rim in waiting.items() if w.bottom > read.bottom - 2 * halo}
+            top = read.bottom - 2 * halo
+            waiting = {window: chip for window, chip in waiting.items() if window.bottom > top}
 
 
 def _tile(read: Window, area: Window, region: Window, halo: int) -> Window | None:
@@ -60,7 +62,7 @@ def _tile(read: Window, area: Window, region: Window, halo: int) -> Window | Non
     return region.overlap(Window(x, y, right - x, bottom - y))
 
 
-def _rims(read: Window, area: Window, depth: int) -> Iterator[Window]:
+def _borders(read: Window, area: Window, depth: int) -> Iterator[Window]:
     below = read.overlap(Window(read.x, read.bottom - depth, read.width, depth))
     beside = read.overlap(Window(read.right - depth, read.y, depth, read.height))
     if below and read.bottom < area.bottom:

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qsvm_qgis.geo.mapping.rims import steps
+from qsvm_qgis.geo.mapping.halos import steps
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
@@ -28,7 +28,7 @@ def test_tiles_cover_the_region_once_each_with_its_halo(
         reads = [part for tile in area.tiles(width, height) for part in tile.tiles(width, rows)]
         times = np.zeros(values.shape[1:], int)
         for step in steps(reads, area, region, halo):
-            assert all(rim.done() for rim in step.earlier)
+            assert all(border.done() for border in step.earlier)
             chips = step.chips(reader.read(step.read), bool)
             if step.tile:
                 direct = reader.read(step.tile, halo)
