@@ -2,6 +2,7 @@
 
 import colorsys
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -18,19 +19,12 @@ UNCLASSIFIED_NAME = "Unclassified"
 ALERT_COLOUR = "#ff00c8"  # for what needs the user's attention: no class gets it by default
 LARGEST_CODE = 2**31 - 3  # an Int32 map keeps the two above for nodata and unclassified
 
-_PALETTE = [
-    "#e69f00",
-    "#cc79a7",
-    "#009e73",
-    "#56b4e9",
-    "#d55e00",
-    "#f0e442",
-    "#7b5ea7",
-    "#8c564b",
-    "#0072b2",
-    "#a6d854",
-]
-# A first guess at what people expect, in the order in which the words are tried.
+# For other names. None resembles a customary colour, so that no road is as green as a forest.
+_PALETTE = (
+    "#f28500", "#cc79a7", "#6a3d9a", "#2ee6f0", "#8c564b",
+    "#b9a9ff", "#8b0a3c", "#808891", "#ffb8c6", "#1f3a93",
+)  # fmt: skip
+# The colours that people expect for a class with one of these words. The first match is used.
 _CUSTOMARY = {
     "#3b7dd8": ("water", "lake", "river", "sea", "ocean"),
     "#1b7837": ("forest", "woodland", "trees", "tree"),
@@ -52,7 +46,10 @@ class MapClass:
 
 
 def label_key(value: object) -> LabelKey | None:
-    """None for no label. 1, 1.0 and "1" are one label, and so are "Forest" and "forest "."""
+    """The label for comparing, or None if it is empty.
+
+    1, 1.0 and "1" have the same key, and so have "Forest" and "forest ".
+    """
     text = _tidy(unicodedata.normalize("NFKC", _tidy(value)))  # full-width letters are letters
     if not text:
         return None
@@ -81,7 +78,8 @@ def build_classes(
     """
     spellings: dict[LabelKey, Counter[str]] = {}
     for label, count in Counter(labels).items():
-        if (key := label_key(label)) is not None:
+        key = label_key(label)
+        if key is not None:
             spellings.setdefault(key, Counter())[str(label)] += count
     numeric = not any(isinstance(key, str) for key in spellings)
     if numeric:
@@ -93,11 +91,12 @@ def build_classes(
     classes: dict[LabelKey, MapClass] = {}
     for number, key in enumerate(sorted(spellings, key=float if numeric else str), 1):
         written = spellings[key]
-        name = _tidy(max(sorted(written), key=written.__getitem__))
+        name = _tidy(max(sorted(written), key=lambda spelling: written[spelling]))
         if isinstance(key, str) and len(written) > 1:
             progress.info(f"{listing(map(repr, sorted(written)))} are one class, {name!r}.")
         legend, colour = (style or {}).get(key, ("", ""))
-        name = (legend or str(key)) if numeric else name
+        if numeric:
+            name = legend or str(key)
         colour = colour or default_colour(name, {known.colour for known in classes.values()})
         classes[key] = MapClass(int(key) if numeric else number, name, colour)
     return classes
@@ -105,16 +104,15 @@ def build_classes(
 
 def default_colour(name: str, taken: set[str]) -> str:
     """The customary colour of a cover type, or else the next one that is free."""
-    words = "".join(char if char.isalpha() else " " for char in name.casefold()).split()
-    customary = [colour for colour, cues in _CUSTOMARY.items() if set(cues) & set(words)]
+    words = set(re.findall(r"[^\W\d_]+", name.casefold()))
+    customary = [colour for colour, covers in _CUSTOMARY.items() if words.intersection(covers)]
     for colour in (*customary, *_PALETTE):
         if colour not in taken:
             return colour
-    turn = len(taken)
-    channels = colorsys.hsv_to_rgb(
-        turn * 0.618034 % 1, 0.45 + turn % 3 * 0.2, 0.9 - turn % 2 * 0.25
-    )
-    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
+    # Hues that step by the golden ratio stay well apart, however many there are.
+    step = len(taken)
+    rgb = colorsys.hsv_to_rgb(step * 0.618034 % 1, 0.45 + step % 3 * 0.2, 0.9 - step % 2 * 0.25)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in rgb)
 
 
 def _tidy(value: object) -> str:
