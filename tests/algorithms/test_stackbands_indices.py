@@ -93,7 +93,7 @@ def test_a_plane_has_its_slope_and_aspect_in_any_crs(tmp_path, epsg):
 
 
 def test_slope_is_gdals_across_windows_and_reaches_the_edges(tmp_path, monkeypatch):
-    monkeypatch.setattr(terrain, "_WINDOW_SIDE", 5)
+    monkeypatch.setattr(terrain, "WINDOW_SIDE", 5)
     heights = np.float32(np.random.default_rng(0).uniform(0, 20, (12, 12)))
     heights[0, 0] = -9999
     dem = write_raster(tmp_path / "dem.tif", heights, nodata=-9999)

@@ -22,7 +22,9 @@ def test_change_and_cloud_do_not_move_the_line(seed, bands, changed, cloudy):
     scene += rng.normal(0, 0.002, scene.shape)
     gain, offset = rng.uniform(0.85, 1.15, bands), rng.uniform(-0.03, 0.03, bands)
     fit = fit_radiometry(scene * gain + offset, reference)
-    np.testing.assert_allclose(fit.applied(reference * gain + offset), reference, atol=0.003)
+    np.testing.assert_allclose(
+        (reference * gain + offset) * fit.gain + fit.offset, reference, atol=0.003
+    )
     assert fit.misfit < MOST_MISFIT / 2
 
 

@@ -5,7 +5,7 @@ from osgeo import gdal, gdal_array
 
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
-from qsvm_qgis.geo.stacking.scenes import Reading
+from qsvm_qgis.geo.stacking.downloads import Reading
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stack
 from tests.helpers.files import NORTH, WEST, write_raster
 

@@ -1,1 +1,1 @@
-"""The facts that can be known of a band: its name's parts, its unit, its time and its role."""
+"""What can be known about a band: the parts of its name, its unit, its time and its role."""

@@ -7,14 +7,14 @@ from typing import NamedTuple
 # Stands in where a name such as "Jun" has no year. It is a leap year, and no real one.
 NO_YEAR = 4
 FIRST_YEAR, LAST_YEAR = 1800, 2200  # any other is a mistake, such as a date with the day first
-# Not the locale's, since a band's name must be the same on every computer.
+# Always in English, because a band's name must be the same on every computer.
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _LONGEST_DAY = timedelta(hours=36)  # a satellite's global day runs over midnight
 _ONE_OVERPASS = timedelta(hours=1)  # its tiles and granules are minutes apart
 
 
 class Period(NamedTuple):
-    """In UTC. A moment ends when it starts."""
+    """The times are in UTC. For a single moment, they are equal."""
 
     start: datetime
     end: datetime
@@ -41,12 +41,12 @@ class Period(NamedTuple):
 
     @property
     def text(self) -> str:
-        """As 2024-07-03, or 2024-07-01/2024-07-31."""
+        """Either 2024-07-03 or 2024-07-01/2024-07-31."""
         return self.first_day if self.is_day else f"{self.first_day}/{self.end.date()}"
 
 
 def common_period(periods: Iterable[Period | None]) -> Period | None:
-    """The period of things that were observed together; None if they were not."""
+    """The period that spans these, or None if they were not observed together."""
     known = [period for period in periods if period]
     if not known:
         return None

@@ -1,4 +1,4 @@
-"""Quality layers: which names they go by, and which of their values mean cloud."""
+"""Quality layers: their names, and which of their values mean cloud."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ Test = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Values:
-    """Holds where a layer's value is one of `classes`, or has one of `bits` set."""
+    """A test that is true where a layer's value is one of `classes`, or has one of `bits` set."""
 
     classes: tuple[int, ...] = ()
     bits: tuple[int, ...] = ()
@@ -23,19 +23,19 @@ class Values:
         if self.bits:
             with np.errstate(invalid="ignore"):  # Earth Engine exports bits as floats
                 whole = values if values.dtype.kind == "u" else np.nan_to_num(values).astype(int)
-            held = sum(1 << bit for bit in self.bits if bit < 8 * whole.dtype.itemsize)
-            found |= (whole & np.array(held, np.uint64).astype(whole.dtype)) != 0
+            mask = sum(1 << bit for bit in self.bits if bit < 8 * whole.dtype.itemsize)
+            found |= (whole & np.array(mask, np.uint64).astype(whole.dtype)) != 0
         return found
 
 
 @dataclass(frozen=True)
 class CloudRule:
-    """A quality layer's specification. Each method takes the layer's values as stored.
+    """How to read a quality layer. The methods take its stored values (band_count, ...).
 
-    cloud: cloud, cirrus and their shadow. Snow and water are ground, and stay
-    fill: pixels that were not observed, or are defective
-    cloud_bands, fill_bands: where the layer is a file of several bands, those that are tested
-    rank: of a scene's layers, only those of the lowest rank are used; None is always used
+    cloud: finds cloud, cirrus and their shadow. Snow and water are ground, and are kept
+    fill: finds pixels that were not observed, or are defective
+    cloud_bands, fill_bands: the bands that are tested, where the layer has several
+    rank: a scene uses only its layers of the lowest rank. None is for layers that are always used
     """
 
     name: str
@@ -51,7 +51,6 @@ class CloudRule:
         return max(self.cloud_bands + self.fill_bands)
 
     def cloudy(self, values: np.ndarray) -> np.ndarray:
-        """(...) from values (band_count, ...)."""
         return _any(self.cloud, values, self.cloud_bands) & ~self.missing(values)
 
     def missing(self, values: np.ndarray) -> np.ndarray:
@@ -70,7 +69,7 @@ _UDM2_NAMES = (
     [f"q{number}" for number in range(1, 9)],
 )
 DATA_MASK = CloudRule("dataMask", fill=Values(classes=(0,)), rank=None)
-# No maker's specification, so `cloud_rule` leaves it out: as a MASK, 0 is what is left out.
+# A user's own cloud mask. `cloud_rule` does not return it, because in a MASK it is 0 that hides.
 PLAIN_CLOUDS = CloudRule("cloud mask, where that is 1 or 255", Values(classes=(1, 255)))
 PLAIN_CLOUD_NAME = re.compile(r"clouds?(?:[ _-]?masks?)?|clm", re.IGNORECASE)
 _RULES = {
@@ -118,20 +117,22 @@ PREVIEW_WORD = _word(_PREVIEWS)
 
 
 def cloud_rule(name: str) -> CloudRule | None:
-    """The rule of the layer that a band's or a file's name gives, as "T33UUP_SCL_20m" does."""
+    """The rule for the quality layer in a band's or a file's name, such as "T33UUP_SCL_20m"."""
     return next((rule for word, rule in _RULE_WORDS.items() if word.search(name)), None)
 
 
 def is_quality(name: str) -> bool:
-    """Whether a band of this name describes the other bands: a mask, an angle, the air."""
+    """Whether a band of this name describes the other bands, as masks, angles and aerosols do."""
     return bool(QUALITY_WORD.search(name))
 
 
-def udm2_places(names: Sequence[str]) -> range:
-    """Where Planet's mask lies among a raster's bands, whose names say little one by one."""
+def udm2_positions(names: Sequence[str]) -> range:
+    """Where Planet's mask lies among a raster's bands. Only the whole run of names shows it."""
     lower = [name.lower() for name in names]
-    runs = (range(start, start + UDM2.band_count) for start in range(len(names)))
-    return next((run for run in runs if lower[run.start : run.stop] in _UDM2_NAMES), range(0))
+    for start in range(len(names)):
+        if lower[start : start + UDM2.band_count] in _UDM2_NAMES:
+            return range(start, start + UDM2.band_count)
+    return range(0)
 
 
 def _any(test: Test, values: np.ndarray, bands: tuple[int, ...]) -> np.ndarray:

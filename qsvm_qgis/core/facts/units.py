@@ -15,7 +15,7 @@ RRS, WATER_REFLECTANCE, REFLECTANCE = "Rrs", "water reflectance", "reflectance"
 NORMALISED_REFLECTANCE = "normalised water reflectance"
 SURFACE_QUANTITIES = (RRS, WATER_REFLECTANCE, NORMALISED_REFLECTANCE, REFLECTANCE)
 TOA_REFLECTANCE = "TOA reflectance"
-ANY_REFLECTANCE = "surface or TOA reflectance"  # nothing says whether the air was removed
+ANY_REFLECTANCE = "surface or TOA reflectance"  # it may be atmospherically corrected or not
 REFLECTANCES = (*SURFACE_QUANTITIES, TOA_REFLECTANCE, ANY_REFLECTANCE)
 SURFACE_ADVICE = "Level 1 data need an atmospheric correction first, such as ACOLITE's."
 RADIANCE, TEMPERATURE, INDEX, TERRAIN = "radiance", "temperature", "index", "terrain"
@@ -25,8 +25,8 @@ RADIANCE, TEMPERATURE, INDEX, TERRAIN = "radiance", "temperature", "index", "ter
 class Unit:
     """quantity = value × scale + offset.
 
-    source: who states it, for the log. A stated unit holds unless the values rule it out
-    darkest: the least of the quantity that the product gives to more than a few pixels
+    source: what states the unit, for the log. A stated unit is used unless the values rule it out
+    darkest: in this unit, hardly any pixel of a real scene has a lower quantity
     """
 
     scale: float = 1.0
@@ -45,40 +45,41 @@ LANDSAT_COUNTS = Unit(2.75e-5, -0.2, darkest=-0.06)
 UNCALIBRATED = Unit(0.0)  # counts whose scale and offset stand in a file that is missing
 ANY_SCALE = (FRACTION, PERCENT, TEN_THOUSANDTHS)
 
-_FEW = 0.01  # of the pixels, which may be faulty
+_OUTLIERS = 0.01  # the share of the pixels that may be faulty
 _BRIGHTEST = 2  # no surface reflects twice the light that it gets
 _BLUE_NM, _VISIBLE_NM = 500, 700
 # The darker quarter of a scene reflects under 20% of visible light, and the blackest water 0.2%.
 _PERCENT_UNDER = 20
-# What a clear sky scatters back at 490 nm, at its least. It falls with the wavelength⁴.
+# The least that a clear sky scatters back at 490 nm. It falls with the wavelength's fourth power.
 _RAYLEIGH, _RAYLEIGH_NM, _LONGEST_RAYLEIGH_NM = 0.045, 490, 600
 
-# Some of each band's values, beside its wavelength.
+# For each band, its wavelength and some of its values.
 Sample = Sequence[tuple[float | None, np.ndarray]]
 
 
 def possible_units(units: Sequence[Unit], sample: Sample) -> tuple[Unit, ...]:
-    """Those of `units` under which the sample could be reflectance."""
+    """Those of `units` in which the sample could be reflectance. A stated one wins."""
     sample = _without_fill(sample)
     if not sample:
         return tuple(units)
-    is_fraction = max(np.quantile(values, 1 - _FEW) for _, values in sample) < _BRIGHTEST
+    is_fraction = max(np.quantile(values, 1 - _OUTLIERS) for _, values in sample) < _BRIGHTEST
     left = [unit for unit in units if len(units) == 1 or (unit.scale == 1) == is_fraction]
     if PERCENT in left:
         left = [PERCENT] if _is_percent(sample) else [unit for unit in left if unit != PERCENT]
     # Atmospheric correction often leaves blue far below zero.
     beyond_blue = [values for nm, values in sample if not nm or nm >= _BLUE_NM]
-    darkest = min((np.quantile(values, _FEW) for values in beyond_blue), default=math.inf)
+    darkest = min((np.quantile(values, _OUTLIERS) for values in beyond_blue), default=math.inf)
     left = [unit for unit in left if darkest * unit.scale + unit.offset >= unit.darkest]
-    return tuple([unit for unit in left if unit.source][:1] or left)
+    stated = [unit for unit in left if unit.source]
+    return tuple(stated[:1] or left)
 
 
 def why_unknown(units: Sequence[Unit]) -> str:
-    """What to do where these units are possible; empty if they agree on where zero lies."""
+    """Advice for a band that could be in any of these units, or "" if its zero point is known."""
     if not units:
         return (
-            "In the stated unit they would be no reflectance. If the files were changed after the "
-            "download, give their SCALE and OFFSET in Stack bands: value = stored × SCALE + OFFSET."
+            "In the stated unit the values cannot be reflectance. If you changed the files, give "
+            "their SCALE and OFFSET in Stack bands: value = stored × SCALE + OFFSET."
         )
     if UNCALIBRATED in units:
         return (
@@ -102,14 +103,13 @@ def why_unknown(units: Sequence[Unit]) -> str:
 
 
 def could_be_toa(unit: Unit, sample: Sample) -> bool:
-    """From above the air, nothing looks darker than the sky's own light."""
-    blue = [
-        (nm, values) for nm, values in _without_fill(sample) if nm and nm < _LONGEST_RAYLEIGH_NM
-    ]
-    return bool(blue) and all(
-        np.quantile(values, _FEW) * unit.scale + unit.offset >= _RAYLEIGH * (_RAYLEIGH_NM / nm) ** 4
-        for nm, values in blue
-    )
+    """At the top of the atmosphere, no ground looks darker than the light that the sky scatters."""
+    above_sky = []
+    for nm, values in _without_fill(sample):
+        if nm and nm < _LONGEST_RAYLEIGH_NM:
+            darkest = np.quantile(values, _OUTLIERS) * unit.scale + unit.offset
+            above_sky.append(darkest >= _RAYLEIGH * (_RAYLEIGH_NM / nm) ** 4)
+    return bool(above_sky) and all(above_sky)
 
 
 def _without_fill(sample: Sample) -> Sample:

@@ -17,7 +17,7 @@ from qsvm_qgis.core.facts.units import (
 
 
 class Colour(NamedTuple):
-    """The ideal wavelength, the least and the most in nm, and the names that say the same."""
+    """The ideal, least and greatest wavelength in nm, and the band names that mean this colour."""
 
     ideal: float
     least: float
@@ -43,19 +43,19 @@ _WIDEST_COLOUR_NM, _LAST_VISIBLE_NM = 150, 770
 
 @dataclass(frozen=True)
 class Band:
-    """What is known of one band. Every fact but the number may be unknown, and is then empty.
+    """What is known about one band. Any field but `number` may be unknown, and is then empty.
 
-    The name is read when the record is made, and gives only the facts that are not stated.
+    Facts that are not given are read from the name, where it has them.
 
     number: counts from 1 in the band's source
     wavelength, width: the centre and the full width at half maximum, in nm
-    quantity: one of those in `units`
-    date: as `Period.text`
+    quantity: one of the constants in `facts.units`
+    date: in the form of `Period.text`
     quality: whether it describes the other bands, as a cloud mask does, and not the ground
     bad: whether its file marks it as unusable, as ENVI's bad-band list does
-    units: those that its values may be in. A model does not keep them, nor the fields after them
+    units: the units that its values may be in. A model file keeps only the fields before this one
     is_composite: whether Stack dates made it, so that it may hold filled values
-    clear_share: in a series, the share of its values that were seen far from any cloud
+    clear_share: in a series, the share of its values that were observed far from any cloud
     """
 
     number: int
@@ -70,7 +70,7 @@ class Band:
     units: tuple[Unit, ...] = field(default=ANY_SCALE, compare=False, repr=False)
     is_composite: bool = field(default=False, compare=False, repr=False)
     clear_share: float | None = field(default=None, compare=False, repr=False)
-    # As in `BandName`, and the one of `COLOURS` that it is.
+    # The parts of the name, which `BandName` explains, and the band's key in `COLOURS`.
     key: str = field(init=False, compare=False, repr=False)
     subject: str = field(init=False, compare=False, repr=False)
     code: str = field(init=False, compare=False, repr=False)
@@ -80,20 +80,23 @@ class Band:
     colour: str = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        facts = read_name(self.name)._asdict()
-        named, stated = facts["period"], split_time(self.date)[1]
-        # Stack dates names a band for its period in any year, as "B4 Jun" from 1 June.
-        is_period = named and not named.has_year and named.first_day[4:] == self.date[4:10]
-        facts["is_composite"] = self.is_composite or bool(is_period and facts["undated"])
-        if stated and not (named and named.text == stated.text):  # the name may add the hour
-            facts["period"] = stated
-        if facts["period"] and facts["period"].is_day and not facts["is_composite"]:
-            facts["when"] = facts["period"].first_day
-        facts["quantity"] = self.quantity or facts["quantity"]
-        if not facts["quantity"] and self.sensor and 0 < (self.wavelength or 0) < LONGEST_NM:
-            facts["quantity"] = ANY_REFLECTANCE
-        facts["colour"] = _colour(self.wavelength, self.width, facts["subject"])
-        vars(self).update(facts)
+        name = read_name(self.name)
+        period, when, is_composite = name.period, name.when, self.is_composite
+        # Stack dates names a band for its period without the year: "B4 Jun" starts on 1 June.
+        if period and not period.has_year and name.undated:
+            is_composite |= period.first_day[4:] == self.date[4:10]
+        stated = split_time(self.date)[1]
+        if stated and not (period and period.text == stated.text):  # the name may add the hour
+            period = stated
+        if period and period.is_day and not is_composite:
+            when = period.first_day
+        quantity = self.quantity or name.quantity
+        if not quantity and self.sensor and 0 < (self.wavelength or 0) < LONGEST_NM:
+            quantity = ANY_REFLECTANCE
+        colour = _colour(self.wavelength, self.width, name.subject)
+        # The class is frozen, so its fields cannot be assigned.
+        vars(self).update(name._asdict(), period=period, when=when, quantity=quantity)
+        vars(self).update(is_composite=is_composite, colour=colour)
 
     @property
     def label(self) -> str:
@@ -103,7 +106,7 @@ class Band:
 
     @property
     def is_feature(self) -> bool:
-        """Whether a model learns from it by default. Landsat's temperature has gaps of its own."""
+        """Whether a model uses it by default. Landsat's temperature has too many gaps."""
         return not (self.quality or self.bad or self.quantity == TEMPERATURE)
 
     @property
@@ -112,16 +115,13 @@ class Band:
 
 
 def band_of_colour(bands: Sequence[Band], colour: str) -> Band | None:
-    """The usable band nearest to that colour's ideal: at the surface, if there is a choice."""
+    """The usable band nearest to that colour's ideal. Surface reflectance is preferred."""
     ideal = COLOURS[colour].ideal
-    return min(
-        (band for band in bands if band.colour == colour and band.is_feature),
-        key=lambda band: (
-            band.quantity not in SURFACE_QUANTITIES,
-            abs((band.wavelength or ideal) - ideal),
-        ),
-        default=None,
-    )
+
+    def rank(band: Band) -> tuple[bool, float]:
+        return band.quantity not in SURFACE_QUANTITIES, abs((band.wavelength or ideal) - ideal)
+
+    return min((b for b in bands if b.colour == colour and b.is_feature), key=rank, default=None)
 
 
 def nearest_band(
@@ -137,9 +137,8 @@ def nearest_band(
 
 
 def _colour(wavelength: float | None, width: float | None, subject: str) -> str:
-    if wavelength and wavelength < _LAST_VISIBLE_NM and (width or 0) > _WIDEST_COLOUR_NM:
+    if not wavelength:
+        return next((name for name, colour in COLOURS.items() if subject in colour.names), "")
+    if wavelength < _LAST_VISIBLE_NM and (width or 0) > _WIDEST_COLOUR_NM:
         return PANCHROMATIC
-    for name, colour in COLOURS.items():
-        if colour.least <= wavelength <= colour.most if wavelength else subject in colour.names:
-            return name
-    return ""
+    return next((name for name, c in COLOURS.items() if c.least <= wavelength <= c.most), "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -31,9 +32,9 @@ class Averages:
 
     @property
     def central_columns(self) -> list[str]:
-        """A column for each band, to name it and its quantity by."""
+        """The column in the middle of each band, which gives the band's name and quantity."""
         middles = np.argmax(self.weights.cumsum(axis=0) >= self.weights.sum(axis=0) / 2, axis=0)
-        return [self.columns[place] for place in middles]
+        return [self.columns[index] for index in middles]
 
     def __call__(self, spectra: np.ndarray) -> np.ndarray:
         """(rows, bands) from (rows, columns); NaN where a row has too little of a band."""
@@ -44,18 +45,18 @@ class Averages:
         return np.where(enough, sums / np.where(enough, cover, 1), np.nan).astype(np.float32)
 
     def __str__(self) -> str:
-        spans = (
-            f"{band.label} ({centre - half:g} to {centre + half:g} nm)"
-            for band in self.bands
-            for centre, half in [(band.wavelength or 0, (band.width or 0) / 2)]
-        )
+        spans = []
+        for band in self.bands:
+            centre, half = _centre(band), (band.width or 0) / 2
+            spans.append(f"{band.label} ({centre - half:g} to {centre + half:g} nm)")
         return f"The spectra are averaged over each band: {listing(spans, 16)}."
 
 
 def band_averages(column_of: dict[Band, str], bands: Sequence[Band]) -> Averages | None:
-    """Over those of `bands` that the columns span. None unless they are finer than the bands."""
+    """Averages over those `bands` that the columns span, or None if the columns are no finer."""
     columns = sorted((band for band in column_of if band.wavelength), key=_centre)
-    centres, bands = np.array([*map(_centre, columns)]), [b for b in bands if b.wavelength]
+    centres = np.array([_centre(column) for column in columns])
+    bands = [band for band in bands if band.wavelength]
     if len(columns) < _FEWEST_COLUMNS or not bands or not np.diff(centres).all():
         return None
     step, bands = float(np.median(np.diff(centres))), _with_widths(bands)
@@ -63,26 +64,18 @@ def band_averages(column_of: dict[Band, str], bands: Sequence[Band]) -> Averages
     if step > _COARSEST_STEP_NM or np.median(widths) < _LEAST_STEPS * step:
         return None
     # A column stands for the wavelengths up to half-way to the next, but not across a gap.
-    reach = (
-        np.minimum(
-            np.diff(centres, prepend=centres[0] - step, append=centres[-1] + step),
-            2 * _COARSEST_STEP_NM,
-        )
-        / 2
-    )
+    gaps = np.diff(centres, prepend=centres[0] - step, append=centres[-1] + step)
+    reach = np.minimum(gaps / 2, _COARSEST_STEP_NM)
     starts, ends = (centres - reach[:-1])[:, None], (centres + reach[1:])[:, None]
-    middles = np.array([*map(_centre, bands)])
+    middles = np.array([_centre(band) for band in bands])
     overlaps = np.minimum(ends, middles + widths / 2) - np.maximum(starts, middles - widths / 2)
     weights = overlaps.clip(min=0) / widths
     spanned = weights.sum(axis=0) >= _LEAST_COVER
     if not spanned.any():
         return None
     used = weights[:, spanned].any(axis=1)
-    return Averages(
-        tuple(band for band, kept in zip(bands, spanned, strict=True) if kept),
-        tuple(column_of[band] for band, kept in zip(columns, used, strict=True) if kept),
-        weights[used][:, spanned],
-    )
+    names = tuple(column_of[column] for column in compress(columns, used))
+    return Averages(tuple(compress(bands, spanned)), names, weights[used][:, spanned])
 
 
 def scene_averages(
@@ -92,23 +85,23 @@ def scene_averages(
     leaves_out_air: bool,
     progress: Progress,
 ) -> Averages | None:
-    """For training a model of a scene's bands. `named` is BANDS: of the table, or of the scene."""
+    """Averages over a scene's `offered` bands, for training. `named` is BANDS."""
     if not band_averages(column_of, offered):
         return None
     try:
         columns, named = choose_bands(list(column_of), named, False, Progress()), ()
-    except InputError:
+    except InputError:  # BANDS names the scene's bands, and not the table's
         columns = tuple(column_of)
-    by_centre = {
-        _centre(band): band for band in choose_bands(offered, named, leaves_out_air, progress)
-    }
+    chosen = choose_bands(offered, named, leaves_out_air, progress)
+    width_at = {band.wavelength: band.width for band in chosen if band.wavelength}
     # Named for their wavelengths alone, so that they are found in any scene that has them.
     quantity = next((band.quantity for band in columns if band.wavelength), "")
     bands = [
-        Band(number, f"{centre:g} nm", centre, by_centre[centre].width, quantity=quantity)
-        for number, centre in enumerate(sorted(filter(None, by_centre)), 1)
+        Band(number, f"{centre:g} nm", centre, width_at[centre], quantity=quantity)
+        for number, centre in enumerate(sorted(width_at), 1)
     ]
-    if not (averages := band_averages({band: column_of[band] for band in columns}, bands)):
+    averages = band_averages({band: column_of[band] for band in columns}, bands)
+    if not averages:
         return None
     spanned = {band.number for band in averages.bands}
     if lacking := [band.label for band in bands if band.number not in spanned]:
@@ -122,18 +115,19 @@ def scene_averages(
 def model_averages(
     bands: Sequence[Band], fields: Sequence[str], features: Sequence[str], progress: Progress
 ) -> Averages | None:
-    """For applying a model to a table's `fields`, or to the `features` among them."""
+    """Averages over a model's `bands`, from a table's `fields` or the `features` among them."""
     if not all(band.wavelength for band in bands) or len(features or fields) < _FEWEST_COLUMNS:
         return None
     # A model that says nothing of widths may have been trained on these very columns.
-    has_widths = all(band.width for band in bands) or widths_at([*map(_centre, bands)])
+    has_widths = all(band.width for band in bands) or widths_at([_centre(band) for band in bands])
     if not has_widths and {band.name for band in bands} <= set(fields):
         return None
     try:
         column_of = bands_of(features or band_columns(fields))[0]
     except InputError:
         return None  # matching by name may still succeed, or else explains
-    if not (averages := band_averages(column_of, bands)):
+    averages = band_averages(column_of, bands)
+    if not averages:
         return None
     spanned = {band.number for band in averages.bands}
     if lacking := [band for band in bands if band.number not in spanned]:
@@ -146,11 +140,12 @@ def model_averages(
 
 
 def as_narrow(bands: Sequence[Band], fields: Sequence[str]) -> tuple[Band, ...]:
-    """Columns that are picked from field spectra are as wide as a step, and stay so in use."""
-    centres = np.unique([centre for name in fields if (centre := wavelength_in(name))])
+    """Gives columns of field spectra the width of one step, so that they are not averaged later."""
+    centres = np.unique(list(filter(None, map(wavelength_in, fields))))
     step = float(np.median(np.diff(centres))) if len(centres) >= _FEWEST_COLUMNS else np.inf
-    is_fine = step <= _COARSEST_STEP_NM
-    return tuple(replace(b, width=round(step, 3)) if is_fine and b.wavelength else b for b in bands)
+    if step > _COARSEST_STEP_NM:
+        return tuple(bands)
+    return tuple(replace(band, width=round(step, 3)) if band.wavelength else band for band in bands)
 
 
 def _centre(band: Band) -> float:
@@ -158,12 +153,10 @@ def _centre(band: Band) -> float:
 
 
 def _with_widths(bands: list[Band]) -> list[Band]:
-    """A band that states no width has its sensor's, or an ocean band's, or its neighbour's gap."""
-    centres = np.array([*map(_centre, bands)])
+    """A missing width is the sensor's, or else an ocean band's, up to the gap to a neighbour."""
+    centres = [_centre(band) for band in bands]
     distinct = np.unique(centres)
     gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
-    usual = np.minimum(np.minimum(gaps[:-1], gaps[1:]), _OCEAN_BAND_NM)[
-        distinct.searchsorted(centres)
-    ]
-    widths = widths_at(centres.tolist()) or usual.tolist()
+    usual = np.minimum(gaps[:-1], gaps[1:]).clip(max=_OCEAN_BAND_NM)
+    widths = widths_at(centres) or usual[distinct.searchsorted(centres)].tolist()
     return [replace(b, width=b.width or round(w, 3)) for b, w in zip(bands, widths, strict=True)]

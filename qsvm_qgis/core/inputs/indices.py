@@ -13,7 +13,7 @@ _BLUE, _GREEN, _RED, _EDGE, _NIR = "blue", "green", "red", "red edge", "near inf
 _SWIR_1, _SWIR_2 = "shortwave infrared 1", "shortwave infrared 2"
 
 
-def _normalised(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _normalised_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     # Dark water can be slightly negative, which would throw the ratio far beyond ±1.
     first, second = np.maximum(first, 0), np.maximum(second, 0)
     return np.asarray((first - second) / np.maximum(first + second, np.finfo(np.float32).tiny))
@@ -30,47 +30,44 @@ def _savi(nir: np.ndarray, red: np.ndarray) -> np.ndarray:
     return np.asarray(1.5 * (nir - red) / (np.maximum(nir + red, 0) + 0.5))
 
 
-@dataclass(frozen=True)
-class _Formula:
-    colours: tuple[str, ...]
-    apply: Callable[..., np.ndarray] = _normalised
-    needs_reflectance: bool = False  # a ratio holds in any unit; added constants do not
-
-
-_FORMULAS = {
-    "NDVI": _Formula((_NIR, _RED)),
-    "NDWI": _Formula((_GREEN, _NIR)),
-    "MNDWI": _Formula((_GREEN, _SWIR_1)),
-    "NDMI": _Formula((_NIR, _SWIR_1)),
-    "NBR": _Formula((_NIR, _SWIR_2)),
-    "NDBI": _Formula((_SWIR_1, _NIR)),
-    "NDRE": _Formula((_NIR, _EDGE)),
-    "NDCI": _Formula((_EDGE, _RED)),
-    "EVI": _Formula((_NIR, _RED, _BLUE), _evi, needs_reflectance=True),
-    "SAVI": _Formula((_NIR, _RED), _savi, needs_reflectance=True),
+# The colours of each index, in the order of its formula's arguments.
+_COLOURS_OF = {
+    "NDVI": (_NIR, _RED),
+    "NDWI": (_GREEN, _NIR),
+    "MNDWI": (_GREEN, _SWIR_1),
+    "NDMI": (_NIR, _SWIR_1),
+    "NBR": (_NIR, _SWIR_2),
+    "NDBI": (_SWIR_1, _NIR),
+    "NDRE": (_NIR, _EDGE),
+    "NDCI": (_EDGE, _RED),
+    "EVI": (_NIR, _RED, _BLUE),
+    "SAVI": (_NIR, _RED),
 }
-INDEX_NAMES = tuple(_FORMULAS)
+# These add constants, so they need reflectance. The others are ratios, which hold at any scale.
+_OWN_FORMULAS: dict[str, Callable[..., np.ndarray]] = {"EVI": _evi, "SAVI": _savi}
+INDEX_NAMES = tuple(_COLOURS_OF)
 
 
 @dataclass(frozen=True)
 class Index:
-    """`places` count from 0 among the bands in which the index was found."""
+    """The index's own `band`, and the `positions` (from 0) of the bands that it is made from."""
 
     band: Band
-    places: tuple[int, ...]
+    positions: tuple[int, ...]
 
     def of(self, *used: np.ndarray) -> np.ndarray:
-        """Float32 (...) from the scaled values (...) of the bands at `places`. NaN stays NaN."""
-        return _FORMULAS[self.band.name].apply(*(np.asarray(plane, np.float32) for plane in used))
+        """Float32 (...) from the scaled values (...) of the bands at `positions`. NaN stays NaN."""
+        formula = _OWN_FORMULAS.get(self.band.name, _normalised_difference)
+        return formula(*(np.asarray(plane, np.float32) for plane in used))
 
 
 def find_indices(names: Sequence[str], bands: Sequence[Band]) -> list[Index]:
-    """The named indices on one scene's bands, whose units have been held against their values."""
+    """The named indices of one scene's bands, which must have been calibrated."""
     indices = []
     for name in dict.fromkeys(name.upper() for name in names):
-        if name not in _FORMULAS:
+        if name not in INDEX_NAMES:
             raise InputError(f"There is no index {name!r}. There are {listing(INDEX_NAMES)}.")
-        used = [_band(name, colour, bands) for colour in _FORMULAS[name].colours]
+        used = [_band(name, colour, bands) for colour in _COLOURS_OF[name]]
         _require_unit(name, used)
         record = Band(0, name, quantity=INDEX, date=used[0].date, units=(FRACTION,))
         indices.append(Index(record, tuple(map(bands.index, used))))
@@ -86,10 +83,7 @@ def _band(index: str, colour: str, bands: Sequence[Band]) -> Band:
         f"{listing((band.label for band in bands), 20)} is known to be one."
     )
     if not any(band.wavelength for band in bands):
-        message += (
-            f" Set SENSOR if it is listed, and with BAND_NAMES name the band {names[0]}, or as the "
-            "sensor does."
-        )
+        message += f" Set SENSOR, or use BAND_NAMES to name the band {names[0]}."
     raise InputError(message)
 
 
@@ -105,7 +99,7 @@ def _require_unit(index: str, used: Sequence[Band]) -> None:
             raise InputError(f"{index} needs to know the unit of {labels}. {advice}")
     if not set(used[0].units).intersection(*(band.units for band in used)):
         raise InputError(f"{index} needs {labels} in one unit. Stack each with its SCALE first.")
-    if _FORMULAS[index].needs_reflectance and FRACTION not in used[0].units:
+    if index in _OWN_FORMULAS and FRACTION not in used[0].units:
         raise InputError(
             f"{index} needs reflectance from 0 to 1, and {labels} hold digital numbers. Set "
             "SCALE, or choose NDVI, which holds in any unit."

@@ -1,4 +1,4 @@
-"""The labels in a layer's field, and telling the user which features were of no use."""
+"""The labels in a layer's field, and a warning about the features that were skipped."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from qsvm_qgis.core.progress import Progress
 
 
 def class_labels(cells: Sequence[object]) -> list[object]:
-    """The cells as they were meant: QGIS reads 0 and 1 as booleans, and 1,0 or NA as text."""
+    """The labels that the user meant. QGIS reads 0 and 1 as booleans, and 1,0 or NA as text."""
     blank = {None, *map(label_key, BLANK_WORDS)}
     meant: dict[object, object] = {
         cell: int(cell) if isinstance(cell, bool) else cell
@@ -25,24 +25,22 @@ def class_labels(cells: Sequence[object]) -> list[object]:
 
 
 def labelled(labels: Sequence[object], ignored: Sequence[str]) -> np.ndarray:
-    """Whether each label is one: not empty, not a fill value, and not among `ignored`."""
+    """Whether each label is usable: not empty, not a fill value, and not among `ignored`."""
     blank = {None, *MISSING_NUMBERS, *map(label_key, ignored)}
     keys = {label: label_key(label) for label in set(labels)}
     return np.array([keys[label] not in blank for label in labels], bool)
 
 
 def numbered(values: Sequence[object]) -> np.ndarray:
-    """Equal integers for equal labels. An empty one is equal to no other."""
-    keys = {value: label_key(value) for value in set(values)}
-    order = {key: rank for rank, key in enumerate(sorted(set(keys.values()), key=str))}
-    return np.array(
-        [len(order) + row if keys[v] is None else order[keys[v]] for row, v in enumerate(values)],
-        int,
-    )
+    """An integer for each label, equal for equal labels. Each empty label gets its own."""
+    key_of = {value: label_key(value) for value in set(values)}
+    rank = {key: number for number, key in enumerate(sorted(set(key_of.values()), key=str))}
+    keys = enumerate(key_of[value] for value in values)
+    return np.array([len(rank) + row if key is None else rank[key] for row, key in keys], int)
 
 
 def report_skipped(ids: Sequence[int], skipped: np.ndarray, why: str, progress: Progress) -> None:
-    """`skipped` marks some of the features whose `ids` these are."""
+    """Warns of the features, among those with these `ids`, where `skipped` is true."""
     if named := [ids[row] for row in np.flatnonzero(skipped).tolist()]:
         noun = "feature" if len(named) == 1 else "features"
         progress.warn(f"Skipped {len(named):,} {noun} {why}: id {listing(named)}.")

@@ -1,11 +1,10 @@
-"""Which band of an input stands for which band of a model, or of another scene."""
+"""Pairing the bands of a model, or of another scene, with the bands of an input."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from operator import attrgetter
 
 from qsvm_qgis.core.defaults import WAVELENGTH_TOLERANCE_NM
 from qsvm_qgis.core.errors import InputError, listing
@@ -18,9 +17,9 @@ from qsvm_qgis.core.inputs.repeats import copies, namesakes, pair_copies
 from qsvm_qgis.core.inputs.sensors import SENSORS, possible_sensors
 from qsvm_qgis.core.progress import Progress
 
-Partners = list[Band | None]
+Partners = list[Band | None]  # for each wanted band, the offered band that stands for it
 
-# Namesakes may differ by this share of their wavelength: B12 of Sentinel-2A and 2B do by 17 nm.
+# Bands of one name may differ by this share of their wavelength: Sentinel-2A's and 2B's B12 do.
 _SAME_BAND = 0.012
 # The tolerance grows with the width of bands wider than this: Landsat's B7 is Sentinel-2's B12.
 _BROAD_NM = 100
@@ -29,10 +28,12 @@ _BY_HAND = "BAND_ORDER pairs the bands by hand when a model is applied."
 
 @dataclass(frozen=True)
 class Matching:
-    """Finds a model's bands in a raster or a table, and logs the pairs.
+    """Finds a model's `wanted` bands among those `offered` by a raster or a table.
+
+    The methods also take `source_count`, the number of bands in the model's training source.
 
     order: BAND_ORDER, the input's band for each of the model's
-    tolerance, share: how far apart two wavelengths may be, in nm or as a share of their own
+    tolerance, share: how far apart two wavelengths may be, in nm or as a share of the wavelength
     """
 
     order: tuple[str, ...] = ()
@@ -42,42 +43,23 @@ class Matching:
     def shared(
         self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band]
     ) -> dict[Band, Band]:
-        """Those of the `wanted` bands that are offered too, each with its partner.
-
-        source_count: how many bands the source of the wanted ones had
-        """
-        partners: Sequence[Band | None] | None
-        if self.order:
-            partners = [band for item in self.order for band in bands_named(offered, item)]
-            if len(partners) != len(wanted):
-                raise InputError(
-                    f"BAND_ORDER gives {len(partners)} bands, but the model has {len(wanted)}: "
-                    f"{listing((band.label for band in wanted), 20)}."
-                )
-        else:
-            partners = _by_identity(wanted, source_count, offered, self)
-        if partners is None:
-            partners = _by_position(wanted, source_count, offered, self.tolerance)
+        """The partner of each wanted band that has one."""
+        partners, _ = self._pair(wanted, source_count, offered)
         return {band: found for band, found in zip(wanted, partners, strict=True) if found}
 
     def bands(
         self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band], progress: Progress
     ) -> list[Band]:
-        """The offered band for each of a model's."""
-        found = self.shared(wanted, source_count, offered)
-        if missing := [band for band in wanted if band not in found]:
+        """The partner of every wanted band. The pairs are logged."""
+        partners, how = self._pair(wanted, source_count, offered)
+        if missing := [band for band, found in zip(wanted, partners, strict=True) if not found]:
             raise InputError(
                 f"The model needs {_described(missing)}, which the input lacks: it has "
                 f"{_described(offered)}. Wavelengths match within {self.tolerance:g} nm. {_BY_HAND}"
             )
-        if self.order:
-            how = "as BAND_ORDER says"
-        elif _by_identity(wanted, source_count, offered, self):
-            how = "by name or wavelength"
-        else:
-            how = "by position"
-        _log(f"{how} (model ← input)", wanted, [found[band].label for band in wanted], progress)
-        return [found[band] for band in wanted]
+        found = list(filter(None, partners))
+        _log(f"{how} (model ← input)", wanted, [band.label for band in found], progress)
+        return found
 
     def columns(
         self,
@@ -87,28 +69,139 @@ class Matching:
         features: Sequence[str],
         progress: Progress,
     ) -> list[str]:
-        """The one of a table's `fields` for each band. `features` are those that FEATURES names."""
+        """The table's field for each wanted band. `features` are the fields that FEATURES names."""
         field_of = {name.strip().casefold(): name for name in fields}
         names = [band.name.casefold() for band in wanted]
-        # A model may have been trained on columns that are not plainly bands, such as depth.
+        # A model may have been trained on columns that do not look like bands, such as depth.
         if not (features or self.order) and len(set(names) & field_of.keys()) == len(names):
             if all(map(is_code, names)):
-                offered = [Band(0, name) for name in fields if is_code(name)]
-                whole = len(wanted) == source_count
-                _refuse_other_sensor(wanted, wanted, whole, offered, self.tolerance)
+                codes = [Band(0, name) for name in fields if is_code(name)]
+                self._refuse_other_sensor(wanted, wanted, len(wanted) == source_count, codes)
             return _log("(model ← column)", wanted, [field_of[name] for name in names], progress)
         column_of, count = bands_of(features or band_columns(fields))
         offered = list(column_of)
         by_number = {band.number: column for band, column in column_of.items()}
-        if not self.order and _by_identity(wanted, source_count, offered, self) is None:
+        if not self.order and self._by_identity(wanted, source_count, offered) is None:
             if features and list(by_number) == list(range(1, len(wanted) + 1)):
                 return _log("(model ← column)", wanted, list(column_of.values()), progress)
             # Extract spectra may have taken only some of the bands of a raster like the model's.
-            unnamed = not (features or any(band.key or band.wavelength for band in offered))
+            unnamed = not features and all(map(_is_anonymous, offered))
             present = all(band.number in by_number for band in wanted)
-            if unnamed and present and count == source_count != len(offered):
+            if unnamed and present and count == source_count and count != len(offered):
                 return [by_number[band.number] for band in wanted]
         return [column_of[band] for band in self.bands(wanted, source_count, offered, progress)]
+
+    def _pair(
+        self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band]
+    ) -> tuple[Sequence[Band | None], str]:
+        """The partners, and how they were found."""
+        if self.order:
+            named = [band for item in self.order for band in bands_named(offered, item)]
+            if len(named) != len(wanted):
+                raise InputError(
+                    f"BAND_ORDER gives {len(named)} bands, but the model has {len(wanted)}: "
+                    f"{listing((band.label for band in wanted), 20)}."
+                )
+            return named, "as BAND_ORDER says"
+        if partners := self._by_identity(wanted, source_count, offered):
+            return partners, "by name or wavelength"
+        return _by_position(wanted, source_count, offered, self.tolerance), "by position"
+
+    def _by_identity(
+        self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band]
+    ) -> Partners | None:
+        """Pairs by wavelength or by name. Returns None if the two lists share neither."""
+        if len(copies(wanted)) == len(wanted) and len(copies(offered)) == len(offered):
+            partners = self._pair_distinct(wanted, len(wanted) == source_count, offered)
+        else:
+            partners = self._pair_repeated(wanted, source_count, offered)
+        if partners is None:
+            return None
+        _refuse_other_quantity(wanted, partners)
+        return _with_anonymous(wanted, partners, offered)
+
+    def _pair_distinct(
+        self, wanted: Sequence[Band], is_whole: bool, offered: Sequence[Band]
+    ) -> Partners | None:
+        """Pairs by wavelength, then the rest by whole name, then by name without the date."""
+        by_wavelength = self._by_wavelength(wanted, offered)
+        by_key = _by_name(wanted, offered, lambda band: band.key)
+        by_subject = _by_name(wanted, offered, lambda band: band.subject)
+        if not (by_wavelength or by_key or by_subject):
+            return None
+        partners = by_wavelength or [None] * len(wanted)
+        taken, paired_by_name = set(partners), []
+        for by_name in filter(None, (by_key, by_subject)):
+            for index, (band, named) in enumerate(zip(wanted, by_name, strict=True)):
+                is_free = not partners[index] and named not in taken
+                if named and is_free and not _differ(band, named, self.tolerance):
+                    partners[index] = named
+                    taken.add(named)
+                    paired_by_name.append(band)
+        self._refuse_other_sensor(paired_by_name, wanted, is_whole, offered)
+        return partners
+
+    def _pair_repeated(
+        self, wanted: Sequence[Band], source_count: int, offered: Sequence[Band]
+    ) -> Partners | None:
+        """Pairs by whole name, or else first the kinds of band and then each kind's copies."""
+        is_whole, found = len(wanted) == source_count, namesakes(wanted, offered)
+        if found and not _any_differ(wanted, found, self.tolerance):
+            if not all(band.wavelength for band in (*wanted, *found)):
+                self._refuse_other_sensor(wanted, wanted, is_whole, offered)
+            return list(found)
+        wanted_copies = {group[0]: group for group in copies(wanted)}
+        offered_copies = {group[0]: group for group in copies(offered)}
+        kinds = self._pair_distinct(list(wanted_copies), is_whole, list(offered_copies))
+        if kinds is None or not any(kinds):
+            return None
+        pairs: dict[Band, Band] = {}
+        for group, kind in zip(wanted_copies.values(), kinds, strict=True):
+            if kind:
+                pairs |= pair_copies(group, offered_copies[kind], source_count == len(offered))
+        return [pairs.get(band) for band in wanted]
+
+    def _by_wavelength(self, wanted: Sequence[Band], offered: Sequence[Band]) -> Partners | None:
+        """Pairs the nearest bands first. Returns None if a wavelength repeats, or none is known."""
+        ours, theirs = _index_by_wavelength(wanted), _index_by_wavelength(offered)
+        if not (ours and theirs):
+            return None
+        centres, candidates = list(theirs), []
+        for centre, index in ours.items():
+            breadth = max((wanted[index].width or 0) / _BROAD_NM, 1)
+            reach = max(self.tolerance * breadth, self.share * centre)
+            low, high = bisect_left(centres, centre - reach), bisect_right(centres, centre + reach)
+            candidates += [(abs(centre - other), centre, other) for other in centres[low:high]]
+        paired: set[float] = set()
+        taken: set[float] = set()
+        for _, centre, other in sorted(candidates):
+            if centre not in paired and other not in taken:
+                paired.add(centre)
+                taken.add(other)
+        partners: Partners = [None] * len(wanted)
+        # Both lists are taken in order, so that narrow bands cannot cross over.
+        for centre, other in zip(sorted(paired), sorted(taken), strict=True):
+            partners[ours[centre]] = offered[theirs[other]]
+        return partners
+
+    def _refuse_other_sensor(
+        self, paired: Sequence[Band], wanted: Sequence[Band], whole: bool, offered: Sequence[Band]
+    ) -> None:
+        """Raises if the names that `paired` these bands mean other wavelengths in the input.
+
+        whole: whether the model has all the bands of its source
+        """
+        ours, theirs = possible_sensors(wanted, whole), possible_sensors(offered)
+        codes = [band.code for band in paired if band.code]
+        for first, second in product(ours, theirs):
+            gaps = (SENSORS[first][c][0] - SENSORS[second].get(c, (0, 0))[0] for c in codes)
+            if all(abs(gap) <= self.tolerance for gap in gaps):
+                return
+        if ours and theirs:
+            raise InputError(
+                f"The model's bands are named as on {' or '.join(ours)}, and the input's as on "
+                f"{' or '.join(theirs)}, where the same names mean other wavelengths. {_BY_HAND}"
+            )
 
 
 def _log(how: str, wanted: Sequence[Band], found: list[str], progress: Progress) -> list[str]:
@@ -117,151 +210,46 @@ def _log(how: str, wanted: Sequence[Band], found: list[str], progress: Progress)
     return found
 
 
-def _by_identity(
-    wanted: Sequence[Band], source_count: int, offered: Sequence[Band], matching: Matching
-) -> Partners | None:
-    """Each wanted band's partner by wavelength or name; None if the two sides share neither."""
-    ours, theirs = copies(wanted), copies(offered)
-    whole = len(wanted) == source_count
-    partners: Partners | None
-    if len(ours) == len(wanted) and len(theirs) == len(offered):
-        partners = _pair_distinct(wanted, whole, offered, matching)
-    else:
-        partners = _pair_repeated(wanted, source_count, offered, matching)
-    if partners is None:
-        return None
-    _refuse_other_quantity(wanted, partners)
-    return _with_unnamed(wanted, partners, offered)
-
-
-def _pair_distinct(
-    wanted: Sequence[Band], whole: bool, offered: Sequence[Band], matching: Matching
-) -> Partners | None:
-    by_wavelength, tolerance = _by_wavelength(wanted, offered, matching), matching.tolerance
-    by_names = [
-        found
-        for name_of in (attrgetter("key"), attrgetter("subject"))
-        if (found := _by_name(wanted, offered, name_of))
-    ]
-    if by_wavelength is None and not by_names:
-        return None
-    partners = by_wavelength or [None] * len(wanted)
-    taken, by_name_alone = set(partners), []
-    for by_name in by_names:
-        for index, (band, named) in enumerate(zip(wanted, by_name, strict=True)):
-            is_free = not partners[index] and named not in taken
-            if named and is_free and not _differ(band, named, tolerance):
-                partners[index] = named
-                taken.add(named)
-                by_name_alone.append(band)
-    _refuse_other_sensor(by_name_alone, wanted, whole, offered, tolerance)
-    return partners
-
-
-def _pair_repeated(
-    wanted: Sequence[Band], source_count: int, offered: Sequence[Band], matching: Matching
-) -> Partners | None:
-    """By whole names, or else first the kinds of band, and then the copies of each kind."""
-    whole, tolerance = len(wanted) == source_count, matching.tolerance
-    found = namesakes(wanted, offered)
-    if found and not any(_differ(*two, tolerance) for two in zip(wanted, found, strict=True)):
-        if not all(band.wavelength for band in (*wanted, *found)):
-            _refuse_other_sensor(wanted, wanted, whole, offered, tolerance)
-        return list(found)
-    ours, theirs = ({group[0]: group for group in copies(side)} for side in (wanted, offered))
-    kinds = _pair_distinct(list(ours), whole, list(theirs), matching)
-    if kinds is None or not any(kinds):
-        return None
-    pairs: dict[Band, Band] = {}
-    for group, kind in zip(ours.values(), kinds, strict=True):
-        if kind:
-            pairs |= pair_copies(group, theirs[kind], source_count == len(offered))
-    return [pairs.get(band) for band in wanted]
-
-
-def _refuse_other_sensor(
-    paired: Sequence[Band],
-    wanted: Sequence[Band],
-    whole: bool,
-    offered: Sequence[Band],
-    tolerance: float,
-) -> None:
-    """Stops bands from being `paired` by names that mean other colours on the two sides.
-
-    whole: whether the model has all the bands of its source
-    """
-    ours, theirs = possible_sensors(wanted, whole), possible_sensors(offered)
-    codes = [band.code for band in paired if band.code]
-
-    def agree(first: str, second: str) -> bool:
-        centres = ((SENSORS[first][code], SENSORS[second].get(code, (0, 0))) for code in codes)
-        return all(abs(one[0] - other[0]) <= tolerance for one, other in centres)
-
-    if ours and theirs and not any(agree(*two) for two in product(ours, theirs)):
-        raise InputError(
-            f"The model's bands are named as on {' or '.join(ours)}, and the input's as on "
-            f"{' or '.join(theirs)}, where the same names mean other wavelengths. {_BY_HAND}"
-        )
-
-
 def _by_name(
     wanted: Sequence[Band], offered: Sequence[Band], name_of: Callable[[Band], str]
 ) -> Partners | None:
+    """Returns None if no name is shared, or if one that is wanted repeats in either list."""
     names = [name_of(band) for band in wanted]
-    used = set(names) - {""}
-    found = [(name, band) for band in offered if (name := name_of(band)) in used]
-    by_name = dict(found)
-    if not found or len(by_name) < len(found) or len(used) < len(names) - names.count(""):
+    distinct = set(names) - {""}
+    found = [band for band in offered if name_of(band) in distinct]
+    by_name = {name_of(band): band for band in found}
+    if not found or len(by_name) < len(found) or len(distinct) < len(names) - names.count(""):
         return None
     return [by_name.get(name) for name in names]
 
 
-def _by_wavelength(
-    wanted: Sequence[Band], offered: Sequence[Band], matching: Matching
-) -> Partners | None:
-    """The nearest pairs first, each band once. A panchromatic band is of no one colour."""
-    ours, theirs = (
-        sorted(
-            (band.wavelength, index)
-            for index, band in enumerate(side)
-            if band.wavelength and band.colour != PANCHROMATIC
-        )
-        for side in (wanted, offered)
+def _index_by_wavelength(bands: Sequence[Band]) -> dict[float, int]:
+    """In order of wavelength, and without panchromatic bands. Empty if a wavelength repeats."""
+    found = sorted(
+        (band.wavelength, index)
+        for index, band in enumerate(bands)
+        if band.wavelength and band.colour != PANCHROMATIC
     )
-    if any(not side or len(dict(side)) < len(side) for side in (ours, theirs)):
-        return None
-    centres, near = [centre for centre, _ in theirs], []
-    for i, (centre, index) in enumerate(ours):
-        breadth = max((wanted[index].width or 0) / _BROAD_NM, 1)
-        reach = max(matching.tolerance * breadth, matching.share * centre)
-        within = range(bisect_left(centres, centre - reach), bisect_right(centres, centre + reach))
-        near += [(abs(centre - centres[j]), i, j) for j in within]
-    paired: set[int] = set()
-    taken: set[int] = set()
-    for _, i, j in sorted(near):
-        if i not in paired and j not in taken:
-            paired.add(i)
-            taken.add(j)
-    partners: Partners = [None] * len(wanted)
-    # In order on both sides, so that narrow bands cannot cross over.
-    for i, j in zip(sorted(paired), sorted(taken), strict=True):
-        partners[ours[i][1]] = offered[theirs[j][1]]
-    return partners
+    return dict(found) if len(dict(found)) == len(found) else {}
 
 
-def _with_unnamed(wanted: Sequence[Band], partners: Partners, offered: Sequence[Band]) -> Partners:
-    """A band that says nothing of itself goes by its number, if all the paired ones kept theirs."""
+def _is_anonymous(band: Band) -> bool:
+    return not (band.key or band.wavelength)
+
+
+def _with_anonymous(
+    wanted: Sequence[Band], partners: Partners, offered: Sequence[Band]
+) -> Partners:
+    """Pairs anonymous bands by number, if all the other pairs have equal numbers."""
     pairs = list(zip(wanted, partners, strict=True))
     if not any(partners) or any(found and found.number != band.number for band, found in pairs):
         return partners
-    by_number = {band.number: band for band in offered}
-
-    def same_number(band: Band) -> Band | None:
+    by_number, partners = {band.number: band for band in offered}, list(partners)
+    for index, (band, found) in enumerate(pairs):
         other = by_number.get(band.number)
-        silent = other and any(not (side.key or side.wavelength) for side in (band, other))
-        return other if silent else None
-
-    return [found or same_number(band) for band, found in pairs]
+        if other and not found and (_is_anonymous(band) or _is_anonymous(other)):
+            partners[index] = other
+    return partners
 
 
 def _by_position(
@@ -283,15 +271,16 @@ def _by_position(
             f"The model needs {_described(wanted)}, but the input has {_described(offered)}, "
             f"{advice}"
         )
-    for side in (wanted, offered):
-        # A table's bands are sorted, and numbered as they were listed.
-        if (listed := sorted(side, key=lambda band: band.number)) != list(side):
+    for bands in (wanted, offered):
+        # A table's bands are sorted by name, but numbered as they were listed.
+        listed = sorted(bands, key=lambda band: band.number)
+        if listed != list(bands):
             raise InputError(
                 f"The columns could stand for bands in the order {_described(listed)}, or in the "
-                f"order {_described(side)}, {advice}"
+                f"order {_described(bands)}, {advice}"
             )
     found = [by_number[band.number] for band in wanted]
-    if any(_differ(ours, theirs, tolerance) for ours, theirs in zip(wanted, found, strict=True)):
+    if _any_differ(wanted, found, tolerance):
         raise InputError(
             f"The model needs {_described(wanted)}, but the input has {_described(offered)}. "
             f"{_BY_HAND}"
@@ -300,11 +289,14 @@ def _by_position(
 
 
 def _tells_bands_apart(bands: Sequence[Band]) -> bool:
-    """Whether their names say more than their places, as red and nir do, and scene_1 does not."""
-    named = [band for band in bands if band.key]
-    if len(named) < len(bands) or len({band.key for band in named}) < len(named):
+    """Whether their names say more than their numbers: red and nir do, and scene_1 does not."""
+    if len({band.key for band in bands} - {""}) < len(bands):
         return False
-    return not all(str(band.number) in re.findall(r"[1-9]\d*", band.name) for band in named)
+    return not all(str(band.number) in re.findall(r"[1-9]\d*", band.name) for band in bands)
+
+
+def _any_differ(wanted: Sequence[Band], found: Sequence[Band], tolerance: float) -> bool:
+    return any(_differ(band, other, tolerance) for band, other in zip(wanted, found, strict=True))
 
 
 def _differ(first: Band, second: Band, tolerance: float) -> bool:

@@ -1,4 +1,4 @@
-"""Numbers and blanks as text, and the numbers in a table's column."""
+"""Reading numbers from text and from a table's columns."""
 
 import math
 import re
@@ -26,12 +26,12 @@ def is_blank(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    """With a decimal point or a decimal comma."""
+    """Accepts a decimal point or a decimal comma."""
     return bool(_NUMBER.fullmatch(text.strip().replace(",", ".")))
 
 
 def as_number(text: str) -> float | None:
-    """With a decimal point only. Stricter than `float`, which takes "1_0" and "infinity"."""
+    """Accepts only a decimal point. Unlike `float`, it refuses "1_0" and "infinity"."""
     return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
@@ -44,12 +44,12 @@ def numbers(column: str, cells: Sequence[object]) -> np.ndarray:
 
 
 class NumberColumn:
-    """`numbers`, a part at a time. Only `finish` can tell whether 1,234 was ambiguous."""
+    """Reads a column in parts, as `numbers` does. `finish` raises if 1,234 was ambiguous."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._marks: set[str] = set()
-        # For each of "." and ",", a value in which it could separate thousands.
+        # For "." and for ",", a cell in which that mark could separate thousands.
         self._doubtful: dict[str, str] = {}
         self._has_decimal_comma = False
 

@@ -1,4 +1,4 @@
-"""Each sensor's bands, and which sensor a set of names can belong to: B5 differs on each."""
+"""Each sensor's bands, and telling the sensor from the band names. B5 differs on each."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -45,8 +45,9 @@ SENSORS: dict[str, dict[str, tuple[float, float]]] = {
         "Oa21": (1020, 40),
     },
 }  # fmt: skip
-_NUMBERED = (LANDSAT_7, LANDSAT_8, SENTINEL)  # whose bands users keep under their plain codes
-_WITH_OWN_WIDTHS = tuple(SENSORS.keys() - {MODIS})  # its ocean bands lie among its land bands
+_NUMBERED = (LANDSAT_7, LANDSAT_8, SENTINEL)  # users call these sensors' bands just B1, B2 …
+# MODIS's narrow ocean bands lie close to its wide land bands, so a centre does not give a width.
+_WITH_OWN_WIDTHS = tuple(SENSORS.keys() - {MODIS})
 # Words among the names of a scene's bands, layers or files, and the sensors that have them.
 _MARKS = {
     "SR_B|QA_PIXEL": {LANDSAT_7, LANDSAT_8},
@@ -67,24 +68,24 @@ _NEAR_CENTRE = 0.012  # closer, to tell sensors apart: Sentinel-2's B8 is 842 nm
 def code_on(band: Band, sensor: str) -> str:
     """The sensor's own name for a band, which may be named for its colour; empty if it has none."""
     table = SENSORS.get(sensor, {})
-    plain = band.code or re.sub("_(?:reflectance|radiance)$", "", band.undated)
-    if plain in table or band.code or band.colour not in COLOURS:
-        return plain if plain in table else ""
-    own = [Band(0, code, *table[code]) for code in table]
+    name = band.code or re.sub("_(?:reflectance|radiance)$", "", band.undated)
+    if name in table:
+        return name
+    if band.code or band.colour not in COLOURS:
+        return ""
     # Catalogues call Sentinel-2's narrow B8A nir08.
-    narrow = [other for other in own if other.name == "B8A" and band.subject == "nir08"]
-    found = band_of_colour(narrow or own, band.colour)
+    codes = ["B8A"] if sensor == SENTINEL and band.subject == "nir08" else list(table)
+    found = band_of_colour([Band(0, code, *table[code]) for code in codes], band.colour)
     return found.name if found else ""
 
 
 def on_sensor(band: Band, sensor: str) -> Band:
-    """The record with what the sensor's table knows of a band of this name."""
+    """The band with the wavelength and the width that it has on this sensor."""
     code = code_on(band, sensor)
     if not code or band.quality:
         return band
-    known = SENSORS[sensor][code]
-    wavelength, width = band.wavelength or known[0], band.width or known[1]
-    return replace(band, sensor=sensor, wavelength=wavelength, width=width)
+    nm, width = SENSORS[sensor][code]
+    return replace(band, sensor=sensor, wavelength=band.wavelength or nm, width=band.width or width)
 
 
 def with_sensor(bands: Sequence[Band], others: Sequence[str] = ()) -> list[Band]:
@@ -99,9 +100,9 @@ def with_sensor(bands: Sequence[Band], others: Sequence[str] = ()) -> list[Band]
 
 
 def sentinel_level(bands: Sequence[Band], names: Sequence[str]) -> str:
-    """The quantity that a scene's bands and the `names` of its layers show, if they do.
+    """The quantity of a Sentinel-2 scene, if its bands or the `names` of its layers show it.
 
-    Only Level 1C has B10, HLS apart, and only Level 2A has a scene classification.
+    Apart from HLS, only Level 1C has B10. Only Level 2A has a scene classification.
     """
     codes = {band.code for band in bands if band.sensor == SENTINEL}
     if "B10" in codes and not any("fmask" in name.lower() for name in names):
@@ -111,11 +112,11 @@ def sentinel_level(bands: Sequence[Band], names: Sequence[str]) -> str:
 
 
 def usual_units(bands: Sequence[Band]) -> tuple[units.Unit, ...]:
-    """Those that a scene's spectral bands come in, where nothing but the bands is known."""
+    """The units that a scene's spectral bands could be in, judging by the bands alone."""
     sensors = {band.sensor for band in bands if band.sensor} or set(possible_sensors(bands))
     if not sensors:
         if any(band.colour and not band.wavelength for band in bands):
-            return *units.ANY_SCALE, units.LANDSAT_COUNTS  # which alone is never dark
+            return *units.ANY_SCALE, units.LANDSAT_COUNTS  # Landsat's is the only offset to expect
         centres = sorted({band.wavelength for band in bands if band.wavelength})
         is_sentinel = len(centres) > 1 and widths_at(centres, [SENTINEL])
         return units.ANY_SCALE + units.WITH_OFFSET if is_sentinel else units.ANY_SCALE
@@ -124,12 +125,12 @@ def usual_units(bands: Sequence[Band]) -> tuple[units.Unit, ...]:
 
 
 def possible_sensors(bands: Sequence[Band], whole: bool = True) -> list[str]:
-    """Those that could have given these bands' codes. `whole`: the source has no other bands."""
+    """The sensors that fit these bands' codes. `whole` says that the source has no other bands."""
     coded = {band.code: band for band in bands if band.code}
     sensors = [s for s in _NUMBERED if coded and all(_fits(band, s) for band in coded.values())]
     if whole and {"B5", "B7"} <= coded.keys():
-        # Stacks go without Landsat 7's thermal B6, but not without Landsat 8's, or without any
-        # of Sentinel-2's near-infrared bands.
+        # Users leave out Landsat 7's B6, which is thermal. They do not leave out Landsat 8's B6,
+        # or both of Sentinel-2's near-infrared bands.
         needed = {LANDSAT_7: {"B5"}, LANDSAT_8: {"B6"}, SENTINEL: {"B8", "B8A"}}
         return [sensor for sensor in sensors if needed[sensor] & coded.keys()]
     return sensors
@@ -158,7 +159,7 @@ def _fits(band: Band, sensor: str) -> bool:
 
 
 def widths_at(centres: Sequence[float], among: Iterable[str] = _WITH_OWN_WIDTHS) -> list[float]:
-    """The widths of the one sensor that has a band of its own near each centre; else none."""
+    """The widths of the bands near these centres, if exactly one sensor has such bands."""
     fitting = []
     for sensor in among:
         bands = SENSORS[sensor].values()

@@ -1,4 +1,4 @@
-"""Users' text in a spreadsheet's cell, which must not run as a formula."""
+"""Keeping users' text from running as a formula in a spreadsheet."""
 
 import re
 
@@ -9,7 +9,7 @@ _FORMULA = re.compile(r"\s*(?:[=+\-@]|of:=)")
 
 
 def quoted(text: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would read it as a formula."""
+    """Puts an apostrophe in front of text that a spreadsheet would read as a formula."""
     return "'" + text if _is_formula(text) else text
 
 

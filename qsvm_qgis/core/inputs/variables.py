@@ -1,4 +1,4 @@
-"""The variables of water, and telling when a field of stations is not the one that was chosen."""
+"""The water-quality variables, and checks that the stations' field holds the chosen one."""
 
 import re
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from qsvm_qgis.core.inputs.columns import in_words
 
 @dataclass(frozen=True)
 class WaterVariable:
-    """
-    unit, file_unit: as people write it, and as a map states it
-    names, other_units: patterns for a field that holds it, and for one that is in another unit
-    most: more than any water has
+    """A variable that a regressor can estimate.
+
+    unit, file_unit: the unit as people write it, and as a map's metadata states it
+    names, other_units: patterns for the name of a field that holds it, and for other units in it
+    most: a value higher than any water has
     """
 
     title: str
@@ -48,8 +49,9 @@ _FILL_GAP = 2  # a true value with those digits would have others within this fa
 
 
 def refuse_other_field(field: str, variable: str) -> None:
-    """Stops where the name of a field plainly says that it holds something else."""
-    if not (chosen := WATER_VARIABLES.get(variable)):
+    """Raises if the field's name says that it holds another variable, or another unit."""
+    chosen = WATER_VARIABLES.get(variable)
+    if not chosen:
         return
     if _says(field, chosen.names):
         if _says(field, f"{chosen.other_units}|log|ln"):
@@ -69,7 +71,7 @@ def refuse_other_field(field: str, variable: str) -> None:
 
 
 def refuse_faulty_values(values: np.ndarray, variable: str) -> None:
-    """Stops at a fill value that stands apart from the others, or at one that no water has."""
+    """Raises if the largest value looks like a fill value, or is higher than any water has."""
     sizes = np.unique(np.abs(values))
     largest = values[np.abs(values).argmax()]
     stands_apart = len(sizes) > 1 and sizes[-1] > _FILL_GAP * sizes[-2]
@@ -78,7 +80,8 @@ def refuse_faulty_values(values: np.ndarray, variable: str) -> None:
             f"A station has {largest:.7g}, which looks like a fill value: the next largest is "
             f"{sizes[-2]:g}. Add it to IGNORE_VALUES, or give the value that was measured."
         )
-    if (chosen := WATER_VARIABLES.get(variable)) and largest > chosen.most:
+    chosen = WATER_VARIABLES.get(variable)
+    if chosen and largest > chosen.most:
         raise InputError(
             f"No water has a {chosen.title} of {largest:g} {chosen.unit}. Give the stations in "
             f"{chosen.unit}, and add any fill value to IGNORE_VALUES."

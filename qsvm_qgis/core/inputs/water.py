@@ -8,6 +8,7 @@ import numpy as np
 
 from qsvm_qgis.core.facts.units import FRACTION, REFLECTANCES, RRS, UNCALIBRATED, Unit
 from qsvm_qgis.core.inputs.bands import Band, band_of_colour
+from qsvm_qgis.core.inputs.numbers import HUGE
 
 # The colours that may fill each role, the best first.
 _ROLES = {
@@ -19,7 +20,6 @@ _ROLES = {
     "swir": ("shortwave infrared 1", "shortwave infrared 2", "1,240 nm"),
 }
 
-_LARGEST = 1e30  # keeps a huge nodata value from overflowing float32
 # Under 0.1% of GLORIA's lakes reflect this much in every band, and those are far from white.
 _CLOUD, _WHITE = 0.12, 0.6
 # Water absorbs all short-wave infrared, so it has only what glint and thin haze add.
@@ -32,12 +32,13 @@ _SCUM_EDGE, _SCUM_NIR, _SCUM_SWIR = 2.0, 2.0, 0.25
 
 
 def water_bands(bands: Sequence[Band]) -> dict[str, Band]:
-    """By role. Empty if no band is known to be green, or none is known beside it."""
+    """The band for each role. Empty unless there is a green band and at least one other."""
     bands = [band for band in bands if band.wavelength and band.quantity in ("", *REFLECTANCES)]
-    found = {}
+    found: dict[str, Band] = {}
     for role, colours in _ROLES.items():
-        if band := next(filter(None, (band_of_colour(bands, c) for c in colours)), None):
-            found[role] = band
+        for colour in colours:
+            if band := band_of_colour(bands, colour):
+                found.setdefault(role, band)
     return found if "green" in found and len(found) > 1 else {}
 
 
@@ -50,7 +51,7 @@ class WaterTest:
 
     @classmethod
     def in_likeliest(cls, bands: dict[str, Band], possible: Sequence[Unit]) -> "WaterTest":
-        """Water is nearly black. So where nothing is, it is an offset that hides it."""
+        """Takes the unit with the lowest offset, because water is nearly black."""
         known = (unit for unit in possible if unit != UNCALIBRATED)
         return cls(bands, min(known, key=lambda unit: unit.offset, default=FRACTION))
 
@@ -66,14 +67,16 @@ class WaterTest:
     def is_water(self, bands: Iterable[np.ndarray]) -> np.ndarray:
         """(n,), from the scene's values (n,) for each role."""
         values = np.array(list(bands), np.float32)
-        np.clip(values, -_LARGEST, _LARGEST, out=values)
+        np.clip(values, -HUGE, HUGE, out=values)  # or a huge nodata value would overflow
         to_reflectance = math.pi if self.bands["green"].quantity == RRS else 1.0
         values *= np.float32(self.unit.scale * to_reflectance)
         values += np.float32(self.unit.offset)
         band = dict(zip(self.bands, values, strict=True))
         nir, swir = band.pop("nir", None), band.pop("swir", None)
-        visible = values[: len(band)]
-        peak, darkest = visible.max(axis=0), values[: len(band) + (nir is not None)].min(axis=0)
+        visible = values[: len(band)]  # the infrared roles come last
+        peak, darkest = visible.max(axis=0), visible.min(axis=0)
+        if nir is not None:
+            darkest = np.minimum(darkest, nir)
         water = (darkest < _CLOUD) | (darkest < _WHITE * peak)
         scum = np.zeros(len(water), bool)
         if nir is not None:

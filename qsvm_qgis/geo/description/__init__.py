@@ -1,1 +1,1 @@
-"""What is known of a raster: from the file, from its product's documents and specification."""
+"""What is known about a raster: from the file, and from its product's metadata and rules."""

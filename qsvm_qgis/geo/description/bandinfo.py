@@ -1,4 +1,4 @@
-"""A band's record, as a raster file holds it."""
+"""Reading a band's record from a raster file, and writing it there."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from osgeo import gdal
 from qsvm_qgis.core.facts import units
 from qsvm_qgis.core.facts.bandnames import is_code, read_name, wavelength_in
 from qsvm_qgis.core.facts.nametimes import days_in, split_time
-from qsvm_qgis.core.facts.quality import is_quality, udm2_places
+from qsvm_qgis.core.facts.quality import is_quality, udm2_positions
 from qsvm_qgis.core.inputs.bands import Band
 
 _ALPHA_ROWS = 5  # enough rows to tell a mask from an image, and few enough to read at once
@@ -21,7 +21,7 @@ _NAME_ITEMS = ("bandname", "band_name", "name", "description", "netcdf_varname",
 _DATE_ITEMS = ("date", "acquisition_date", "acquisitiondatetime", "start_time", "time")
 
 _PER_STERADIAN = re.compile(r"sr ?\^?\{?-1\}?|1 ?/ ?sr|sr⁻¹|per steradian", re.IGNORECASE)
-# What the item `calibration` says of the values. Without it, the product and the sensor say.
+# The units for each value of the item `calibration`. Without it, the product and the sensor decide.
 _CALIBRATIONS = {
     "no offset": units.ANY_SCALE,
     "offset unknown": units.ANY_SCALE + units.WITH_OFFSET,
@@ -30,21 +30,22 @@ _CALIBRATIONS = {
 
 
 def read_bands(dataset: gdal.Dataset, names: Sequence[str] = ()) -> list[Band]:
-    """What a raster states of each band but alpha. `names` replace its own, if there are as many.
+    """What a raster states about each band but alpha. `units` are empty unless it states them.
 
-    A band's `units` are empty unless it states them.
+    names: these replace the raster's own names, if there is one for each band
     """
     stored = [dataset.GetRasterBand(n + 1) for n in range(dataset.RasterCount)]
-    items = [{key.lower(): text for key, text in band.GetMetadata().items()} for band in stored]
-    header = {key.lower(): text for key, text in (dataset.GetMetadata("ENVI") or {}).items()}
+    stored = [band for band in stored if band.GetBand() == 1 or not _is_alpha(band)]
+    items = [_lower_keys(band.GetMetadata()) for band in stored]
+    header = _lower_keys(dataset.GetMetadata("ENVI") or {})
     for key in header.keys() & {"bbl", "fwhm"}:  # ENVI lists these for the whole file
-        if len(listed := header[key].strip("{ }").split(",")) == len(stored):
-            items = [{key: text} | own for text, own in zip(listed, items, strict=True)]
-    shown = [n for n, band in enumerate(stored) if n == 0 or not is_alpha(band)]
-    stored, items = [stored[n] for n in shown], [items[n] for n in shown]
+        listed = header[key].strip("{ }").split(",")
+        if len(listed) == dataset.RasterCount:
+            for band, own in zip(stored, items, strict=True):
+                own.setdefault(key, listed[band.GetBand() - 1])
     if len(names) != len(stored):
         names = _names(stored, items, dataset.GetDriver().ShortName)
-    for index in udm2_places(names):
+    for index in udm2_positions(names):
         items[index]["quality_layer"] = "yes"
     epoch = dataset.GetMetadataItem("time#units") or ""
     return [_record(*band, epoch) for band in zip(stored, names, items, strict=True)]
@@ -57,16 +58,11 @@ def describe(target: gdal.Band, band: Band) -> None:
     items = {"sensor": band.sensor, "quantity": band.quantity, "date": first, "last_date": last}
     if band.wavelength:
         items |= {"wavelength": f"{band.wavelength:g}", "wavelength_units": "nm"}
-    if band.width:
-        items["fwhm"] = f"{band.width:g}"
-    if band.quality:
-        items["quality_layer"] = "yes"
-    if band.bad:
-        items["bbl"] = "0"
-    if band.is_composite:
-        items["composite"] = "yes"
-    if band.clear_share is not None:
-        items["clear_share"] = f"{band.clear_share:.2f}"
+    items["fwhm"] = f"{band.width:g}" if band.width else ""
+    items["quality_layer"] = "yes" if band.quality else ""
+    items["bbl"] = "0" if band.bad else ""
+    items["composite"] = "yes" if band.is_composite else ""
+    items["clear_share"] = "" if band.clear_share is None else f"{band.clear_share:.2f}"
     if units.UNCALIBRATED in band.units or not band.units:
         items["calibration"] = "counts"
     elif band.is_spectral:
@@ -77,12 +73,16 @@ def describe(target: gdal.Band, band: Band) -> None:
 
 
 def quantity_of_unit(unit: str) -> str:
-    """Only Rrs shows in a unit. OLCI's later collections hold it under the name reflectance."""
+    """Rrs, if the unit is per steradian. OLCI's later collections call their Rrs reflectance."""
     return units.RRS if _PER_STERADIAN.fullmatch(unit.strip()) else ""
 
 
+def _lower_keys(metadata: dict[str, str]) -> dict[str, str]:
+    return {key.lower(): text for key, text in metadata.items()}
+
+
 def _names(stored: list[gdal.Band], items: list[dict[str, str]], driver: str) -> list[str]:
-    """The descriptions or, where they say nothing, an item that tells the bands apart."""
+    """The bands' descriptions. If they are placeholders, a metadata item that tells them apart."""
     names = [band.GetDescription().strip() for band in stored]
     if driver == "SENTINEL2" or not any(read_name(name).key for name in names):
         for key in _NAME_ITEMS:
@@ -93,7 +93,7 @@ def _names(stored: list[gdal.Band], items: list[dict[str, str]], driver: str) ->
 
 
 def _record(band: gdal.Band, name: str, items: dict[str, str], epoch: str) -> Band:
-    wavelength = wavelength_of(band) or wavelength_in(name)
+    wavelength = _wavelength(band) or wavelength_in(name)
     width = _positive(items.get("fwhm") or items.get("bandwidth"))
     width = width or _positive(band.GetMetadataItem("FWHM_UM", "IMAGERY"))
     if width and wavelength and width * _RESOLVING_POWER < wavelength:
@@ -119,7 +119,7 @@ def _record(band: gdal.Band, name: str, items: dict[str, str], epoch: str) -> Ba
 
 
 def _netcdf_day(items: dict[str, str], epoch: str) -> str:
-    """Of a slice of a cube whose time is in units such as "days since 1970-01-01"."""
+    """The day of a NetCDF cube's slice. `epoch` is in the form "days since 1970-01-01"."""
     match = re.match(r"(days|hours|minutes|seconds) since (\d{4})-(\d\d?)-(\d\d?)", epoch)
     if not (match and "netcdf_dim_time" in items):
         return ""
@@ -138,28 +138,24 @@ def _positive(text: str | None) -> float | None:
     return number if 0 < number < math.inf else None
 
 
-def is_alpha(band: gdal.Band) -> bool:
-    """GDAL calls the last of four 8-bit bands alpha unless told otherwise, near infrared too."""
+def _is_alpha(band: gdal.Band) -> bool:
+    """GDAL calls the last of four 8-bit bands alpha by default, even if it is near infrared."""
     if band.GetColorInterpretation() != gdal.GCI_AlphaBand:
         return False
-    if wavelength_of(band) or is_code(band.GetDescription()):
+    if _wavelength(band) or is_code(band.GetDescription()):
         return False
-    # Real alpha has one value wherever the image shows, but for its edges.
-    tops = np.unique(np.linspace(0, band.YSize - 1, _ALPHA_ROWS + 2)[1:-1].astype(int))
-    values = np.concatenate([band.ReadAsArray(0, int(top), band.XSize, 1)[0] for top in tops])
-    shown = values[values > 0]
-    return bool(2 * np.sum(shown == shown.max(initial=0)) >= len(shown))
+    # Real alpha has one value wherever the image is visible, except at its edges.
+    rows = np.unique(np.linspace(0, band.YSize - 1, _ALPHA_ROWS + 2)[1:-1].astype(int))
+    values = np.concatenate([band.ReadAsArray(0, int(row), band.XSize, 1)[0] for row in rows])
+    visible = values[values > 0]
+    return bool(2 * np.sum(visible == visible.max(initial=0)) >= len(visible))
 
 
-def wavelength_of(band: gdal.Band) -> float | None:
+def _wavelength(band: gdal.Band) -> float | None:
     """In nm, from the band's metadata (GDAL's, ENVI's or NetCDF's), or else from its name."""
-    metadata = {key.lower(): value for key, value in band.GetMetadata().items()}
-    stated = (
-        metadata.get("wavelength")
-        or metadata.get("radiation_wavelength")
-        or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY")
-    )
-    wavelength = _positive(stated)
+    items = _lower_keys(band.GetMetadata())
+    stated = items.get("wavelength") or items.get("radiation_wavelength")
+    wavelength = _positive(stated or band.GetMetadataItem("CENTRAL_WAVELENGTH_UM", "IMAGERY"))
     if wavelength is None:
-        return wavelength_in(band.GetDescription() or metadata.get("netcdf_varname", ""))
+        return wavelength_in(band.GetDescription() or items.get("netcdf_varname", ""))
     return round(wavelength * 1000 if wavelength < _LONGEST_MICROMETRES else wavelength, 3)

@@ -1,4 +1,4 @@
-"""Dates as text and as metadata, and which stations were sampled near a time."""
+"""Dates in text and in metadata, and which stations were sampled near a scene's time."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,16 +12,14 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.numbers import MISSING_NUMBERS, as_number, is_blank
 
 DAY = timedelta(days=1)
-# The items that hold a start and an end: NetCDF's, Sentinel-3's, Sentinel-2's, SNAP's, ACOLITE's
-# and GDAL's.
-_ENDS = {
-    "time_coverage_start": "time_coverage_end",
-    "start_time": "stop_time",
-    "product_start_time": "product_stop_time",
-    "start_date": "stop_date",
-    "isodate": "isodate",
-    "acquisitiondatetime": "acquisitiondatetime",
-}
+_START_AND_END_ITEMS = (
+    ("time_coverage_start", "time_coverage_end"),  # NetCDF
+    ("start_time", "stop_time"),  # Sentinel-3
+    ("product_start_time", "product_stop_time"),  # Sentinel-2
+    ("start_date", "stop_date"),  # SNAP
+    ("isodate", "isodate"),  # ACOLITE
+    ("acquisitiondatetime", "acquisitiondatetime"),  # GDAL
+)
 # ISO 8601, with or without its separators. OC-CCI writes 202407030000Z.
 _DATE = r"(\d{4})(\d\d)(\d\d)|(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)"
 _MOMENT = re.compile(
@@ -55,8 +53,9 @@ def time_of_day(hour: float | str, minute: float | str = 0, second: float | str 
 
 
 def parse_clock(text: str) -> timedelta:
-    """The time since midnight UTC, from a time of day and perhaps its zone, or ValueError."""
-    if not (match := _CLOCK.fullmatch(text)):
+    """The time since midnight UTC. The text may give a zone. Raises ValueError if it is no time."""
+    match = _CLOCK.fullmatch(text)
+    if not match:
         raise ValueError(text)
     hour, minute, second, sign, zone_hours, zone_minutes = match.groups("0")
     zone = timedelta(hours=int(zone_hours), minutes=int(zone_minutes))
@@ -64,8 +63,9 @@ def parse_clock(text: str) -> timedelta:
 
 
 def parse_period(text: str) -> Period | None:
-    """A moment, in UTC unless it gives a zone; a bare date is that whole day. None for neither."""
-    if not (match := _MOMENT.fullmatch(text.strip())):
+    """A moment, or the whole day for a bare date, or None. It is in UTC unless it gives a zone."""
+    match = _MOMENT.fullmatch(text.strip())
+    if not match:
         return None
     try:
         day = calendar_date(*filter(None, match.groups()[:6]))
@@ -78,7 +78,7 @@ def parse_period(text: str) -> Period | None:
 
 
 def period(text: str, source: str) -> Period:
-    """As `parse_period`, with an error that names the `source` of a text that is no date."""
+    """Like `parse_period`, but a text that is not a date raises an error that names `source`."""
     if found := parse_period(text):
         return found
     raise InputError(
@@ -90,8 +90,9 @@ def period(text: str, source: str) -> Period:
 def stated_period(metadata: Mapping[str, str]) -> Period | None:
     """The time in a file's metadata. SNAP writes it as 14-APR-2017 10:27:29."""
     items = {key.lower().removeprefix("nc_global#"): text for key, text in metadata.items()}
-    for ends in _ENDS.items():
-        start, end = (parse_period(str(text)) for text in year_first([items.get(k) for k in ends]))
+    for keys in _START_AND_END_ITEMS:
+        texts = year_first([items.get(key, "") for key in keys])
+        start, end = (parse_period(str(text)) for text in texts)
         if start:
             return Period(start.start, (end or start).end)
     return None
@@ -108,7 +109,7 @@ def period_items(period: Period | None) -> dict[str, str]:
 
 
 def advice_on_gaps(bands: Iterable[Band]) -> str:
-    """What to do about nodata, if the bands are of several days; else nothing."""
+    """Advice about nodata, if the bands are of several days."""
     days = {b.when for b in bands if b.period and b.period.is_day and not b.is_composite}
     if len(days) < 2:
         return ""
@@ -131,20 +132,23 @@ def near_in_time(cells: Sequence[object], column: str, scene: Period, hours: flo
 
 
 def year_first(cells: Sequence[object]) -> list[object]:
-    """A column's dates in ISO order. 01/02/2024 stays, unless another cell shows its order."""
-    found = {c: m for c in cells if isinstance(c, str) and (m := _YEAR_LAST.fullmatch(c.lower()))}
+    """Rewrites a column's dates in ISO order. 01/02/2024 stays, unless another shows its order."""
+    matches = {cell: _YEAR_LAST.fullmatch(cell.lower()) for cell in cells if isinstance(cell, str)}
+    dates = {cell: match for cell, match in matches.items() if match}
+    orders = {_is_day_first(*date.group(1, 2, 3)) for date in dates.values()} - {None}
+    if len(orders) != 1:
+        return list(cells)
     months = {name.lower(): str(number) for number, name in enumerate(MONTHS, 1)}
-
-    def day_is_first(date: re.Match[str]) -> bool | None:
-        first, mark, second = date.group(1, 2, 3)
-        if not (first.isdigit() and second.isdigit()):
-            return first.isdigit()
-        if int(first) > 12 or int(second) > 12:
-            return int(first) > 12
-        return True if "." in mark else None  # only day-first countries write dates with dots
-
-    orders, iso = set(map(day_is_first, found.values())) - {None}, dict[object, object]()
-    for cell, date in found.items() if len(orders) == 1 else ():
-        day, month = date.group(1, 3) if True in orders else date.group(3, 1)
+    iso: dict[object, object] = {}
+    for cell, date in dates.items():
+        day, month = date.group(1, 3) if orders == {True} else date.group(3, 1)
         iso[cell] = f"{date[4]}-{months.get(month[:3], month)}-{day}{date[5]}"
     return [iso.get(cell, cell) for cell in cells]
+
+
+def _is_day_first(first: str, separator: str, second: str) -> bool | None:
+    if not (first.isdigit() and second.isdigit()):
+        return first.isdigit()
+    if int(first) > 12 or int(second) > 12:
+        return int(first) > 12
+    return True if "." in separator else None  # only day-first countries write dates with dots

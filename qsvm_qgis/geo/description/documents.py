@@ -1,11 +1,12 @@
-"""The units in a download's own documents: ESA's MTD, USGS's MTL and Planet's XML."""
+"""Reading the units from a download's metadata file: ESA's MTD, USGS's MTL or Planet's XML."""
 
 import json
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from osgeo import gdal
 
@@ -24,8 +25,15 @@ _LARGEST_BYTES = 16 * 2**20  # these documents take under 1 MB
 Calibration = tuple[str, Unit]
 
 
-class Document:
-    """`entries` has each text in it, with its group, its key, and the id of its band if any."""
+class _Entry(NamedTuple):
+    group: str
+    key: str
+    text: str
+    band_id: str = ""
+
+
+class Document(ABC):
+    """A product's metadata file, read into a flat list of entries."""
 
     def __init__(self, path: str) -> None:
         self.name, self._text = PurePosixPath(path).name, _read(path)
@@ -40,7 +48,7 @@ class Document:
             raise InputError(f"{path} is damaged: {error}") from error
 
     def is_about(self, scene: str, named: Period | None) -> bool:
-        """One of another day, or that lists the files of another scene, is a stray one."""
+        """False if it is of another day, or lists the files of another scene."""
         if named and self.period and abs(named.start - self.period.start) > DAY:
             return False
         return "<IMAGE_FILE" not in self._text or scene in self._text
@@ -52,13 +60,13 @@ class Document:
             return parse_period(f"{day}T{clock.partition('.')[0]}")
         return parse_period(self._first("PRODUCT_START_TIME").partition(".")[0])
 
-    def calibration(self, band: Band) -> Calibration | None:
-        raise NotImplementedError
+    @abstractmethod
+    def calibration(self, band: Band) -> Calibration | None: ...
 
-    def _first(self, key: str, not_in: str = "\n") -> str:
-        """The first text of that key, outside the groups whose names start with `not_in`."""
-        texts = (t for group, k, _, t in self.entries if k == key and not group.startswith(not_in))
-        return next(texts, "")
+    def _first(self, key: str, not_in: tuple[str, ...] = ()) -> str:
+        """The first text with that key, outside the groups whose names start with `not_in`."""
+        found = (e.text for e in self.entries if e.key == key and not e.group.startswith(not_in))
+        return next(found, "")
 
     def _number(self, text: str, key: str) -> float:
         try:
@@ -71,15 +79,14 @@ class Document:
 
 
 class Mtl(Document):
-    """Landsat's, in any of its three forms. Level 2 repeats the keys of Level 1."""
+    """Landsat's MTL, as text, XML or JSON. A Level 2 file repeats the keys of Level 1."""
 
     def calibration(self, band: Band) -> Calibration | None:
-        number = (band.name if "VCID" in band.name else band.code or code_on(band, band.sensor))[1:]
-        if band.quantity == units.TEMPERATURE:
-            unit = self._unit("TEMPERATURE", f"ST_B{number}", "LEVEL1_")
-            return (band.quantity, unit) if unit else None
-        if band.quantity == units.REFLECTANCE:
-            unit = self._unit("REFLECTANCE", number, "LEVEL1_")
+        code = band.name if "VCID" in band.name else band.code or code_on(band, band.sensor)
+        number = code[1:]
+        if band.quantity in (units.TEMPERATURE, units.REFLECTANCE):
+            suffix = f"ST_B{number}" if band.quantity == units.TEMPERATURE else number
+            unit = self._unit(band.quantity.upper(), suffix, "LEVEL1_")
             return (band.quantity, unit) if unit else None
         if unit := self._unit("REFLECTANCE", number, "LEVEL2_"):
             elevation = self._number(self._first("SUN_ELEVATION") or "0", "SUN_ELEVATION")
@@ -92,15 +99,14 @@ class Mtl(Document):
         )
 
     def _unit(self, kind: str, band: str, other_level: str) -> Unit | None:
-        keys = [f"{kind}_{factor}_BAND_{band}" for factor in ("MULT", "ADD")]
-        scale, offset = (self._first(key, other_level) for key in keys)
-        if not (scale and self._number(scale, keys[0])):
-            return None
-        return Unit(self._number(scale, keys[0]), self._number(offset, keys[1]), self.name)
+        scale_key, offset_key = f"{kind}_MULT_BAND_{band}", f"{kind}_ADD_BAND_{band}"
+        scale = self._number(self._first(scale_key, (other_level,)) or "0", scale_key)
+        offset = self._first(offset_key, (other_level,))
+        return Unit(scale, self._number(offset, offset_key), self.name) if scale else None
 
 
 class Mtd(Document):
-    """Sentinel-2's."""
+    """Sentinel-2's MTD. It has offsets only since baseline 04.00."""
 
     def calibration(self, band: Band) -> Calibration | None:
         keys = [f"{level}QUANTIFICATION_VALUE" for level in ("BOA_", "L2A_BOA_", "")]
@@ -109,7 +115,7 @@ class Mtd(Document):
         if divisor <= 0:
             raise InputError(f"{self.name} gives no {key}. Download it again, or set SCALE.")
         code = code_on(band, SENTINEL)
-        offsets = {index: text for _, tag, index, text in self.entries if "_ADD_OFFSET" in tag}
+        offsets = {e.band_id: e.text for e in self.entries if "_ADD_OFFSET" in e.key}
         text = offsets.get(str(list(SENSORS[SENTINEL]).index(code)), "") if offsets else "0"
         offset = self._number(text, f"the offset of {code}")
         quantity = units.REFLECTANCE if "BOA" in key else units.TOA_REFLECTANCE
@@ -117,11 +123,11 @@ class Mtd(Document):
 
 
 class PlanetXml(Document):
-    """From radiance to reflectance at the top of the atmosphere. Its bands are listed in order."""
+    """Planet's XML, which lists each band's factor from radiance to TOA reflectance."""
 
     def calibration(self, band: Band) -> Calibration | None:
         key = "reflectanceCoefficient"
-        factors = [text for _, tag, _, text in self.entries if tag == key]
+        factors = [entry.text for entry in self.entries if entry.key == key]
         if band.number > len(factors):
             return None
         factor = self._number(factors[band.number - 1], key)
@@ -134,36 +140,37 @@ def files_in(folder: str) -> list[str]:
         return [f"{folder}/{name}" for name in sorted(gdal.ReadDir(folder or "/") or [])]
 
 
-def _text_entries(text: str) -> Iterator[tuple[str, str, str, str]]:
+def _text_entries(text: str) -> Iterator[_Entry]:
     group = ""
     for key, value in re.findall(r'^[ \t]*(\w+) *= *"?([^\s"]*)', text, re.MULTILINE):
         if key in ("GROUP", "END_GROUP"):
             group = value if key == "GROUP" else ""
         else:
-            yield group, key, "", value
+            yield _Entry(group, key, value)
 
 
-def _json_entries(group: str, node: object) -> Iterator[tuple[str, str, str, str]]:
-    for key, value in node.items() if isinstance(node, dict) else ():
-        if isinstance(value, dict):
-            yield from _json_entries(key, value)
-        else:
-            yield group, key, "", str(value)
+def _json_entries(group: str, node: object) -> Iterator[_Entry]:
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if isinstance(value, dict):
+                yield from _json_entries(key, value)
+            else:
+                yield _Entry(group, key, str(value))
 
 
-def _xml_entries(parent: str, node: list[Any]) -> Iterator[tuple[str, str, str, str]]:
-    """GDAL's tree is made of [kind, name, *nodes]."""
+def _xml_entries(parent: str, node: list[Any]) -> Iterator[_Entry]:
+    """A node of GDAL's tree is [kind, name, *children]."""
     children = node[2:]
     band_id = next((c[2][1] for c in children if c[:2] == [gdal.CXT_Attribute, "band_id"]), "")
     for child in children:
         if child[0] == gdal.CXT_Text:
-            yield parent, node[1].rpartition(":")[2], band_id, child[1]
+            yield _Entry(parent, node[1].rpartition(":")[2], child[1], band_id)
         elif child[0] == gdal.CXT_Element:
             yield from _xml_entries(node[1], child)
 
 
 def _read(path: str) -> str:
-    """Through GDAL, which sees into archives."""
+    """Reads through GDAL, which can read inside archives."""
     handle = gdal.VSIFOpenL(path, "rb")
     if handle is None:
         raise InputError(f"Cannot read {path}.")

@@ -1,6 +1,6 @@
-"""What is known of products, as data: how their files are named, and what their values mean.
+"""The known products: how their files are named, and what their values mean.
 
-A new product is a row of `PRODUCTS`. Its quality layer, if it has one, is a row in `quality`.
+To add a product, add a row to `PRODUCTS`, and a rule for its quality layer to `facts.quality`.
 """
 
 import re
@@ -15,37 +15,38 @@ from qsvm_qgis.geo.description.documents import Document, Mtd, Mtl, PlanetXml
 
 
 class Encoding(NamedTuple):
-    """One way in which a product stores a band as whole numbers.
+    """One way in which a product stores a band as integers.
 
-    pattern: found in the file's path, which is followed by its type and the band's name
-    units: what the product may use. None leaves the values as they are
+    pattern: searched for in "<path> <type> nodata=<value> <band name>"
+    units: the units that the product may use. With none, the values are left as they are
     is_fixed: whether the product's specification fixes the first unit
-    has_document: whether the product's document, where it is found, speaks of such a band
+    has_document: whether the product's metadata file, if it is found, gives this band's unit
     """
 
     pattern: str = ""
     quantity: str = ""
-    units: tuple[Unit, ...] | None = None
+    units: tuple[Unit, ...] = ()
     is_fixed: bool = True
     has_document: bool = False
 
 
 @dataclass(frozen=True)
 class Product:
-    """
-    pattern: found in the file's name, with its folder's before it. Its group `scene` is the same
-        for all the files of one acquisition, and `time` holds the date
-    bands: in place of `pattern` for files that users name: found in the name of one of the bands
+    """A family of files that are named and stored alike.
+
+    pattern: searched for in "<folder name>/<file name>". Its group `scene` is the same for all the
+        files of one acquisition, and its group `time` holds the date
+    bands: replaces `pattern` for files that users name, and is searched for in the bands' names
     encodings: the first that fits a band is used
-    levels: the quantity, where the encoding has none, by the pattern found last in the path
+    levels: the quantity, if the encoding has none. The pattern found last in the path wins
     fill: stored values that mean no data, declared or not
     document: the reader of its metadata file, and that file's name, in which {} is the scene
-    layer_folders: where its quality layer lies, from the folder of its bands
-    order: the bands' names by their count, for a file that does not name them
-    aliases: the band that a file of another name holds
-    needs_sensor: whether it is this product only once something else has shown the sensor
-    data_mask: the number of a last band that says where there is data
-    squared: for embeddings that are stored as signed square roots, the type that they then have
+    layer_folders: where its quality layer lies, relative to the folder of its bands
+    order: the possible lists of band names, for a file that does not name its bands
+    aliases: the band code for each file name that has none
+    needs_sensor: whether the row applies only once something else has shown the sensor
+    data_mask: in a file of this many bands, the last says where there is data
+    squared: the data type in which embeddings are stored as signed square roots
     version: the metadata item that must be the same in all the files of a mosaic
     """
 
@@ -67,9 +68,9 @@ class Product:
 
 
 UNKNOWN = Product("", fill=())
-_PLAIN, _COUNTS = (units.TEN_THOUSANDTHS,), (units.UNCALIBRATED,)
+_NO_OFFSET, _COUNTS = (units.TEN_THOUSANDTHS,), (units.UNCALIBRATED,)
 _WITH_OFFSET = (units.TEN_THOUSANDTHS_WITH_OFFSET, units.TEN_THOUSANDTHS)
-_EITHER = Encoding(units=_WITH_OFFSET, is_fixed=False, has_document=True)
+_MAYBE_OFFSET = Encoding(units=_WITH_OFFSET, is_fixed=False, has_document=True)
 _SENTINEL_LEVELS = {
     r"L1C(?![a-z\d])|T\d{6}_B\w\w\.jp2": units.TOA_REFLECTANCE,
     r"L2A(?![a-z\d])|[_/]R?[126]0m(?![a-z\d])": units.REFLECTANCE,
@@ -98,11 +99,11 @@ _LANDSAT_ENCODINGS = (
 _HLS_ENCODINGS = (
     Encoding(r"HLS\.?L30.* int16 .* B1[01]$", "brightness temperature", (Unit(0.01),)),
     Encoding(r"HLS\.?L30.* B1[01]$", "brightness temperature"),
-    Encoding("", units.REFLECTANCE, _PLAIN),
+    Encoding("", units.REFLECTANCE, _NO_OFFSET),
 )
 _PLANET_ENCODINGS = (
-    Encoding("_SR[^/]*$", units.REFLECTANCE, _PLAIN),
-    Encoding("_toar[^/]*$", units.TOA_REFLECTANCE, _PLAIN),
+    Encoding("_SR[^/]*$", units.REFLECTANCE, _NO_OFFSET),
+    Encoding("_toar[^/]*$", units.TOA_REFLECTANCE, _NO_OFFSET),
     Encoding(" uint16 ", units.RADIANCE, (Unit(0.01),), has_document=True),
     Encoding(units=_COUNTS),
 )
@@ -119,7 +120,7 @@ def _landsat(sensor: str, craft: str) -> Product:
 
 
 def _appeears(name: str, sensor: str, start: str, encodings: tuple[Encoding, ...]) -> Product:
-    """As NASA's AppEEARS and the R package MODIStsp name their files."""
+    """Files that are named by NASA's AppEEARS or by the R package MODIStsp."""
     pattern = rf"(?P<scene>{start})[\w.]*_(?:doy)?(?P<time>\d{{4}}_?\d{{3}}(?!\d)|\d{{8}}T\d{{6}})"
     return Product(name, sensor, pattern, encodings, fill=(-9999, -28672))
 
@@ -190,14 +191,14 @@ PRODUCTS = (
         r"(?<!S2[A-D]_)(?P<scene>T\d\d[A-Z]{3}_(?P<time>\d{8}T\d{6}))",
         # The offset came with baseline 04.00, which ESA has since applied to older dates too.
         (
-            Encoding(r"_N0[0-3]\d\d_R\d{3}_", units=_PLAIN, has_document=True),
+            Encoding(r"_N0[0-3]\d\d_R\d{3}_", units=_NO_OFFSET, has_document=True),
             Encoding(r"_N0[4-8]\d\d_R\d{3}_", units=_WITH_OFFSET, has_document=True),
             Encoding(
                 rf"_{_SINCE_25_JANUARY_2022}T\d{{6}}_{_BAND_FILE}[^/]*$",
                 units=_WITH_OFFSET,
                 has_document=True,
             ),
-            _EITHER,
+            _MAYBE_OFFSET,
         ),
         levels=_SENTINEL_LEVELS,
         document=_MTD,
@@ -215,7 +216,7 @@ PRODUCTS = (
         sensors.SENTINEL,
         r"(?P<scene>S2[A-D]_\d\d?[A-Z]{3}_(?P<time>\d{8})_\d+_L2A)[/_][a-z\d]+\.tif",
         (
-            Encoding(rf"_(?!{_SINCE_25_JANUARY_2022})\d{{8}}_0_L2A", units.REFLECTANCE, _PLAIN),
+            Encoding(rf"_(?!{_SINCE_25_JANUARY_2022})\d{{8}}_0_L2A", units.REFLECTANCE, _NO_OFFSET),
             Encoding("", units.REFLECTANCE, _WITH_OFFSET, is_fixed=False),
         ),
         aliases=_ASSET_BANDS,
@@ -224,7 +225,7 @@ PRODUCTS = (
         "Sentinel-2",  # as AWS keeps its tiles, and as QGIS opens an MTD
         sensors.SENTINEL,
         rf"/(?:{_BAND_FILE}|SCL|MSK_CLASSI_B00)(?:_\d0m)?\.jp2$|/MTD_MSIL(?:1C|2A)\.xml$",
-        (_EITHER,),
+        (_MAYBE_OFFSET,),
         levels=_SENTINEL_LEVELS,
         document=_MTD,
         layer_folders=(".", "../R20m"),
@@ -243,7 +244,7 @@ PRODUCTS = (
         "Earth Engine",
         sensors.SENTINEL,
         bands=r"QA60|MSK_CL|TCI_[RGB]",
-        encodings=(_EITHER,),
+        encodings=(_MAYBE_OFFSET,),
         levels=_SENTINEL_LEVELS,
         fill=(),
     ),
@@ -271,7 +272,7 @@ PRODUCTS = (
 
 
 class Recognised(NamedTuple):
-    """A file's product, and the `scene` and the `time` in its name, where it has them."""
+    """A file's product, and the `scene` and the `time` in its name, if it has them."""
 
     product: Product
     scene: str = ""
@@ -279,8 +280,8 @@ class Recognised(NamedTuple):
 
 
 def recognise(path: str, names: Sequence[str] = (), sensor: str = "") -> Recognised:
-    """By the file's name, or by the `names` of its bands. `sensor` is known from elsewhere."""
-    folder, name = ["", *path.split("/")][-2:]
+    """Finds a file's product by its path or its bands' `names`. Give the `sensor` if known."""
+    folder, name = f"/{path}".split("/")[-2:]
     for product in PRODUCTS:
         if product.needs_sensor and sensor != product.sensor:
             continue

@@ -1,7 +1,7 @@
-"""Everything that is known of a raster, worked out once, when it is opened.
+"""Everything that is known about a raster, worked out once, when it is opened.
 
-A fact is stated by the user, the file, its product's document or its product's specification, in
-that order. Otherwise it is unknown, and a step that needs it stops.
+A fact comes from the user, the file, its product's metadata file or its product's specification,
+in that order. Otherwise it is unknown, and a step that needs it stops.
 """
 
 import posixpath
@@ -17,12 +17,7 @@ from qsvm_qgis.core.facts.bandnames import code_in_file_name, is_code, read_name
 from qsvm_qgis.core.facts.nametimes import days_in, split_time
 from qsvm_qgis.core.facts.periods import Period, common_period
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.sensors import (
-    on_sensor,
-    sentinel_level,
-    usual_units,
-    with_sensor,
-)
+from qsvm_qgis.core.inputs.sensors import on_sensor, sentinel_level, usual_units, with_sensor
 from qsvm_qgis.geo.description.bandinfo import read_bands
 from qsvm_qgis.geo.description.dates import stated_period
 from qsvm_qgis.geo.description.documents import Document, files_in
@@ -36,7 +31,7 @@ Lister = Callable[[str], list[str]]
 
 @dataclass(frozen=True)
 class Stated:
-    """The facts that the user gives: SENSOR, QUANTITY, BAND_NAMES and DATE. Empty gives none."""
+    """The facts that the user gives in SENSOR, QUANTITY, BAND_NAMES and DATE. Each may be empty."""
 
     sensor: str = ""
     quantity: str = ""
@@ -46,12 +41,13 @@ class Stated:
 
 @dataclass(frozen=True)
 class Description:
-    """
+    """What is known about a raster.
+
     bands: all but alpha
     period: when the whole file was observed. Bands of several dates have their own instead
     scene: the product's name for the acquisition; empty where the user named the file
     calibrated: the numbers of the bands whose units come from the product, and not the sensor
-    version: of the dataset, where files of different versions do not mix
+    version: the dataset's version, where files of different versions must not be mixed
     """
 
     bands: tuple[Band, ...]
@@ -61,18 +57,10 @@ class Description:
     calibrated: frozenset[int] = frozenset()
     version: str = ""
 
-    @property
-    def has_data_mask(self) -> bool:
-        return len(self.bands) == self.product.data_mask
-
     def period_of(self, numbers: Sequence[int] = ()) -> Period | None:
         """When these bands, or all, were observed; None if that is unknown, or differs."""
-        if self.period:
-            return self.period
-        dated = [
-            band for band in self.bands if band.date and (band.number in numbers or not numbers)
-        ]
-        return common_period(band.period for band in dated)
+        chosen = [band for band in self.bands if band.number in numbers or not numbers]
+        return self.period or common_period(band.period for band in chosen if band.date)
 
 
 def path_of(name: str) -> PurePosixPath:
@@ -80,7 +68,7 @@ def path_of(name: str) -> PurePosixPath:
 
 
 def file_behind(name: str) -> str:
-    """For a name that GDAL opens, which may be that of one variable in a file."""
+    """The file for a name that GDAL opens, which may be that of one variable in a file."""
     if part := _SUBDATASET.fullmatch(name):
         name = part[1] or part[2]
     return name.replace("\\", "/")
@@ -89,7 +77,7 @@ def file_behind(name: str) -> str:
 def read_description(
     dataset: gdal.Dataset, stated: Stated | None = None, lister: Lister = files_in
 ) -> Description:
-    """`lister` lists a folder. A run that opens many files passes one that remembers."""
+    """`lister` lists a folder. A run that opens many files passes one with a cache."""
     stated, path = stated or Stated(), file_behind(dataset.GetDescription())
     stem = PurePosixPath(path).stem
     bands = read_bands(dataset, stated.names)
@@ -101,18 +89,19 @@ def read_description(
     sensor = stated.sensor or product.sensor
     bands = [on_sensor(band, sensor) for band in bands] if sensor else with_sensor(bands, names)
 
+    usual = usual_units(bands)
+    level = sentinel_level(bands, [*names, "Fmask"] if "HLS" in stem else names)
     described, calibrated = [], set()
-    usual, level = (
-        usual_units(bands),
-        sentinel_level(bands, [*names, "Fmask"] if "HLS" in stem else names),
-    )
     for band in bands:
-        stored, is_stated = dataset.GetRasterBand(band.number), bool(band.units)
+        stored, states_units = dataset.GetRasterBand(band.number), bool(band.units)
         if not band.quality and (band.sensor or not product.sensor):
             band = _as_product_stores_it(band, stored, path, product, document)
-        if band.units and not is_stated:
+        if not band.units:
+            # A processor's name for a band, such as rhos_560, implies that it has no offset.
+            is_raw = band.is_spectral and not (stored.GetOffset() or read_name(band.name).quantity)
+            band = replace(band, units=tuple(unit for unit in usual if is_raw or not unit.offset))
+        elif not states_units:
             calibrated.add(band.number)
-        band = replace(band, units=band.units or _usual_units(band, stored, usual))
         if stated.quantity and (band.is_spectral or not band.key):
             band = replace(band, quantity=stated.quantity)
         elif level and band.quantity == units.ANY_REFLECTANCE:
@@ -120,27 +109,32 @@ def read_description(
         described.append(band)
 
     period = stated.period or _period(dataset, bands, found, document)
-    version = dataset.GetMetadataItem(product.version) or "" if product.version else ""
+    version = dataset.GetMetadata().get(product.version, "")
     return Description(
         tuple(described), period, product, found.scene, frozenset(calibrated), version
     )
 
 
 def _with_names(bands: list[Band], stem: str, product: Product) -> list[Band]:
-    """A file is named for its one band, and a product's has its bands in a known order."""
+    """Names a lone band after its file, and several unnamed bands by the product's order."""
     if len(bands) == product.data_mask:
         bands = [*bands[:-1], Band(bands[-1].number, "dataMask", quality=True)]
-    measured = [band for band in bands if not band.quality]
-    first, names = measured[0].name if measured else "", {}
-    # A description is often prose, or the file's whole name with its date.
-    if len(measured) == 1 and not (is_code(first) or wavelength_in(first)):
-        names = {measured[0]: code_in_file_name(stem) or product.aliases.get(stem) or first}
-        if not measured[0].key and Band(0, stem).colour and stem not in product.aliases:
-            names = {measured[0]: stem}
+    measured, names = [band for band in bands if not band.quality], {}
+    if len(measured) == 1:
+        names = {measured[0]: _name_of_lone_band(measured[0], stem, product)}
     elif not any(band.key for band in measured):
         order = next((order for order in product.order if len(order) == len(measured)), ())
         names = dict(zip(measured, order, strict=False))
     return [replace(band, name=names[band]) if band in names else band for band in bands]
+
+
+def _name_of_lone_band(band: Band, stem: str, product: Product) -> str:
+    # Any other description is often prose, or the file's whole name with its date.
+    if is_code(band.name) or wavelength_in(band.name):
+        return band.name
+    if not band.key and Band(0, stem).colour and stem not in product.aliases:
+        return stem
+    return code_in_file_name(stem) or product.aliases.get(stem) or band.name
 
 
 def _document(found: Recognised, path: str, lister: Lister) -> Document | None:
@@ -164,50 +158,39 @@ def _document(found: Recognised, path: str, lister: Lister) -> Document | None:
 def _as_product_stores_it(
     band: Band, stored: gdal.Band, path: str, product: Product, document: Document | None
 ) -> Band:
-    """With the product's quantity and units, where the file itself states none."""
+    """The band with the product's quantity and units, where the file itself states none."""
     kind = gdal.GetDataTypeName(stored.DataType).lower().replace("byte", "uint8")
     nodata = stored.GetNoDataValue()
     text = f"{path} {kind} nodata={nodata if nodata is None else format(nodata, 'g')} {band.name}"
     fitting = (each for each in product.encodings if re.search(each.pattern, text, re.IGNORECASE))
     encoding = next(fitting, Encoding())
-    quantity = encoding.quantity or _last_found(product, path)
-    if band.quantity not in ("", units.ANY_REFLECTANCE):
-        quantity = band.quantity
-    own = list(encoding.units or ())
-    if own and encoding.is_fixed:
-        own[0] = replace(own[0], source=product.name)
+    quantity, possible = band.quantity, list(encoding.units)
+    if quantity in ("", units.ANY_REFLECTANCE):
+        quantity = encoding.quantity or _level_in(path, product)
+    if possible and encoding.is_fixed:
+        possible[0] = replace(possible[0], source=product.name)
     if document and encoding.has_document:
         calibration = document.calibration(replace(band, quantity=quantity))
         if calibration:
-            quantity, own = calibration[0], [calibration[1]]
-    if band.units or _is_scaled(stored):
-        own = list(band.units)
-    elif own and kind.startswith("float") and units.FRACTION not in own:
-        own.append(units.FRACTION)  # the user may have scaled them
-        own += [units.FRACTION_WITH_OFFSET] if units.TEN_THOUSANDTHS_WITH_OFFSET in own else []
-    return replace(band, quantity=quantity or band.quantity, units=tuple(own))
+            quantity, possible = calibration[0], [calibration[1]]
+    is_scaled = (stored.GetScale() or 1, stored.GetOffset() or 0) != (1, 0)
+    if band.units or is_scaled:
+        possible = list(band.units)
+    elif possible and kind.startswith("float") and units.FRACTION not in possible:
+        possible.append(units.FRACTION)  # the user may have scaled the values
+        if units.TEN_THOUSANDTHS_WITH_OFFSET in possible:
+            possible.append(units.FRACTION_WITH_OFFSET)
+    return replace(band, quantity=quantity or band.quantity, units=tuple(possible))
 
 
-def _last_found(product: Product, path: str) -> str:
+def _level_in(path: str, product: Product) -> str:
+    """The quantity of the processing level that the path names last."""
     found = [
         (match.end(), quantity)
         for pattern, quantity in product.levels.items()
         for match in re.finditer(pattern, path)
     ]
     return max(found)[1] if found else ""
-
-
-def _is_scaled(stored: gdal.Band) -> bool:
-    return (stored.GetScale() or 1, stored.GetOffset() or 0) != (1, 0)
-
-
-def _usual_units(
-    band: Band, stored: gdal.Band, usual: tuple[units.Unit, ...]
-) -> tuple[units.Unit, ...]:
-    """Of a band that no product speaks for. A processor's name, as rhos_560, implies no offset."""
-    if band.is_spectral and not (stored.GetOffset() or read_name(band.name).quantity):
-        return usual
-    return tuple(unit for unit in usual if not unit.offset)
 
 
 def _period(
@@ -217,18 +200,17 @@ def _period(
     if len(dates) > 1:
         return None
     metadata = dataset.GetMetadata() | (dataset.GetMetadata("IMAGERY") or {})
-    named = _product_time(found.time)
     return (
         stated_period(metadata)
         or (document.period if document else None)
-        or named
+        or _product_time(found.time)
         or next(iter(dates.values()), None)
         or days_in(path_of(dataset.GetDescription()).stem)
     )
 
 
 def _product_time(text: str) -> Period | None:
-    """Of seven digits, the last three are the day of the year."""
+    """Reads the group `time` of a product's pattern, such as 20240507_101010 or 2024128."""
     day, _, clock = re.sub(r"(?<=\d{8})_", "T", text).replace("_", "").partition("T")
-    start = "A" if len(day) == len("2024128") else ""
-    return split_time(f"{start}{day}T{clock}".rstrip("T"))[1]
+    prefix = "A" if len(day) == len("2024128") else ""  # MODIS's mark for a day of the year
+    return split_time(f"{prefix}{day}T{clock}".rstrip("T"))[1]

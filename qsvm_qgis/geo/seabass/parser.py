@@ -42,7 +42,11 @@ class Column:
 
 @dataclass(frozen=True)
 class SeaBass:
-    """`header` has lower-case keys, and values without their [units]. `lines` numbers the rows."""
+    """A parsed file.
+
+    header: lower-case keys, and values without their [units]
+    lines: the line number of each row
+    """
 
     name: str
     header: dict[str, str]
@@ -80,7 +84,7 @@ def parse_seabass(name: str, text: str, progress: Progress) -> SeaBass:
     units = units if len(units) == len(names) else [""] * len(names)
     delimiter = _delimiter(name, header, rows[0][1])
     table = SeaBass(name, header, [], [number for number, _ in rows])
-    cells: list[list[Any]] = [[] for _ in names]
+    cells: list[list[str]] = [[] for _ in names]
     for row, (_, line) in enumerate(progress.part(0, 0.3).each(rows, len(rows))):
         for column, cell in zip(cells, _split(table, row, line, delimiter, names), strict=True):
             column.append(cell)
@@ -88,9 +92,8 @@ def parse_seabass(name: str, text: str, progress: Progress) -> SeaBass:
     emptied: Counter[str] = Counter()
     for index, (field, unit) in enumerate(zip(_unique(names), units, strict=True)):
         progress.update(0.3 + 0.7 * index / len(names))
-        _blank_out(cells[index], sentinels, emptied)
-        table.columns.append(_typed(table, field, unit, cells[index]))
-        cells[index] = []
+        table.columns.append(_typed(table, field, unit, _blanked(cells[index], sentinels, emptied)))
+        cells[index] = []  # frees the text, which takes more memory than the numbers
     if emptied:
         counts = (f"{count:,} {why.replace('_', ' ')}" for why, count in emptied.items())
         progress.info(f"Values left empty: {', '.join(counts)}.")
@@ -189,13 +192,11 @@ def _sentinel_key(text: str) -> float | str:
     return text.lower() if number is None else number
 
 
-def _blank_out(cells: list[Any], sentinels: dict[float | str, str], emptied: Counter[str]) -> None:
-    keys = {text: _sentinel_key(text) for text in set(cells)}
-    reasons = {text: sentinels[key] for text, key in keys.items() if key in sentinels}
-    for row, text in enumerate(cells if reasons else ()):
-        if text in reasons:
-            cells[row] = None
-            emptied[reasons[text]] += 1
+def _blanked(cells: list[str], sentinels: dict[float | str, str], why: Counter[str]) -> list[Any]:
+    """The cells with None for each sentinel. `why` counts them by their header key."""
+    reasons = {text: sentinels.get(_sentinel_key(text)) for text in set(cells)}
+    why.update(filter(None, map(reasons.get, cells)))
+    return [None if reasons[text] else text for text in cells]
 
 
 def _typed(table: SeaBass, name: str, unit: str, cells: list[Any]) -> Column:

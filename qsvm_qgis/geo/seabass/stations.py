@@ -76,29 +76,28 @@ def times(table: SeaBass, progress: Progress) -> list[datetime | None] | None:
         return _each(table, [both], _moment, "yyyy-mm-dd hh:mm:ss", progress)
     dates, clocks = _row_dates(table, progress), _row_clocks(table, progress)
     start, end = _header_time(table, "start"), _header_time(table, "end")
-    is_brief = start is not None and (end or start) - start < DAY
+    if start and end and end - start >= DAY:
+        start = None  # the start of a long cruise says nothing about a row
     if dates is None:
-        if start is None or not is_brief:
+        if start is None:
             progress.warn(f"{table.name} gives no date for its rows, so there is no date_time.")
             return None
         if clocks is None:
             return [start] * len(table.lines)
-        day = _midnight(start)
-        # In a cast that runs past midnight, the times well before its start are of the next day.
-        overnight = end is not None and _midnight(end) > day
-        earliest = start - (DAY - ((end or start) - start)) / 2
-        is_next = (overnight and clock is not None and day + clock < earliest for clock in clocks)
-        dates = [day + DAY if next_day else day for next_day in is_next]
+        dates = [_day_in_cast(clock, start, end or start) for clock in clocks]
     if clocks is None:
         progress.info("The rows have no time of day: it is the header's, or else noon UTC.")
-        return [
-            date and (start if start and is_brief and date == _midnight(start) else date + _NOON)
-            for date in dates
-        ]
-    return [
-        date and date + (_NOON if clock is None else clock)
-        for date, clock in zip(dates, clocks, strict=True)
-    ]
+        known = {_midnight(start): start - _midnight(start)} if start else {}
+        clocks = [known.get(date) for date in dates]
+    clocks = [_NOON if clock is None else clock for clock in clocks]
+    return [date + clock if date else None for date, clock in zip(dates, clocks, strict=True)]
+
+
+def _day_in_cast(clock: timedelta | None, start: datetime, end: datetime) -> datetime:
+    """In a cast that runs past midnight, a time well before its start is of the next day."""
+    day, earliest = _midnight(start), start - (DAY - (end - start)) / 2
+    is_next_day = clock is not None and _midnight(end) > day and day + clock < earliest
+    return day + DAY if is_next_day else day
 
 
 def _position(east: float | None, north: float | None) -> Position | None:
@@ -108,12 +107,10 @@ def _position(east: float | None, north: float | None) -> Position | None:
 
 
 def _header_position(header: dict[str, str]) -> Position | None:
-    first, second = (
-        _position(
-            as_number(header.get(f"{x}_longitude", "")), as_number(header.get(f"{y}_latitude", ""))
-        )
-        for x, y in (("west", "south"), ("east", "north"))
-    )
+    """The middle of the header's bounding box, if that is small enough to be one station."""
+    keys = "west_longitude", "south_latitude", "east_longitude", "north_latitude"
+    west, south, east, north = (as_number(header.get(key, "")) for key in keys)
+    first, second = _position(west, south), _position(east, north)
     if not first or not second:
         return None
     if max(abs(first[0] - second[0]), abs(first[1] - second[1])) > _STATION_DEGREES:
@@ -126,10 +123,10 @@ def _row_dates(table: SeaBass, progress: Progress) -> list[Any] | None:
     if date:
         return _each(table, [date], _date, "yyyymmdd", progress)
     if year and month and day:
-        return _each(
-            table, [year, month, day], calendar_date, "a date with a 4-digit year", progress
-        )
-    if year and (day := table.column("sdy", "jd")):
+        form = "a date with a 4-digit year"
+        return _each(table, [year, month, day], calendar_date, form, progress)
+    day = table.column("sdy", "jd")
+    if year and day:
         return _each(table, [year, day], _day_of_year, "a year and a day of it", progress)
     return None
 
@@ -147,6 +144,7 @@ def _row_clocks(table: SeaBass, progress: Progress) -> list[Any] | None:
 def _each(
     table: SeaBass, columns: list[Column], read: Callable[..., Any], form: str, progress: Progress
 ) -> list[Any]:
+    """Calls `read` on each row's values. An error says that they should be of this `form`."""
     results = []
     for row, values in enumerate(zip(*(column.values for column in columns), strict=True)):
         progress.check()
@@ -173,18 +171,17 @@ def _header_time(table: SeaBass, end: str) -> datetime | None:
 
 
 def _moment(text: str) -> datetime:
-    found = parse_period(text)
-    if not found:
+    period = parse_period(text)
+    if not period:
         raise ValueError(text)
-    start, end = found
-    return start if start == end else start + _NOON
+    return period.start if period.start == period.end else period.start + _NOON
 
 
 def _date(text: str) -> datetime:
-    found = parse_period(text)
-    if not found or found[0] == found[1]:
+    period = parse_period(text)
+    if not period or period.start == period.end:
         raise ValueError(text)
-    return found[0]
+    return period.start
 
 
 def _day_of_year(year: float, day: float) -> datetime:

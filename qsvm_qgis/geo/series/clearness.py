@@ -1,4 +1,4 @@
-"""How much of each period was seen well away from cloud. It changes no value of the series."""
+"""Measuring how much of each period was observed far from cloud."""
 
 import math
 
@@ -10,19 +10,19 @@ from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.series.plan import Day, Series
 
 _NEAR_METRES = 500  # about how far haze and shadow commonly reach beyond a cloud mask
-_STEP_METRES = 50  # between the pixels that are looked at
+_STEP_METRES = 50  # the distance between the pixels that are sampled
 _MOST_POINTS = 2**24  # over all dates, at a byte each. Past this the step grows
 _HECTARE_SIDE = 100
 
 
 class Clearness:
-    """Whether each day is clear at the points of a lattice. Threads may note their own windows."""
+    """Whether each day is clear, at a lattice of pixels. Threads may note different windows."""
 
     def __init__(self, series: Series) -> None:
-        self._series, grid, areas = series, series.grid, PixelAreas(series.grid)
-        metres = _HECTARE_SIDE * math.sqrt(areas.extremes()[1])
-        if areas.unit != "ha":
-            metres = _STEP_METRES
+        self._series, grid = series, series.grid
+        areas, metres = PixelAreas(grid), float(_STEP_METRES)  # for a grid without a scale
+        if areas.unit == "ha":
+            metres = _HECTARE_SIDE * math.sqrt(areas.extremes()[1])
         least = math.ceil(math.sqrt(grid.window.pixels * len(series.days) / _MOST_POINTS))
         self._step = max(round(_STEP_METRES / metres), least, 1)
         self._reach = round(_NEAR_METRES / (self._step * metres))

@@ -37,13 +37,13 @@ def fill_gaps(series: np.ndarray, seen: np.ndarray) -> None:
     A gap lies on the line between the periods around it; at an end it repeats the nearest one.
     The series must be finite throughout, as `median` leaves it.
     """
-    # First each gap takes the last value before it, and notes how long ago that was.
+    # First, each gap takes the last value before it, and `since` counts the periods back to it.
     since = np.where(seen, np.float32(0), np.float32(np.inf))
     for period in range(1, len(series)):
         if (missing := ~seen[period]).any():
             np.copyto(series[period], series[period - 1], where=missing)
             np.add(since[period - 1], 1, out=since[period], where=missing)
-    # Then, going back, it moves toward the period after it by that one's share of the line.
+    # Then, going backward, it becomes a weighted mean of that value and the next period's.
     later = None
     for period in range(len(series) - 2, -1, -1):
         if seen[period].all():

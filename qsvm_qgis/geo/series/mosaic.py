@@ -10,8 +10,8 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.crs import refuse_unlinked
 from qsvm_qgis.geo.raster.grid import Bounds, Grid, Window
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.align import PIXELS, finest, with_pixel_size
+from qsvm_qgis.geo.stacking.align import PIXELS, finest, finest_grid, with_pixel_size
+from qsvm_qgis.geo.stacking.members import Acquisition
 
 _EDGE_DIGITS = 3  # a tile whose edge is within 0.001 pixels of the lattice gains no row by it
 
@@ -27,7 +27,7 @@ class Frame:
 
 def mosaic_grid(scenes: Sequence[Acquisition], frame: Frame) -> tuple[Grid, list[Window | None]]:
     """The commonest of the finest grids, extended over all scenes, and the window of each."""
-    grids = [scene.grid for scene in scenes]
+    grids = [finest_grid(scene.members) for scene in scenes]
     for scene, grid in zip(scenes, grids, strict=True):
         refuse_unlinked(scene.name, grid.crs, scenes[0].name, grids[0].crs)
     by_use = [grid for grid, _ in Counter(grids).most_common()]
@@ -44,7 +44,8 @@ def mosaic_grid(scenes: Sequence[Acquisition], frame: Frame) -> tuple[Grid, list
         west, south, east, north = frame.extent
         transform = (west, east - west, 0, north, 0, south - north)
         extent = Grid(1, 1, transform, frame.extent_crs or lattice.crs)
-        if not (wanted := whole.showing(extent.bounds_in(whole.crs), _EDGE_DIGITS)):
+        wanted = whole.showing(extent.bounds_in(whole.crs), _EDGE_DIGITS)
+        if not wanted:
             raise InputError("EXTENT lies outside the scenes.")
         whole = whole.crop(wanted)
     advice = "Are they all of one area? If so, set EXTENT or raise RESOLUTION."

@@ -1,13 +1,12 @@
 """The regular periods into which a series puts its dates."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.facts.periods import MONTHS
 
-_QUARTER_MONTHS = (1, 4, 7, 10)
 # For each PERIOD, the (month, day) on which each of a year's periods starts, with its name.
 _STARTS = {
     "month": {(month, 1): name for month, name in enumerate(MONTHS, 1)},
@@ -16,13 +15,12 @@ _STARTS = {
         for month, name in enumerate(MONTHS, 1)
         for day in (1, 11, 21)
     },
-    "quarter": {(month, 1): f"Q{number}" for number, month in enumerate(_QUARTER_MONTHS, 1)},
+    "quarter": {(1, 1): "Q1", (4, 1): "Q2", (7, 1): "Q3", (10, 1): "Q4"},
 }
 
 
-@dataclass(frozen=True)
-class Step:
-    """`name` has no year in it, so that the series of two years have the same bands."""
+class Step(NamedTuple):
+    """One period. Its `name` has no year, so that the series of two years have the same bands."""
 
     start: date
     end: date

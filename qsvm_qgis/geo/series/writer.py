@@ -26,7 +26,7 @@ from qsvm_qgis.geo.raster.validity import FLOATS, BandCoding, integer_type
 from qsvm_qgis.geo.series.clearness import Clearness
 from qsvm_qgis.geo.series.gaps import fill_gaps, median
 from qsvm_qgis.geo.series.plan import UNDATED, Day, Series
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
+from qsvm_qgis.geo.stacking.members import Acquisition
 from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader
 
 MEMORY_BYTES = 500 * 2**20  # for the windows in hand, which keeps QGIS under 1 GB
@@ -169,7 +169,7 @@ class SeriesWriter:
         count = len(self._series.bands)
         fill_gaps(dated[:, :count], seen | ~ever)
         for position, index in enumerate(self._indices, count):
-            used = (self._codings[band].scaled(dated[:, band]) for band in index.places)
+            used = (self._codings[band].scaled(dated[:, band]) for band in index.positions)
             dated[:, position] = self._codings[position].packed(index.of(*used))
         if not ever.all():
             np.copyto(dated, self._storage.fill, where=~ever)

@@ -1,1 +1,1 @@
-"""What Stack bands alone needs: from band files, downloads and NetCDF files to one raster."""
+"""Turning band files, downloads and NetCDF files into acquisitions, and writing their stack."""

@@ -1,4 +1,4 @@
-"""The grid that bands share."""
+"""The grid on which bands are stacked."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ from qsvm_qgis.geo.raster.crs import are_linked, refuse_unlinked
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.stacking.members import StackBand
 
-PIXELS = 20_000_000_000  # 160 Sentinel-2 tiles: a larger stack comes of a mistyped RESOLUTION
-_MUCH_OF_IT = 0.9  # bands of one download differ by a row or two, which needs no warning
+PIXELS = 20_000_000_000  # 160 Sentinel-2 tiles. A larger stack means a mistyped RESOLUTION
+_ENOUGH_OVERLAP = 0.9  # bands of one download differ by a row or two, which needs no warning
 
 
 def common_grid(bands: Sequence[StackBand], pixel_size: float | None, progress: Progress) -> Grid:
     """The finest band's grid, cut to where every band has pixels."""
-    files = {band.grid: band.file for band in reversed(bands)}
+    files = {band.grid: band.path.name for band in reversed(bands)}
     grid = finest_grid(bands)
     shared = grid.window
     for other, file in files.items():
@@ -30,7 +30,7 @@ def common_grid(bands: Sequence[StackBand], pixel_size: float | None, progress: 
                 "merge neighbouring scenes first."
             )
         shared = overlap
-    if shared.pixels < _MUCH_OF_IT * grid.window.pixels:
+    if shared.pixels < _ENOUGH_OVERLAP * grid.window.pixels:
         progress.warn(
             f"The bands cover different areas. The stack is the part that they share, "
             f"{shared.pixels / grid.window.pixels:.0%} of {files[grid]}."
@@ -43,30 +43,23 @@ def common_grid(bands: Sequence[StackBand], pixel_size: float | None, progress: 
 
 
 def finest_grid(bands: Sequence[StackBand]) -> Grid:
-    """Landsat's 15 m band or a fine DEM would multiply the stack's size for one band's sake."""
-    leaders = [
-        band
-        for band in bands
-        if not (band.is_terrain or (band.name == "B8" and band.band.sensor.startswith("Landsat")))
-    ]
-    return finest(list(dict.fromkeys(band.grid for band in leaders or bands)))
+    """Landsat's 15 m band and a DEM do not count: one fine band would multiply the stack's size."""
+    panchromatic = [b for b in bands if b.name == "B8" and b.band.sensor.startswith("Landsat")]
+    counted = [band for band in bands if not band.is_terrain and band not in panchromatic]
+    return finest(list(dict.fromkeys(band.grid for band in counted or bands)))
+
+
+def overlaps(first: Grid, second: Grid) -> list[float]:
+    """The share of each grid that the other covers."""
+    if not are_linked(first.crs, second.crs):
+        return [0.0, 0.0]
+    covered = (first, first.under(second)), (second, second.under(first))
+    return [window.pixels / grid.window.pixels if window else 0.0 for grid, window in covered]
 
 
 def finest(grids: Sequence[Grid]) -> Grid:
-    """The first of the finest. Rounded, so that the same size in another CRS is not finer."""
+    """The first of the finest. Sizes are rounded, so the same size in another CRS is not finer."""
     return min(grids, key=lambda grid: round(grid.magnification(grids[0]), 1))
-
-
-def shared_share(first: Grid, second: Grid) -> tuple[float, float]:
-    """The share of each that the other covers."""
-
-    def share(one: Grid, other: Grid) -> float:
-        covered = one.under(other)
-        return covered.pixels / one.window.pixels if covered else 0.0
-
-    if not are_linked(first.crs, second.crs):
-        return 0.0, 0.0
-    return share(first, second), share(second, first)
 
 
 def with_pixel_size(grid: Grid, size: float) -> Grid:

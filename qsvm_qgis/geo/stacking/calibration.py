@@ -1,4 +1,4 @@
-"""Settling the unit of an acquisition's bands, and bringing a product's values to reflectance."""
+"""Working out the unit of an acquisition's bands, and converting a product's to reflectance."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,86 +15,78 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import inner, stored_windows
 from qsvm_qgis.geo.raster.validity import FLOATS
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.downloads import path_of
-from qsvm_qgis.geo.stacking.members import StackBand, grouped
+from qsvm_qgis.geo.stacking.downloads import Reading
+from qsvm_qgis.geo.stacking.members import Acquisition, StackBand, grouped
 from qsvm_qgis.geo.stacking.reader import StackReader
 
-_LOOKS = (2, 24)  # windows with clear pixels: a glance settles most scenes
+_WINDOW_COUNTS = (2, 24)  # windows with clear pixels to sample. Two are enough for most scenes
 _WINDOW_PIXELS, _MOST_TRIED = 2**16, 400
 _MOST_PIXELS = 2**18  # of a larger block, which may be the whole file
 # Plants are darkest in the red, and water at the longest wavelengths.
-_TELLING = ("red", "green", "near infrared", "shortwave infrared 2", "shortwave infrared 1")
-_LOOKED_AT = 4  # bands
+_BEST_COLOURS = ("red", "green", "near infrared", "shortwave infrared 2", "shortwave infrared 1")
+_SAMPLED_BANDS = 4
 _FAR_BELOW_ZERO = -0.2  # a reflectance that only a mistaken SCALE or OFFSET gives
 
 
 def with_users_scale(
-    bands: list[StackBand],
-    scale: float | None,
-    offset: float | None,
-    nodata: float | None,
-    progress: Progress,
+    bands: list[StackBand], reading: Reading, progress: Progress
 ) -> list[StackBand]:
-    """SCALE and OFFSET are a sensor's, and leave a DEM or an index beside its bands alone."""
-    if nodata is not None:
-        bands = [_with_nodata(band, (nodata,)) for band in bands]
+    """Applies NODATA, SCALE and OFFSET. The last two skip a DEM or an index among the bands."""
+    scale, offset = reading.scale, reading.offset
+    if reading.nodata is not None:
+        bands = [_with_nodata(band, (reading.nodata,)) for band in bands]
     if scale is None and offset is None:
         return bands
     ground = [band for band in bands if not band.is_terrain] or bands
-    spectral = {
-        b for b in ground if b.is_spectral or Band(0, b.name or path_of(b.source).stem).colour
-    }
-    several = {band for own in grouped(ground, lambda b: b.source) if len(own) > 1 for band in own}
-    scaled = spectral or several or set(ground)
-    if others := [band.name or band.file for band in bands if band not in scaled]:
-        progress.info(f"SCALE and OFFSET leave {listing(others)} alone, as no spectral bands.")
-
-    if offset is None and (shifted := [b.name for b in bands if b in scaled and _has_offset(b)]):
+    spectral = {b for b in ground if b.band.is_spectral or Band(0, b.name or b.path.stem).colour}
+    files = grouped(ground, lambda band: band.source)
+    scaled = spectral or {band for file in files if len(file) > 1 for band in file} or set(ground)
+    if others := [band.name or band.path.name for band in bands if band not in scaled]:
+        progress.info(
+            f"SCALE and OFFSET leave {listing(others)} alone: they are for spectral bands."
+        )
+    shifted = [band.name for band in bands if band in scaled and _has_offset(band)]
+    if shifted and offset is None:
         progress.warn(f"SCALE also drops the offset of {listing(shifted)}. Set OFFSET too.")
     return [_rescaled(band, scale, offset) if band in scaled else band for band in bands]
 
 
 def _rescaled(member: StackBand, scale: float | None, offset: float | None) -> StackBand:
     band = member.band
+    if not scale:
+        scales = {unit.scale for unit in band.units} - {0}
+        scale = scales.pop() if member.converts and len(scales) == 1 else member.coding.scale
     possible = [replace(unit, darkest=_FAR_BELOW_ZERO) for unit in units.ANY_SCALE]
-    products = {unit.scale for unit in band.units if member.converts} - {0}
-    known = products.pop() if len(products) == 1 else member.coding.scale
     if offset is None and (member.coding.offset or units.why_unknown(band.units)):
-        possible += units.WITH_OFFSET  # SCALE alone does not say that there is none
+        possible += units.WITH_OFFSET  # SCALE alone does not say that there is no offset
     elif offset and abs(offset) < 1:
-        possible.append(units.TEN_THOUSANDTHS_WITH_OFFSET)  # it does nothing to unscaled counts
+        possible.append(units.TEN_THOUSANDTHS_WITH_OFFSET)  # it has no effect on unscaled counts
     quantity = "" if band.quantity == units.RADIANCE else band.quantity
     member = member.with_record(units=tuple(possible), quantity=quantity)
-    coding = replace(member.coding, scale=scale or known, offset=offset or 0.0)
+    coding = replace(member.coding, scale=scale, offset=offset or 0.0)
     return replace(member, coding=coding, converts=False, scaled_by="SCALE and OFFSET")
 
 
 def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
-    """With only the units that its clear pixels allow. A product's are then applied."""
+    """The scene with only the units that its clear pixels allow, and a product's unit applied."""
 
     def kind(member: StackBand) -> object:
         band, coding = member.band, member.coding
-        stored_as = (coding.dtype, coding.scale, coding.offset)
-        return (
-            band.units,
-            member.converts,
-            band.is_spectral,
-            band.quantity == units.INDEX,
-            stored_as,
-        )
+        role = band.is_spectral, band.quantity == units.INDEX
+        return role, band.units, member.converts, coding.dtype, coding.scale, coding.offset
 
     layers = [layer.rule.name for layer in scene.layers]
     level = sentinel_level([member.band for member in scene.members], layers)
     settled = {}
     for alike in grouped(scene.members, kind):
-        possible, is_unseen = alike[0].band.units, False
+        first, possible, is_unseen = alike[0], alike[0].band.units, False
         # The dates in one file share their scale, though perhaps not their offset.
-        needs_scale = needs_units and (alike[0].is_spectral or not alike[0].origin.turn)
-        is_open = len(possible) > 1 and (alike[0].converts or units.why_unknown(possible))
-        if is_open or (needs_scale and not scene.is_terrain):
+        needs_scale = needs_units and (first.band.is_spectral or not first.origin.time_step)
+        is_unknown = len(possible) > 1 and (first.converts or units.why_unknown(possible))
+        if is_unknown or (needs_scale and not scene.is_terrain):
             left = _allowed_by_values(replace(scene, members=tuple(alike)))
-            possible, is_unseen = (possible, True) if left is None else (left, False)
+            is_unseen = left is None
+            possible = possible if left is None else left
         for member in alike:
             known = replace(_with_fill(_in_units(member, possible)), is_unseen=is_unseen)
             if level and known.band.quantity == units.ANY_REFLECTANCE:
@@ -104,31 +96,27 @@ def calibrated(scene: Acquisition, needs_units: bool) -> Acquisition:
 
 
 def _allowed_by_values(scene: Acquisition) -> tuple[Unit, ...] | None:
-    """None if it has no clear pixel."""
-    possible = scene.members[0].band.units
-    rank = {colour: index for index, colour in enumerate(_TELLING)}
-    # Of bands without wavelengths, the first may be blue.
-    members = sorted(
-        scene.members, key=lambda m: (rank.get(m.band.colour, len(rank)), -m.band.number)
-    )
-    scene = replace(scene, members=tuple(members[:_LOOKED_AT]))
-    clear = _clear_pixels(scene)
+    """The units that a sample of the scene allows, or None if it has no clear pixel."""
+    rank = {colour: index for index, colour in enumerate(_BEST_COLOURS)}
+    # Among bands of unknown colour, the last are preferred, because the first may be blue.
+    best = sorted(scene.members, key=lambda m: (rank.get(m.band.colour, len(rank)), -m.band.number))
+    sampled = tuple(best[:_SAMPLED_BANDS])
+    wavelengths = [member.band.wavelength for member in sampled]
+    windows = _clear_pixels(replace(scene, members=sampled))
     seen: list[np.ndarray] = []
-    for count in _LOOKS:
-        seen += islice(clear, count - len(seen))
+    for count in _WINDOW_COUNTS:
+        seen += islice(windows, count - len(seen))
         if not seen:
             return None
-        sample = [
-            (m.band.wavelength, row) for m, row in zip(scene.members, np.hstack(seen), strict=True)
-        ]
-        left = units.possible_units(possible, sample)
+        sample = list(zip(wavelengths, np.hstack(seen), strict=True))
+        left = units.possible_units(scene.members[0].band.units, sample)
         if len(left) < 2:
             break
     return left
 
 
 def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
-    """(bands, n) for each window of the scene's sample that has any. Nodata is NaN."""
+    """Yields the clear pixels (bands, n) of windows all over the scene. Nodata is NaN."""
     reader = StackReader(scene.members[0].grid)
     raster = Raster(scene.members[0].source)
     width, height = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
@@ -144,7 +132,7 @@ def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
 
 
 def _in_units(member: StackBand, possible: tuple[Unit, ...]) -> StackBand:
-    """A product's scale is applied if it is sure, and so is its offset."""
+    """Applies a product's scale if all the `possible` units agree on it, and then its offset."""
     scales = {unit.scale for unit in possible}
     if not member.converts or len(scales) != 1 or units.UNCALIBRATED in possible:
         return member.with_record(units=possible)
@@ -162,11 +150,11 @@ def _has_offset(band: StackBand) -> bool:
 
 
 def _with_fill(band: StackBand) -> StackBand:
-    """A product's fill is a stored value. In floats that are reflectance already, 0 is data."""
-    is_stored = band.coding.dtype.kind in "ui" or band.coding.scale != 1
-    if not (band.product and is_stored) or band.description.has_data_mask:
-        return band
-    return _with_nodata(band, band.product.fill)
+    """Makes the product's fill nodata, but not in floats that are reflectance, where 0 is data."""
+    is_counts = band.coding.dtype.kind in "ui" or band.coding.scale != 1
+    if band.product and is_counts and len(band.description.bands) != band.product.data_mask:
+        return _with_nodata(band, band.product.fill)
+    return band
 
 
 def _with_nodata(band: StackBand, values: tuple[float, ...]) -> StackBand:

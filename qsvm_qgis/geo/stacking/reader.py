@@ -1,4 +1,4 @@
-"""Reading the bands of many files on one grid, and what their quality layers rule out."""
+"""Reading the bands of many files on one grid, and where their quality layers hide the ground."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,15 +6,14 @@ from functools import partial
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.raster.fill.borders import LEAST_BLANK_BANDS
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.regrid import Regridder
 from qsvm_qgis.geo.raster.tiling import Size
 from qsvm_qgis.geo.raster.validity import BandCoding
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.downloads import path_of
-from qsvm_qgis.geo.stacking.members import QualityLayer, StackBand, grouped
+from qsvm_qgis.geo.stacking.members import Acquisition, QualityLayer, StackBand, grouped
 
 OPEN_FILES = 96  # over all threads: macOS lets a process open 256, and QGIS needs some
 
@@ -45,7 +44,7 @@ class StackReader:
             found[1] = True
         for band in border:
             if found[1].any():  # so most windows need only one band read
-                found[1] &= ~self._read(band, window, partial(_is_lit, band), 1, np.False_)[0]
+                found[1] &= ~self._read(band, window, partial(_is_nonzero, band), 1, np.False_)[0]
         for layer in scene.layers:
             found |= self._read(layer, window, partial(_flags, layer), 2, np.False_)
         return found
@@ -77,7 +76,7 @@ class StackReader:
             read = partial(read_box, self._raster(file.source))
             return self._regridder(file.grid).read(window, read, count, fill)
         except RuntimeError as error:
-            raise InputError(f"Cannot read {path_of(file.source).name}: {error}") from error
+            raise InputError(f"Cannot read {path_of(file.source.path).name}: {error}") from error
 
     def _raster(self, source: RasterSource) -> Raster:
         if source not in self._rasters:
@@ -93,7 +92,7 @@ class StackReader:
 
 
 def by_file(bands: Sequence[StackBand]) -> list[list[int]]:
-    """The positions of the bands, file by file. A file may interleave them, so is read once."""
+    """The bands' positions, grouped by file, so that a file that interleaves them is read once."""
     return grouped(range(len(bands)), lambda position: bands[position].source)
 
 
@@ -113,13 +112,13 @@ def _flags(layer: QualityLayer, raster: Raster, box: Window) -> np.ndarray:
     return np.stack([layer.rule.cloudy(stored), layer.rule.missing(stored)])
 
 
-def _is_lit(band: StackBand, raster: Raster, box: Window) -> np.ndarray:
+def _is_nonzero(band: StackBand, raster: Raster, box: Window) -> np.ndarray:
     return np.asarray(raster.read_stored(box, [band.band.number]) != 0)
 
 
 def _border_bands(scene: Acquisition) -> Sequence[StackBand]:
-    """The bands that are all 0 on the scene's border, where no one file of them can tell."""
-    bands: Sequence[StackBand] = [band for band in scene.members if band.is_spectral]
+    """The bands that are all 0 on the scene's border. Empty if each file finds it by itself."""
+    bands: Sequence[StackBand] = [member for member in scene.members if member.band.is_spectral]
     if len(bands) < LEAST_BLANK_BANDS and not scene.is_terrain:
         bands = scene.members
     if len(bands) < LEAST_BLANK_BANDS or len(by_file(bands)) == 1:

@@ -20,9 +20,8 @@ from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.stored import window_budget
 from qsvm_qgis.geo.raster.tiling import TILE, Tiling
 from qsvm_qgis.geo.raster.validity import BandCoding, integer_type
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.members import StackBand
-from qsvm_qgis.geo.stacking.naming import told_apart
+from qsvm_qgis.geo.stacking.members import Acquisition, StackBand
+from qsvm_qgis.geo.stacking.naming import unique_names
 from qsvm_qgis.geo.stacking.reader import StackReader, by_file
 
 
@@ -36,7 +35,7 @@ def write_stack(
 ) -> None:
     indices = _indices(bands, scenes, index_names)
     every = [*bands, *(band for band, _ in indices)]
-    every = [band.with_record(name=n) for band, n in zip(every, told_apart(every), strict=True)]
+    every = [band.with_record(name=n) for band, n in zip(every, unique_names(every), strict=True)]
     names = listing((band.name for band in every), 30)
     progress.info(f"Stacking {names} on {grid.width:,} × {grid.height:,} pixels.")
     storage = _storage([band.coding for band in bands], bool(indices))
@@ -51,7 +50,7 @@ def write_stack(
         for window in Tiling.of(grid, (TILE, TILE), *window_budget(1)).over() if indices else ():
             progress.update(window.y / grid.height)
             for position, (_, index) in enumerate(indices, len(bands)):
-                used = (output.read(window, band) for band in index.places)
+                used = (output.read(window, band) for band in index.positions)
                 output.write(window, index.of(*used), [position])
         _refuse_empty([every[position] for position in sorted(output.empty)], len(every), progress)
 
@@ -59,15 +58,15 @@ def write_stack(
 def _indices(
     bands: Sequence[StackBand], scenes: Sequence[Acquisition], names: Sequence[str]
 ) -> list[tuple[StackBand, Index]]:
-    """Each scene's indices as bands, with their `places` among the stack's bands."""
+    """Each scene's indices as bands, with their `positions` among the stack's bands."""
     ground = [scene for scene in scenes if not scene.is_terrain] or scenes
     position_of = {band: position for position, band in enumerate(bands)}
     found = []
-    for scene in [s for s in ground if any(m.is_spectral for m in s.members)] or ground:
+    for scene in [s for s in ground if any(m.band.is_spectral for m in s.members)] or ground:
         for index in find_indices(names, scene.bands):
-            members = [scene.members[position] for position in index.places]
+            members = [scene.members[position] for position in index.positions]
             band = replace(members[0], band=index.band)
-            found.append((band, replace(index, places=tuple(position_of[m] for m in members))))
+            found.append((band, replace(index, positions=tuple(position_of[m] for m in members))))
     return found
 
 
@@ -126,8 +125,8 @@ def _passes(
 
 
 def _report_clouds(scene: Acquisition, cloudy: int, seen: int, progress: Progress) -> None:
-    names = (layer.rule.name for layer in scene.layers if layer.rule.rank is not None)
-    if not (rules := listing(dict.fromkeys(names))):
+    rules = scene.cloud_masks
+    if not rules:
         return
     if cloudy == seen:
         raise InputError(
@@ -143,7 +142,7 @@ def _report_clouds(scene: Acquisition, cloudy: int, seen: int, progress: Progres
 def _refuse_empty(empty: list[StackBand], count: int, progress: Progress) -> None:
     """A band that no model uses by default may be empty, as Landsat's temperature can be."""
     needed = [band for band in empty if band.band.is_feature or len(empty) == count]
-    names = listing(f"{band.name} ({band.file})" for band in needed or empty)
+    names = listing(f"{band.name} ({band.path.name})" for band in needed or empty)
     if needed:
         raise InputError(f"Every pixel is nodata in {names}. Leave such bands out.")
     if empty:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +12,19 @@ from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.raster.crs import reference, refuse_unlinked, transformation
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.validity import FLOATS
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
-from qsvm_qgis.geo.stacking.downloads import path_of
-from qsvm_qgis.geo.stacking.members import Origin, StackBand
+from qsvm_qgis.geo.stacking.members import Acquisition, Origin, StackBand
 
 TERRAIN_NAMES = ("elevation", "slope", "northness", "eastness")
-_WINDOW_SIDE = 1024  # 4 MB a plane
+WINDOW_SIDE = 1024  # the largest window, which takes 4 MB a plane
 _MARGIN = 3  # pixels around the scene, for edges that bend in another CRS
 _EQUATOR_METRES, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438  # WGS 84
-# The metres in each unit of height, by the words that files name it with.
+# The metres in each unit of height, by the words that files use for it.
 _UNITS = {
     r"us.*(foot|feet|ft)|(foot|feet|ft).*us|survey": 1200 / 3937,
     r"foot|feet|\bft\b": 0.3048,
@@ -42,37 +40,38 @@ _UNITS = {
 _DERIVED = re.compile("slope|aspect|hillshade|northness|eastness", re.IGNORECASE)
 
 
-def terrain_sources(
+def terrain_bands(
     dem: RasterSource, names: Sequence[str], grid: Grid, scratch: Path, progress: Progress
 ) -> Acquisition:
-    """The named bands under `grid`; with no names, elevation and slope.
+    """Writes the named bands under `grid` to `scratch`. With no names: elevation and slope.
 
-    They are computed on the DEM's own pixels, since repeated ones would make terraces.
+    They are computed on the DEM's own pixels, because repeated pixels would make terraces.
     """
     names = list(dict.fromkeys(name.lower() for name in names)) or list(TERRAIN_NAMES[:2])
     if unknown := [name for name in names if name not in TERRAIN_NAMES]:
         raise InputError(f"TERRAIN has no {listing(unknown)}. It has {listing(TERRAIN_NAMES)}.")
-    raster, file = Raster(dem), path_of(dem).name
+    raster, file = Raster(dem), path_of(dem.path)
     if len(raster.bands) > 1:
-        raise InputError(f"The DEM {file} has {len(raster.bands)} bands. It should have one.")
-    refuse_unlinked(f"The DEM {file}", raster.grid.crs, "the scene", grid.crs)
-    if not (box := raster.grid.under(grid)):
-        raise InputError(f"The DEM {file} does not overlap the bands.")
+        raise InputError(f"The DEM {file.name} has {len(raster.bands)} bands. It should have one.")
+    refuse_unlinked(f"The DEM {file.name}", raster.grid.crs, "the scene", grid.crs)
+    box = raster.grid.under(grid)
+    if not box:
+        raise InputError(f"The DEM {file.name} does not overlap the bands.")
     box, metres = raster.grid.around(box, _MARGIN), _height_unit(raster)
-    path, own = scratch / f"terrain of {path_of(dem).stem}.tif", raster.grid.crop(box)
-    with GeoTiff(path, own, np.float32, math.nan, len(names)) as output:
-        for window in own.window.tiles(_WINDOW_SIDE, _WINDOW_SIDE):
-            progress.update(window.y / own.height)
+    path, cropped = scratch / f"terrain of {file.stem}.tif", raster.grid.crop(box)
+    with GeoTiff(path, cropped, np.float32, math.nan, len(names)) as output:
+        for window in cropped.window.tiles(WINDOW_SIDE, WINDOW_SIDE):
+            progress.update(window.y / cropped.height)
             in_dem = window._replace(x=window.x + box.x, y=window.y + box.y)
             planes = _planes(raster, in_dem, metres)
             output.write(window, np.array([planes[name] for name in names], np.float32))
-    first = StackBand(RasterSource(str(path)), Band(1), own, FLOATS, Origin(TERRAIN))
+    source, origin = RasterSource(str(path)), Origin(TERRAIN)
     records = (Band(number, name, quantity=TERRAIN) for number, name in enumerate(names, 1))
-    return Acquisition(tuple(replace(first, band=record) for record in records))
+    return Acquisition(tuple(StackBand(source, band, cropped, FLOATS, origin) for band in records))
 
 
 def _height_unit(dem: Raster) -> float:
-    """In metres: the band's unit, or else the vertical one of the CRS, or else 1."""
+    """The metres in one unit of height: the band's unit, or else the CRS's vertical one, or 1."""
     stated = dem.dataset.GetRasterBand(1).GetUnitType().lower().replace("_", " ")
     for words, metres in _UNITS.items():
         if re.search(words, stated):
@@ -93,10 +92,8 @@ def _planes(raster: Raster, window: Window, metres: float) -> dict[str, np.ndarr
     # A step along a row or a column is so many metres east and north: solve for the gradient.
     (a, b), (c, d) = _steps(raster.grid, window)
     determinant = a * d - b * c
-    east, north = (
-        (d * per_column - b * per_row) / determinant,
-        (a * per_row - c * per_column) / determinant,
-    )
+    east = (d * per_column - b * per_row) / determinant
+    north = (a * per_row - c * per_column) / determinant
     steepness = np.hypot(east, north)
     length = np.hypot(steepness, 1)
     return {
@@ -118,7 +115,7 @@ def _rise(heights: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Where one is NaN, the other."""
+    """The mean of the two, ignoring NaN."""
     return np.asarray((np.fmin(first, second) + np.fmax(first, second)) / 2)
 
 
@@ -134,22 +131,19 @@ def _steps(grid: Grid, window: Window) -> np.ndarray:
     to_degrees = transformation(grid.crs, osr.SRS_WKT_WGS84_LAT_LONG)
     points = np.array(to_degrees.TransformPoints(np.c_[x.ravel(), y.ravel()].tolist()))
     longitude, latitude = np.radians(points.T[:2].reshape(2, 3, -1))
-    squeeze = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude[0]) ** 2
-    radius = _EQUATOR_METRES / np.sqrt(squeeze)
-    turned = (longitude[1:] - longitude[0] + np.pi) % (2 * np.pi) - np.pi
-    east = turned * radius * np.cos(latitude[0])
-    north = (latitude[1:] - latitude[0]) * radius * (1 - _ECCENTRICITY_SQUARED) / squeeze
+    # The ellipsoid's radii of curvature: a / w across the meridian, and a (1 − e²) / w³ along it.
+    w_squared = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude[0]) ** 2
+    radius = _EQUATOR_METRES / np.sqrt(w_squared)
+    eastward = (longitude[1:] - longitude[0] + np.pi) % (2 * np.pi) - np.pi
+    east = eastward * radius * np.cos(latitude[0])
+    north = (latitude[1:] - latitude[0]) * radius * (1 - _ECCENTRICITY_SQUARED) / w_squared
     return np.stack([east, north], axis=1)[..., None]
 
 
 def dem_among(scenes: Sequence[Acquisition]) -> RasterSource:
     """The one input that is named as a DEM."""
-    found = {
-        member.source
-        for scene in scenes
-        for member in scene.members
-        if member.is_terrain and not _DERIVED.search(member.name)
-    }
+    terrain = [member for scene in scenes for member in scene.members if member.is_terrain]
+    found = {member.source for member in terrain if not _DERIVED.search(member.name)}
     if len(found) != 1:
         raise InputError("TERRAIN needs a DEM. Choose the raster of heights.")
     return found.pop()

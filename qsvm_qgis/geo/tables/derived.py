@@ -1,4 +1,4 @@
-"""Tables that are made from something else, and moving their geometries to another CRS."""
+"""Points from a table's longitude and latitude, and moving geometries to another CRS."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class PointTable(Table):
 
     @classmethod
     def where_possible(cls, table: Table) -> Table:
-        """Any other table stays as it is."""
+        """Points, if the table has positions and no geometry, or else the table itself."""
         if table.has_geometry or not position_columns(table):
             return table
         return cls(table.name, table.fields, table.count, osr.SRS_WKT_WGS84_LAT_LONG, True, table)
@@ -44,7 +44,7 @@ class PointTable(Table):
 
 
 def position_columns(table: Table) -> list[str]:
-    """Longitude and latitude, or neither."""
+    """The columns of longitude and latitude, if the table has both."""
     east, north = table.find("lon", "long", "longitude", "lng"), table.find("lat", "latitude")
     return [east, north] if east and north else []
 
@@ -71,7 +71,7 @@ def degrees(rows: Rows, position: Sequence[str]) -> np.ndarray:
 
 
 def mover(source: str, target: str | None) -> Callable[[ogr.Geometry | None], bytes | None]:
-    """Gives a geometry as WKB in the `target` CRS. None if it is empty or does not exist there."""
+    """A function that gives a geometry as WKB in `target`, or None if it is empty or unmappable."""
     change = transformation(source, target) if source and target and source != target else None
 
     def move(geometry: ogr.Geometry | None) -> bytes | None:
@@ -92,13 +92,15 @@ def mover(source: str, target: str | None) -> Callable[[ogr.Geometry | None], by
 
 
 def keep_together(geometry: ogr.Geometry, middle: float) -> None:
-    """Counts longitudes on from `middle`, since between ±180 a shape across that line is torn."""
+    """Shifts longitudes to within 180° of `middle`, so that a shape across ±180° is not torn."""
     west, east, _, _ = geometry.GetEnvelope()
     if not np.isfinite(middle) or middle - _HALF_TURN <= west <= east <= middle + _HALF_TURN:
         return
     for part in geometry:
         keep_together(part, middle)
-    for index in range(0 if geometry.GetGeometryCount() else geometry.GetPointCount()):
+    if geometry.GetGeometryCount():
+        return
+    for index in range(geometry.GetPointCount()):
         x, y = geometry.GetPoint_2D(index)
         if abs(x - middle) > _HALF_TURN:
             geometry.SetPoint_2D(index, x + np.sign(middle - x) * 360, y)

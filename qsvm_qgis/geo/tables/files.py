@@ -50,7 +50,7 @@ class FileTable(Table):
 
 
 def _only_layer(file: gdal.Dataset) -> str:
-    """The first layer's name. A KML's folders and a workbook's sheets are layers too."""
+    """The name of the one layer with features. A KML's folders and a workbook's sheets count."""
     path = file.GetDescription()
     layers = [file.GetLayer(index) for index in range(file.GetLayerCount())]
     layers = [layer for layer in layers if layer.GetName() not in _SYSTEM_LAYERS]
@@ -86,7 +86,7 @@ def _opened(path: str) -> gdal.Dataset:
 
 
 def _members(path: str) -> list[str]:
-    """What the file holds, if it is a zip archive."""
+    """The names in the file, if it is a zip archive."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.namelist()

@@ -28,10 +28,10 @@ def refuse_cut_table(table: Table) -> None:
 
 def named_columns(table: Table, features: Sequence[str]) -> list[str]:
     """The columns that FEATURES names, in a list or with commas between them."""
-    typed = [
-        part for item in features for part in ([item] if item in table.fields else item.split(","))
-    ]
-    columns = list(dict.fromkeys(table.field(name) for name in typed if name.strip()))
+    names: list[str] = []
+    for item in features:
+        names += [item] if item in table.fields else item.split(",")
+    columns = list(dict.fromkeys(table.field(name) for name in names if name.strip()))
     if features and not columns:
         raise InputError("FEATURES names no column.")
     return columns
@@ -44,7 +44,7 @@ def spectrum_blocks(
     limits.refuse_above(limits.ROWS, table.count, f"features in {table.name}")
     readers = {table.index(name): NumberColumn(name) for name in columns}
     size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // len(table.fields), 1))
-    totals, last = np.zeros((2, len(readers)))
+    totals, last = np.zeros((2, len(readers)))  # to notice a last row that holds the totals
 
     def spectra(rows: list[Any]) -> np.ndarray:
         by_column = list(zip(*rows, strict=True))
@@ -71,7 +71,7 @@ def spectrum_blocks(
         yield ids, spectra(rows)
     for reader in readers.values():
         reader.finish()
-    # Spreadsheets round a total to what they show. In a few rows, one may be a sum by chance.
+    # Spreadsheets round their totals. In a very short table, the last row may be a sum by chance.
     could_be_totals = table.count > 4 and len(readers) > 1 and last.all()
     if could_be_totals and np.allclose(2 * last, totals, rtol=1e-3, atol=0):
         raise InputError(f"The last row of {table.name} holds the columns' totals. Delete it.")

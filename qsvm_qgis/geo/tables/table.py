@@ -1,4 +1,4 @@
-"""Features that come in, whoever reads them, and features that go out, whoever writes them."""
+"""`Table` gives features from QGIS or GDAL as plain data, and `NewTable` holds ones to write."""
 
 import dataclasses
 import re
@@ -23,7 +23,7 @@ _DATE = re.compile(r"\d{4}/\d\d/\d\d")  # as GDAL gives a workbook's date
 
 
 class Located(int):
-    """The id of a feature that the user cannot find by it, and so is named by its position."""
+    """A feature's id that prints as its position, where the user could not look the id up."""
 
     _name: str
 
@@ -63,7 +63,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Table(ABC):
-    """Safe to read on any one thread."""
+    """Features that any thread may read, one thread at a time."""
 
     name: str
     fields: list[str]
@@ -75,7 +75,7 @@ class Table(ABC):
 
     @abstractmethod
     def features(self, indices: Sequence[int], crs: str | None = None) -> Iterator[Feature]:
-        """With at least the attributes at `indices`. Geometries come only with a `crs`."""
+        """Each feature has at least the attributes at `indices`, and a geometry only with `crs`."""
 
     def plain(self, value: Any) -> Any:
         """An attribute as text, a number or None, with dates as text, year first."""
@@ -91,8 +91,11 @@ class Table(ABC):
     def find(self, *names: str) -> str | None:
         """The first field with one of these names, whatever its case and the spaces around it."""
         loose = {name.strip().casefold(): name for name in reversed(self.fields)}
-        found = (n if n in self.fields else loose.get(n.strip().casefold()) for n in names)
-        return next(filter(None, found), None)
+        for name in names:
+            found = name if name in self.fields else loose.get(name.strip().casefold())
+            if found:
+                return found
+        return None
 
     def field(self, name: str) -> str:
         """The name as the table spells it."""
@@ -111,7 +114,7 @@ class Table(ABC):
     def rows(
         self, names: Sequence[str], progress: Progress, on: Georeferenced | None = None
     ) -> Rows:
-        """The named fields, and the geometries in the CRS of what they are laid `on`."""
+        """The named fields. With `on`, the geometries too, in that raster's or table's CRS."""
         limits.refuse_above(limits.ROWS, self.count, f"features in {self.name}")
         indices = {name: self.index(name) for name in names}
         if on:
@@ -151,11 +154,12 @@ def require_crs(first: Georeferenced, second: Georeferenced) -> None:
 
 @dataclass(frozen=True)
 class NewTable:
-    """
-    fields: each one's type, which is int, float, str or datetime
-    rows: each one's WKB or None, and its values; None and NaN are empty. Read once
-    geometry: as QGIS names it, such as Point or MultiPolygon
-    units: by field, for those that have one
+    """Features to be written.
+
+    fields: the type of each field, which is int, float, str or datetime
+    rows: each feature's WKB or None, and its values, of which None and NaN are empty. Read once
+    geometry: the type as QGIS names it, such as Point or MultiPolygon
+    units: the unit of each field that has one
     """
 
     fields: Mapping[str, type]
@@ -166,5 +170,5 @@ class NewTable:
 
 
 def point(x: float, y: float) -> bytes:
-    """As WKB."""
+    """A point as WKB."""
     return struct.pack("<BIdd", 1, 1, x, y)

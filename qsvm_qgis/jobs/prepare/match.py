@@ -1,5 +1,6 @@
-"""Match scene: a scene is brought to the radiometry of a reference scene of the same place."""
+"""Match scene: adjusts a scene to the radiometry of a reference scene of the same place."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.jobs.files import Scene, writing
 
 _FITTING = 0.2  # about the share of the time that finding the gains takes
-_DOUBTFUL_SHARE = 0.3  # of the ground. With less unchanged, one cover may have set the gains
+_DOUBTFUL_SHARE = 0.3  # if less of the ground is unchanged, one cover may have set the gains
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,19 @@ class MatchRequest:
 def match_scene(request: MatchRequest, progress: Progress) -> Radiometry:
     """Writes the scene on its own grid, with the reference's bands and in the reference's units."""
     with writing({"scene": request.output}, request) as paths:
-        theirs, ours = _paired_bands(request, progress)
-        scene, reference = (
-            SceneBands(one.source, tuple(band.number for band in bands), one.mask)
-            for one, bands in ((request.scene, ours), (request.reference, theirs))
-        )
-        fit = _fitted(scene, reference, progress.part(0, _FITTING))
-        lines = zip(theirs, fit.gain, fit.offset, strict=True)
-        said = listing((f"{b.label} × {gain:.4g} {offset:+.4g}" for b, gain, offset in lines), 16)
-        progress.info(f"Matched on {np.count_nonzero(fit.unchanged):,} unchanged pixels: {said}.")
-        records = [_record(*pair) for pair in zip(theirs, ours, strict=True)]
+        pairs = _paired_bands(request, progress)
+        scene = _bands_of(request.scene, pairs.values())
+        fit = _fitted(scene, _bands_of(request.reference, pairs), progress.part(0, _FITTING))
+        lines = zip(pairs, fit.gain, fit.offset, strict=True)
+        text = listing((f"{b.label} × {gain:.4g} {offset:+.4g}" for b, gain, offset in lines), 16)
+        progress.info(f"Matched on {np.count_nonzero(fit.unchanged):,} unchanged pixels: {text}.")
+        records = [_record(reference, own) for reference, own in pairs.items()]
         _write(replace(scene, mask=None), fit, records, paths["scene"], progress.part(_FITTING, 1))
     return fit
+
+
+def _bands_of(scene: Scene, bands: Iterable[Band]) -> SceneBands:
+    return SceneBands(scene.source, tuple(band.number for band in bands), scene.mask)
 
 
 def _fitted(scene: SceneBands, reference: SceneBands, progress: Progress) -> Radiometry:
@@ -66,8 +68,8 @@ def _fitted(scene: SceneBands, reference: SceneBands, progress: Progress) -> Rad
     return fit
 
 
-def _paired_bands(request: MatchRequest, progress: Progress) -> tuple[list[Band], list[Band]]:
-    """The reference's bands that the scene has too, and the scene's."""
+def _paired_bands(request: MatchRequest, progress: Progress) -> dict[Band, Band]:
+    """The scene's band for each of the reference's that it has."""
     known, offered = (Raster(one.source).bands for one in (request.reference, request.scene))
     wanted = [band for band in known if not (band.quality or band.bad)]
     try:
@@ -82,16 +84,15 @@ def _paired_bands(request: MatchRequest, progress: Progress) -> tuple[list[Band]
         )
     if lacking := [band.label for band in wanted if band not in shared]:
         progress.warn(f"INPUT lacks {listing(lacking)} of REFERENCE.")
-    wanted, found = list(shared), list(shared.values())
-    pairs = (f"{band.label} ← {own.label}" for band, own in zip(wanted, found, strict=True))
+    pairs = (f"{band.label} ← {own.label}" for band, own in shared.items())
     progress.info(f"Bands matched (reference ← input): {listing(pairs, 16)}.")
-    if spare := [band.label for band in offered if band not in found and not band.quality]:
+    if spare := [band.label for band in offered if not (band.quality or band in shared.values())]:
         progress.info(f"Leaving out {listing(spare)}, which REFERENCE does not have.")
-    return wanted, found
+    return shared
 
 
 def _record(reference: Band, own: Band) -> Band:
-    """Named as the reference's band, so that the reference's models find it."""
+    """The output's band, named as in the reference so that the reference's models find it."""
     if reference.key or reference.wavelength:
         return replace(reference, date=own.date)
     return replace(own, units=reference.units, quantity=reference.quantity)

@@ -11,10 +11,11 @@ from qsvm_qgis.geo.description.dates import period
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import UNDATED, Series, plan_series
-from qsvm_qgis.geo.stacking.scenes import Reading, are_tiles, read_inputs, series_scenes
+from qsvm_qgis.geo.stacking.downloads import Reading
+from qsvm_qgis.geo.stacking.scenes import are_tiles, read_inputs, series_scenes
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stacking_into, write_series
 
-_MOSTLY = 0.5  # a period with less of its own pixels than this is named in the log
+_MOSTLY = 0.5  # the log names each period in which more than this share was filled in
 
 
 @dataclass(frozen=True)
@@ -44,22 +45,18 @@ def stack_dates(request: StackDatesRequest, output: Path | str, progress: Progre
     )
     with stacking_into(output, common) as (path, scratch):
         part = progress.part(0, 0.02)
-        found = read_inputs(request.sources, request.reading, scratch, part, series=True)
-        scenes = series_scenes(*found, part)
+        bands, layers = read_inputs(request.sources, request.reading, scratch, part, series=True)
+        scenes = series_scenes(bands, layers, part)
         dated = [scene for scene in scenes if not scene.is_terrain]
-        span, tiles = (start, end), are_tiles(found[0])
+        span, tiles = (start, end), are_tiles(bands)
         series = plan_series(dated, request.period, span, request.frame, progress, tiles)
-        _log_plan(series, progress)
+        days = [day.date for day in series.days]
+        progress.info(f"Bands: {listing((band.label for band in series.bands), 30)}.")
+        if days[0] != UNDATED:
+            dates = f"{len(days):,}, from {days[0]} to {days[-1]}"
+            progress.info(f"Dates: {dates}. Periods: {len(series.periods):,}.")
         seen, ever = write_series(series, scenes, common, path, scratch, progress.part(0.02, 1))
         return _log_gaps(series, seen, ever, progress)
-
-
-def _log_plan(series: Series, progress: Progress) -> None:
-    days = series.days
-    progress.info(f"Bands: {listing((band.label for band in series.bands), 30)}.")
-    if days[0].date != UNDATED:
-        span = f"from {days[0].date} to {days[-1].date}"
-        progress.info(f"Dates: {len(days):,}, {span}. Periods: {len(series.periods):,}.")
 
 
 def _log_gaps(series: Series, seen: np.ndarray, ever: int, progress: Progress) -> float:
@@ -69,7 +66,9 @@ def _log_gaps(series: Series, seen: np.ndarray, ever: int, progress: Progress) -
     progress.info(f"Filled {filled.mean():.1%} of the series from the periods before and after.")
     shares = zip(series.periods, filled.tolist(), strict=True)
     if weak := [f"{entry.name} ({share:.0%})" for entry, share in shares if share > _MOSTLY]:
-        progress.info(f"Mostly filled, for want of clear dates: {listing(weak, 24)}.")
+        progress.info(
+            f"These periods have few clear dates, and are mostly filled: {listing(weak, 24)}."
+        )
     if never := series.grid.window.pixels - ever:
         share = never / series.grid.window.pixels
         progress.info(f"{never:,} pixels ({share:.1%}) are never seen, and stay nodata.")

@@ -11,23 +11,18 @@ import numpy as np
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.description.reading import path_of
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
 from qsvm_qgis.geo.series.writer import SeriesWriter
-from qsvm_qgis.geo.stacking.acquisition import Acquisition
 from qsvm_qgis.geo.stacking.align import common_grid
-from qsvm_qgis.geo.stacking.downloads import path_of, unpack
-from qsvm_qgis.geo.stacking.scenes import (
-    Reading,
-    acquisitions,
-    are_tiles,
-    read_inputs,
-    series_scenes,
-)
+from qsvm_qgis.geo.stacking.downloads import Reading, unpack
+from qsvm_qgis.geo.stacking.members import Acquisition
+from qsvm_qgis.geo.stacking.scenes import acquisitions, are_tiles, read_inputs, series_scenes
 from qsvm_qgis.geo.stacking.stack import write_stack
-from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_sources
+from qsvm_qgis.geo.stacking.terrain import dem_among, terrain_bands
 from qsvm_qgis.jobs.files import writing
 
 _GRIDDING = 0.7  # about the share of the time that putting a swath on a grid takes
@@ -68,7 +63,7 @@ def stack(request: StackRequest, output: Path | str, progress: Progress) -> None
 
 @contextmanager
 def stacking_into(output: Path | str, request: StackRequest) -> Iterator[tuple[Path, Path]]:
-    """The file to write, and a scratch folder beside it: the system's own is often small."""
+    """Yields the file to write, and a scratch folder beside it: the system's own is often small."""
     refuse_overwriting(request.sources, Path(output))
     with (
         writing({"stack": output}, request) as paths,
@@ -78,9 +73,9 @@ def stacking_into(output: Path | str, request: StackRequest) -> Iterator[tuple[P
 
 
 def refuse_overwriting(sources: Sequence[RasterSource], output: Path) -> None:
-    """The output may be a layer's file, or one of those in a folder that was picked."""
+    """Raises if the output is an input's file, or one of those in a folder that was picked."""
     if output.exists():
-        files = (Path(path_of(source)) for source in unpack(sources, Progress()))
+        files = (Path(path_of(source.path)) for source in unpack(sources, Progress()))
         if any(file.exists() and file.samefile(output) for file in files):
             raise InputError(f"The output {output} is also an input. Choose another name.")
 
@@ -93,7 +88,7 @@ def write_series(
     scratch: Path,
     progress: Progress,
 ) -> tuple[np.ndarray, int]:
-    """With the request's indices and terrain. Returns what `SeriesWriter.write` does."""
+    """Writes the series with the request's indices and terrain. See `SeriesWriter.write`."""
     own = {band.subject.upper() for band in series.bands}
     indices = find_indices([n for n in request.indices if n.upper() not in own], series.bands)
     terrain = _terrain(request, scenes, series.grid, scratch, progress.part(0, _TERRAIN))
@@ -104,7 +99,7 @@ def write_series(
 def _write_mosaic(
     scenes: list[Acquisition], request: StackRequest, path: Path, scratch: Path, progress: Progress
 ) -> None:
-    """Neighbouring tiles are a series of one day."""
+    """Writes neighbouring tiles as a series of one period."""
     progress.info("The inputs are neighbouring tiles, so the stack is their mosaic.")
     ground = [scene for scene in scenes if not scene.is_terrain]
     frame = Frame(request.resolution)
@@ -125,5 +120,4 @@ def _terrain(
 ) -> Acquisition | None:
     if not (request.dem or request.terrain):
         return None
-    dem = request.dem or dem_among(scenes)
-    return terrain_sources(dem, request.terrain, grid, scratch, progress)
+    return terrain_bands(request.dem or dem_among(scenes), request.terrain, grid, scratch, progress)

@@ -198,7 +198,7 @@ def test_a_unit_that_gives_no_reflectance_gives_no_index(stack, file, tmp_path):
     file("T33UUP_20230601T100031_B04", [300]), file("T33UUP_20230601T100031_B08", [2900])
     (tmp_path / "in" / "MTD_MSIL2A.xml").write_text(MTD)
     for facts in ({}, {"scale": 1e-4, "offset": -1000}):
-        with pytest.raises(InputError, match="would be no reflectance"):
+        with pytest.raises(InputError, match="cannot be reflectance"):
             stack(indices=("NDVI",), **facts)
 
 

@@ -9,7 +9,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
 from qsvm_qgis.geo.series import writer
 from qsvm_qgis.geo.series.mosaic import Frame
-from qsvm_qgis.geo.stacking.scenes import Reading
+from qsvm_qgis.geo.stacking.downloads import Reading
 from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stack
 from tests.helpers.files import NORTH, WEST, read_raster, write_raster

@@ -1,12 +1,12 @@
-"""Which pixels of an ocean-colour product its own flags rule out."""
+"""Masking the pixels of an ocean-colour product by its own flags."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.geo.stacking.downloads import Reading
 from qsvm_qgis.geo.stacking.netcdf.variables import NetCdf, attribute
 
 _BLOCK_PIXELS = 2**22  # 32 MB as 64-bit flags
@@ -14,18 +14,18 @@ _BLOCK_PIXELS = 2**22  # 32 MB as 64-bit flags
 
 @dataclass(frozen=True)
 class _Defaults:
-    """The flags that a kind of product is masked by.
+    """The flags that mask a kind of product by default. Each field has names with spaces between.
 
-    doubts: of cloud. They mask too, unless nothing would be left
-    required: flags that must be set
-    excuse: a flag that cancels LAND, which OLCI also sets on lakes
+    maybe_clouds: these mask too, unless no pixel would be left
+    required: a flag that must be set
+    inland: a flag that cancels LAND, which OLCI also sets on lakes
     """
 
     faults: str = ""
     clouds: str = ""
-    doubts: str = ""
+    maybe_clouds: str = ""
     required: str = ""
-    excuse: str = ""
+    inland: str = ""
 
 
 # ACOLITE's l2_flags has no flag_meanings. These are its default bits, from the lowest.
@@ -34,7 +34,7 @@ ACOLITE_MEANINGS = "NON_WATER CIRRUS HIGH_TOA NEGATIVE OUT_OF_SCENE MIXED DEM_SH
 _OLCI = _Defaults(
     "INVALID LAND SNOW_ICE COSMETIC SATURATED SUSPECT HISOLZEN HIGHGLINT WHITECAPS AC_FAIL",
     "CLOUD CLOUD_AMBIGUOUS CLOUD_MARGIN",
-    excuse="INLAND_WATER",
+    inland="INLAND_WATER",
 )
 # By the name of the variable, in lower case.
 _DEFAULTS = {
@@ -47,7 +47,7 @@ _DEFAULTS = {
     ),
     "wqsf": _OLCI,
     "wqsf_lsb": _OLCI,  # as SNAP saves it
-    "c2rcc_flags": _Defaults(doubts="CLOUD_RISK", required="VALID_PE"),
+    "c2rcc_flags": _Defaults(maybe_clouds="CLOUD_RISK", required="VALID_PE"),
     "pixel_classif_flags": _Defaults(
         "IDEPIX_INVALID",
         "IDEPIX_CLOUD_SURE IDEPIX_CLOUD_SHADOW IDEPIX_CIRRUS_SURE",
@@ -59,70 +59,67 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class FlagTest:
-    """Holds where one variable's flags rule a pixel out. The other fields are sums of bits."""
+    """True where one variable's flags mask a pixel.
 
+    bits: the bits of each flag that the variable has
+    names: the flags that mask
+    """
+
+    bits: dict[str, int] = field(compare=False)
     names: tuple[str, ...]
-    raised: int
-    required: int = 0
-    land: int = 0
-    excuse: int = 0
+    usual: _Defaults
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            flags = values.astype(np.uint64 if values.dtype.kind == "u" else np.int64).view(
-                np.uint64
-            )
+            flags = values.astype(np.uint64 if values.dtype.kind == "u" else np.int64)
 
-        def has(bits: int) -> np.ndarray:
-            return np.asarray(flags & np.uint64(bits) != 0)
+        def has(*names: str) -> np.ndarray:
+            bits = sum({self.bits.get(name, 0) for name in names})
+            return np.asarray(flags.view(np.uint64) & np.uint64(bits) != 0)
 
-        masked = has(self.raised & ~self.land)
-        if self.land:
-            masked |= has(self.land) & ~has(self.excuse)
-        return masked | ~has(self.required) if self.required else masked
+        masked = has(*(name for name in self.names if name != "LAND"))
+        if "LAND" in self.names:
+            masked |= has("LAND") & ~has(self.usual.inland)
+        if self.usual.required in self.bits:
+            masked |= ~has(self.usual.required)
+        return masked
 
 
 def flag_tests(
-    file: NetCdf, flags: Sequence[str], masks_clouds: bool, progress: Progress
+    file: NetCdf, reading: Reading, progress: Progress
 ) -> tuple[dict[str, FlagTest], np.ndarray | None]:
-    """The test of each of a file's flag variables, and (rows, columns) what they mask together.
-
-    flags: FLAGS. Empty means the product's usual ones
-    """
-    flags = [flag.upper() for flag in flags]
+    """The test for each of a file's flag variables, and the pixels (rows, columns) they mask."""
+    flags = [flag.upper() for flag in reading.flags]
     variables = [name for name in file.arrays if name.lower() in _DEFAULTS]
-    bits = {} if flags == ["NONE"] else {name: _bits(file, name) for name in variables}
-    if not bits:
+    if flags == ["NONE"] or not variables:
         return {}, None
+    bits = {name: _bits(file, name) for name in variables}
     known = dict.fromkeys(flag for own in bits.values() for flag in own)
     if unknown := [flag for flag in flags if flag not in known]:
         raise InputError(
             f"{file.path} has no flag {listing(unknown)}. Its flags are {listing(known, 80)}."
         )
-
-    def attempt(with_doubts: bool) -> tuple[dict[str, FlagTest], np.ndarray, str]:
-        tests = {}
+    for is_strict in (True, False):
+        tests, used = {}, []
         for name, own in bits.items():
             usual = _DEFAULTS[name.lower()]
-            if not with_doubts:
-                usual = replace(usual, doubts="")
-            clouds = f"{usual.clouds} {usual.doubts}" if masks_clouds else ""
-            tests[name] = _test(own, flags or f"{usual.faults} {clouds}".split(), usual)
-        used = listing(dict.fromkeys(name for test in tests.values() for name in test.names), 40)
-        return tests, _masked(file, tests), used
-
-    tests, masked, used = attempt(with_doubts=True)
+            clouds = f"{usual.clouds} {usual.maybe_clouds}" if is_strict else usual.clouds
+            default = f"{usual.faults} {clouds}" if reading.clouds == "mask" else usual.faults
+            names = [flag for flag in flags or default.split() if flag in own]
+            tests[name] = FlagTest(own, tuple(names), usual)
+            used += [*names, f"not {usual.required}"] if usual.required in own else names
+        masked, causes = _masked(file, tests), listing(dict.fromkeys(used), 40)
+        if not masked.all():
+            break
     if masked.all():
-        tests, masked, used = attempt(with_doubts=False)
-        if masked.all():
-            raise InputError(f"Every pixel of {file.path} has one of the flags {used}. See FLAGS.")
+        raise InputError(f"Every pixel of {file.path} has one of the flags {causes}. See FLAGS.")
+    if not is_strict:
         progress.warn(
             f"Every pixel left in {file.path} is flagged as possibly cloudy. They are kept, since "
             "those flags also fire on bright water: look at the stack before you use it."
         )
-    progress.info(
-        f"Masked {masked.sum():,} of {masked.size:,} pixels ({masked.mean():.1%}) by {used}."
-    )
+    share = f"{masked.sum():,} of {masked.size:,} pixels ({masked.mean():.1%})"
+    progress.info(f"Masked {share} by {causes}.")
     return tests, masked
 
 
@@ -144,18 +141,10 @@ def _bits(file: NetCdf, name: str) -> dict[str, int]:
     return bits
 
 
-def _test(bits: dict[str, int], chosen: Sequence[str], usual: _Defaults) -> FlagTest:
-    names = [name for name in dict.fromkeys(chosen) if name in bits]
-    raised = sum({bits[name] for name in names})
-    required, excuse = bits.get(usual.required, 0), bits.get(usual.excuse, 0)
-    land = bits["LAND"] if excuse and "LAND" in names else 0
-    names += [f"not {usual.required}"] if required else []
-    return FlagTest(tuple(names), raised, required, land, excuse)
-
-
 def _masked(file: NetCdf, tests: dict[str, FlagTest]) -> np.ndarray:
     shapes = {file.arrays[name].shape for name in tests}
-    if len(shapes) > 1 or len(shape := shapes.pop()) != 2:
+    shape = shapes.pop()
+    if shapes or len(shape) != 2:
         raise InputError(f"{file.path} does not give flags for every pixel. Set FLAGS to NONE.")
     masked, step = np.zeros(shape, bool), max(_BLOCK_PIXELS // shape[1], 1)
     for name, test in tests.items():

@@ -1,7 +1,7 @@
-"""A grid for a swath, and the swath's nearest pixel for each of the grid's.
+"""Putting a swath on a grid, by finding the nearest swath pixel for each pixel of the grid.
 
-A search tree copes with what interpolating the positions does not: scans that overlap, lines
-without navigation, the antimeridian and the poles.
+Unlike interpolating the positions, a search tree copes with scans that overlap, lines without
+navigation, the antimeridian and the poles.
 """
 
 import math
@@ -72,11 +72,8 @@ def _project(
         shrink = math.cos(math.radians(np.nanmean(latitude)))
         return longitude * shrink, latitude, 1 / shrink, osr.SRS_WKT_WGS84_LAT_LONG
     # Degrees would tear the swath apart, so it gets a stereographic projection about its middle.
-    east, sin, cos = (
-        np.radians(longitude),
-        np.sin(np.radians(latitude)),
-        np.cos(np.radians(latitude)),
-    )
+    east, north = np.radians(longitude), np.radians(latitude)
+    sin, cos = np.sin(north), np.cos(north)
     middle = np.nanmean(cos * np.exp(1j * east))
     lon_0 = round(math.degrees(np.angle(middle)))
     lat_0 = round(math.degrees(math.atan2(np.nanmean(sin), abs(middle))))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core import limits
-from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.facts.bandnames import wavelength_in
 from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.facts.units import SURFACE_QUANTITIES, TOA_REFLECTANCE
@@ -20,7 +21,6 @@ from qsvm_qgis.geo.description.bandinfo import quantity_of_unit
 from qsvm_qgis.geo.description.dates import stated_period
 from qsvm_qgis.geo.raster.grid import Grid
 
-_LATITUDE, _LONGITUDE = ("latitude", "lat"), ("longitude", "lon")
 _NO_MEASUREMENT = re.compile(
     r"(tp_)?(lat(itude)?|lon(gitude)?)|palette|qual_.*|wqsf.*|.*(flags?|_bnds|_bounds)"
 )
@@ -30,35 +30,33 @@ _SENSOR_WORDS = {"_MSI": SENTINEL, "_OLI": LANDSAT_8, "_OLCI": OLCI}
 
 
 class NetCdf:
-    """`arrays` holds the numeric variables of every group, by their short names.
+    """A product's files: usually one, but OLCI has one for each variable.
 
-    companions: further files of the product. OLCI has one for each variable
+    arrays: the numeric variables of every file and group, by their short names
     """
 
-    def __init__(self, path: str, companions: Sequence[str] = ()) -> None:
-        self.path = path
-        self._datasets = [_open(file) for file in (path, *companions)]
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.path = paths[0]
+        self._datasets = [_open(path) for path in paths]
         self.arrays = {
             array.GetName(): array
             for dataset in reversed(self._datasets)
             for array in _arrays(dataset.GetRootGroup())
             if array.GetDataType().GetClass() == gdal.GEDTC_NUMERIC
         }
-        self._own = {
-            item.GetName().lower(): item
-            for item in self._datasets[0].GetRootGroup().GetAttributes()
-        }
+        attributes = self._datasets[0].GetRootGroup().GetAttributes()
+        self._attributes = {item.GetName().lower(): item for item in attributes}
 
     @property
     def is_acolite(self) -> bool:
-        return "acolite" in f"{self._text('generated_by')} {' '.join(self._own)}".lower()
+        return "acolite" in f"{self._text('generated_by')} {' '.join(self._attributes)}".lower()
 
     @property
     def period(self) -> Period | None:
-        return stated_period({name: self._text(name) for name in self._own})
+        return stated_period({name: self._text(name) for name in self._attributes})
 
     def bands(self, wanted: Sequence[str]) -> list[str]:
-        """Those of `wanted` that the file has; with none wanted, its best spectrum, or else all."""
+        """The `wanted` variables that it has. By default: its best spectrum, or else all images."""
         images = self.images()
         if wanted:
             return [name for name in images if name.casefold() in map(str.casefold, wanted)]
@@ -71,23 +69,29 @@ class NetCdf:
 
     def record(self, name: str) -> Band:
         """A variable as a band: SNAP gives wavelengths in attributes, and OLCI by band numbers."""
-        wavelength, width = (
-            next((float(v) for v in attribute(self.arrays[name], key) if _is_positive(v)), None)
-            for key in ("wavelength", "bandwidth")
-        )
-        wavelength = wavelength_in(name) or (wavelength and round(wavelength, 3))
-        if wavelength and not width:  # ACOLITE names its sensor, and no widths
+        array = self.arrays[name]
+        wavelength = wavelength_in(name) or round(_positive(array, "wavelength"), 3) or None
+        width = None
+        if wavelength:
+            # ACOLITE names its sensor, and gives no widths.
             named = f"{self._text('sensor')} {PurePosixPath(self.path).name}"
             sensors = [sensor for word, sensor in _SENSOR_WORDS.items() if word in named]
-            width = next(iter(widths_at([wavelength], sensors)), None)
-        quantity = quantity_of_unit(self.arrays[name].GetUnit() or "")
-        band = Band(1, name, wavelength, width if wavelength else None, "", quantity)
+            usual_widths = widths_at([wavelength], sensors)
+            width = _positive(array, "bandwidth") or next(iter(usual_widths), None)
+        band = Band(1, name, wavelength, width, quantity=quantity_of_unit(array.GetUnit() or ""))
         return on_sensor(band, OLCI) if name.startswith("Oa") else band
+
+    def is_swath(self, name: str) -> bool:
+        if not self.positions or len(self.positions[0].shape) != 2 or self.snap_grid(name):
+            return False
+        # A projected grid may list each pixel's position too, and GDAL may give a swath a CRS.
+        array = self.arrays[name]
+        has_axes = all(axis.GetIndexingVariable() for axis in array.GetDimensions()[-2:])
+        return not (has_axes and array.GetSpatialRef())
 
     def images(self) -> list[str]:
         """The variables with a value for each pixel, without SNAP's coarser tie-point grids."""
-        positions = self.positions()
-        shape = positions[0].shape if positions else ()
+        shape = self.positions[0].shape if self.positions else ()
         return [
             name
             for name, array in self.arrays.items()
@@ -106,10 +110,11 @@ class NetCdf:
         height, width = self.arrays[name].shape[:2]
         return Grid(width, height, (west, across, skew_x, north, skew_y, down), wkt)
 
+    @cached_property
     def positions(self) -> tuple[gdal.MDArray, gdal.MDArray] | None:
-        """Longitude and latitude: one a pixel in a swath, one a column and a row in a grid."""
+        """Longitude and latitude: for each pixel of a swath, or each column and row of a grid."""
         by_name = {name.lower(): array for name, array in self.arrays.items()}
-        for longitude, latitude in zip(_LONGITUDE, _LATITUDE, strict=True):
+        for longitude, latitude in (("longitude", "latitude"), ("lon", "lat")):
             if longitude in by_name and latitude in by_name:
                 return by_name[longitude], by_name[latitude]
         return None
@@ -122,31 +127,22 @@ class NetCdf:
             return []
         limits.refuse_above(limits.BANDS, count, f"wavelengths in {self.path}")
 
-        def listed(*names: str) -> list[Any]:
-            found = (self.arrays[n] for n in names if n in self.arrays)
-            fitting = (array.ReadAsArray().tolist() for array in found if array.shape == (count,))
-            return next(fitting, [None] * count)
+        def listed(variable: str) -> list[Any]:
+            is_listed = variable in self.arrays and self.arrays[variable].shape == (count,)
+            return self.arrays[variable].ReadAsArray().tolist() if is_listed else [None] * count
 
-        record = self.record(name)
-        centres = listed(axis) if axis.lower().startswith("wavelength") else listed("wavelengths")
+        centres = listed(axis if axis.lower().startswith("wavelength") else "wavelengths")
         if None in centres:
             raise InputError(f"{self.path} does not list the wavelengths of {name}.")
+        record = self.record(name)
+        facts = zip(centres, listed("fwhm"), listed("good_wavelengths"), strict=True)
         return [
-            replace(
-                record, name=f"{name}_{nm:g}", wavelength=round(nm, 3), width=width, bad=good == 0
-            )
-            for nm, width, good in zip(
-                centres, listed("fwhm"), listed("good_wavelengths"), strict=True
-            )
+            replace(record, name=f"{name}_{nm:g}", wavelength=round(nm, 3), width=fwhm, bad=ok == 0)
+            for nm, fwhm, ok in facts
         ]
 
-    def lacking(self, names: Sequence[str]) -> InputError:
-        return InputError(
-            f"{self.path} has no variable {listing(names)}. It has {listing(self.images(), 40)}."
-        )
-
     def _text(self, name: str) -> str:
-        return (self._own[name].ReadAsString() or "") if name in self._own else ""
+        return (self._attributes[name].ReadAsString() or "") if name in self._attributes else ""
 
 
 def _open(path: str) -> gdal.Dataset:
@@ -156,8 +152,10 @@ def _open(path: str) -> gdal.Dataset:
         raise InputError(f"Cannot open the NetCDF file {path}: {error}") from error
 
 
-def _is_positive(value: object) -> bool:
-    return isinstance(value, int | float) and 0 < value < np.inf
+def _positive(array: gdal.MDArray, name: str) -> float:
+    """The first positive number in an attribute, or 0."""
+    numbers = [value for value in attribute(array, name) if isinstance(value, int | float)]
+    return next((float(number) for number in numbers if 0 < number < np.inf), 0.0)
 
 
 def attribute(array: gdal.MDArray, name: str) -> list[Any]:
@@ -168,16 +166,17 @@ def attribute(array: gdal.MDArray, name: str) -> list[Any]:
 
 def planes(array: gdal.MDArray) -> Iterator[np.ndarray]:
     """Each (rows, columns) image of a variable as stored, in floats, with NaN for no data."""
-    height, width, *depth = array.shape
+    height, width = array.shape[:2]
+    depth = array.shape[2] if len(array.shape) > 2 else 1
     low, high = attribute(array, "valid_range") or (
         (attribute(array, "valid_min") or [-np.inf])[0],
         (attribute(array, "valid_max") or [np.inf])[0],
     )
     fills = [array.GetNoDataValueAsDouble(), *attribute(array, "missing_value")]
     step = max(_BLOCK_VALUES // (height * width), 1)
-    for start in range(0, depth[0] if depth else 1, step):
-        block = (array[:, :, start : min(start + step, depth[0])] if depth else array).ReadAsArray()
-        for stored in np.moveaxis(block.reshape(height, width, -1), 2, 0):
+    for start in range(0, depth, step):
+        block = array[:, :, start : min(start + step, depth)] if len(array.shape) > 2 else array
+        for stored in np.moveaxis(block.ReadAsArray().reshape(height, width, -1), 2, 0):
             plane = stored.astype(np.promote_types(stored.dtype, np.float32))
             missing = np.isin(plane, np.array([f for f in fills if f is not None], plane.dtype))
             plane[missing | (plane < low) | (plane > high)] = np.nan
