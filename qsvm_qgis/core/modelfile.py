@@ -1,7 +1,7 @@
-"""The `.qsvm` file: a line of JSON, then the arrays that it names. See docs/model-format.md.
+"""The `.qsvm` file: a line of JSON, then its arrays. See docs/reference/model-format.md.
 
 It holds plain data, and nothing in it is compressed, so reading one can neither run code nor take
-more memory than a small multiple of its size. `stored` says how a part of a model gains a field.
+more memory than a small multiple of its size. `stored.py` says how to add a field to a model.
 """
 
 import hashlib
@@ -58,9 +58,11 @@ def load_model(path: Path | str) -> Model:
         raise InputError(f"There is no model file {path}.")
     with path.open("rb") as file:
         first = file.readline(_LONGEST_FIRST_LINE)
-        if not (stated := _FIRST_LINE.fullmatch(first)):
+        stated = _FIRST_LINE.fullmatch(first)
+        if not stated:
             raise InputError(f"{path.name} is not a QSVM model file.")
-        if (version := int(stated[1])) > VERSION:
+        version = int(stated[1])
+        if version > VERSION:
             raise InputError(f"{path.name} was written by a newer QSVM. Update the plugin.")
         limits.refuse_above(limits.MODEL_BYTES, path.stat().st_size, f"bytes in {path.name}")
         line, rest = file.readline(limits.MODEL_HEADER_BYTES), memoryview(file.read())
@@ -69,7 +71,8 @@ def load_model(path: Path | str) -> Model:
     if digest.digest() != rest[-_DIGEST_BYTES:]:
         raise InputError(f"{path.name} is damaged or truncated: its checksum does not match.")
     try:
-        header, arrays = (_version_1 if version == 1 else _version_2)(json.loads(line), body)
+        parse = _version_1 if version == 1 else _version_2
+        header, arrays = parse(json.loads(line), body)
         model: Model = from_plain(header, Model, arrays)
         check_parts(model, model.sizes)
     except InputError:
@@ -82,12 +85,12 @@ def load_model(path: Path | str) -> Model:
 
 
 def _version_2(header: Header, body: memoryview) -> tuple[Header, Arrays]:
-    """Version 3 is laid out alike. It only has more fields."""
+    """Version 3 has the same layout, with more fields."""
     arrays, start = {}, 0
     for entry in header.pop("arrays"):
         name, shape, dtype = entry["name"], entry["shape"], np.dtype(_TYPES[entry["type"]])
-        counts = all(type(count) is int and 0 <= count < limits.MODEL_BYTES for count in shape)
-        require(counts and 1 <= len(shape) <= _MOST_AXES, f"shape of {name}")
+        are_counts = all(type(count) is int and 0 <= count < limits.MODEL_BYTES for count in shape)
+        require(are_counts and 1 <= len(shape) <= _MOST_AXES, f"shape of {name}")
         end = start + math.prod(shape) * dtype.itemsize
         require(end <= len(body), "length of the arrays")
         array = arrays[name] = np.frombuffer(body[start:end], dtype).reshape(shape)
@@ -102,7 +105,9 @@ def _version_2(header: Header, body: memoryview) -> tuple[Header, Arrays]:
 
 def _version_1(old: Header, body: memoryview) -> tuple[Header, Arrays]:
     """Version 1 has float64 arrays in a fixed order, whose shapes follow from counts."""
-    width = len(old["bands"]) - (old["features"]["kind"] == "ratios")
+    width = len(old["bands"])
+    if old["features"]["kind"] == "ratios":
+        width -= 1
     vectors, classifier = old["vectors"], old.get("classifier")
     sides = len(classifier["classes"]) if classifier else 2
     shapes = {

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from qsvm_qgis.core.errors import Cancelled
 
 Item = TypeVar("Item")
-_ITEMS_AN_UPDATE = 256  # moving the bar costs as much as several features do
+_ITEMS_AN_UPDATE = 256  # moving the bar costs as much as handling several features
 
 
 class Log(NamedTuple):
@@ -19,12 +19,16 @@ def _ignore(_: object) -> None:
     pass
 
 
+def _never() -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Progress:
     """The default shows nothing and never cancels."""
 
     show: Callable[[float], None] = _ignore
-    is_cancelled: Callable[[], bool] = bool
+    is_cancelled: Callable[[], bool] = _never
     info: Callable[[str], None] = _ignore
     warn: Callable[[str], None] = _ignore
 
@@ -53,7 +57,7 @@ class Progress:
             yield item
 
     def logged(self) -> tuple["Progress", Log]:
-        """One that also keeps its messages, for a report to repeat."""
+        """A progress that also keeps its messages in a log, for a report to repeat."""
         log = Log([], [])
 
         def info(message: str) -> None:

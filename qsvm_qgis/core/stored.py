@@ -1,18 +1,18 @@
 """How the parts of a model become plain data and named arrays, and come back checked.
 
 A part is a frozen dataclass, and its annotations are its schema. They may use `bool`, `int`,
-`float`, `str`, `Literal`, `np.ndarray`, tuples, `dict[str, Any]` for free JSON, other
-parts, and unions of parts or with None. A field that a file lacks takes its default, so a new field
-needs one. A field that is not compared is not stored. What annotations cannot say goes in the
+`float`, `str`, `np.ndarray`, tuples, `dict[str, Any]` for free JSON, and other parts. A field may
+also be a union of parts, or allow None. A field that a file lacks takes its default, so a new field
+needs one. A field that is not compared is not stored. Whatever annotations cannot say goes in the
 part's `check(self, sizes)`, which calls `require`.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Sizes(NamedTuple):
     sides: int
     texture_planes: int = 0
 
+    def has_bands(self, *indices: int) -> bool:
+        return all(0 <= index < self.bands for index in indices)
+
 
 def require(condition: object, what: str) -> None:
     if not condition:
@@ -37,22 +40,19 @@ def require(condition: object, what: str) -> None:
 
 
 def to_plain(value: Any, hint: Any, arrays: dict[str, np.ndarray], path: str = "") -> Any:
-    """JSON's values. An array goes into `arrays` under its dotted path, which stands for it."""
+    """The value as JSON data. An array is put in `arrays`, and replaced by its dotted path."""
     if isinstance(value, np.ndarray):
         arrays[path] = value
         return path
     if is_dataclass(value):
-        tag = {TAG: type(value).__name__} if len(_options(hint)) > 1 else {}
+        kind: Any = type(value)
+        tag = {TAG: kind.__name__} if len(_options(hint)) > 1 else {}
         return tag | {
             name: to_plain(getattr(value, name), inner, arrays, _joined(path, name))
-            for name, inner in _hints(type(value)).items()
+            for name, inner in _hints(kind).items()
         }
     if isinstance(value, tuple):
-        hints = _item_hints(_options(hint)[0], len(value))
-        return [
-            to_plain(item, inner, arrays, _joined(path, place))
-            for place, (item, inner) in enumerate(zip(value, hints, strict=True))
-        ]
+        return [to_plain(item, Any, arrays, _joined(path, n)) for n, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -60,34 +60,26 @@ def from_plain(plain: Any, hint: Any, arrays: Mapping[str, np.ndarray], path: st
     """The reverse of `to_plain`. It raises ValueError for a value that is not of its type."""
     if plain is None and NoneType in get_args(hint):
         return None
-    hint, *others = options = _options(hint)
-    what = f"{path}: {plain!s:.30}"
+    options = _options(hint)
+    hint, what = options[0], f"{path}: {plain!s:.30}"
     if is_dataclass(hint):
         require(isinstance(plain, dict), what)
-        plain = dict(plain)
-        if others:
-            tag = plain.pop(TAG, None)
-            hint = next((option for option in options if option.__name__ == tag), None)
-            require(hint, f"kind of {path}")
-        return _part(plain, hint, arrays, path)
+        return _part(dict(plain), options, arrays, path)
     if get_origin(hint) is tuple:
         require(isinstance(plain, list), what)
-        hints = _item_hints(hint, len(plain))
+        hints = get_args(hint)
+        if hints[-1] is Ellipsis:
+            hints = hints[:1] * len(plain)
         require(len(hints) == len(plain), what)
-        return tuple(
-            from_plain(item, inner, arrays, _joined(path, place))
-            for place, (item, inner) in enumerate(zip(plain, hints, strict=True))
-        )
+        items = enumerate(plain)
+        return tuple(from_plain(item, hints[n], arrays, _joined(path, n)) for n, item in items)
     if hint is np.ndarray:
         require(isinstance(plain, str) and plain in arrays, what)
         return arrays[plain]
     if hint in (int, float):
         require(type(plain) in (int, hint) and abs(plain) <= LARGEST, what)
         return hint(plain)
-    if get_origin(hint) is Literal:
-        require(plain in get_args(hint), what)
-    else:
-        require(type(plain) is (get_origin(hint) or hint), what)
+    require(type(plain) is (get_origin(hint) or hint), what)
     # A lone surrogate or a NaN fails here, and not later in GDAL.
     json.dumps(plain, ensure_ascii=False, allow_nan=False).encode()
     return plain
@@ -97,7 +89,9 @@ def check_parts(value: Any, sizes: Sizes) -> None:
     """Calls every part's `check`. A part with `sizes` of its own, such as a model, sets them."""
     if is_dataclass(value):
         sizes = getattr(value, "sizes", sizes)
-        check_parts(tuple(getattr(value, name) for name in _hints(type(value))), sizes)
+        for field in fields(value):
+            if field.compare:
+                check_parts(getattr(value, field.name), sizes)
         if hasattr(value, "check"):
             value.check(sizes)
     elif isinstance(value, tuple):
@@ -105,40 +99,35 @@ def check_parts(value: Any, sizes: Sizes) -> None:
             check_parts(item, sizes)
 
 
-def _part(plain: dict[str, Any], kind: Any, arrays: Mapping[str, np.ndarray], path: str) -> Any:
-    hints = _hints(kind)
+def _part(plain: dict[str, Any], kinds: list[Any], arrays: Mapping[str, Any], path: str) -> Any:
+    """A dataclass of one of these kinds. It raises KeyError for a field that is missing."""
+    if len(kinds) > 1:
+        tag = plain.pop(TAG, None)
+        kinds = [kind for kind in kinds if kind.__name__ == tag]
+        require(kinds, f"kind of {path}")
+    kind, values = kinds[0], {}
     for field in fields(kind):
-        is_needed = field.compare and field.default is field.default_factory is MISSING
-        if is_needed and field.name not in plain:
+        has_default = field.default is not MISSING or field.default_factory is not MISSING
+        if field.compare and not has_default and field.name not in plain:
             raise KeyError(_joined(path, field.name))
-    for name in plain:
-        require(name in hints, f"field {_joined(path, name)}")
-    return kind(
-        **{
-            name: from_plain(plain[name], hints[name], arrays, _joined(path, name))
-            for name in plain
-        }
-    )
+    for name, value in plain.items():
+        require(name in _hints(kind), f"field {_joined(path, name)}")
+        values[name] = from_plain(value, _hints(kind)[name], arrays, _joined(path, name))
+    return kind(**values)
 
 
-def _field_hints(kind: Any) -> dict[str, Any]:
+@cache
+def _hints(kind: Any) -> dict[str, Any]:
+    """The annotation of each stored field."""
     hints = get_type_hints(kind)
     return {field.name: hints[field.name] for field in fields(kind) if field.compare}
 
 
-_hints: Callable[[Any], dict[str, Any]] = cache(_field_hints)
-
-
 def _options(hint: Any) -> list[Any]:
     """The types that an annotation admits, other than None."""
-    if get_origin(hint) in (Union, UnionType):
+    if get_origin(hint) is UnionType:
         return [option for option in get_args(hint) if option is not NoneType]
     return [hint]
-
-
-def _item_hints(hint: Any, count: int) -> tuple[Any, ...]:
-    given = get_args(hint)
-    return given[:1] * count if given[-1] is Ellipsis else given
 
 
 def _joined(path: str, name: object) -> str:

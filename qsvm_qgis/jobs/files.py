@@ -51,13 +51,13 @@ class Scene:
 def writing(outputs: Mapping[str, Path | str | None], request: object) -> Iterator[dict[str, Path]]:
     """Where to write each wanted output. They move into place only if the block succeeds.
 
-    None may replace a file that the `request` reads.
+    No output may replace a file that the `request` reads.
     """
     paths = {name: Path(path) for name, path in outputs.items() if path}
     for name, path in paths.items():
-        # A model does not know which file it came from.
+        # A loaded model does not know its file, so the ending is all that can protect it.
         if name != "model" and path.suffix.lower() == ".qsvm":
-            raise InputError(f"The output {path.name} has a model's ending. Choose another name.")
+            raise InputError(f"Only a model may be named {path.name}. Choose another name.")
     with gdal_errors():
         inputs = _files_in(request) if any(map(Path.exists, paths.values())) else ()
         with Staging(map(Path, inputs)) as staging:

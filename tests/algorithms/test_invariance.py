@@ -88,7 +88,6 @@ def test_a_smoothed_map_depends_on_neither_tiles_nor_extent(study, monkeypatch, 
     assert np.array_equal(maps([], OUTPUT_PROBABILITIES=None)[0], expected[0])
     request.getfixturevalue("small_windows")
     monkeypatch.setattr(stored, "LARGEST_WINDOW_VALUES", 30_000)
-    monkeypatch.setattr("qsvm_qgis.geo.mapping.tiles._PIECE_VALUES", 60_000)
 
     @settings(max_examples=5)
     @given(LAYOUTS, st.integers(1, 5), st.integers(0, 100), st.integers(0, 100), st.integers(1, 80))
@@ -102,17 +101,22 @@ def test_a_smoothed_map_depends_on_neither_tiles_nor_extent(study, monkeypatch, 
     np.testing.assert_array_equal(maps(["TILED=YES", "BLOCKXSIZE=48", "BLOCKYSIZE=32"]), expected)
 
 
-@pytest.mark.parametrize("small_pixels", [0, 2**18])
-def test_the_pixels_under_a_line_or_a_slanted_edge_do_not_depend_on_the_windows(
-    study, monkeypatch, request, small_pixels
-):
+def test_a_wide_strip_that_is_smoothed_in_pieces_has_no_seam(study):
+    values, chances = np.tile(counts(noise=1100), (1, 1, 36)), study.folder / "chances.tif"
+    study.train(INPUT=study.raster(values), OUTPUT=None)
+    study.apply(INPUT=study.raster(values), OUTPUT_PROBABILITIES=chances)
+    whole = read_raster(chances)
+    middle = f"{WEST + 10_000},{WEST + 11_600},{NORTH - 480},{NORTH} [EPSG:32633]"
+    study.apply(INPUT=study.raster(values), OUTPUT_PROBABILITIES=chances, EXTENT=middle)
+    np.testing.assert_array_equal(read_raster(chances), whole[:, :, 1000:1160])
+
+
+def test_the_pixels_under_a_line_or_a_slanted_edge_do_not_depend_on_the_windows(study, request):
     corners = [(200, 0), (600, 400), (200, 400), (200, 0)]  # through the centres of pixels
     slanted = f"POLYGON (({', '.join(f'{WEST + x} {NORTH - y}' for x, y in corners)}))"
     layers = [study.features([shape], ["a"]) for shape in (ROAD, slanted)]
     expected = [study.extract(SAMPLES=layer)[0] for layer in layers]
     request.getfixturevalue("small_windows")
-    monkeypatch.setattr("qsvm_qgis.geo.raster.shapes._SMALL_PIXELS", small_pixels)
-    monkeypatch.setattr("qsvm_qgis.geo.raster.shapes._VAST_PIXELS", small_pixels)
     tiled = study.raster(counts(), options=["TILED=YES", "BLOCKXSIZE=16", "BLOCKYSIZE=16"])
     for layer, rows in zip(layers, expected, strict=True):
         found = study.extract(INPUT=tiled, SAMPLES=layer)[0]

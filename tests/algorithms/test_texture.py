@@ -1,5 +1,7 @@
 """Texture, from the real pretrained network."""
 
+import shutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,6 +10,7 @@ from benchmarks.aerial import known_scene
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.core.texture import weights
 from tests.helpers import textures
+from tests.helpers.covers import QUICK
 from tests.helpers.files import EPSG, NORTH, WEST, read_features, read_raster
 from tests.helpers.refusals import refused
 from tests.helpers.textures import METRES, TRUTH, picture, write_photo
@@ -24,6 +27,17 @@ def given(tmp_path_factory):
 def default_settings(monkeypatch):
     """A study usually fixes C and γ, to save the tuning."""
     monkeypatch.setattr("tests.helpers.covers.QUICK", {})
+
+
+@pytest.fixture
+def trained(network, study, given):
+    """A model of the photo, and its map. The first test that asks for them trains it."""
+    model, codes = (given["INPUT"].with_name(name) for name in ("model.qsvm", "map.tif"))
+    if not model.exists():
+        confidence = codes.with_name("confidence.tif")
+        study.train(**given, OUTPUT_MODEL=model, OUTPUT=codes, OUTPUT_CONFIDENCE=confidence)
+    shutil.copy(model, study.model)
+    return codes
 
 
 def accuracy(path):
@@ -46,10 +60,9 @@ def test_texture_tells_apart_what_colour_cannot(network, study, given):
         study.train(INPUT=None, SAMPLES=table, OUTPUT=None, TEXTURE="on")
 
 
-def test_a_map_depends_on_neither_blocks_threads_nor_extent(network, study, given, qgis_process):
+def test_a_map_depends_on_neither_blocks_threads_nor_extent(trained, network, study, qgis_process):
     confidence = study.folder / "confidence.tif"
-    study.train(**given, OUTPUT_CONFIDENCE=confidence)
-    whole = read_raster(study.map), read_raster(confidence)
+    whole = read_raster(trained), read_raster(trained.with_name("confidence.tif"))
     blocks = ["TILED=YES", "BLOCKXSIZE=32", "BLOCKYSIZE=32"]
     west, east, north, south = WEST + 50, WEST + 180, NORTH - 15, NORTH - 70
     qgis_process(
@@ -65,20 +78,18 @@ def test_a_map_depends_on_neither_blocks_threads_nor_extent(network, study, give
     assert_array_equal(read_raster(confidence), whole[1][30:140, 100:360])
 
 
-def test_nodata_does_not_bleed_into_its_neighbours(network, study, given):
-    study.train(**given)
+def test_nodata_does_not_bleed_into_its_neighbours(trained, study):
     rows, columns = np.indices(TRUTH.shape)
     gap, maps = columns + rows // 2 > 390, []
     for fill in (0, 255):
         values = np.where(gap, fill, picture()).astype(np.uint8)
         maps.append(study.apply(INPUT=write_photo(study.folder / "cut.tif", values, nodata=fill)))
     assert_array_equal(*maps)
-    rim = ~gap & (columns + rows // 2 > 380) & (rows < 80)  # all of it inside one field
-    assert (maps[0][gap] == 255).all() and np.mean(maps[0][rim] == TRUTH[rim]) > 0.98
+    beside = ~gap & (columns + rows // 2 > 380) & (rows < 80)  # all of it inside one field
+    assert (maps[0][gap] == 255).all() and np.mean(maps[0][beside] == TRUTH[beside]) > 0.98
 
 
-def test_a_scene_of_other_pixels_is_seen_at_the_scale_of_training(network, study, given):
-    study.train(**given)
+def test_a_scene_of_other_pixels_is_seen_at_the_scale_of_training(trained, study):
     doubled = picture().repeat(2, axis=1).repeat(2, axis=2)
     codes = study.apply(INPUT=write_photo(study.folder / "fine.tif", doubled, METRES / 2))
     assert np.mean(codes[::2, ::2] == TRUTH) > 0.93
@@ -106,9 +117,9 @@ def test_methods_are_compared_with_texture(network, study, given):
 
 
 def test_auto_leaves_coarse_pixels_to_their_spectra(network, study):
-    study.train()
+    study.train(**QUICK)
     assert not load_model(study.model).texture
-    study.train(TEXTURE="on")
+    study.train(**QUICK, TEXTURE="on")
     assert load_model(study.model).texture
 
 
@@ -128,14 +139,13 @@ def test_update_map_finds_a_change_that_only_texture_shows(network, study):
     assert right[changed].mean() > 0.6 and right[~changed].mean() > 0.97
 
 
-def test_without_the_network_auto_says_so_and_the_rest_stop(network, study, given, monkeypatch):
-    study.train(**given, OUTPUT=None)
+def test_without_the_network_auto_says_so_and_the_rest_stop(trained, study, given, monkeypatch):
     monkeypatch.setenv("QSVM_NETWORK", str(study.folder))
     with refused(f"network {weights.NAME}, which is not installed"):
         study.apply(INPUT=given["INPUT"])
     with refused("Check setup"):
         study.train(**given, TEXTURE="on")
-    assert f"({weights.NAME}) is not installed" in study.train(**given).log
+    assert f"({weights.NAME}) is not installed" in study.train(**given, **QUICK).log
     assert not load_model(study.model).texture
 
 

@@ -1,4 +1,4 @@
-"""docs/model-format.md is enough to read and apply a model without the plugin."""
+"""docs/reference/model-format.md is enough to read and apply a model without the plugin."""
 
 import json
 import re

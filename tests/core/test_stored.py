@@ -1,6 +1,5 @@
 import json
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from qsvm_qgis.core.stored import Sizes, check_parts, from_plain, require, to_pl
 @dataclass(frozen=True)
 class Filter:
     axes: np.ndarray
-    strength: Literal["normal", "strong"] = "normal"
+    strength: str = "normal"
 
     def check(self, sizes):
         require(self.axes.shape == (sizes.features,), "axes")
@@ -70,7 +69,7 @@ def test_a_field_that_the_file_lacks_takes_its_default():
         ({"step": {"part": "Plain", "span": [1]}}, "step.span"),
         ({"step": {"part": "Plain", "span": [1, float("nan")]}}, "step.span.1"),
         ({"filters": [{"axes": "absent"}]}, "filters.0.axes"),
-        ({"filters": [{"axes": "base.step.axes", "strength": "x"}]}, "filters.0.strength"),
+        ({"filters": [{"axes": "base.step.axes", "strength": 1}]}, "filters.0.strength"),
     ],
 )
 def test_a_value_that_is_not_of_its_type_is_named(change, message):

@@ -12,10 +12,11 @@ _HANDLES = Path("/proc/self/fd")
 def _open_files():
     """Those of this process, also the ones that GDAL, SQLite and Qt have opened."""
     files = []
-    for handle in _HANDLES.iterdir():
+    for handle in os.scandir(_HANDLES):
         with suppress(FileNotFoundError):
-            files.append(handle.readlink())
-    return [file for file in files if file.is_file()]
+            if handle.is_file():
+                files.append(os.readlink(handle))  # noqa: PTH115 (paths take ten times as long)
+    return files
 
 
 @pytest.fixture
@@ -30,8 +31,8 @@ def windows_locks(monkeypatch):
             folder = _HANDLES / str(options["dir_fd"]) if options.get("dir_fd") else Path()
             for path in paths:
                 # A folder cannot be moved either, while a file in it is open.
-                whole = (folder / path).resolve()
-                if any(file.is_relative_to(whole) for file in _open_files()):
+                whole = f"{(folder / path).resolve()}/"
+                if any(f"{file}/".startswith(whole) for file in _open_files()):
                     refusals.append(path)
                     raise PermissionError(13, "The file is in use", str(path))
             return change(*paths, **options)

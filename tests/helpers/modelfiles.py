@@ -1,4 +1,4 @@
-"""Model files written byte by byte from docs/model-format.md, as a stranger might write them."""
+"""Model files written byte by byte from docs/reference/model-format.md, without the plugin."""
 
 import hashlib
 import json

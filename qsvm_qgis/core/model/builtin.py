@@ -27,12 +27,14 @@ _TOLERANCE_NM = 13.5  # from the models' green band, 560 nm, to MODIS's at 547
 
 def built_in(name: str, bands: Sequence[Band]) -> Regressor:
     """The best form of a built-in model for these bands."""
-    if not (found := _suited(name, bands)):
+    found = _best_form(name, bands)
+    if not found:
         raise InputError(lacking(name, bands))
     model, places = found
-    # It takes on their wavelengths, so that they match within any tolerance.
-    pairs = zip(model.bands, (bands[place] for place in places), strict=True)
-    return replace(model, bands=tuple(replace(a, wavelength=b.wavelength) for a, b in pairs))
+    # The model takes the input's wavelengths, so that its bands match within any tolerance.
+    pairs = zip(model.bands, places, strict=True)
+    adopted = tuple(replace(own, wavelength=bands[place].wavelength) for own, place in pairs)
+    return replace(model, bands=adopted)
 
 
 def for_paired(name: str, paired: Sequence[Band], progress: Progress) -> Regressor:
@@ -43,25 +45,28 @@ def for_paired(name: str, paired: Sequence[Band], progress: Progress) -> Regress
         raise InputError(
             f"BAND_ORDER has {len(paired)} bands, but {name} takes {'; or '.join(lists)}."
         )
-    readings = [[band.wavelength for band in paired]]
-    for sensor in possible_sensors(paired, False):
-        readings.append([SENSORS[sensor].get(band.code, (None,))[0] for band in paired])
-    for wavelengths, model in product(readings, sized):
+    stated = [band.wavelength for band in paired]
+    # Bands that are named by code may be those of any sensor that has such codes.
+    by_sensor = [
+        [SENSORS[sensor].get(band.code, (None,))[0] for band in paired]
+        for sensor in possible_sensors(paired, False)
+    ]
+    for wavelengths, model in product([stated, *by_sensor], sized):
         pairs = zip(wavelengths, model.bands, strict=True)
         if all(nm and abs(nm - (own.wavelength or 0)) <= _TOLERANCE_NM for nm, own in pairs):
             return model
-    if len(sized) > 1 or any(readings[0]):
-        taken = listing(f"{band.wavelength:g}" for band in sized[0].bands)
+    if len(sized) > 1 or any(stated):
         progress.warn(
-            f"BAND_ORDER's bands are taken to lie at {taken} nm. If they do not, the map is wrong: "
-            "stack them with SENSOR, and leave BAND_ORDER empty."
+            f"BAND_ORDER's bands are taken to lie at {_wavelengths(sized[0].bands)}. If they do "
+            "not, the map is wrong: stack them with SENSOR, and leave BAND_ORDER empty."
         )
     return sized[0]
 
 
 def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:
-    """As `built_in`, but it reads spectra of all these bands, and picks its own out of them."""
-    if not (found := _suited(name, bands)):
+    """Like `built_in`, but the model reads spectra of all these bands, and picks out its own."""
+    found = _best_form(name, bands)
+    if not found:
         return None
     model, places = found
 
@@ -75,7 +80,8 @@ def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:
     if ocx := link.ocx:
         link = replace(link, ocx=replace(ocx, blue=moved(ocx.blue), green=places[ocx.green]))
     if waters:
-        edge = waters.red_edge and RedEdge(*moved((waters.red_edge.red, waters.red_edge.edge)))
+        if edge := waters.red_edge:
+            edge = RedEdge(places[edge.red], places[edge.edge])
         waters = replace(waters, places=moved(waters.places), red_edge=edge)
     own = tuple(replace(band, quantity=model.bands[0].quantity) for band in bands)
     domain = replace(model.domain, waters=waters)
@@ -83,25 +89,25 @@ def as_start(name: str, bands: Sequence[Band]) -> Regressor | None:
 
 
 def lacking(name: str, bands: Sequence[Band]) -> str:
-    """Why these bands do not serve."""
-    needed = listing(f"{band.wavelength:g}" for band in forms(name)[-1].bands)
-    if any(band.quantity == units.TOA_REFLECTANCE for band in bands) and not _at_surface(bands):
+    """The message that says why no form of the model suits these bands."""
+    usable = _at_surface(bands)
+    if not usable and any(band.quantity == units.TOA_REFLECTANCE for band in bands):
         return (
-            f"The input has no surface reflectance, which the built-in model {name} needs, but "
-            f"that of the top of the atmosphere. {units.SURFACE_ADVICE}"
+            f"The input has no surface reflectance, which the built-in model {name} needs. It has "
+            f"reflectance at the top of the atmosphere. {units.SURFACE_ADVICE}"
         )
-    known = [f"{band.wavelength:g}" for band in _at_surface(bands)]
-    has = f"has {listing(known, 20)} nm"
-    if not known:
-        has = (
-            "has no surface reflectance with a wavelength. Give BAND_ORDER, or stack it with SENSOR"
-        )
-    return f"The built-in model {name} needs bands near {needed} nm, and the input {has}."
+    need = f"The built-in model {name} needs bands near {_wavelengths(forms(name)[-1].bands)}"
+    if usable:
+        return f"{need}, and the input has {_wavelengths(usable)}."
+    return (
+        f"{need}, and the input has no surface reflectance with a wavelength. Give BAND_ORDER, or "
+        "stack it with SENSOR."
+    )
 
 
 @cache
 def forms(name: str) -> tuple[Regressor, ...]:
-    """The best first."""
+    """The model's forms, with the best first."""
     models = []
     for form in json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8")):
         arrays = {path: np.array(values) for path, values in form.pop("arrays").items()}
@@ -110,23 +116,26 @@ def forms(name: str) -> tuple[Regressor, ...]:
     return tuple(models)
 
 
-def _suited(name: str, bands: Sequence[Band]) -> tuple[Regressor, list[int]] | None:
-    """A form, and the place among `bands` of each of its own."""
+def _best_form(name: str, bands: Sequence[Band]) -> tuple[Regressor, list[int]] | None:
+    """The best form that these bands allow, and the index among them of each of its bands."""
     usable = _at_surface(bands)
     wavelengths = [band.wavelength if band in usable else None for band in bands]
     for model in forms(name):
-        centres = (band.wavelength or 0 for band in model.bands)
         found = {
             nearest_band(wavelengths, nm, (nm - _TOLERANCE_NM, nm + _TOLERANCE_NM))
-            for nm in centres
+            for nm in (band.wavelength or 0 for band in model.bands)
         }
-        places = sorted((p for p in found if p is not None), key=lambda p: wavelengths[p] or 0)
+        places = [place for place in found if place is not None]
         if len(places) == len(model.bands):
-            return model, places
+            return model, sorted(places, key=lambda place: wavelengths[place] or 0)
     return None
 
 
+def _wavelengths(bands: Sequence[Band]) -> str:
+    return listing((f"{band.wavelength:g}" for band in bands), 20) + " nm"
+
+
 def _at_surface(bands: Sequence[Band]) -> list[Band]:
-    """Those with a wavelength that are at the surface, or may be."""
+    """The bands that have a wavelength, and that may hold reflectance at the surface."""
     allowed = ("", units.ANY_REFLECTANCE, *units.SURFACE_QUANTITIES)
     return [b for b in bands if b.wavelength and b.is_feature and b.quantity in allowed]

@@ -37,17 +37,17 @@ class Ocx:
     def check(self, sizes: Sizes) -> None:
         """OCx is a quartic in the largest of up to five ratios."""
         require(0 < len(self.blue) <= 5 and len(self.coefficients) == 5, "OCx")
-        require(all(0 <= index < sizes.bands for index in (*self.blue, self.green)), "OCx bands")
+        require(sizes.has_bands(*self.blue, self.green), "OCx bands")
 
     def log_chlorophyll(self, spectra: np.ndarray) -> np.ndarray:
         """The natural logarithm of mg/m³, for spectra (n, bands)."""
         power = np.polynomial.polynomial.polyval(self.log_ratio(spectra), self.coefficients)
-        return np.asarray(power * np.log(10))
+        return power * np.log(10)
 
     def log_ratio(self, spectra: np.ndarray) -> np.ndarray:
         """(n,): the polynomial's variable, log10 of the brightest blue band over the green."""
         ratio = spectra[:, list(self.blue)].max(axis=1) / spectra[:, self.green].astype(float)
-        return np.asarray(np.log10(np.clip(ratio, *_OCX_RATIOS)))
+        return np.log10(np.clip(ratio, *_OCX_RATIOS))
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class RedEdge:
     edge: int
 
     def check(self, sizes: Sizes) -> None:
-        require(all(0 <= index < sizes.bands for index in (self.red, self.edge)), "red edge")
+        require(sizes.has_bands(self.red, self.edge), "red edge")
 
     def ndci(self, spectra: np.ndarray) -> np.ndarray:
         """(n,): the normalised difference chlorophyll index, from −1 to 1."""
         red, edge = spectra[:, self.red].astype(float), spectra[:, self.edge]
-        return np.asarray((edge - red) / np.maximum(abs(edge) + abs(red), np.finfo(float).tiny))
+        return (edge - red) / np.maximum(abs(edge) + abs(red), np.finfo(float).tiny)
 
 
 def shows_red_edge(chlorophyll: np.ndarray) -> bool:
@@ -77,16 +77,16 @@ def find_red_edge(wavelengths: Sequence[float | None]) -> RedEdge | None:
 
 
 def find_ocx(wavelengths: Sequence[float | None]) -> Ocx | None:
-    """The OCx with most bands, and then the nearest ones, that these wavelengths allow."""
+    """The OCx with the most bands that these wavelengths allow. The nearest bands break a tie."""
     known = np.array([wavelength or np.inf for wavelength in wavelengths])
-    options = []
+    ranks = {}
     for sensor, (blue, green, coefficients) in _OCX.items():
-        misses = np.abs(known - np.array([*blue, green])[:, None])
-        indices, misses = misses.argmin(axis=1).tolist(), misses.min(axis=1)
-        if misses.max() <= WAVELENGTH_TOLERANCE_NM and len(set(indices)) == len(indices):
+        gaps = np.abs(known - np.array([*blue, green])[:, None])
+        indices, gaps = gaps.argmin(axis=1).tolist(), gaps.min(axis=1)
+        if gaps.max() <= WAVELENGTH_TOLERANCE_NM and len(set(indices)) == len(indices):
             ocx = Ocx(sensor, tuple(indices[:-1]), indices[-1], coefficients)
-            options.append(((-len(blue), misses.sum()), ocx))
-    return min(options, key=lambda option: option[0])[1] if options else None
+            ranks[ocx] = -len(blue), gaps.sum()
+    return min(ranks, key=lambda ocx: ranks[ocx], default=None)
 
 
 def reference_band(spectra: np.ndarray, wavelengths: Sequence[float | None]) -> int:

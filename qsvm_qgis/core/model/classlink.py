@@ -9,13 +9,14 @@ from qsvm_qgis.core.inputs.classes import LARGEST_CODE, MapClass
 from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT
 from qsvm_qgis.core.stored import Sizes, require
 
-# Mixing blurs the votes, so a smoothed map usually needs this many times a pixel's sharpness.
+# Smoothing flattens the scores, so their inverse temperature is usually this many times larger.
 SMOOTHED_SHARPNESS = 1.7
 
 
 @dataclass(frozen=True)
 class ClassLink:
-    """
+    """A softmax over the classes' scores.
+
     numeric: whether the training labels were the classes' codes, and not their names
     sharpness: the inverse temperature that fits the held-out samples best
     smoothed_sharpness: the same for a smoothed map; None if no held-out sample lay in a scene
@@ -34,13 +35,13 @@ class ClassLink:
 
     def for_smoothed(self) -> "ClassLink":
         """The link whose `probabilities` suit smoothed scores."""
-        fitted = self.smoothed_sharpness
-        return replace(self, sharpness=fitted or SMOOTHED_SHARPNESS * self.sharpness)
+        usual = SMOOTHED_SHARPNESS * self.sharpness
+        return replace(self, sharpness=self.smoothed_sharpness or usual)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """(classes, n), from side scores of that shape."""
+        """(classes, n), from scores of that shape."""
         odds = scores - scores.max(axis=0)
         odds *= self.sharpness
         np.exp(np.maximum(odds, LOWEST_EXPONENT, out=odds), out=odds)
         odds /= odds.sum(axis=0)
-        return np.asarray(odds)
+        return odds

@@ -16,7 +16,7 @@ _RANGE_SLACK = 0.01  # of a feature's range, so that rounding puts no training p
 _LEAST_VARIANCE = 1e-3  # keeps the ellipsoid from being flat where ratios move as one
 # In standard deviations a feature: room for the mixed pixels between compact classes.
 _LEAST_RADIUS = 0.9
-# A few stations of any set are faulty, so its edge is taken this far in from either end.
+# A few stations of any set are faulty, so this share of them is ignored at each end of a range.
 _FAULTY = 0.02
 _BRIGHTER = 2.0  # the sun, the wind and the atmospheric correction change brightness this much
 _HAZIER = 2.0  # room for haze on top of that, where it does not move the features
@@ -24,11 +24,11 @@ _HAZIER = 2.0  # room for haze on top of that, where it does not move the featur
 
 @dataclass(frozen=True)
 class Waters:
-    """What the shape of a spectrum does not show of the waters that a model has seen.
+    """The limits of the waters that a model has seen, beyond what its features show.
 
     places: the indices of the bands that it uses
     brightness: the range of their mean
-    ndci: the highest that is usual. A denser bloom than any seen looks like the densest otherwise
+    ndci: the highest usual NDCI. The features cannot tell a denser bloom from the densest seen
     contrast: the range of the mean step between them. Haze cannot move it, so where it is given,
         `brightness` only keeps cloud out
     """
@@ -44,12 +44,14 @@ class Waters:
         cls, spectra: np.ndarray, places: tuple[int, ...], red_edge: RedEdge | None, by_steps: bool
     ) -> "Waters":
         chosen = spectra[:, places]
-        ndci = np.quantile(red_edge.ndci(spectra), 1 - _FAULTY, method="higher") if red_edge else 1
+        ndci = 1.0
+        if red_edge:
+            ndci = float(np.quantile(red_edge.ndci(spectra), 1 - _FAULTY, method="higher"))
         contrast = _usual_sizes(np.diff(chosen, axis=1)) if by_steps else None
-        return cls(places, _usual_sizes(chosen), red_edge, float(ndci), contrast)
+        return cls(places, _usual_sizes(chosen), red_edge, ndci, contrast)
 
     def check(self, sizes: Sizes) -> None:
-        require(self.places and all(0 <= index < sizes.bands for index in self.places), "waters")
+        require(self.places and sizes.has_bands(*self.places), "waters")
         require(len(self.places) > 1 or not self.contrast, "waters")
 
     def contains(self, spectra: np.ndarray) -> np.ndarray:
@@ -63,24 +65,20 @@ class Waters:
             inside = (brightness >= darkest) & (brightness <= brightest)
         if self.red_edge:
             inside &= self.red_edge.ndci(spectra) <= self.ndci
-        return np.asarray(inside)
+        return inside
 
     def is_above(self, brightness: float) -> bool:
         """Whether even the darkest stations were at least this bright."""
         return self.brightness[0] * _BRIGHTER >= brightness
 
     def including(self, spectra: np.ndarray) -> "Waters":
+        """With its ranges widened to hold these spectra too."""
         other = self.of(spectra, self.places, self.red_edge, bool(self.contrast))
-        ends, steps = (
-            self.brightness + other.brightness,
-            (self.contrast or ()) + (other.contrast or ()),
-        )
-        return replace(
-            self,
-            brightness=(min(ends), max(ends)),
-            ndci=max(self.ndci, other.ndci),
-            contrast=(min(steps), max(steps)) if steps else None,
-        )
+        brightness, contrast = _union(self.brightness, other.brightness), None
+        if self.contrast and other.contrast:
+            contrast = _union(self.contrast, other.contrast)
+        ndci = max(self.ndci, other.ndci)
+        return replace(self, brightness=brightness, ndci=ndci, contrast=contrast)
 
     def scaled(self, low: float, high: float) -> "Waters":
         """With the lower ends of its ranges times `low`, and the upper ends times `high`."""
@@ -91,7 +89,7 @@ class Waters:
 
 @dataclass(frozen=True)
 class Domain:
-    """The balls of one radius around a few training points, which hold all the others.
+    """Balls of one radius around a few training points, which together hold all the others.
 
     prototypes: (count, features)
     low, high: (features,), the training points' range
@@ -114,7 +112,7 @@ class Domain:
 
     @classmethod
     def around(cls, points: np.ndarray, with_axes: bool = False) -> "Domain":
-        """Takes the most central point, and then each time the one farthest from those taken."""
+        """Chooses the prototypes by farthest-point sampling, from the most central point."""
         chosen = [int(np.einsum("nd,nd->n", points, points).argmin())]
         distances = np.full(len(points), np.inf)
         while True:
@@ -130,31 +128,35 @@ class Domain:
     def including(self, points: np.ndarray) -> "Domain":
         """Grown to hold a few more points."""
         added = self.around(points).prototypes
+        growth = max(_SLACK * np.quantile(self.oddness(points), 1 - _FAULTY), 1)
         return replace(
             self,
             prototypes=np.vstack([self.prototypes, added[~self.contains(added)]]),
             low=np.minimum(self.low, points.min(axis=0)),
             high=np.maximum(self.high, points.max(axis=0)),
-            axes=self.axes
-            / np.sqrt(max(_SLACK * np.quantile(self.oddness(points), 1 - _FAULTY), 1)),
+            axes=self.axes / np.sqrt(growth),
         )
 
     def oddness(self, points: np.ndarray) -> np.ndarray:
-        """Above 1 for a spectrum whose shape the training spectra do not have; 0 without axes.
+        """The squared Mahalanobis distance, scaled to be 1 at the edge of the training points.
 
         Band ratios vary together. A faulty atmospheric correction can leave each ratio in its
-        usual range, in a combination that no real water has.
+        usual range, in a combination that no real water has. Without axes, the distance is 0.
         """
         scaled = self.axes @ points.T
-        return np.asarray(np.einsum("an,an->n", scaled, scaled))
+        return np.einsum("an,an->n", scaled, scaled)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray(squared_distances(self.prototypes, points).min(axis=0) <= self.radius**2)
+        return squared_distances(self.prototypes, points).min(axis=0) <= self.radius**2
 
     def in_range(self, points: np.ndarray) -> np.ndarray:
         """(n, features): whether each feature lies within the training points' range."""
         slack = _RANGE_SLACK * (self.high - self.low)
-        return np.asarray((points >= self.low - slack) & (points <= self.high + slack))
+        return (points >= self.low - slack) & (points <= self.high + slack)
+
+
+def _union(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return min(*first, *second), max(*first, *second)
 
 
 def _usual_sizes(values: np.ndarray) -> tuple[float, float]:
@@ -171,4 +173,4 @@ def _axes(points: np.ndarray) -> np.ndarray:
     # The squared distances average `width`; three times that guards a small sample's quantile.
     usual = max(np.quantile(np.sum((points @ axes.T) ** 2, axis=1), 0.99), 3 * width)
     # With ten points a feature, a new point lies up to twice as far out as the fitted ones.
-    return np.asarray(axes / np.sqrt(usual * (1 + 10 * width / count)))
+    return axes / np.sqrt(usual * (1 + 10 * width / count))

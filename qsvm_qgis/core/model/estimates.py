@@ -1,4 +1,4 @@
-"""A regressor's way from spectra to levels, shared by training, validation and mapping."""
+"""How a regressor turns spectra into levels. Training, validation and mapping all use this."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -48,6 +48,9 @@ class Estimator:
 
     def is_plausible(self, spectra: np.ndarray, estimates: Estimates) -> np.ndarray:
         """(n,): what a familiar spectrum must pass besides `Domain.contains`."""
-        (levels, oddness, _), (low, high) = estimates, self.link.limits
-        plausible, waters = (oddness <= 1) & (levels >= low) & (levels <= high), self.domain.waters
-        return np.asarray(plausible & waters.contains(spectra) if waters else plausible)
+        low, high = self.link.limits
+        levels, oddness, _ = estimates
+        plausible = (oddness <= 1) & (levels >= low) & (levels <= high)
+        if self.domain.waters:
+            plausible &= self.domain.waters.contains(spectra)
+        return plausible

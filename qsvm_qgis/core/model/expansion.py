@@ -1,10 +1,11 @@
 """The kernel expansions that the methods yield: one decision function for each pair of sides.
 
-A classifier's sides are its classes. A regressor has two: those of α and of α̂.
+`sides` is the model file's word for a classifier's classes. A regressor has two: α and α̂.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,7 +22,8 @@ _OFF_AXES = 1e-8  # in standard deviations: float64's rounding, with room to spa
 
 @dataclass(frozen=True)
 class _Expansion(ABC):
-    """
+    """A weighted sum of kernel values, plus a bias, for each pair of sides.
+
     support_vectors: (vectors, features)
     biases: (pairs,), in the order of `pairs`
     """
@@ -34,10 +36,6 @@ class _Expansion(ABC):
     @abstractmethod
     def combine(self, kernel_values: np.ndarray) -> np.ndarray:
         """Decisions (pairs, n), without the biases, from kernel values (vectors, n)."""
-
-    @abstractmethod
-    def pair_weights(self) -> np.ndarray:
-        """(pairs, vectors): the signed weights as one matrix."""
 
     @property
     def size(self) -> int:
@@ -55,27 +53,23 @@ class _Expansion(ABC):
 
     def decide(self, points: np.ndarray) -> np.ndarray:
         """Decisions (pairs, n) for points (n, features), in float64: the model's definition."""
-        step = max(1, _REFERENCE_CELLS // (self.size + 2 * len(self.biases)))
-        parts = [
-            self.combine(self.kernel.matrix(self.support_vectors, points[start : start + step]))
-            for start in range(0, max(len(points), 1), step)
-        ]
-        return np.hstack(parts) + self.biases[:, None]
+        return np.hstack(list(self._decide_in_parts(points)))
 
     def scores(self, points: np.ndarray) -> np.ndarray:
         """`side_scores` (sides, n) for points (n, features)."""
-        step = max(1, _REFERENCE_CELLS // len(self.biases))
-        return np.hstack(
-            [
-                side_scores(self.decide(points[start : start + step]), self.side_count)
-                for start in range(0, max(len(points), 1), step)
-            ]
-        )
+        parts = self._decide_in_parts(points)
+        return np.hstack([side_scores(decisions, self.side_count) for decisions in parts])
+
+    def _decide_in_parts(self, points: np.ndarray) -> Iterator[np.ndarray]:
+        step = max(1, _REFERENCE_CELLS // (self.size + 2 * len(self.biases)))
+        for start in range(0, max(len(points), 1), step):
+            kernel_values = self.kernel.matrix(self.support_vectors, points[start : start + step])
+            yield self.combine(kernel_values) + self.biases[:, None]
 
 
 @dataclass(frozen=True)
 class WholeExpansion(_Expansion):
-    """Over training samples, each of which weighs only in the pairs of its own side.
+    """Over training samples, each of which has a weight only in the pairs of its own side.
 
     The decision of i < j is Σ_{s in i} w[s, j]·k(s, x) − Σ_{s in j} w[s, i]·k(s, x) + b.
 
@@ -100,19 +94,18 @@ class WholeExpansion(_Expansion):
             [self.weights[start:end].T @ kernel_values[start:end] for start, end in self.spans()]
         )
         first, second = pairs(self.side_count)
-        return np.asarray(sums[first, second] - sums[second, first])
+        return sums[first, second] - sums[second, first]
 
     def pair_weights(self) -> np.ndarray:
-        first, second = (side[:, None] for side in pairs(self.side_count))
-        return np.asarray(
-            (self.sides == first) * self.weights.T[second[:, 0]]
-            - (self.sides == second) * self.weights.T[first[:, 0]]
-        )
+        """(pairs, vectors): the signed weights as one matrix."""
+        first, second = pairs(self.side_count)
+        in_first, in_second = self.sides == first[:, None], self.sides == second[:, None]
+        return in_first * self.weights.T[second] - in_second * self.weights.T[first]
 
 
 @dataclass(frozen=True)
 class CompactExpansion(_Expansion):
-    """Its `support_vectors` are a few centres, each of which weighs in every pair.
+    """Its `support_vectors` are a few centres, each of which has a weight in every pair.
 
     weights: (pairs, centres)
     axes: (any, features), orthonormal, in whose span the centres lie. They change no decision,
@@ -130,7 +123,7 @@ class CompactExpansion(_Expansion):
             require(np.allclose(centres @ axes.T @ axes, centres, 0, _OFF_AXES), "axes")
 
     def combine(self, kernel_values: np.ndarray) -> np.ndarray:
-        return np.asarray(self.weights @ kernel_values)
+        return self.weights @ kernel_values
 
     def pair_weights(self) -> np.ndarray:
         return self.weights
@@ -140,8 +133,8 @@ Expansion = WholeExpansion | CompactExpansion
 
 
 def pairs(side_count: int) -> tuple[np.ndarray, np.ndarray]:
-    first, second = np.triu_indices(side_count, 1)
-    return first, second
+    """The first and the second side of each pair, in the order of a model's decisions."""
+    return np.triu_indices(side_count, 1)
 
 
 def side_scores(decisions: np.ndarray, side_count: int) -> np.ndarray:

@@ -14,7 +14,8 @@ _KNEE = 0.1  # of a band's usual size: smaller values are mostly noise, which a 
 
 @dataclass(frozen=True)
 class Features:
-    """
+    """A transform of the spectra, followed by standardising.
+
     kind: one of `KINDS`, whose classes explain `reference`, `places` and `knees`
     mean, gain: (features,); a constant feature has gain 0, so that it can do no harm
     projection: (features, features), which the points pass through before the kernel
@@ -39,7 +40,7 @@ class Features:
         knees: tuple[float, ...] = ()
         if KINDS[kind] is SoftLogs:
             sizes = np.median(np.abs(spectra), axis=0).tolist()
-            knees = tuple(_KNEE * size or 1.0 for size in sizes)
+            knees = tuple(_KNEE * size if size else 1.0 for size in sizes)
         transform = KINDS[kind](reference, places, knees)
         raw = transform.raw(spectra)
         mean, deviations = raw.mean(axis=0), raw.std(axis=0)
@@ -48,10 +49,8 @@ class Features:
         return cls(kind, reference, mean, gain, places, knees)
 
     def check(self, sizes: Sizes) -> None:
-        places = (self.reference, *self.places)
-        require(
-            self.kind in KINDS and all(0 <= p < sizes.bands for p in places), "kind of features"
-        )
+        require(self.kind in KINDS, "kind of features")
+        require(sizes.has_bands(self.reference, *self.places), "bands of the features")
         require(len(self.places) > 1 or KINDS[self.kind] is not Steps, "places")
         knees = sizes.bands if KINDS[self.kind] is SoftLogs else 0
         require(len(self.knees) == knees and all(knee > 0 for knee in self.knees), "knees")
@@ -67,7 +66,7 @@ class Features:
         """(n, features) in float64, from usable spectra (n, bands)."""
         points = self.transform.raw(spectra) - self.mean
         points *= self.gain
-        return np.asarray(points)
+        return points
 
     def unscaled(self, points: np.ndarray) -> np.ndarray:
         """Points as band values, or as plain ratios, for messages."""

@@ -7,7 +7,7 @@ import numpy as np
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.stored import LARGEST, Sizes, require
 
-# Exponents are raised to this, since a lower one leads to float32's slow subnormal numbers.
+# Exponents are clamped to this, since a lower one gives float32's slow subnormal numbers.
 LOWEST_EXPONENT = -60.0
 
 
@@ -24,11 +24,11 @@ class Kernel:
     def matrix(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(m, n) values between points (m, d) and (n, d)."""
         if self.name == "linear":
-            return np.asarray(first @ second.T)
+            return first @ second.T
         return np.exp(-self.gamma * squared_distances(first, second))
 
     def operand(self, centres: np.ndarray) -> np.ndarray:
-        """(m, d + 2). Times `lifted` points, it gives the kernel's exponent, or the linear one."""
+        """(m, d + 2). Times `lifted` points, it gives rbf's exponent, or the linear kernel."""
         if self.name == "linear":
             return np.pad(centres, ((0, 0), (0, 2)))
         return -self.gamma * distance_operand(centres)

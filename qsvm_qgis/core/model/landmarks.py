@@ -1,4 +1,4 @@
-"""A few hundred pixels of the training scene, by which the model's fit to another is judged."""
+"""A few hundred pixels of the training scene, which show whether a model suits another scene."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from qsvm_qgis.core.stored import Sizes, require
 
-MOST_LANDMARKS = 2000  # past this, judging a scene would be slower and no surer
+_MOST_LANDMARKS = 2000  # with more, judging a scene would be slower and no more certain
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Landmarks:
     spectra: np.ndarray
 
     def check(self, sizes: Sizes) -> None:
-        count = len(self.pixels) if self.pixels.ndim else 0
-        require(self.pixels.shape == (count, 2) and count <= MOST_LANDMARKS, "landmarks")
+        count = len(self.pixels)
+        require(self.pixels.shape == (count, 2) and count <= _MOST_LANDMARKS, "landmarks")
         require(self.pixels.dtype.kind == "i" and np.all(self.pixels >= 0), "places of landmarks")
         require(self.spectra.shape == (count, sizes.bands), "spectra of landmarks")
         _, a, b, _, c, d = self.transform

@@ -21,7 +21,8 @@ from qsvm_qgis.core.texture.recipe import Texture
 
 @dataclass(frozen=True)
 class _Model:
-    """
+    """What classifiers and regressors share.
+
     bands: those that it reads, out of the `source_bands` that its training source had
     about: the settings, the validation figures and the target's name, as plain JSON values
     neighbourhood: how a scene's spectra are smoothed before the model reads them
@@ -45,7 +46,7 @@ class _Model:
         return Sizes(len(self.bands), len(self.features.mean), self.expansion.side_count, planes)
 
     def with_usual_texture(self, spectra: np.ndarray) -> np.ndarray:
-        """Spectra (n, bands) as it reads them, for a check of the bands alone."""
+        """Adds the mean training texture to spectra (n, bands), for a check of the bands alone."""
         if not self.texture:
             return spectra
         usual = self.features.mean[len(self.bands) :]
@@ -56,11 +57,11 @@ class _Model:
         numbers = {band.number for band in self.bands if 1 <= band.number <= limits.BANDS}
         require(len(numbers) == sizes.bands <= self.source_bands <= limits.BANDS, "band numbers")
         require(all((band.wavelength or 0) >= 0 for band in self.bands), "wavelengths")
-        is_plain = isinstance(self.link, ClassLink) and not self.neighbourhood
-        require(is_plain or not self.texture, "use of texture")
+        if self.texture:
+            require(isinstance(self.link, ClassLink) and not self.neighbourhood, "use of texture")
 
     def scores(self, spectra: np.ndarray) -> np.ndarray:
-        """(sides, n) in float64: what a classifier's predictor must agree with."""
+        """(classes, n) in float64: the exact scores, with which a fast predictor must agree."""
         points = self.features.points(spectra)
         return self.expansion.scores(projected(points, self.features.projection))
 

@@ -1,4 +1,4 @@
-"""A model that reads each pixel's spectrum averaged with those of like pixels around it."""
+"""A model that reads each pixel's spectrum averaged with those of similar pixels around it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _MOST_LEVELS = 6  # a halo of 68 pixels; a file that asks for more would only ex
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """`axes` (any, bands) make the guide from the bands as they are read."""
+    """`axes` (any, bands) project the bands onto the guide image, whose edges stop smoothing."""
 
     axes: np.ndarray
     diffusion: Diffusion = _DIFFUSION
@@ -29,10 +29,12 @@ class Neighbourhood:
         return cls(guide_axes(features.points(spectra)) * features.gain)
 
     def check(self, sizes: Sizes) -> None:
-        axes, how = self.axes, self.diffusion
+        axes, diffusion = self.axes, self.diffusion
         require(axes.shape[1:] == (sizes.bands,) and 0 < len(axes) <= sizes.bands, "guide")
-        require(0 < how.levels <= _MOST_LEVELS and not how.dissent, "reach of smoothing")
-        require(min(how.contrast, how.standout) > 0, "strength of smoothing")
+        require(
+            0 < diffusion.levels <= _MOST_LEVELS and not diffusion.dissent, "reach of smoothing"
+        )
+        require(min(diffusion.contrast, diffusion.standout) > 0, "strength of smoothing")
 
     @property
     def halo(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 # Below about this share of the reference band, a ratio's logarithm turns smoothly into a line.
 _SOFT_RATIO = 0.05
-# This share of a spectrum's mean joins the sum of its steps, or a flat one's would be all noise.
+# This share of a spectrum's mean is added to the sum of its steps, so a flat one's noise is damped.
 _DAMPING = 0.5
 
 
@@ -51,10 +51,10 @@ class SoftLogs(Bands):
     """Each band on a log scale that admits zero and negative values."""
 
     def raw(self, spectra: np.ndarray) -> np.ndarray:
-        return np.asarray(np.arcsinh(spectra / np.array(self.knees)))
+        return np.arcsinh(spectra / np.array(self.knees))
 
     def plain(self, raw: np.ndarray) -> np.ndarray:
-        return np.asarray(np.sinh(raw) * self.knees)
+        return np.sinh(raw) * self.knees
 
 
 class Ratios(Bands):
@@ -66,7 +66,7 @@ class Ratios(Bands):
         return self._log_ratios(spectra, self._others(spectra.shape[1]))
 
     def plain(self, raw: np.ndarray) -> np.ndarray:
-        return np.asarray(np.sinh(raw) * 2 * _SOFT_RATIO)
+        return np.sinh(raw) * 2 * _SOFT_RATIO
 
     def labels(self, bands: list[str]) -> list[str]:
         return [f"{bands[index]} / {bands[self.reference]}" for index in self._others(len(bands))]
@@ -74,7 +74,7 @@ class Ratios(Bands):
     def usable(self, spectra: np.ndarray) -> np.ndarray:
         positive = spectra > 0
         others = positive[:, self._others(spectra.shape[1])]
-        return np.asarray(positive[:, self.reference] & others.any(axis=1))
+        return positive[:, self.reference] & others.any(axis=1)
 
     def scales(self, deviations: np.ndarray) -> np.ndarray:
         """Log ratios share a unit, and a ratio that hardly varies is mostly noise."""
@@ -85,15 +85,35 @@ class Ratios(Bands):
 
     def _log_ratios(self, spectra: np.ndarray, places: list[int]) -> np.ndarray:
         ratios = spectra[:, places] / spectra[:, [self.reference]].astype(float)
-        return np.asarray(np.arcsinh(ratios / (2 * _SOFT_RATIO)))
+        return np.arcsinh(ratios / (2 * _SOFT_RATIO))
 
 
-class SpectralShapes(Ratios):
-    """Each band against the one before it: first as log ratios, and then as steps.
+class Steps(Ratios):
+    """The difference between each band and the one before it, as a share of all the differences.
 
-    A ratio of neighbours isolates one absorption feature, such as the red edge. A step is their
-    difference as a share of all the differences, which glint and haze change less, because
-    they add about the same to every band.
+    Haze and glint that add the same to every band cannot move these.
+    """
+
+    def raw(self, spectra: np.ndarray) -> np.ndarray:
+        steps = np.diff(spectra[:, list(self.places)].astype(float), axis=1)
+        total = np.abs(steps).sum(axis=1, keepdims=True)
+        return steps / np.maximum(total, np.finfo(float).tiny)
+
+    def plain(self, raw: np.ndarray) -> np.ndarray:
+        return raw
+
+    def labels(self, bands: list[str]) -> list[str]:
+        pairs = pairwise(bands[index] for index in self.places)
+        return [f"the step from {earlier} to {later}" for earlier, later in pairs]
+
+    def scales(self, deviations: np.ndarray) -> np.ndarray:
+        return deviations
+
+
+class SpectralShapes(Steps):
+    """Each band against the one before it: first as log ratios, and then as damped steps.
+
+    A ratio of neighbours isolates one absorption feature, such as the red edge.
     """
 
     def raw(self, spectra: np.ndarray) -> np.ndarray:
@@ -108,34 +128,8 @@ class SpectralShapes(Ratios):
         return np.hstack([np.exp(ratios), steps])
 
     def labels(self, bands: list[str]) -> list[str]:
-        pairs = list(pairwise(bands[index] for index in self.places))
-        ratios = [f"{later} / {earlier}" for earlier, later in pairs]
-        return ratios + [f"the step from {earlier} to {later}" for earlier, later in pairs]
-
-    def scales(self, deviations: np.ndarray) -> np.ndarray:
-        return deviations
-
-
-class Steps(Ratios):
-    """The difference between each band and the one before it, as a share of all the differences.
-
-    Haze and glint that add the same to every band cannot move these.
-    """
-
-    def raw(self, spectra: np.ndarray) -> np.ndarray:
-        steps = np.diff(spectra[:, list(self.places)].astype(float), axis=1)
-        total = np.abs(steps).sum(axis=1, keepdims=True)
-        return np.asarray(steps / np.maximum(total, np.finfo(float).tiny))
-
-    def plain(self, raw: np.ndarray) -> np.ndarray:
-        return raw
-
-    def labels(self, bands: list[str]) -> list[str]:
         pairs = pairwise(bands[index] for index in self.places)
-        return [f"the step from {earlier} to {later}" for earlier, later in pairs]
-
-    def scales(self, deviations: np.ndarray) -> np.ndarray:
-        return deviations
+        return [f"{later} / {earlier}" for earlier, later in pairs] + super().labels(bands)
 
 
 KINDS = {

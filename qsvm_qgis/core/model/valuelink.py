@@ -11,18 +11,18 @@ from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.stored import Sizes, require
 
 _LARGEST_LOGARITHM = 88  # of a Float32
-# Nearer the centre of the data than the first, errors fall no more. Beyond the second there were
-# too few held-out samples to tell how they grow.
-_ODDNESS = (0.03, 3.0)
+# The range of `Domain.oddness` over which an interval widens. Below it errors stop falling, and
+# above it there were too few held-out samples to tell how they grow.
+_LEAST_ODDNESS, _MOST_ODDNESS = 0.03, 3.0
 
 
 def widening(oddness: np.ndarray | float, power: float) -> np.ndarray:
-    return np.asarray(np.clip(oddness, *_ODDNESS) ** power)
+    return np.clip(oddness, _LEAST_ODDNESS, _MOST_ODDNESS) ** power
 
 
 @dataclass(frozen=True)
 class Spread:
-    """How a 90% interval varies with the estimate, and with how odd the spectrum is.
+    """How a 90% interval varies with the estimate, and with the distance from the training data.
 
     levels, below, above: (knots,); at each level, what to add to it for the two bounds
     power: the interval is that, times the oddness to this power
@@ -40,7 +40,7 @@ class Spread:
 
     def reach(self, levels: np.ndarray, oddness: np.ndarray | float, upper: bool) -> np.ndarray:
         usual = np.interp(levels, self.levels, self.above if upper else self.below)
-        return np.asarray(usual * widening(oddness, self.power))
+        return usual * widening(oddness, self.power)
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class ValueLink:
 
     limits: what the level is clamped to
     spread: None without held-out samples. A version 1 model has one `interval` for all levels
-    generic: whether a `logarithmic` variable is another than chlorophyll
+    generic: whether a `logarithmic` variable is something other than chlorophyll
     nonnegative: whether values and bounds stop at zero
-    variable: which other one of `WATER_VARIABLES` a `generic` variable is, if any
+    variable: the key in `WATER_VARIABLES` of a `generic` variable, if it has one
     """
 
     logarithmic: bool
@@ -88,7 +88,7 @@ class ValueLink:
         (low, high), (below, above) = self.limits, self.interval or (0, 0)
         require(sizes.sides == 2 and low <= high and below <= above, "limits")
         if self.spread:
-            above = self.spread.above.max() * _ODDNESS[1]
+            above = self.spread.above.max() * _MOST_ODDNESS
         require(not self.logarithmic or high + max(above, 0) < _LARGEST_LOGARITHM, "limits")
         require(self.logarithmic or not self.ocx, "OCx")
         require(not self.variable or self.variable in WATER_VARIABLES, "variable")
@@ -112,12 +112,12 @@ class ValueLink:
     ) -> np.ndarray:
         """Before clamping. `learnt` is the scaled decision, with that of the `start`.
 
-        How OCx errs with a spectrum's shape was not learnt for odd shapes. There the learnt part
-        fades, which leaves OCx and its mean error.
+        The correction of OCx was not learnt for unusual spectra. For those it fades out, which
+        leaves OCx and its mean error.
         """
         if self.ocx:
             learnt = learnt / np.maximum(oddness, 1) ** 2
-        return np.asarray(learnt + self.offset + self.baseline(spectra))
+        return learnt + self.offset + self.baseline(spectra)
 
     def levels_of(self, values: np.ndarray) -> np.ndarray:
         return np.log(values + self.shift) if self.logarithmic else values.astype(float)
@@ -128,14 +128,12 @@ class ValueLink:
     def bound(self, levels: np.ndarray, oddness: np.ndarray | float, upper: bool) -> np.ndarray:
         """One end of the 90% interval, in the target's units."""
         levels = np.clip(levels, *self.limits)
-        return self._in_units(levels + self._required_interval().reach(levels, oddness, upper))
-
-    def _required_interval(self) -> Spread:
         if self.spread:
-            return self.spread
+            return self._in_units(levels + self.spread.reach(levels, oddness, upper))
         if self.interval is None:
             raise InputError("This model has no interval: none of its samples could be held out.")
-        return Spread(*np.array([0.0, *self.interval])[:, None])
+        below, above = np.array(self.interval)
+        return self._in_units(levels + (above if upper else below))
 
     def _in_units(self, levels: np.ndarray) -> np.ndarray:
         values = np.exp(levels) - self.shift if self.logarithmic else levels

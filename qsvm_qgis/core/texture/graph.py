@@ -31,7 +31,7 @@ class _Graph:
 
     def linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
         """`weight` is (outputs, inputs). Each output has its own scale."""
-        # Inputs and weights share the spread of the columns' sizes, so that both round better.
+        # Half of each column's size is moved from the weights to the inputs, so both round better.
         sizes = np.mean(weight**2, axis=0) ** 0.25
         tokens, weight = self.add("Mul", tokens, sizes), weight / sizes
         scales = np.abs(weight).max(axis=1) / _WEIGHT_LEVELS
@@ -55,11 +55,11 @@ def transformer(weights: Weights) -> bytes:
         own = {name.removeprefix(prefix): array for name, array in weights.items()}
         tokens = _block(graph, tokens, own)
     result = graph.normalised(tokens, weights["layernorm.weight"], weights["layernorm.bias"])
-    ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "n", FEATURES])]
+    source, target = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "n", FEATURES])
         for name in ("tokens", result)
-    ]
-    whole = helper.make_graph(graph.nodes, "dinov2", ends[0], ends[1], graph.constants)
+    )
+    whole = helper.make_graph(graph.nodes, "dinov2", [source], [target], graph.constants)
     operators = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     return helper.make_model(whole, opset_imports=operators, ir_version=8).SerializeToString()
 

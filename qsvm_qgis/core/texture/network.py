@@ -53,7 +53,8 @@ class Network:
             across = _bicubic(seen.shape[1]) @ self._positions
             embedded += np.tensordot(_bicubic(seen.shape[0]), across, 1)[seen]
         sequence = np.vstack([self._class_token, embedded])
-        return np.asarray(self._session.run(None, {"tokens": sequence[None]})[0][0, 1:])
+        [[features]] = self._session.run(None, {"tokens": sequence[None]})
+        return features[1:]  # without the class token
 
 
 def loaded_network() -> Network:

@@ -15,12 +15,12 @@ LEAST_CELLS = 3  # along a side of an image. With fewer, the network sees no sur
 _MOST_PLANES, _MOST_SCALES = 64, 4  # in a model file; a window's memory grows with them
 _LARGEST_CELL = 128  # pixels. The network's tile then covers 9 Mpx
 _MOST_RESIZING = 4  # times. Coarser pixels than that no longer show the same texture
-# The short-wave infrared tells covers apart best. Orthophotos have none.
-_COMPOSITES = (
-    ("shortwave infrared 1", "near infrared", "red"),
-    ("red", "green", "blue"),
-    ("near infrared", "red", "green"),
-)
+# The bands that are shown as red, green and blue.
+COMPOSITES = {
+    "True colour": ("red", "green", "blue"),
+    "Infrared": ("near infrared", "red", "green"),
+    "Short-wave": ("shortwave infrared 1", "near infrared", "red"),
+}
 _CAMERA_BANDS = 5  # up to here, the first three of unknown bands are usually a picture
 
 
@@ -37,7 +37,7 @@ class Composite:
     high: tuple[float, float, float]
 
     def check(self, sizes: Sizes) -> None:
-        require(all(0 <= index < sizes.bands for index in self.channels), "texture's bands")
+        require(sizes.has_bands(*self.channels), "texture's bands")
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1, for the channels' values (3, rows, columns)."""
@@ -47,7 +47,8 @@ class Composite:
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """
+    """One of the scales at which the network looks at the picture.
+
     cell: the scene's pixels along a side of one of the network's tokens
     projection: (FEATURES, planes), the leading principal components of the scene's tokens
     """
@@ -57,7 +58,7 @@ class Scale:
 
     @property
     def planes(self) -> int:
-        return int(self.projection.shape[1])
+        return self.projection.shape[1]
 
     def check(self, sizes: Sizes) -> None:
         require(0 < self.cell <= _LARGEST_CELL, "scale of texture")
@@ -88,7 +89,7 @@ class Texture:
         return f"the pretrained network DINOv2 ({self.network}), in cells of {cells} pixels"
 
     def scales_for(self, metres: float) -> tuple[Scale, ...]:
-        """For a scene of such pixels, so that a cell covers as much ground as in training."""
+        """The scales for pixels of this size, whose cells cover as much ground as in training."""
         if not (metres and self.pixel_size):
             return self.scales
         ratio = self.pixel_size / metres
@@ -97,18 +98,16 @@ class Texture:
                 f"The model learnt texture from pixels of {self.pixel_size:.3g} m, and this "
                 f"scene's are {metres:.3g} m. Resample the scene, or train on it."
             )
-        return tuple(
-            replace(scale, cell=max(round(scale.cell * ratio), 1)) for scale in self.scales
-        )
+        return tuple(replace(each, cell=max(round(each.cell * ratio), 1)) for each in self.scales)
 
 
 def channels_of(bands: Sequence[Band]) -> tuple[int, int, int]:
-    """The indices of the bands that make the most telling picture."""
-    for colours in _COMPOSITES:
-        red, green, blue = (band_of_colour(bands, colour) for colour in colours)
+    """The indices of the bands that make the most informative picture."""
+    # The short-wave infrared tells covers apart best. Orthophotos have none.
+    for name in ("Short-wave", "True colour", "Infrared"):
+        red, green, blue = (band_of_colour(bands, colour) for colour in COMPOSITES[name])
         if red and green and blue:
             return bands.index(red), bands.index(green), bands.index(blue)
     if 3 <= len(bands) <= _CAMERA_BANDS:
         return 0, 1, 2
-    first, second, third = (len(bands) * sixths // 6 for sixths in (1, 3, 5))
-    return first, second, third
+    return len(bands) // 6, len(bands) // 2, len(bands) * 5 // 6

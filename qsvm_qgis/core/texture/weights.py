@@ -15,10 +15,10 @@ NAME = "facebook/dinov2-small"
 FILE = "model.safetensors"
 URL = f"https://huggingface.co/{NAME}/resolve/ed25f3a31f01632728cabb09d1542f84ab7b0056/{FILE}"
 _SHA256 = "sha256:ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-RUNTIME = ("onnxruntime", "onnx", "safetensors")
+_RUNTIME = ("onnxruntime", "onnx", "safetensors")
 HOW_TO_GET = (
     "Run QSVM's 'Check setup' with Install ticked. Outside QGIS, and on a cluster's workers, "
-    f"install {', '.join(RUNTIME)}, and set QSVM_NETWORK to the folder of its {FILE}."
+    f"install {', '.join(_RUNTIME)}, and set QSVM_NETWORK to the folder of its {FILE}."
 )
 
 # ONNX Runtime reports to its makers over the network, unless this is set before it is imported.
@@ -40,7 +40,7 @@ def location() -> Path | None:
 
 def is_installed() -> bool:
     path = location()
-    return path is not None and path.is_file() and all(map(find_spec, RUNTIME))
+    return path is not None and path.is_file() and all(map(find_spec, _RUNTIME))
 
 
 def verified(path: Path) -> bytes:

@@ -24,7 +24,7 @@ def layer_names(path: Path) -> list[str]:
     except RuntimeError:
         return []
     with package, package.ExecuteSQL("SELECT table_name FROM gpkg_contents ORDER BY rowid") as rows:
-        return [name for row in rows if (name := row.GetField(0)) != _STYLES]
+        return [row["table_name"] for row in rows if row["table_name"] != _STYLES]
 
 
 def merge_log(path: Path) -> None:
@@ -48,7 +48,7 @@ def add_layers(target: Path, sources: Mapping[str, Path], progress: Progress) ->
         sources = dict.fromkeys(sources, file)
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
-        is_claimed = not target.stat().st_size
+        is_claimed = not target.stat().st_size  # by another run, which is about to replace it
         try:
             return _copy_layers(target, sources, progress)
         except RuntimeError as error:
@@ -56,20 +56,19 @@ def add_layers(target: Path, sources: Mapping[str, Path], progress: Progress) ->
             if not (is_claimed or "locked" in str(error)):
                 raise QsvmError(f"Adding to {target.name} failed: {error}") from error
             if time.monotonic() > deadline:
-                raise QsvmError(
-                    f"Another program keeps {target} locked. Close it there."
-                ) from error
+                message = f"Another program keeps {target} locked. Close it there."
+                raise QsvmError(message) from error
         time.sleep(_RETRY_SECONDS)
 
 
 def _copy_layers(target: Path, sources: Mapping[str, Path], progress: Progress) -> None:
-    """With their styles, in one transaction."""
+    """Copies the layers with their styles, in one transaction."""
     if not sources:
         return
     with gdal.OpenEx(str(target), gdal.OF_VECTOR | gdal.OF_UPDATE, ["GPKG"]) as package:
         package.StartTransaction()
         try:
-            # A write takes the lock now. Once this has read, SQLite would refuse to wait for it.
+            # This empty write takes the lock. After a read, SQLite would refuse to wait for it.
             package.ExecuteSQL("UPDATE gpkg_contents SET table_name = table_name WHERE 0")
             for name, file in sources.items():
                 _copy_layer(package, file, name, progress)
@@ -95,7 +94,8 @@ def _copy_layer(package: gdal.Dataset, file: Path, name: str, progress: Progress
         copy(name, "overwrite")
         if source.GetLayerByName(_STYLES) is None:
             return
-        if (styles := package.GetLayerByName(_STYLES)) is not None:
+        styles = package.GetLayerByName(_STYLES)
+        if styles is not None:
             for earlier in [style.GetFID() for style in styles if _is_default(style, name)]:
                 styles.DeleteFeature(earlier)
         copy(_STYLES, "append", "-unsetFid")

@@ -55,12 +55,12 @@ def write_legend(band: gdal.Band, legend: Legend) -> None:
 
 
 def read_legend(band: gdal.Band) -> Legend | None:
-    """The legend in a band's attribute table, if it has one. What it lacks is an empty text."""
+    """The legend in a band's attribute table, if any. Missing names and colours are empty."""
     table = band.GetDefaultRAT()
     if table is None or table.GetColOfUsage(gdal.GFU_MinMax) < 0:
         return None
-    rows, values = range(table.GetRowCount()), table.GetColOfUsage(gdal.GFU_MinMax)
-    codes = [table.GetValueAsInt(row, values) for row in rows]
+    column = table.GetColOfUsage(gdal.GFU_MinMax)
+    codes = [table.GetValueAsInt(row, column) for row in range(table.GetRowCount())]
     stated = band.GetMetadataItem(_UNCLASSIFIED_KEY)
     unclassified = None if stated is None else int(stated)
     classes = map(MapClass, codes, _names(table), _colours(table))
@@ -73,25 +73,21 @@ def _names(table: gdal.RasterAttributeTable) -> list[str]:
     def texts(column: int) -> list[str]:
         return [table.GetValueAsString(row, column) for row in range(table.GetRowCount())]
 
-    def words(names: list[str]) -> int:
+    def word_count(names: list[str]) -> int:
         return sum(isinstance(key, str) for key in set(map(label_key, names)))
 
     if table.GetColOfUsage(gdal.GFU_Name) >= 0:
         return texts(table.GetColOfUsage(gdal.GFU_Name))
     no_names = [""] * table.GetRowCount()
-    return max([no_names, *map(texts, range(table.GetColumnCount()))], key=words)
+    return max([no_names, *map(texts, range(table.GetColumnCount()))], key=word_count)
 
 
 def _colours(table: gdal.RasterAttributeTable) -> list[str]:
-    channels = [table.GetColOfUsage(usage) for usage in _COLOUR_COLUMNS.values()]
-    if min(channels) < 0:
-        return [""] * table.GetRowCount()
-    # Some programs give colours as fractions.
-    full = 255 if table.GetTypeOfCol(channels[0]) == gdal.GFT_Real else 1
-    return [
-        hex_colour([table.GetValueAsDouble(row, column) * full for column in channels])
-        for row in range(table.GetRowCount())
-    ]
+    columns = [table.GetColOfUsage(usage) for usage in _COLOUR_COLUMNS.values()]
+    rows = range(table.GetRowCount())
+    if min(columns) < 0:
+        return [""] * len(rows)
+    return [hex_colour([table.GetValueAsInt(row, column) for column in columns]) for row in rows]
 
 
 def hex_colour(channels: Sequence[float]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qsvm_qgis.core.model.model import Model
+from qsvm_qgis.geo.output.legend import hex_colour
 from qsvm_qgis.geo.output.style import save_ramp
 
 CHLOROPHYLL = ("#1b1464", "#1f5bb5", "#1fa7c9", "#3fbf7f", "#b5dd4a", "#f9d423", "#e4572e")
@@ -23,7 +24,7 @@ def spread(colours: Sequence[str], count: int) -> list[str]:
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours])
     wanted, known = np.linspace(0, 1, count), np.linspace(0, 1, len(colours))
     mixed = np.column_stack([np.interp(wanted, known, channel) for channel in channels.T])
-    return [f"#{bytes(rgb).hex()}" for rgb in mixed.round().astype(int).tolist()]
+    return [hex_colour(rgb) for rgb in mixed.tolist()]
 
 
 def stops(values: np.ndarray, logarithmic: bool) -> np.ndarray:

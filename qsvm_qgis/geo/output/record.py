@@ -1,4 +1,4 @@
-"""How a map was made: a list of steps in its metadata, which each step hands on and adds to."""
+"""How a map was made: a list of steps in its metadata, to which each algorithm adds its own."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _FOLDERS = re.compile(r"""(?<![^\s"':=])(?:[A-Za-z]:|~)?[/\\]\S.*[/\\]""")
 
 
 def recorded_steps(metadata: Mapping[str, str]) -> list[dict[str, Any]]:
-    """Each has its kind under "step". Another program's map has none."""
+    """Each step has its kind under the key "step". Another program's map has no steps."""
     try:
         steps = json.loads(metadata.get(RECORD, "[]"))
     except ValueError:
@@ -20,11 +20,11 @@ def recorded_steps(metadata: Mapping[str, str]) -> list[dict[str, Any]]:
 
 
 def with_step(metadata: Mapping[str, str], step: str, **facts: object) -> dict[str, str]:
-    """Facts that are None or empty are left out."""
+    """The metadata with one more step. Facts that are None or empty are left out."""
     known = {name: fact for name, fact in facts.items() if fact not in (None, "", [])}
     return {**metadata, RECORD: json.dumps([*recorded_steps(metadata), {"step": step, **known}])}
 
 
 def without_folders(name: str) -> str:
-    """A layer may be named by its path, and a map is handed on."""
+    """A layer may be named by its path, which should not reach those who are sent the map."""
     return _FOLDERS.sub("", name)

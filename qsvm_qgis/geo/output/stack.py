@@ -21,8 +21,9 @@ _PERCENTILES = (2, 98)  # QGIS's default cut
 
 
 class StackWriter(GeoTiff):
-    """`codings` share a type and a nodata value. The style chooses among the bands `shown`.
+    """The `codings` must share a type and a nodata value.
 
+    shown: the positions of the bands among which the style chooses; empty for all
     empty: the positions of the bands that have had no data so far
     """
 
@@ -48,9 +49,7 @@ class StackWriter(GeoTiff):
                 target.SetOffset(coding.offset)
         self.empty = set(range(len(bands)))
         self._path, self._codings = path, codings
-        self._channels = _channels(
-            [b if n in shown or not shown else Band(0) for n, b in enumerate(bands)]
-        )
+        self._channels = _channels(bands, shown or range(len(bands)))
         self._samples = {position: [np.empty(0)] for position in self._channels.values()}
         self._step = math.ceil(math.sqrt(grid.window.pixels / _SAMPLE_PIXELS))
 
@@ -84,17 +83,17 @@ class StackWriter(GeoTiff):
         return low, high
 
 
-def _channels(bands: Sequence[Band]) -> dict[str, int]:
-    """The index of the band that each channel shows."""
+def _channels(bands: Sequence[Band], shown: Sequence[int]) -> dict[str, int]:
+    """The position of the band that each channel shows: by name, wavelength or else order."""
     if len(bands) < 3:
         return {"gray": 0}
-    names = [band.subject for band in bands]
-    if set(_CHANNEL_NM) <= set(names):
-        return {colour: names.index(colour) for colour in _CHANNEL_NM}
-    gaps = {
-        colour: [abs((band.wavelength or math.inf) - nm) for band in bands]
-        for colour, nm in _CHANNEL_NM.items()
-    }
-    if all(min(gap) <= _FURTHEST_NM for gap in gaps.values()):
-        return {colour: gap.index(min(gap)) for colour, gap in gaps.items()}
-    return {"red": 2, "green": 1, "blue": 0}
+    by_name = {bands[position].subject: position for position in sorted(shown, reverse=True)}
+    if all(colour in by_name for colour in _CHANNEL_NM):
+        return {colour: by_name[colour] for colour in _CHANNEL_NM}
+    channels = {}
+    for colour, nm in _CHANNEL_NM.items():
+        gap, position = min((abs((bands[n].wavelength or math.inf) - nm), n) for n in shown)
+        if gap > _FURTHEST_NM:
+            return {"red": 2, "green": 1, "blue": 0}
+        channels[colour] = position
+    return channels

@@ -11,7 +11,8 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.output.geopackage import add_layers
 
 _SPARE_BYTES = 8192  # more than the room that is left in a file's last block on a disk
-# What an earlier result may have left, which would describe the new one wrongly.
+# The sidecars of an earlier result, which would describe the new one wrongly. These endings are
+# added to the file's whole name, or replace its own ending.
 _AFTER_NAME = (".aux.xml", ".ovr", ".msk", ".vat.dbf", ".vat.cpg", "-wal", "-shm", "-journal")
 _AFTER_STEM = {
     ".tif": (".qml", ".tfw"),
@@ -82,9 +83,10 @@ class Staging:
                 _refuse_cut_short(file)
         # Layers go first: copying them can fail or be cancelled, and moving a file takes no room.
         for package, layers in self._layers.items():
-            if written := {name: file for name, file in layers.items() if file.exists()}:
+            written = {name: file for name, file in layers.items() if file.exists()}
+            if written:
                 add_layers(package, written, self._progress)
-                self._progress = Progress()  # it is too late to say that nothing was written
+                self._progress = Progress()  # it is now too late to cancel
         kept = []
         for target, file in self._files.items():
             try:
@@ -97,6 +99,7 @@ class Staging:
 
 
 def _ordinary(target: Path) -> Path:
+    """The resolved path of an output, which must be a file on a disk."""
     if re.match(r"/vsi\w+/", target.as_posix()):
         raise InputError(f"The output {target} must be an ordinary file on a disk.")
     if target.exists() and not target.is_file():
@@ -155,5 +158,6 @@ def _move_into_place(folder: Path, target: Path, inputs: Sequence[Path]) -> None
     for path in stale:
         path.unlink(missing_ok=True)
     for sidecar in folder.iterdir():
-        if not _styles_another(moved := target.with_name(sidecar.name), target, inputs):
+        moved = target.with_name(sidecar.name)
+        if not _styles_another(moved, target, inputs):
             sidecar.replace(moved)

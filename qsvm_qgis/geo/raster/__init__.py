@@ -1,1 +1,1 @@
-"""Reading rasters: their grids, bands, dates, pixels and masks."""
+"""Reading rasters: their grids, pixels and masks."""

@@ -14,8 +14,8 @@ _HECTARE = 10_000.0  # square metres
 _NODE_METRES = 150_000.0
 _WIDEST_STEP = 256  # pixels; measuring fewer nodes than this saves no time
 # Derivatives are taken over this share of a pixel: short, yet far above PROJ's rounding.
-_REACH = 0.05
-_LATTICE = 33  # pixels a side; areas change too smoothly to hide an extreme between them
+_DELTA = 0.05
+_PROBES = 33  # pixels along each side. Areas change too smoothly to hide an extreme between them
 
 
 class PixelAreas:
@@ -23,7 +23,7 @@ class PixelAreas:
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._flat: float | None = 1.0
+        self._flat: float | None = 1.0  # the area of every pixel, if the grid is not on the globe
         self.unit = "ha" if grid.crs else "pixels"
         if not grid.crs:
             return
@@ -36,9 +36,9 @@ class PixelAreas:
         with osr.ExceptionMgr():
             self._globe = crs.CloneGeogCS()  # with x first too
             self._to_globe = osr.CoordinateTransformation(crs, self._globe)
-        degree = crs.GetAngularUnits() * crs.GetSemiMajor()
-        metres = degree if crs.IsGeographic() else crs.GetLinearUnits()
-        side = max(math.hypot(a, c), math.hypot(b, d)) * metres
+        degree_metres = crs.GetAngularUnits() * crs.GetSemiMajor()
+        unit_metres = degree_metres if crs.IsGeographic() else crs.GetLinearUnits()
+        side = max(math.hypot(a, c), math.hypot(b, d)) * unit_metres
         self._step = int(min(max(_NODE_METRES / side, 1), _WIDEST_STEP))
 
     def at(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -54,16 +54,16 @@ class PixelAreas:
         across, down = _nodes(window.width, self._step), _nodes(window.height, self._step)
         columns, rows = np.meshgrid(across + window.x, down + window.y)
         nodes = self._measure(columns.ravel(), rows.ravel()).reshape(columns.shape)
-        areas = _stretch(_stretch(nodes.T, across).T, down)
+        areas = _interpolated(_interpolated(nodes.T, across).T, down)
         if np.isnan(nodes).any():  # the edge of the globe
             rows, columns = np.nonzero(np.isnan(areas))
             areas[rows, columns] = self.at(columns + window.x, rows + window.y)
         return areas
 
     def extremes(self) -> tuple[float, float]:
-        """The smallest and the largest area of a pixel, among a lattice of them."""
+        """The smallest and the largest area of a pixel, among pixels from all over the grid."""
         sides = (self._grid.width, self._grid.height)
-        columns, rows = np.meshgrid(*(np.linspace(0, side - 1, _LATTICE) for side in sides))
+        columns, rows = np.meshgrid(*(np.linspace(0, side - 1, _PROBES) for side in sides))
         areas = self.at(columns.ravel(), rows.ravel())
         if not areas.any():
             raise InputError("The map lies off the globe, so its CRS must be wrong.")
@@ -72,10 +72,9 @@ class PixelAreas:
     def _measure(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The cross product of a pixel's sides in 3D, which holds at the poles and at 180° too."""
         x, y = columns + 0.5, rows + 0.5
-        across = self._in_space(x + _REACH, y) - self._in_space(x - _REACH, y)
-        down = self._in_space(x, y + _REACH) - self._in_space(x, y - _REACH)
-        area = np.linalg.norm(np.cross(across, down), axis=1) / (2 * _REACH) ** 2
-        return np.asarray(area / _HECTARE)
+        across = self._in_space(x + _DELTA, y) - self._in_space(x - _DELTA, y)
+        down = self._in_space(x, y + _DELTA) - self._in_space(x, y - _DELTA)
+        return np.linalg.norm(np.cross(across, down), axis=1) / (2 * _DELTA) ** 2 / _HECTARE
 
     def _in_space(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """(points, 3): Earth-centred metres of pixel coordinates, NaN off the globe."""
@@ -85,10 +84,10 @@ class PixelAreas:
         angles[~np.isfinite(angles)] = np.nan
         longitude, latitude = angles.T * self._globe.GetAngularUnits()
         major = self._globe.GetSemiMajor()
-        squashed = (self._globe.GetSemiMinor() / major) ** 2
-        normal = major / np.sqrt(1 - (1 - squashed) * np.sin(latitude) ** 2)
-        ring, height = normal * np.cos(latitude), normal * squashed * np.sin(latitude)
-        return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), height])
+        axes_ratio = (self._globe.GetSemiMinor() / major) ** 2  # b² / a²
+        normal = major / np.sqrt(1 - (1 - axes_ratio) * np.sin(latitude) ** 2)
+        radius, z = normal * np.cos(latitude), normal * axes_ratio * np.sin(latitude)
+        return np.column_stack([radius * np.cos(longitude), radius * np.sin(longitude), z])
 
 
 def pixel_size(grid: Grid) -> float:
@@ -103,12 +102,12 @@ def _nodes(length: int, step: int) -> np.ndarray:
     return np.append(np.arange(0, length - 1, step), length - 1)
 
 
-def _stretch(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+def _interpolated(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Rows known at `nodes`, interpolated to every row between them."""
     position = np.interp(np.arange(nodes[-1] + 1), nodes, np.arange(len(nodes)))
     before = position.astype(int)
     slopes = np.diff(values, axis=0, append=values[-1:])
-    stretched = slopes[before]
-    stretched *= (position - before)[:, None]
-    stretched += values[before]
-    return np.asarray(stretched)
+    rows = slopes[before]
+    rows *= (position - before)[:, None]
+    rows += values[before]
+    return rows

@@ -21,27 +21,33 @@ def same_crs(first: str, second: str) -> bool:
 
 
 def transformation(source: str, target: str) -> osr.CoordinateTransformation:
-    """Raises `RuntimeError` if no way leads from one to the other."""
+    """Raises `RuntimeError` if PROJ knows no transformation between them."""
     with osr.ExceptionMgr():
         return osr.CoordinateTransformation(reference(source), reference(target))
 
 
 @lru_cache
 def are_linked(first: str, second: str) -> bool:
-    """Whether coordinates can be taken from one to the other. Two without a CRS can."""
+    """Whether coordinates can be transformed between them. Two missing CRSs count as the same."""
+    if first == second or not first or not second:
+        return first == second
     try:
-        return first == second or bool(first and second and transformation(first, second))
+        return bool(transformation(first, second))
     except (RuntimeError, TypeError):
         return False
 
 
 def refuse_unlinked(name: str, crs: str, other_name: str, other_crs: str) -> None:
-    if not are_linked(crs, other_crs):
-        lacking = other_name if crs else name
-        why = "no way leads between their CRSs" if crs and other_crs else f"{lacking} has no CRS"
-        raise InputError(
-            f"{name} cannot be lined up with {other_name}: {why}. Set it in the layer's properties."
-        )
+    if are_linked(crs, other_crs):
+        return
+    if crs and other_crs:
+        reason = "there is no transformation between their CRSs"
+    else:
+        reason = f"{other_name if crs else name} has no CRS"
+    raise InputError(
+        f"{name} cannot be lined up with {other_name}: {reason}. Set the right CRS in the layer's "
+        "properties."
+    )
 
 
 @lru_cache

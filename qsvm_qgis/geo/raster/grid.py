@@ -61,23 +61,22 @@ class Window(NamedTuple):
         return slice(y, y + self.height), slice(x, x + self.width)
 
     def scattered(self, width: int, height: int) -> Iterator["Window"]:
-        """All of `tiles`, in an order whose every beginning is spread evenly over this window."""
+        """The same as `tiles`, in an order that spreads any first few evenly over this window."""
         left, top = self.x // width, self.y // height
-        across, down = -(-self.right // width) - left, -(-self.bottom // height) - top
+        across, down = math.ceil(self.right / width) - left, math.ceil(self.bottom / height) - top
         count = across * down
-        # A stride near the golden section leaves no large gap; without a common factor, no repeat.
+        # A stride near the golden section leaves no large gap. A coprime one repeats no tile.
         stride = round(count * _GOLDEN_SECTION)
         while math.gcd(stride, count) != 1:
             stride += 1
-        for turn in range(count):
-            row, column = divmod((count // 2 + turn * stride) % count, across)
-            tile = Window((left + column) * width, (top + row) * height, width, height)
-            yield self.overlap(tile) or tile
+        for index in range(count):
+            row, column = divmod((count // 2 + index * stride) % count, across)
+            yield Window((left + column) * width, (top + row) * height, width, height).clipped(self)
 
     def tiles(self, width: int, height: int) -> Iterator["Window"]:
-        """This window cut along a lattice that starts at the raster's corner, row by row."""
-        for y in range(self.y - self.y % height, self.y + self.height, height):
-            for x in range(self.x - self.x % width, self.x + self.width, width):
+        """This window cut into tiles, row by row. Tiles are counted from the raster's corner."""
+        for y in range(self.y - self.y % height, self.bottom, height):
+            for x in range(self.x - self.x % width, self.right, width):
                 if tile := self.overlap(Window(x, y, width, height)):
                     yield tile
 
@@ -131,14 +130,14 @@ class Grid:
         return turns(self.crs)
 
     def turned(self, turn: float) -> "Grid":
-        """The same pixels, for coordinates that lie one of `turns` short of this grid's."""
+        """The same pixels with `turn`, one of `turns`, subtracted from their longitudes."""
         return replace(self, transform=(self.transform[0] - turn, *self.transform[1:]))
 
     def magnification(self, other: "Grid") -> float:
         """How many of the other grid's pixels lie along one in the middle of this grid."""
         middle = self.crop(Window(self.width // 2, self.height // 2, 1, 1))
-        corners = middle._points_in(other.crs, np.array([0, 1, 0]), np.array([0, 0, 1]))
-        x, y = other.to_pixel(*corners)
+        x, y = middle.to_map(np.array([0, 1, 0]), np.array([0, 0, 1]))
+        x, y = other.to_pixel(*_transformed(x, y, self.crs, other.crs))
         area = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0]))
         return math.sqrt(area) if 0 < area < math.inf else 1.0
 
@@ -153,48 +152,36 @@ class Grid:
         return polygon
 
     def bounds_in(self, crs: str) -> Bounds:
-        """In a CRS that is linked with this grid's. NaN if that CRS does not reach so far."""
+        """The grid's bounds in a linked CRS. They are NaN if that CRS does not reach so far."""
         shares = np.linspace(0, 1, _OUTLINE_POINTS)
-        x, y = self._points_in(crs, *(axis.ravel() for axis in np.meshgrid(shares, shares)))
+        across, down = np.meshgrid(shares, shares)
+        x, y = self.to_map(across.ravel() * self.width, down.ravel() * self.height)
+        x, y = _transformed(x, y, self.crs, crs)
         if not np.isfinite([x, y]).any():
             return (math.nan,) * 4
         west, south, east, north = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
-        steps = np.abs([np.diff(x.reshape(len(shares), -1)), np.diff(x.reshape(len(shares), -1).T)])
-        is_torn = steps > (east - west) / 2
-        if is_torn.any():  # by the edge of that CRS's world, which lies between two of the points
-            step = steps[steps <= (east - west) / 2].max(initial=0)
-            west, east = west - step, east + step
-        if is_torn.any() and (turn := max(turns(crs))):  # in degrees, only around a pole
-            latitudes = np.array([-turn, turn]) / 4
-            poles = Grid(1, 1, (0, 1, 0, 0, 0, 1), crs)._points_in(self.crs, np.zeros(2), latitudes)
-            column, row = self.to_pixel(*poles)
-            held = (column >= 0) & (column <= self.width) & (row >= 0) & (row <= self.height)
-            west, east = -turn / 2, turn / 2
-            south, north = np.where(held, latitudes, [south, north])
-        return west, south, east, north
-
-    def _points_in(
-        self, crs: str, across: np.ndarray, down: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        x, y = self.to_map(across * self.width, down * self.height)
-        if same_crs(crs, self.crs) or not are_linked(self.crs, crs):
-            return x, y
-        move = transformation(self.crs, crs)
-        with osr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-            points = np.array(move.TransformPoints(np.column_stack([x, y]).tolist()))
-        x, y = np.where(np.isfinite(points), points, np.nan).T[:2]
+        x = x.reshape(across.shape)
+        steps, half = np.abs([np.diff(x), np.diff(x.T)]), (east - west) / 2
+        if not (steps > half).any():
+            return west, south, east, north
+        # So large a jump means that the edge of that CRS's world lies between two of the points.
         turn = max(turns(crs))
-        # Degrees come back between ±180, which would tear a scene that lies across that line.
-        if turn and np.ptp(x % turn) < turn / 2 < np.ptp(x):
-            x %= turn
-        return x, y
+        if not turn:
+            margin = steps[steps <= half].max(initial=0)
+            return west - margin, south, east + margin, north
+        # In degrees, that happens only around a pole.
+        latitudes = np.array([-turn, turn]) / 4
+        column, row = self.to_pixel(*_transformed(np.zeros(2), latitudes, crs, self.crs))
+        has_pole = (column >= 0) & (column <= self.width) & (row >= 0) & (row <= self.height)
+        south, north = np.where(has_pole, latitudes, [south, north])
+        return -turn / 2, south, turn / 2, north
 
     def under(self, other: "Grid") -> Window | None:
         """The pixels that cover another grid."""
         return self.showing(other.bounds_in(self.crs))
 
     def showing(self, bounds: Bounds, digits: int = 6) -> Window | None:
-        """As `covering`, but 200° E is also 160° W."""
+        """Like `covering`, but it takes 200° E and 160° W for the same longitude."""
         found = (self.turned(turn).covering(bounds, digits) for turn in self.turns)
         return Window.enclosing([window for window in found if window])
 
@@ -204,12 +191,29 @@ class Grid:
         return self.window.overlap(self.box(bounds, digits)) if is_known else None
 
     def box(self, bounds: Bounds, digits: int) -> Window:
-        """As `covering`, past the edges too. Bounds on a pixel's edge, to `digits`, gain no row."""
+        """Like `covering`, but past the edges too. Pixel coordinates are rounded to `digits`."""
         west, south, east, north = bounds
         corners = self.to_pixel(np.array([west, east] * 2), np.array([south] * 2 + [north] * 2))
         x, y = np.round(corners, digits).tolist()
         left, top = math.floor(min(x)), math.floor(min(y))
         return Window(left, top, max(math.ceil(max(x)) - left, 1), max(math.ceil(max(y)) - top, 1))
+
+
+def _transformed(
+    x: np.ndarray, y: np.ndarray, source: str, target: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points in another CRS, or NaN where it does not reach. Without a link, they are unchanged."""
+    if same_crs(source, target) or not are_linked(source, target):
+        return x, y
+    move = transformation(source, target)
+    with osr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
+        points = np.array(move.TransformPoints(np.column_stack([x, y]).tolist()))
+    x, y = np.where(np.isfinite(points), points, np.nan).T[:2]
+    turn = max(turns(target))
+    # Degrees come back between ±180, which would split a scene that lies across that line.
+    if turn and np.ptp(x % turn) < turn / 2 < np.ptp(x):
+        x %= turn
+    return x, y
 
 
 def _apply(

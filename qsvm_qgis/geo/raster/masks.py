@@ -23,7 +23,7 @@ _CACHED_VALUES = 2**25  # a few rows of a large mask's blocks, which neighbourin
 class Mask:
     """Polygons keep what they cover. A raster leaves out `values`, or else zero and nodata.
 
-    by_name: without `values`, a raster that is named as a quality layer leaves out its clouds
+    by_name: whether a raster with a quality layer's name, and no `values`, leaves out its clouds
     """
 
     raster: RasterSource | None = None
@@ -47,64 +47,67 @@ def own_clouds(raster: Raster, numbers: Sequence[int]) -> list[MaskLayer]:
     A quality band that the model reads is not used as a mask.
     """
     dates = {band.period for band in raster.bands if band.number in numbers}
-    ruled = [
-        (band, rule)
-        for band in ([] if raster.source.keeps_clouds else raster.bands)
-        if band.quality and band.number not in numbers and (band.period in dates or not band.period)
-        if (rule := cloud_rule(band.name)) and rule.band_count == 1
-    ]
-    best = min((rule.rank for _, rule in ruled if rule.rank is not None), default=None)
-    return [MaskLayer((band.number,), rule) for band, rule in ruled if rule.rank in (None, best)]
+    if raster.source.keeps_clouds:
+        return []
+    rules = {}
+    for band in raster.bands:
+        if band.quality and band.number not in numbers and band.period in {None, *dates}:
+            rule = cloud_rule(band.name)
+            if rule and rule.band_count == 1:
+                rules[band.number] = rule
+    best = min((rule.rank for rule in rules.values() if rule.rank is not None), default=None)
+    return [MaskLayer((n,), rule) for n, rule in rules.items() if rule.rank in (None, best)]
 
 
 def file_name(source: RasterSource) -> str:
     return re.split(r"[/\\]", source.path)[-1]
 
 
-def mask_layers(
-    mask: Mask, raster: Raster, scene: Sequence[Band] = (), numbers: Sequence[int] = ()
+def _mask_layers(
+    mask: Mask, raster: Raster, scene: Sequence[Band], numbers: Sequence[int]
 ) -> list[MaskLayer]:
     """The layers of a mask's raster that apply to these `numbers` of the `scene`'s bands."""
     bands, name = raster.bands, file_name(raster.source)
-    named = mask.by_name and not mask.values
-    rule = cloud_rule(name) if named else None
-    if rule and 1 < rule.band_count <= len(bands):
-        return [MaskLayer(tuple(range(1, rule.band_count + 1)), rule)]
+    by_name = mask.by_name and not mask.values
+    file_rule = cloud_rule(name) if by_name else None
+    if file_rule and 1 < file_rule.band_count <= len(bands):
+        return [MaskLayer(tuple(range(1, file_rule.band_count + 1)), file_rule)]
+    # A scene may be given as its own mask, for the quality bands that it carries.
+    bands = [band for band in bands if band.quality and cloud_rule(band.name)] or bands
     if len(bands) > 1:
-        # A scene may be given as its own mask, for the quality band that it carries.
-        quality = [band for band in bands if band.quality and cloud_rule(band.name)]
-        choice = quality if 0 < len(quality) < len(bands) else bands
-        bands = choice if len(choice) == 1 else _of_dates(choice, scene, numbers)
+        bands = _of_dates(bands, scene, numbers)
     if not bands:
         raise InputError(
             f"The MASK {name} has {len(raster.bands)} bands. It needs one, or one for each date of "
             "a scene whose bands have dates. Extract the band that you mean, with Rearrange bands."
         )
-    rules = [(cloud_rule(band.name) or rule) if named else None for band in bands]
-    if short := next((rule for rule in rules if rule and rule.band_count > 1), None):
-        raise InputError(
-            f"The MASK {name} lacks some of the {short.band_count} bands of a {short.name} layer. "
-            "Give the whole layer, or the values to leave out in MASK_VALUES."
-        )
-    return [MaskLayer((band.number,), rule) for band, rule in zip(bands, rules, strict=True)]
+    layers = []
+    for band in bands:
+        rule = (cloud_rule(band.name) or file_rule) if by_name else None
+        if rule and rule.band_count > 1:
+            raise InputError(
+                f"The MASK {name} lacks some of the {rule.band_count} bands of a {rule.name} "
+                "layer. Give the whole layer, or the values to leave out in MASK_VALUES."
+            )
+        layers.append(MaskLayer((band.number,), rule))
+    return layers
 
 
 def _of_dates(layers: Sequence[Band], scene: Sequence[Band], numbers: Sequence[int]) -> list[Band]:
-    """The layers of the dates in use; none unless there is one for each date of the scene."""
+    """The mask's bands for the dates in use, or none if they do not match the scene's dates."""
     dates = list(dict.fromkeys(band.period for band in scene if band.period))
-    used = {band.period for band in scene if band.number in numbers} & set(dates)
-    own = [layer.period for layer in layers]
-    if all(own) and len(set(own)) > 1:
-        # Band for band where that fits, since two passes may fall on one day.
-        pairs = list(zip(layers, scene, strict=False))
-        if len(layers) == len(scene) and all(
-            band.period in (None, one.period) for one, band in pairs
-        ):
-            return [layer for layer, band in pairs if band.number in numbers]
-        return [layer for layer in layers if layer.period in used] if used <= set(own) else []
-    if len(layers) == len(dates) and not any(own):
-        return [layer for layer, day in zip(layers, dates, strict=True) if day in used]
-    return []
+    used = {band.period for band in scene if band.period and band.number in numbers}
+    mask_dates = [layer.period for layer in layers]
+    if not any(mask_dates) and len(layers) == len(dates):
+        return [layer for layer, date in zip(layers, dates, strict=True) if date in used]
+    if not all(mask_dates) or len(set(mask_dates)) == 1:
+        return []
+    # Pair them by position where that fits, since two passes may fall on one day.
+    pairs = list(zip(layers, scene, strict=False))
+    is_aligned = all(band.period in (None, layer.period) for layer, band in pairs)
+    if is_aligned and len(layers) == len(scene):
+        return [layer for layer, band in pairs if band.number in numbers]
+    return [layer for layer in layers if layer.period in used] if used <= set(mask_dates) else []
 
 
 class MaskReader:
@@ -124,11 +127,11 @@ class MaskReader:
     ) -> None:
         self._mask = mask
         self._raster = Raster(mask.raster) if mask.raster else None
-        own = self._raster.grid if self._raster else grid
-        self._regridder = Regridder(own, grid, nearest=True, exact=True)
-        if self._raster and own != grid:
-            self._raster.kept_values = _CACHED_VALUES
-        self._layers = mask_layers(mask, self._raster, bands, numbers) if self._raster else []
+        if self._raster:
+            self._layers = _mask_layers(mask, self._raster, bands, numbers)
+            self._regridder = Regridder(self._raster.grid, grid, nearest=True, exact=True)
+            if self._raster.grid != grid:
+                self._raster.kept_values = _CACHED_VALUES
         self._shapes = Shapes(mask.polygons, grid, progress or Progress())
 
     def keep(self, window: Window) -> np.ndarray:
@@ -150,8 +153,8 @@ class MaskReader:
             if layer.rule:
                 passes = ~layer.rule.unusable(values) & ~np.isnan(values[0])
             elif self._mask.values:
-                stored = np.float32 if values.dtype == np.float32 else np.float64
-                passes = ~np.isin(values[0], np.array(self._mask.values, stored))
+                dtype = np.float32 if values.dtype == np.float32 else np.float64
+                passes = ~np.isin(values[0], np.array(self._mask.values, dtype))
             else:
                 passes = valid[0] & (values[0] != 0)
             kept &= passes != self._mask.invert

@@ -19,7 +19,7 @@ class Regridder:
     """Repeats coarser pixels, so that no value is invented, and averages much finer ones.
 
     nearest: never average, as for classes
-    exact: find each pixel in the other CRS by itself, so that no result depends on the windows
+    exact: transform every pixel, without interpolating, so that no result depends on the windows
     """
 
     def __init__(
@@ -29,10 +29,10 @@ class Regridder:
         self._sources = [source.turned(turn) for turn in source.turns]
         self._target = target
         self.magnification = source.magnification(target)
-        self._averages = not nearest and self.magnification * SAME_SIZE < 1
-        self._is_one_crs = same_crs(source.crs, target.crs) or not are_linked(
-            source.crs, target.crs
-        )
+        self._is_finer = self.magnification * SAME_SIZE < 1
+        self._averages = self._is_finer and not nearest
+        is_linked = are_linked(source.crs, target.crs)
+        self._is_one_crs = same_crs(source.crs, target.crs) or not is_linked
         is_rotated = any(grid.transform[index] for grid in (source, target) for index in (2, 4))
         self._is_parallel = self._is_one_crs and not is_rotated
         self._tolerance = 0 if exact and not self._is_one_crs else _TOLERANCE
@@ -40,22 +40,23 @@ class Regridder:
     def read(
         self, window: Window, read_box: Callable[[Window], np.ndarray], count: int, fill: np.generic
     ) -> np.ndarray:
-        """(count, rows, columns) of the target, from the like that `read_box` gives of the source.
+        """(count, rows, columns) on the target grid. `read_box` reads the same on the source's.
 
-        `fill` has their type. It stands for no data in both, and for all beyond the source's edge.
+        `fill` has the values' type. It stands for no data, and for all beyond the source's edge.
         """
         if self._is_same:
             return read_box(window)
         result = np.full((count, window.height, window.width), fill)
         rows = window.height
-        if self.magnification * SAME_SIZE < 1:
+        if self._is_finer:
             rows = max(int(_BOX_PIXELS * self.magnification**2 / window.width), 1)
         for top in range(0, window.height, rows):
             part = result[:, top : top + rows]
             target = self._target.crop(window._replace(y=window.y + top, height=part.shape[1]))
             bounds = target.bounds_in(self._sources[0].crs)
             for source in self._sources:
-                if not (box := source.covering(bounds)):
+                box = source.covering(bounds)
+                if not box:
                     continue
                 if self._is_parallel and not self._averages:
                     _repeat(read_box(box), source.crop(box), part, target)
@@ -86,13 +87,14 @@ def _repeat(values: np.ndarray, source: Grid, result: np.ndarray, target: Grid) 
     """Indexing repeats pixels 4 to 12 times as fast as GDAL's warper does."""
     columns = source.to_pixel(*target.to_map(np.arange(target.width) + 0.5, 0.5))[0]
     rows = source.to_pixel(*target.to_map(0.5, np.arange(target.height) + 0.5))[1]
-    (down, rows), (across, columns) = _inside(rows, source.height), _inside(columns, source.width)
+    down, rows = _inside(rows, source.height)
+    across, columns = _inside(columns, source.width)
     for plane, out in zip(values, result, strict=True):
         plane.take(columns, 1).take(rows, 0, out[down, across], mode="clip")
 
 
 def _inside(centres: np.ndarray, length: int) -> tuple[slice, np.ndarray]:
-    """Which of a line of centres lie on the source, and on which of its pixels."""
+    """The slice of a line of pixel centres that lies on the source, and the source's pixels."""
     # Rounding settles centres that fall on a pixel's edge the same way in every window.
     pixels = np.floor(np.round(centres, 5)).astype(int)
     inside = (pixels >= 0) & (pixels < length)

@@ -1,8 +1,7 @@
 """What a scene looks like, from a few windows spread over it. They are always the same ones."""
 
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -15,9 +14,9 @@ from qsvm_qgis.geo.raster.scene import Chip, SceneBands, SceneReader
 
 CELL = 128  # pixels a side: a cell lies in one block of most files, so it is quickly read
 _WINDOW_PIXELS = 2**16  # or one block, if that is larger
-_PIXELS_EACH = 4000  # of a window: a sample then gives a share to within a percent
-_MOST_TRIED = 2**16  # windows. Among more, empty parts are skipped a group at a time
-_RIM = 2  # pixels
+_PIXELS_EACH = 4000  # from each window, so that a sample gives a share to within a percent
+_MOST_TRIED = 2**16  # windows. If there are more, empty parts are skipped a group at a time
+_GAP_MARGIN = 2  # pixels beside a gap, which resampling may have darkened
 _GROUP_SIDE = 32  # in windows
 
 
@@ -62,26 +61,25 @@ def spread(
 
 
 def stored_windows(raster: Raster, region: Window, size: tuple[int, int]) -> Iterator[Window]:
-    """The windows of `spread`, unread: all but those where the file stores nothing."""
+    """The windows that `spread` reads: all but those where the file stores nothing."""
     width, height = size
     if region.pixels <= _MOST_TRIED * width * height:
         yield from (window for window in region.scattered(*size) if not raster.is_void(window))
         return
-    groups = stored_windows(raster, region, (_GROUP_SIDE * width, _GROUP_SIDE * height))
-    begun: deque[Iterator[Window]] = deque()
-    for group in groups:  # one window of each group, and then another of each
-        begun.append(stored_windows(raster, group, size))
-        yield from islice(begun[-1], 1)
-    while begun:
-        for window in islice(begun[0], 1):
-            begun.append(begun[0])
-            yield window
-        begun.popleft()
+    parts = stored_windows(raster, region, (_GROUP_SIDE * width, _GROUP_SIDE * height))
+    groups: Iterable[Iterator[Window]] = (stored_windows(raster, part, size) for part in parts)
+    while groups:  # one window of each group, and then another of each
+        unfinished = []
+        for group in groups:
+            if window := next(group, None):
+                unfinished.append(group)
+                yield window
+        groups = unfinished
 
 
 def inner(valid: np.ndarray) -> np.ndarray:
-    """The valid pixels that are clear of any gap, if there are some. Resampling darkens its rim."""
-    inside = ~square_sums(~valid, _RIM)
+    """The valid pixels that are not beside a gap, if there are any, or else all valid ones."""
+    inside = ~square_sums(~valid, _GAP_MARGIN)
     return inside if inside.any() else valid
 
 

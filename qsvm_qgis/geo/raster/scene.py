@@ -22,8 +22,8 @@ from qsvm_qgis.geo.raster.texture.planes import TextureReader
 class SceneBands:
     """The pixels to use: `numbers` are the scene's bands in the model's order.
 
-    beside: a raster on the scene's grid, whose band is read as a last plane. Its nodata hides none
-    texture: whose planes are read after the bands
+    beside: a raster on the scene's grid, whose band is the last plane. Its nodata is ignored
+    texture: how to make the planes that are read after the bands
     """
 
     source: RasterSource
@@ -36,13 +36,13 @@ class SceneBands:
 
     @property
     def planes(self) -> int:
-        """Those that a model reads."""
+        """How many planes a model reads."""
         return len(self.numbers) + (self.texture.planes if self.texture else 0)
 
 
 @dataclass(frozen=True)
 class Chip:
-    """The pixels of `window`: the one asked for and its halo, as far as the raster goes.
+    """The pixels of `window`, which is the window that was asked for with its halo.
 
     values: (bands, rows, columns), float32. They mean nothing where `valid` is false
     valid: (rows, columns), where every band has data and the pixel is kept
@@ -82,7 +82,7 @@ class Chip:
 
 
 class SceneReader:
-    """Handles on a scene and its mask. Threads that share them take turns."""
+    """An open scene and its mask. Threads that share one take turns."""
 
     def __init__(
         self, scene: SceneBands, progress: Progress | None = None, raster: Raster | None = None
@@ -96,15 +96,15 @@ class SceneReader:
         self.texture = None
         if scene.texture:
             self.texture = TextureReader(scene.source, scene.numbers, scene.texture)
-        self._turn = threading.RLock()
-        self.clouds = own_clouds(self.raster, scene.numbers)
+        self._lock = threading.RLock()
+        self._clouds = own_clouds(self.raster, scene.numbers)
         self._mask = None
         if scene.mask:
             grid, bands = self.raster.grid, self.raster.bands
             self._mask = MaskReader(scene.mask, grid, progress, bands, scene.numbers)
 
     def read(self, window: Window, halo: int = 0) -> Chip:
-        """`window.within(chip.window)` finds the window again inside its halo."""
+        """The window and its halo, as far as the raster goes."""
         window = self.raster.grid.around(window, halo)
         if self.texture:
             return self.with_texture(self._read(window))
@@ -117,7 +117,7 @@ class SceneReader:
         return wider.part(window)
 
     def with_texture(self, chip: Chip) -> Chip:
-        """For a chip of the bands alone. Where nothing is valid, the network is spared."""
+        """Adds the texture planes to a chip of the bands. A chip without data gets zeros."""
         if not self.texture:
             return chip
         bands, end = len(self.numbers), len(self.numbers) + self.texture.planes
@@ -140,16 +140,16 @@ class SceneReader:
     def kept(self, window: Window) -> np.ndarray:
         """(rows, columns): what the mask and the raster's own quality band leave in."""
         shape = (window.height, window.width)
-        with self._turn:
+        with self._lock:
             kept = self._mask.keep(window).reshape(shape) if self._mask else np.ones(shape, bool)
-            for layer in self.clouds if kept.any() else ():
-                if layer.rule:
+            for layer in self._clouds:
+                if layer.rule and kept.any():
                     kept &= ~layer.rule.unusable(self.raster.read_stored(window, layer.numbers))
         return kept
 
     def _read(self, window: Window) -> Chip:
         shape = (window.height, window.width)
-        with self._turn:
+        with self._lock:
             kept = self.kept(window)
             if not kept.any():
                 planes = len(self.numbers) + (1 if self._beside else 0)
@@ -168,10 +168,11 @@ class SceneReader:
         bands = dict(zip(self.numbers, values, strict=True))
         if others := [number for number in test.numbers if number not in bands]:
             more, known = self.raster.read(window, others)
-            bands, valid = bands | dict(zip(others, more, strict=True)), valid & known
-        return np.asarray(test.is_water([bands[number] for number in test.numbers]) | ~valid)
+            bands.update(zip(others, more, strict=True))
+            valid = valid & known
+        return test.is_water([bands[number] for number in test.numbers]) | ~valid
 
 
 def date_items(raster: Raster, numbers: Sequence[int]) -> dict[str, str]:
-    """The metadata that gives its date to what is made from these bands, if they share one."""
+    """The date metadata for an output that is made from these bands, if they share a date."""
     return period_items(raster.description.period_of(numbers))

@@ -15,12 +15,14 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 # A part up to this size is drawn whole, so that it is known when it misses every pixel centre.
 _SMALL_PIXELS = 2**18
 _VAST_PIXELS = 2**26  # past this, testing a window for overlap is cheaper than drawing in it
-_MANY_RINGS, _STRIP_ROWS = 500, 16
+_MANY_RINGS, _STRIP_ROWS = 500, 16  # a polygon with so many rings is drawn in strips
 _FACETS = (ogr.wkbTriangle, ogr.wkbTIN, ogr.wkbPolyhedralSurface)  # GDAL does not draw them
 
 
 @dataclass(frozen=True)
 class _Part:
+    """A point, line or polygon of the shape with index `owner`, and the pixels that it spans."""
+
     owner: int
     geometry: ogr.Geometry
     box: Window
@@ -39,9 +41,9 @@ class _Part:
 class Shapes:
     """Geometries (WKB, in the grid's CRS) laid over a grid.
 
-    A polygon covers the pixels whose centres it holds, or else the one pixel that it lies in; a
-    line those along it; a point the square of `point_window` pixels around it. Longitudes
-    may run from -180° or from 0°, in the geometries and in the grid.
+    A polygon covers the pixels whose centres it holds, or else the one pixel that it lies in. A
+    line covers those along it, and a point the square of `point_window` pixels around it.
+    Longitudes may run from -180° or from 0°, in the geometries and in the grid.
     """
 
     def __init__(
@@ -52,36 +54,27 @@ class Shapes:
         grids = [grid.turned(turn) for turn in grid.turns]
         for owner, shape in enumerate(shapes):
             progress.check()
-            for part in _simple_parts(ogr.CreateGeometryFromWkb(shape)) if shape else ():
-                self._parts += _laid(owner, part, grids, point_window)
-        boxes = np.array([part.box for part in self._parts], int).reshape(-1, 4)
-        self._left, self._top = boxes[:, 0], boxes[:, 1]
-        self._right, self._bottom = self._left + boxes[:, 2], self._top + boxes[:, 3]
-        self._canvas = gdal.GetDriverByName("MEM")
+            if shape:
+                for part in _simple_parts(ogr.CreateGeometryFromWkb(shape)):
+                    self._parts += _placed(owner, part, grids, point_window)
+        self.boxes = [part.box for part in self._parts]
+        self._left, self._top, widths, heights = np.array(self.boxes, int).reshape(-1, 4).T
+        self._right, self._bottom = self._left + widths, self._top + heights
         self._store = memory_store()
         self._layer = self._store.CreateLayer("part")
         self._feature = ogr.Feature(self._layer.GetLayerDefn())
         self._layer.CreateFeature(self._feature)
 
-    @property
-    def boxes(self) -> list[Window]:
-        return [part.box for part in self._parts]
-
     def reach(self, window: Window) -> Window | None:
         """The part of `window` that the shapes may touch."""
-        near = self._near(window)
-        if not len(near):
-            return None
-        x, y = int(self._left[near].min()), int(self._top[near].min())
-        right, bottom = int(self._right[near].max()), int(self._bottom[near].max())
-        return window.overlap(Window(x, y, right - x, bottom - y))
+        around = Window.enclosing([part.box for part in self._near(window)])
+        return around.clipped(window) if around else None
 
     def covered(self, window: Window) -> Iterator[tuple[int, Window, np.ndarray]]:
         """For each part in `window`, in order: its shape's index, a box, and a mask of that box."""
-        for index in self._near(window):
+        for part in self._near(window):
             self._progress.check()
-            part = self._parts[index]
-            box = part.box.overlap(window) or window  # `_near` gives only parts that overlap
+            box = part.box.clipped(window)
             if part.is_point:
                 mask = np.ones((box.height, box.width), bool)
             elif part.box.pixels <= _SMALL_PIXELS:
@@ -98,21 +91,19 @@ class Shapes:
             parts = []
             for _, box, mask in drawn:
                 rows, columns = np.nonzero(mask)
-                parts.append(
-                    (rows + (box.y - window.y)) * window.width + columns + box.x - window.x
-                )
+                corner = (box.y - window.y) * window.width + box.x - window.x
+                parts.append(corner + rows * window.width + columns)
             # Two parts of one shape can share a pixel.
             yield owner, parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
 
-    def _near(self, window: Window) -> np.ndarray:
-        return np.flatnonzero(
-            (self._top < window.y + window.height)
-            & (self._bottom > window.y)
-            & (self._left < window.x + window.width)
-            & (self._right > window.x)
-        )
+    def _near(self, window: Window) -> list[_Part]:
+        """The parts whose boxes overlap the window."""
+        in_rows = (self._top < window.bottom) & (self._bottom > window.y)
+        in_columns = (self._left < window.right) & (self._right > window.x)
+        return [self._parts[index] for index in np.flatnonzero(in_rows & in_columns)]
 
     def _draw_small(self, part: _Part) -> np.ndarray:
+        """A part that holds no pixel's centre gets the pixel that it lies in."""
         mask = self._draw_part(part, part.box)
         if not mask.any():
             with ogr.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
@@ -140,25 +131,26 @@ class Shapes:
     def _draw(self, geometry: ogr.Geometry, grid: Grid) -> np.ndarray:
         self._feature.SetGeometry(geometry)
         self._layer.SetFeature(self._feature)
-        canvas = self._canvas.Create("", grid.width, grid.height, 1, gdal.GDT_Byte)
+        canvas = gdal.GetDriverByName("MEM").Create("", grid.width, grid.height, 1, gdal.GDT_Byte)
         canvas.SetGeoTransform(grid.transform)
         with gdal.quiet_errors():  # it warns that neither has a CRS
             gdal.RasterizeLayer(canvas, [1], self._layer, burn_values=[1])
         return np.frombuffer(canvas.ReadRaster(), bool).reshape(grid.height, grid.width)
 
 
-def _laid(
+def _placed(
     owner: int, geometry: ogr.Geometry, grids: Sequence[Grid], point_window: int
 ) -> Iterator[_Part]:
-    """A polygon across the seam of a global grid lies at both of its ends; a point at one."""
+    """A polygon across the seam of a global grid lies at both of its ends, and a point at one."""
     west, east, south, north = geometry.GetEnvelope()
     is_point = geometry.GetDimension() == 0
     for grid in grids:
         if box := grid.covering((west, south, east, north)):
-            box = grid.around(Window(box.x, box.y, 1, 1), point_window // 2) if is_point else box
-            yield _Part(owner, geometry, box, is_point, grid)
             if is_point:
+                square = grid.around(Window(box.x, box.y, 1, 1), point_window // 2)
+                yield _Part(owner, geometry, square, is_point, grid)
                 return
+            yield _Part(owner, geometry, box, is_point, grid)
 
 
 def _misses(part: _Part, box: Window) -> bool:
@@ -173,7 +165,7 @@ def memory_store() -> gdal.Dataset:
 
 
 def _simple_parts(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
-    """Parts go one by one, so that two far apart do not span the scene between them."""
+    """Each part by itself, so that two distant ones do not span the scene between them."""
     if ogr.GT_Flatten(geometry.GetGeometryType()) in _FACETS:
         geometry = ogr.ForceTo(geometry, ogr.wkbMultiPolygon)
     if ogr.GT_IsSubClassOf(geometry.GetGeometryType(), ogr.wkbGeometryCollection):

@@ -1,4 +1,4 @@
-"""WATER_MASK for one raster, in the unit that its values show."""
+"""The test of WATER_MASK for one raster, in the unit that its values turn out to have."""
 
 from collections.abc import Sequence
 
@@ -12,18 +12,10 @@ from qsvm_qgis.geo.raster.sample import sample_bands
 
 
 def light_of(raster: Raster, bands: Sequence[Band], progress: Progress) -> Sample:
-    """A sample of these bands, and of those that tell water, which are the darkest."""
+    """A sample of these bands, and of those that the water test uses, which are the darkest."""
     wavelengths = {b.number: b.wavelength for b in (*water_bands(raster.bands).values(), *bands)}
     values = sample_bands(raster, list(wavelengths), progress)
     return list(zip(wavelengths.values(), values, strict=True))
-
-
-def water_test(raster: Raster, progress: Progress) -> WaterTest | None:
-    bands = water_bands(raster.bands)
-    if not bands:
-        return None
-    possible = possible_units(bands["green"].units, light_of(raster, (), progress))
-    return WaterTest.in_likeliest(bands, possible)
 
 
 def water_mask(
@@ -32,14 +24,19 @@ def water_mask(
     """The test that pixels must pass under WATER_MASK's `choice`, if any."""
     if choice == "off" or (choice == "auto" and not is_of_water):
         return None
-    if not (test := water_test(raster, progress)):
-        why = f"WATER_MASK needs to know the wavelengths of a green band and another in {name}"
+    bands = water_bands(raster.bands)
+    if not bands:
+        need = f"WATER_MASK needs to know the wavelengths of a green band and another in {name}"
         if choice == "on":
-            raise InputError(f"{why}.")
-        progress.warn(f"{why}, so land and cloud are not masked.")
+            raise InputError(f"{need}.")
+        progress.warn(f"{need}, so land and cloud are not masked.")
         return None
+    units = possible_units(bands["green"].units, light_of(raster, (), progress))
+    test = WaterTest.in_likeliest(bands, units)
     names = listing((band.label for band in test.bands.values()), 10)
-    lost = "land, cloud and the shore" if test.sees_land else "cloud, but without infrared not land"
-    say = progress.info if test.sees_land else progress.warn
-    say(f"WATER_MASK leaves out {lost}, by {names}. Set it to off to keep them.")
+    how = f"using {names}. Set it to off to keep every pixel."
+    if test.sees_land:
+        progress.info(f"WATER_MASK leaves out land, cloud and the shore, {how}")
+    else:
+        progress.warn(f"Without infrared, land is not masked. WATER_MASK leaves out cloud, {how}")
     return test

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from osgeo import gdal
 from scipy import ndimage
 
-from qsvm_qgis.geo.raster.fill.collars import zero_collar
+from qsvm_qgis.geo.raster.fill.collars import joining_edge
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
 from tests.helpers.files import write_raster
 
@@ -175,8 +175,7 @@ def test_a_collar_is_the_zeros_that_join_a_corner(seed, share):
     zeros = np.random.default_rng(seed).random((17, 23)) < share
     regions = ndimage.label(zeros)[0]
     joined = np.isin(regions, regions[::16, ::22]) & zeros
-    values = np.where(zeros, 0, np.arange(1, zeros.size + 1).reshape(zeros.shape))
-    assert np.array_equal(zero_collar(values[None], 1).zone, joined)
+    assert np.array_equal(joining_edge(zeros, 1), joined)
 
 
 @pytest.mark.parametrize("nodata", [None, 0])

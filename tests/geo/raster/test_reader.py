@@ -66,7 +66,7 @@ def test_zeros_are_data_where_the_user_says_so(tmp_path):
 
 
 @pytest.mark.parametrize("options", ["-of ENVI", "-of ENVI -co INTERLEAVE=BIP", "-of EHdr"])
-def test_a_bare_array_that_is_cut_short_is_refused_through_a_vrt_too(tmp_path, options):
+def test_a_raw_file_that_is_cut_short_is_refused_through_a_vrt_too(tmp_path, options):
     raw, vrt = str(tmp_path / "scene.bil"), str(tmp_path / "scene.vrt")
     gdal.Translate(raw, str(write_raster(tmp_path / "a.tif", counts())), options=options).Close()
     gdal.BuildVRT(vrt, [raw]).Close()

@@ -35,8 +35,5 @@ def test_small_scenes_far_apart_in_a_vast_file_are_both_found(tmp_path):
         file.GetRasterBand(1).SetNoDataValue(0)
         for value, corner in ((1, 1000), (2, 150_000)):
             file.GetRasterBand(1).WriteArray(np.full((40, 40), value), corner, corner)
-    assert np.bincount(sampled(path, [1])[0].astype(int)).tolist() == [
-        0,
-        36**2,
-        36**2,
-    ]  # all but their rims
+    inner = 36**2  # a sample keeps two pixels away from nodata
+    assert np.bincount(sampled(path, [1])[0].astype(int)).tolist() == [0, inner, inner]

@@ -27,38 +27,45 @@ class Image:
 
 
 def images_in(bands: Sequence[Band], file: str, has_nodata: bool) -> list[Image]:
-    """Each date is an image, and so is its radar. Terrain or an index beside them is of none."""
-    measured = [band for band in bands if not band.quality]
-    names = {band: file if band.subject in ("", "dated") else band.name for band in measured}
-    radar = [band for band in measured if _RADAR.search(names[band])]
-    channels = _by_date([band for band in radar if not _RADAR_RATIO.search(band.name)])
-    images = [Image(numbers, len(numbers) > 1) for numbers in channels]
-    others = [band for band in measured if not _RADAR.search(names[band])]
+    """Each date's optical bands are an image, and so are its radar bands.
+
+    Terrain or an index beside them belongs to no image. `file` names the bands that have no name.
+    """
+    radar, others = [], []
+    for band in bands:
+        if band.quality:
+            continue
+        if not _RADAR.search(file if band.subject in ("", "dated") else band.name):
+            others.append(band)
+        elif not _RADAR_RATIO.search(band.name):
+            radar.append(band)
+    radar_images = [Image(numbers, len(numbers) > 1) for numbers in _by_date(radar)]
     spectral = [band for band in others if band.wavelength or band.code]
     dates = _by_date(spectral if len(spectral) >= LEAST_BLANK_BANDS else others)
     if has_nodata and len(dates) > 1 and not any(band.is_spectral for band in others):
-        return images  # snow or rain can be 0 on every date
+        return radar_images  # snow or rain can be 0 on every date
     # A series of one or two bands a date has only the border that all its dates share.
     whole = tuple(number for numbers in dates for number in numbers)
     for groups in (dates, [whole]):
         if found := [Image(numbers) for numbers in groups if len(numbers) >= LEAST_BLANK_BANDS]:
-            return images + found
-    # As SNAP exports VV and VH.
+            return radar_images + found
+    # SNAP exports VV and VH as two bands without names.
     is_unnamed_pair = len(whole) == 2 and not has_nodata and not any(band.key for band in others)
-    return [Image(whole, False)] if is_unnamed_pair else images
+    return [Image(whole, False)] if is_unnamed_pair else radar_images
 
 
 def _by_date(bands: Sequence[Band]) -> list[tuple[int, ...]]:
-    dated: dict[object, tuple[int, ...]] = defaultdict(tuple)
+    numbers = defaultdict(list)
     for band in bands:
-        dated[band.period] += (band.number,)
-    return list(dated.values())
+        numbers[band.period].append(band.number)
+    return [tuple(of_date) for of_date in numbers.values()]
 
 
 def blank(layers: Sequence[np.ndarray]) -> np.ndarray | None:
     """Where all the stored layers hold 0, or 65535 in 16 unsigned bits; None if nowhere."""
     first, found = layers[0], None
-    for fill in (0, np.iinfo(np.uint16).max) if first.dtype == np.uint16 else (0,):
+    fills = [0, 65535] if first.dtype == np.uint16 else [0]
+    for fill in fills:
         border = first == fill
         for layer in layers[1:]:
             if not border.any():

@@ -1,7 +1,10 @@
 """Texture planes for any window of a scene, from tokens that are computed once."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -43,21 +46,23 @@ class TextureReader:
 
     def load(self, windows: list[Window], progress: Progress) -> None:
         """Runs the network ahead of `fill`, on all cores."""
-        thread_map(lambda task: bool(task[0].tile(task[1])), self._lacking(windows), progress)
+
+        def load_tile(task: tuple[ScaleReader, Window]) -> None:
+            scale, tile = task
+            scale.tile(tile)
+
+        thread_map(load_tile, self._lacking(windows), progress)
 
     def _lacking(self, windows: list[Window]) -> list[tuple["ScaleReader", Window]]:
-        needed = (
-            (scale, tile)
-            for window in windows
-            for scale in self._scales
-            for tile in scale.lattice.tiles(scale.cells_for(*self._centres(window)))
-        )
-        return [
-            (scale, tile) for scale, tile in dict.fromkeys(needed) if scale.key(tile) not in _TILES
-        ]
+        """The tiles that these windows need, and that are not in the cache."""
+        needed = []
+        for window, scale in product(windows, self._scales):
+            tiles = scale.lattice.tiles(scale.cells_for(*self._centres(window)))
+            needed += [(scale, tile) for tile in tiles if scale.key(tile) not in _TILES]
+        return list(dict.fromkeys(needed))
 
     def _centres(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Of the window's rows and columns, in the file's pixels."""
+        """The centres of the window's rows and columns, in the file's pixels."""
         rows, columns = np.arange(window.y, window.bottom), np.arange(window.x, window.right)
         return (rows + 0.5) * self._step, (columns + 0.5) * self._step
 
@@ -85,15 +90,12 @@ class ScaleReader:
                 planes[:, seen] = (tokens @ self._projection).T
             return planes, seen
 
-        planes, seen = _TILES.get(self.key(tile), projected)
-        return planes, seen
+        return _TILES.get(self.key(tile), projected)
 
     def cells_for(self, rows: np.ndarray, columns: np.ndarray) -> Window:
         """The cells on either side of these pixel centres, and their neighbours."""
-        (top, bottom), (left, right) = (
-            np.floor(centres[[0, -1]] / self.lattice.cell - 0.5).astype(int).tolist()
-            for centres in (rows, columns)
-        )
+        top, bottom = (math.floor(y / self.lattice.cell - 0.5) for y in rows[[0, -1]])
+        left, right = (math.floor(x / self.lattice.cell - 0.5) for x in columns[[0, -1]])
         return Window(left, top, right - left + 2, bottom - top + 2).grown(1)
 
     def fill(
@@ -101,24 +103,26 @@ class ScaleReader:
     ) -> None:
         """Interpolates bilinearly between the cells' centres."""
         cells = self.cells_for(rows, columns)
-        values = _continued(*self._blended(cells, check))
+        values = _gaps_filled(*self._blended(cells, check))
         above, down = _between(rows / self.lattice.cell - 0.5, cells.y + 1)
         before, across = _between(columns / self.lattice.cell - 0.5, cells.x + 1)
 
+        @lru_cache(maxsize=2)  # a row of cells serves the pixels above it, and then those below
         def line(row: int) -> np.ndarray:
+            """(planes, 1, columns): a row of cells, interpolated to the pixels' columns."""
             first = values[:, row, None].take(before, axis=2)
             return first + across * (values[:, row, None].take(before + 1, axis=2) - first)
 
-        lines: dict[int, np.ndarray] = {}
         for row in np.unique(above).tolist():
-            lines = {row: lines[row] if row in lines else line(row), row + 1: line(row + 1)}
+            upper, lower = line(row), line(row + 1)
             span = slice(*np.searchsorted(above, [row, row + 1]))
-            np.multiply(lines[row + 1] - lines[row], down[span, None], out=out[:, span])
-            out[:, span] += lines[row]
+            np.multiply(lower - upper, down[span, None], out=out[:, span])
+            out[:, span] += upper
 
     def _blended(self, cells: Window, check: Callable[[], None]) -> tuple[np.ndarray, np.ndarray]:
         """(planes, rows, columns), and which cells have data. They may lie off the scene."""
-        tiles, found = self.lattice.tiles(cells), dict[Window, tuple[np.ndarray, np.ndarray]]()
+        tiles = self.lattice.tiles(cells)
+        found: dict[Window, tuple[np.ndarray, np.ndarray]] = {}
         while lacking := [tile for tile in tiles if tile not in found]:
             check()
             # Threads that need the same tiles share the work, and do not wait for each other's.
@@ -128,7 +132,7 @@ class ScaleReader:
         totals, fading = np.zeros_like(sums[0]), self.lattice.weights()
         for tile in tiles:
             planes, seen = found[tile]
-            shared = tile.overlap(cells) or tile
+            shared = tile.clipped(cells)
             source, target = shared.within(tile), shared.within(cells)
             weights = fading[source] * seen[source]
             sums[(..., *target)] += planes[(..., *source)] * weights
@@ -137,8 +141,8 @@ class ScaleReader:
         return sums / np.where(has_data, totals, 1), has_data
 
 
-def _continued(values: np.ndarray, has_data: np.ndarray) -> np.ndarray:
-    """Without the outermost cells. A cell without data takes the mean of its neighbours."""
+def _gaps_filled(values: np.ndarray, has_data: np.ndarray) -> np.ndarray:
+    """All but the outermost cells. A cell without data takes the mean of its neighbours."""
     inner = values[:, 1:-1, 1:-1]
     rows, columns = np.nonzero(~has_data[1:-1, 1:-1])
     around = [(rows + down, columns + across) for down in range(3) for across in range(3)]

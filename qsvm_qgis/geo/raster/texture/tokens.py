@@ -26,24 +26,21 @@ class Lattice:
     def __init__(self, picture: "Picture", cell: int) -> None:
         self._picture, self.cell = picture, cell
         grid = picture.grid
-        self.window = Window(0, 0, -(-grid.width // cell), -(-grid.height // cell))
+        self.window = Window(0, 0, math.ceil(grid.width / cell), math.ceil(grid.height / cell))
         self._size = min(_TILE, self.window.width), min(_TILE, self.window.height)
         self._lefts, self._tops = _starts(self.window.width), _starts(self.window.height)
 
     def tiles(self, cells: Window) -> list[Window]:
-        """Those that overlap the cells, row by row."""
+        """The tiles that overlap these cells, row by row."""
         width, height = self._size
         lefts = self._lefts[(self._lefts < cells.right) & (self._lefts + width > cells.x)]
         tops = self._tops[(self._tops < cells.bottom) & (self._tops + height > cells.y)]
         return [Window(x, y, width, height) for y, x in product(tops.tolist(), lefts.tolist())]
 
     def weights(self) -> np.ndarray:
-        """(rows, columns) of a tile. They fade toward its rim, where the network sees least."""
-        across, down = (
-            np.minimum(np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5, _OVERLAP)
-            for side in self._size
-        )
-        return np.outer(down, across).astype(np.float32)
+        """(rows, columns) of a tile. They fade toward its edge, where the network sees least."""
+        width, height = self._size
+        return np.outer(_fading(height), _fading(width)).astype(np.float32)
 
     def tokens(self, tile: Window) -> tuple[np.ndarray, np.ndarray]:
         """(n, FEATURES) for the tile's cells that have data, and (rows, columns) which do."""
@@ -75,7 +72,7 @@ class Picture:
         self._raster, self._composite = Raster(source), composite
         shown = [numbers[index] for index in composite.channels]
         self._numbers, self._order = np.unique(shown, return_inverse=True)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.grid = self._raster.grid
         self.key = (replace(source, crs=None), self._raster.version, tuple(shown), composite)
 
@@ -85,7 +82,7 @@ class Picture:
         The window may reach past the raster's right and lower edges.
         """
         inside = self.grid.around(window, 0)
-        with self._turn, gdal_errors():
+        with self._lock, gdal_errors():
             values, has_data = self._raster.read(inside, self._numbers.tolist())
         shape, part = (inside.height, inside.width), inside.within(window)
         colours = np.zeros((3, window.height, window.width), np.float32)
@@ -96,7 +93,12 @@ class Picture:
         return colours, valid
 
 
+def _fading(length: int) -> np.ndarray:
+    centres = np.arange(length) + 0.5
+    return np.minimum(centres, centres[::-1]).clip(max=_OVERLAP)
+
+
 def _starts(length: int) -> np.ndarray:
-    """Evenly spread, so that the last tile is whole too."""
+    """Where the tiles start along one side. They are evenly spread, so the last is whole too."""
     count = math.ceil((length - _OVERLAP) / (_TILE - _OVERLAP)) if length > _TILE else 1
     return np.linspace(0, max(length - _TILE, 0), count).round().astype(int)
