@@ -8,7 +8,6 @@ from qgis.PyQt.QtGui import QIcon
 
 from qsvm_qgis.algorithms import algorithm_classes
 from qsvm_qgis.algorithms.framework.base import ICON
-from qsvm_qgis.algorithms.parameters.stackparameters import check_values
 from qsvm_qgis.paths import RESOURCES
 
 
@@ -25,8 +24,14 @@ class ShippedModel(QgsProcessingModelAlgorithm):
         return self._path.stem
 
     def checkParameterValues(self, parameters: Any, context: Any) -> tuple[bool, str]:
-        # Its scenes go to Stack bands or Stack dates, which take folders and archives too.
-        return check_values(self, parameters, context)
+        """Its scenes may be folders, archives or NetCDF files, which QGIS could not load."""
+        for definition in self.parameterDefinitions():
+            name, loads = definition.name(), definition.type() != "multilayer"
+            if not definition.checkValueIsAcceptable(
+                parameters.get(name), context if loads else None
+            ):
+                return False, f"Incorrect parameter value for {name}"
+        return True, ""
 
     def createInstance(self) -> "ShippedModel":
         return ShippedModel(self._path)

@@ -1,6 +1,7 @@
 """Writes docs/algorithms.md from the algorithms themselves: `make reference`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,62 +12,83 @@ from qsvm_qgis import classFactory
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "algorithms.md"
 INTRODUCTION = """# Algorithms
 
-Run one as `qgis_process run qsvm:ID -- NAME=value`. A name in brackets may be left out, and one in
-italics is under *Advanced Parameters*. `make reference` writes this page.
-"""
+Run one as `qgis_process run qsvm:ID -- NAME=value`. A name in brackets is optional, and one in
+italics is under *Advanced Parameters*. Those that several algorithms have are described once, under
+[Shared parameters](#shared-parameters). `make reference` writes this page."""
+HEADER = "| Parameter | Meaning |\n|---|---|"
+Flag = Qgis.ProcessingParameterFlag
 
 
 def reference() -> str:
     provider = QgsApplication.processingRegistry().providerById("qsvm")
     algorithms = sorted(provider.algorithms(), key=lambda each: (each.group(), each.name()))
-    contents = ["| Group | Id | In the toolbox |", "|---|---|---|"] + [
-        f"| {each.group()} | [`{each.name()}`](#{each.name()}) | {each.displayName()} |"
-        for each in algorithms
+    links: dict[str, list[str]] = {}
+    for each in algorithms:
+        links.setdefault(each.group(), []).append(f"[{each.displayName()}](#{each.name()})")
+    contents = [f"- **{group}**: {', '.join(titles)}" for group, titles in links.items()]
+    uses = Counter(_key(parameter) for each in algorithms for parameter in _shown(each))
+    # A link to a meaning of a few words would only slow the reader down.
+    shared = {key for key, count in uses.items() if count > 1 and len(key[1].split()) > 12}
+    described: set[tuple[str, str]] = set()
+    sections = ["\n".join(_section(each, shared, described)) for each in algorithms]
+    rows = [f"| {name} | {meaning} |" for name, meaning in sorted(shared)]
+    last = "\n".join(["## Shared parameters\n", HEADER, *rows])
+    return "\n\n".join([INTRODUCTION, "\n".join(contents), *sections, last]) + "\n"
+
+
+def _section(algorithm, shared: set, described: set) -> Iterator[str]:
+    """`described` holds the results that earlier sections have explained, and gains this one's."""
+    yield f"## {algorithm.name()}\n\n{_markdown(algorithm.shortHelpString())}\n\n{HEADER}"
+    parameters = _shown(algorithm)
+    for parameter in parameters:
+        if _key(parameter) not in shared:
+            yield f"| {_name(parameter)} | {_meaning(parameter)} |"
+    if names := [_name(parameter) for parameter in parameters if _key(parameter) in shared]:
+        yield f"| {', '.join(names)} | [Shared](#shared-parameters) |"
+    results = [
+        (result.name(), result.description())
+        for result in algorithm.outputDefinitions()
+        if result.type() in ("outputNumber", "outputVariant")
     ]
-    # Many parameters are shared, so each is described where it first appears.
-    described: dict[str, str] = {}
-    sections = ["\n".join(_section(algorithm, described)) for algorithm in algorithms]
-    return "\n\n".join([INTRODUCTION.strip(), "\n".join(contents), *sections]) + "\n"
-
-
-def _section(algorithm, described: dict[str, str]) -> Iterator[str]:
-    yield f"## {algorithm.name()}\n\n{_markdown(algorithm.shortHelpString())}\n"
-    yield "| Parameter | Default | Meaning |\n|---|---|---|"
-    repeated: dict[str, list[str]] = {}
-    for parameter in algorithm.parameterDefinitions():
-        flags, row = parameter.flags(), _row(parameter)
-        if flags & Qgis.ProcessingParameterFlag.Hidden:
-            continue
-        first = described.setdefault(row, algorithm.name())
-        if first != algorithm.name() and flags & Qgis.ProcessingParameterFlag.Advanced:
-            repeated.setdefault(first, []).append(f"*{parameter.name()}*")
-        else:
-            yield row
-    for first, names in repeated.items():
-        yield f"| {', '.join(names)} | | As in [`{first}`](#{first}) |"
-    if figures := [out for out in algorithm.outputDefinitions() if out.type() == "outputNumber"]:
+    if results:
         yield "\n| Result | Meaning |\n|---|---|"
-        yield from (f"| {figure.name()} | {figure.description()} |" for figure in figures)
+    yield from (f"| {name} | {text} |" for name, text in results if (name, text) not in described)
+    if repeated := [name for name, text in results if (name, text) in described]:
+        yield f"| {', '.join(repeated)} | As above |"
+    described.update(results)
 
 
-def _row(parameter) -> str:
-    name, default = parameter.name(), parameter.defaultValue()
-    if parameter.flags() & Qgis.ProcessingParameterFlag.Advanced:
-        name = f"*{name}*"
-    elif parameter.flags() & Qgis.ProcessingParameterFlag.Optional or default is not None:
-        name = f"[{name}]"
-    if isinstance(default, list):
-        default = ",".join(default)
-    shown = f"`{default}`".lower() if isinstance(default, bool) else f"`{default}`"
-    meaning = f"{parameter.description()}. {' '.join(_markdown(parameter.help()).split())}"
+def _shown(algorithm) -> list:
+    return [each for each in algorithm.parameterDefinitions() if not each.flags() & Flag.Hidden]
+
+
+def _key(parameter) -> tuple[str, str]:
+    return parameter.name(), _meaning(parameter)
+
+
+def _name(parameter) -> str:
+    if parameter.flags() & Flag.Advanced:
+        return f"*{parameter.name()}*"
+    is_optional = parameter.flags() & Flag.Optional or parameter.defaultValue() is not None
+    return f"[{parameter.name()}]" if is_optional else parameter.name()
+
+
+def _meaning(parameter) -> str:
+    sentences = [f"**{parameter.description()}.**", _markdown(parameter.help())]
     if parameter.type() == "enum":
-        meaning += f" One of {', '.join(f'`{option}`' for option in parameter.options())}."
-    meaning = meaning.strip().replace("|", "\\|")
-    return f"| {name} | {'' if default in (None, '') else shown} | {meaning} |"
+        sentences.append(f"Options: {', '.join(f'`{each}`' for each in parameter.options())}.")
+    default = parameter.defaultValue()
+    if isinstance(default, bool):
+        default = "true" if default else ""  # a box is unticked unless this says otherwise
+    elif isinstance(default, list):
+        default = ",".join(default)
+    if default not in (None, ""):
+        sentences.append(f"Default: `{default}`.")
+    return " ".join(" ".join(sentences).split()).replace("|", "\\|")
 
 
 def _markdown(html: str) -> str:
-    text = re.sub("<[^>]+>", "\n", re.sub("</?(?:b|i|code)>", "**", html))
+    text = re.sub("<[^>]+>", "\n", re.sub("</?i>", "*", re.sub("</?b>", "**", html)))
     return "\n\n".join(line.strip() for line in text.splitlines() if line.strip())
 
 

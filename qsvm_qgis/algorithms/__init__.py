@@ -1,4 +1,4 @@
-"""The Processing algorithms, one a module, each named for its id.
+"""The Processing algorithms, each in a module named for its id.
 
 These modules load when QGIS starts, so they reach NumPy, GDAL and the rest through `lazy`.
 """
@@ -10,16 +10,6 @@ from qsvm_qgis.algorithms.framework.base import Algorithm
 
 
 def algorithm_classes() -> list[type[Algorithm]]:
-    modules = [
+    for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-        for module in pkgutil.iter_modules(__path__)
-        if not module.ispkg
-    ]
-    return [
-        member
-        for module in modules
-        for member in vars(module).values()
-        if isinstance(member, type)
-        and issubclass(member, Algorithm)
-        and member.__module__ == module.__name__
-    ]
+    return [each for each in Algorithm.__subclasses__() if each.__module__.startswith(__name__)]

@@ -1,14 +1,9 @@
 """Moves the labels that were given to suggested sites into the training layer."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
-
-from qgis.core import Qgis, QgsProcessingOutputVectorLayer, QgsProcessingParameterVectorLayer
-
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm, tr
+from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import declare
-from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.algorithms.parameters.declare import LayerType
 
 
 class AddSuggestions(Algorithm):
@@ -17,44 +12,33 @@ class AddSuggestions(Algorithm):
     GROUP = "train"
     TAGS = "active learning,training,samples,append,merge,join"
     HELP = (
-        "<p>Adds the polygons of <b>Suggest samples</b> that you have labelled to the training "
-        "layer itself. Those that it holds already are not added again.</p>"
-        "<p>They keep their field <i>suggested</i>, by which <b>Train classifier</b> knows that "
-        "they are harder than the scene. If the training layer is being edited, they join its "
-        "unsaved edits.</p>"
+        "Copies the polygons from <b>Suggest samples</b> that you have labelled into your training "
+        "layer, unless they are in it already. If that layer is being edited, they are added as "
+        "unsaved edits.\n"
+        "They keep the field <i>suggested</i>, which tells <b>Train classifier</b> that they are "
+        "harder to classify than the rest of the scene."
     )
-    FIGURES: ClassVar[dict[str, str]] = {"ADDED": "Samples added"}
-
-    def define(self) -> Iterator[declare.Parameter]:
-        kinds, layer = Qgis.ProcessingSourceType, QgsProcessingParameterVectorLayer
-        yield declare.parameter(
-            layer,
-            "SUGGESTIONS",
-            "Suggested samples",
-            "The output of Suggest samples. Its labels need not be saved.",
-            types=[kinds.VectorPolygon],
-        )
-        yield declare.parameter(
-            layer,
-            "SAMPLES",
-            "Training layer to add them to",
-            "A layer of points gets their centres, and one of lines their outlines.",
-            types=[kinds.VectorAnyGeometry],
-        )
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        super().initAlgorithm(configuration)
-        self.addOutput(QgsProcessingOutputVectorLayer("OUTPUT", tr("Training layer")))
+    PARAMETERS = (
+        declare.vector_layer(
+            "SUGGESTIONS", "Suggested samples", types=[LayerType.VectorPolygon]
+        ).help("The output of Suggest samples. You need not save its labels first."),
+        declare.vector_layer(
+            "SAMPLES", "Training layer to add them to", types=[LayerType.VectorAnyGeometry]
+        ).help("A point layer gets their centres, and a line layer their outlines."),
+    )
+    RESULTS = (
+        declare.figure("ADDED", "Samples added"),
+        declare.layer_result("OUTPUT", "Training layer"),
+    )
 
     def read_layers(self, run: "lazy.Run") -> None:
-        layers = {name: run.get("VectorLayer", name) for name in ("SUGGESTIONS", "SAMPLES")}
-        for name, layer in layers.items():
-            if layer is None:
-                raise InputError(self.invalidSourceError(run.parameters, name))
-        sites, samples = layers.values()
+        sites, samples = (
+            run.layer("VectorLayer", "SUGGESTIONS"),
+            run.layer("VectorLayer", "SAMPLES"),
+        )
         added = lazy.add_suggestions(sites, samples, run.context.transformContext(), run.progress)
         output = samples.id() if samples.project() else samples.source()
         self._results = {"ADDED": added, "OUTPUT": output}
 
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> Results:
         return self._results

@@ -1,14 +1,14 @@
 """Check setup: what is installed, and installing the rest."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
 
-from qgis.core import Qgis, QgsApplication, QgsProcessingParameterFile
+from qgis.core import Qgis, QgsApplication
 
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import declare
+from qsvm_qgis.algorithms.framework.base import Algorithm, Results
+from qsvm_qgis.algorithms.parameters import data, declare
+
+_FOLDER = Qgis.ProcessingFileParameterBehavior.Folder
 
 
 class CheckSetup(Algorithm):
@@ -17,66 +17,55 @@ class CheckSetup(Algorithm):
     GROUP = "setup"
     TAGS = "install,dependencies,packages,pip,scikit-learn,matplotlib,ocean,d-wave,dask,texture"
     HELP = (
-        "Shows which Python packages QSVM has, what each missing one would add, and whether "
-        "D-Wave is configured.\n"
-        "With Install ticked, it downloads the missing ones, and the pretrained network for "
-        "texture, into your QGIS profile. QGIS's own packages stay as they are, and no restart "
-        "is needed. Without it, nothing is changed and nothing goes online."
+        "Shows which Python packages QSVM has, what the missing ones are for, and whether D-Wave "
+        "is configured. By itself, it changes nothing and does not go online.\n"
+        "Tick <i>Install the missing packages</i> to download them, and the pretrained network for "
+        "texture, into your QGIS profile. QGIS's own packages are not changed, and you need not "
+        "restart."
     )
-    FIGURES: ClassVar[dict[str, str]] = {"MISSING": "Chosen packages that cannot be used yet"}
+    PARAMETERS = (
+        declare.flag("INSTALL", "Install the missing packages").help(
+            "Downloads the packages with pip, and the network from Hugging Face: about 230 MB if "
+            "all are missing."
+        ),
+    )
+    ADVANCED = (
+        declare.flag("OCEAN", "Include D-Wave's Ocean", defaultValue=True).help(
+            "Every solver except the default, local, needs it, and so does OUTPUT_QUBOS. Untick it "
+            "if it fails to install."
+        ),
+        declare.flag("NETWORK", "Include the network for texture", defaultValue=True).help(
+            "Meta AI's DINOv2, and ONNX Runtime to run it. They improve maps of aerial and drone "
+            "images."
+        ),
+        declare.file(
+            "NETWORK_FOLDER",
+            "Folder with the network, for a computer that is offline",
+            behavior=_FOLDER,
+            optional=True,
+        ).help("A folder with model.safetensors of facebook/dinov2-small, to install it from."),
+        declare.flag("DASK", "Include Dask").help("Tick it to map on a Dask cluster."),
+    )
+    OUTPUTS = (data.REPORT.help("The packages, their versions, and D-Wave's configuration."),)
+    RESULTS = (declare.figure("MISSING", "Chosen packages that cannot be used yet"),)
 
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.flag(
-            "INSTALL",
-            "Install the missing packages",
-            "Downloads them with pip, and the network from the Hugging Face hub: about 230 MB if "
-            "all are missing.",
-        )
-        yield from declare.advanced(
-            declare.flag(
-                "OCEAN",
-                "Include D-Wave's Ocean",
-                "For every solver but local, and for OUTPUT_QUBOS. The default solver needs none "
-                "of it: untick this if it cannot be installed.",
-                default=True,
-            ),
-            declare.flag(
-                "NETWORK",
-                "Include the network for texture",
-                "DINOv2, by Meta AI, and ONNX Runtime to run it: for aerial and drone images.",
-                default=True,
-            ),
-            declare.parameter(
-                QgsProcessingParameterFile,
-                "NETWORK_FOLDER",
-                "Folder with the network, for a computer that is offline",
-                "Install takes model.safetensors of facebook/dinov2-small from here, and does not "
-                "download it.",
-                behavior=Qgis.ProcessingFileParameterBehavior.Folder,
-                optional=True,
-            ),
-            declare.flag("DASK", "Include Dask", "For sharing work with a Dask cluster."),
-        )
-        yield declare.report_output("The packages, D-Wave's configuration and the versions.")
-
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> Results:
         folder = lazy.PackageFolder(Path(QgsApplication.qgisSettingsDirPath()))
         folder.add_to_path()  # for packages that were installed by hand since QGIS started
         wanted = lazy.catalogue.choose(run.flag("OCEAN"), run.flag("DASK"), run.flag("NETWORK"))
+        progress = run.progress
         if run.flag("INSTALL"):
-            before = lazy.status.survey(wanted, run.progress.part(0.0, 0.1))
+            found = lazy.status.survey(wanted, progress.part(0.0, 0.1))
             # A package that does not load may only be missing one of its own dependencies.
-            if lacking := [s.package for s in before if s.state in ("missing", "broken")]:
-                lazy.installer.install(lacking, folder, lazy.System(), run.progress.part(0.1, 0.6))
+            if lacking := [each.package for each in found if each.state in ("missing", "broken")]:
+                lazy.installer.install(lacking, folder, lazy.System(), progress.part(0.1, 0.6))
             if run.flag("NETWORK") and lazy.network_status().state != "ready":
-                given = (
-                    Path(run.get("File", "NETWORK_FOLDER")) if run.given("NETWORK_FOLDER") else None
-                )
-                lazy.fetch_network(given, run.progress.part(0.6, 0.9))
-        rest = run.progress.part(0.9 if run.flag("INSTALL") else 0.0, 1.0)
-        statuses = [*lazy.status.survey(lazy.catalogue.PACKAGES, rest), lazy.network_status()]
+                source = run.file("NETWORK_FOLDER")
+                lazy.fetch_network(Path(source) if source else None, progress.part(0.6, 0.9))
+            progress = progress.part(0.9, 1.0)
+        statuses = [*lazy.status.survey(lazy.catalogue.PACKAGES, progress), lazy.network_status()]
         if run.flag("NETWORK"):
             wanted.append(lazy.catalogue.NETWORK)
-        report, version = run.output("OUTPUT_REPORT"), Qgis.version()
-        missing = lazy.summary.summarise(statuses, wanted, folder, version, report, run.progress)
+        report = run.output("OUTPUT_REPORT")
+        missing = lazy.summary.summarise(statuses, wanted, folder, Qgis.version(), report, progress)
         return {"MISSING": missing}

@@ -1,18 +1,8 @@
 """Compares methods and solvers on the user's own samples."""
 
-from collections.abc import Iterator
-
-from qgis.core import Qgis
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import (
-    dataparameters,
-    declare,
-    mapparameters,
-    methodparameters,
-    regressorparameters,
-)
+from qsvm_qgis.algorithms.parameters import data, declare, maps, methods
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
 
@@ -23,64 +13,53 @@ class CompareMethods(Algorithm):
     GROUP = "assess"
     TAGS = "benchmark,cross-validation,random forest,svm,quantum,annealer,d-wave,solver"
     HELP = (
-        "<p>Validates each chosen method with each chosen solver on the same folds of your "
-        "samples, beside scikit-learn's SVM and a random forest.</p>"
-        "<p>The report gives each one's held-out figure with its interval, and says which "
-        "differences are clear. It plots them against QUBOs and solver time. With <b>dwave</b>, "
-        "every fold is solved on the QPU, and QPU_BUDGET covers the whole comparison. It and "
-        "<b>dwave-emulated</b> are set beside as many random reads, as a control.</p>"
+        "Cross-validates each chosen method and solver on the same folds of your samples, beside "
+        "scikit-learn's SVM and a random forest. The report says which differences are clear, and "
+        "plots the results against QUBOs and solver time.\n"
+        "With dwave, every fold is solved on the QPU, and QPU_BUDGET covers the whole comparison. "
+        "dwave and dwave-emulated are also compared with random answers, as a control."
     )
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield from dataparameters.training_data(
-            "Polygons or points",
-            "Class or measured field",
-            "The class, or the value to learn.",
-            maps=False,
-        )
-        yield declare.choice(
+    PARAMETERS = (
+        declare.raster("INPUT", "Raster to train on", optional=True).help(
+            "The scene under the samples. A table of spectra needs none."
+        ),
+        data.SAMPLES,
+        declare.field("FIELD", "Class or measured field", preselected="class", optional=True).help(
+            "It holds the class or the value to learn."
+        ),
+        declare.choice(
             "METHOD",
             "Methods",
-            "classical, which is scikit-learn's SVM, is always included.",
             defaults.METHODS,
             allowMultiple=True,
             defaultValue=["joint", "ensemble"],
-        )
-        yield declare.choice(
-            "SOLVER",
-            "Solvers",
-            "Only dwave is quantum hardware, and it needs an account. random is a control.",
-            defaults.SOLVERS,
-            allowMultiple=True,
-            defaultValue=["local"],
-        )
-        yield from declare.advanced(
-            declare.choice(
-                "TASK",
-                "Task",
-                "auto takes text or whole numbers as classes, and fractions as a measurement.",
-                ("auto", *defaults.TASKS),
-            ),
-            declare.choice("VARIABLE", "Variable", "For a regression.", defaults.VARIABLES),
-            dataparameters.band_columns(),
-            *dataparameters.sampling(),
-            *dataparameters.match_ups(),
-            mapparameters.texture(),
-            methodparameters.balance(),
-            *methodparameters.hyperparameters(),
-            *methodparameters.regression(),
-            regressorparameters.start_from(),
-            regressorparameters.water_mask(),
-            *methodparameters.annealing(),
-        )
-        yield declare.report_output("The comparison, with intervals.")
-        yield declare.features_output(
-            "OUTPUT",
-            "Comparison",
-            "A row for each method and solver.",
-            type=Qgis.ProcessingSourceType.Vector,
-            optional=True,
-        )
+        ).help("See Train classifier. classical, which is scikit-learn's SVM, is always included."),
+        declare.choice(
+            "SOLVER", "Solvers", defaults.SOLVERS, allowMultiple=True, defaultValue=["local"]
+        ).help("Only dwave is quantum hardware, and it needs an account. random is a control."),
+    )
+    ADVANCED = (
+        declare.choice("TASK", "Task", ("auto", *defaults.TASKS)).help(
+            "auto treats text and whole numbers as classes, and decimals as measurements."
+        ),
+        declare.choice("VARIABLE", "Variable", defaults.VARIABLES).help("See Train regressor."),
+        data.FEATURES,
+        *data.SAMPLING,
+        *data.MATCH_UPS,
+        maps.TEXTURE,
+        methods.BALANCE,
+        *methods.HYPERPARAMETERS,
+        *methods.REGRESSION,
+        methods.START_FROM,
+        maps.WATER_MASK,
+        *methods.ANNEALING,
+    )
+    OUTPUTS = (
+        data.REPORT.help("Each result with its 95% interval."),
+        declare.table_output("OUTPUT", "Comparison", optional=True).help(
+            "One row for each method and solver."
+        ),
+    )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._samples = lazy.sample_request(run, run.choice("TASK"))
@@ -90,13 +69,11 @@ class CompareMethods(Algorithm):
             raise InputError("Give OUTPUT_REPORT or OUTPUT, or the comparison would be lost.")
         request = lazy.CompareRequest(
             self._samples,
-            tuple(run.get("EnumStrings", "METHOD")),
-            tuple(run.get("EnumStrings", "SOLVER")),
+            run.strings("METHOD"),
+            run.strings("SOLVER"),
             lazy.read_settings(run),
             run.output("OUTPUT_REPORT"),
             lazy.typed_parameters(run, self._samples),
             run.choice("TEXTURE"),
         )
-        table = lazy.compare_methods(request, run.progress)
-        if run.given("OUTPUT"):
-            run.write_table("OUTPUT", table)
+        run.write_table("OUTPUT", lazy.compare_methods(request, run.progress))

@@ -1,13 +1,10 @@
 """Writes the pixels under labelled geometries as points, a column a band."""
 
-from collections.abc import Iterator
 from typing import Any
-
-from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare
+from qsvm_qgis.algorithms.parameters import data, declare
 from qsvm_qgis.core import defaults
 
 
@@ -17,51 +14,44 @@ class ExtractSpectra(Algorithm):
     GROUP = "prepare"
     TAGS = "sample,pixels,spectral signature,separability,jeffries-matusita,roi,training"
     HELP = (
-        "<p>Writes a point for each pixel under the samples, with its label, the id of its polygon "
-        "and a column for each band. Training on this table gives the same classes as training "
-        "on the raster, with the accuracy by pixel.</p>"
-        "<p>The report shows each class's spectral signature, and which classes are hard to tell "
-        "apart.</p>"
+        "Writes a point for each pixel under the samples, with its label, its polygon's id and a "
+        "column for each band. You can train on this table in place of the raster.\n"
+        "The report shows each class's spectral signature, and which classes are hard to tell "
+        "apart."
     )
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.raster("INPUT", "Raster", "The scene to read.")
-        yield declare.features(
-            "SAMPLES",
-            "Samples",
-            "Polygons, points or lines, or a table with lat and lon.",
-            tables_too=True,
-            optional=True,
-        )
-        yield declare.field(
-            "FIELD", "Label field", "The class, or a measured value.", usual="class", optional=True
-        )
-        yield from declare.advanced(
-            *dataparameters.extraction(),
-            *dataparameters.dates(),
-            declare.integer(
-                "MAX_SAMPLES",
-                "Maximum pixels per class",
-                "Spread over its polygons. For a measured value, of each feature.",
-                defaults.EXTRACTED_PER_CLASS,
-                minValue=1,
-            ),
-        )
-        yield declare.features_output(
-            "OUTPUT", "Spectra", "A point a pixel.", type=Qgis.ProcessingSourceType.VectorPoint
-        )
-        yield declare.report_output("Signatures, separability and counts.")
+    PARAMETERS = (
+        declare.raster("INPUT", "Raster").help("The scene to read."),
+        declare.table("SAMPLES", "Samples", optional=True).help(
+            "Polygons, points or lines, or a table with the columns lat and lon."
+        ),
+        declare.field("FIELD", "Label field", preselected="class", optional=True).help(
+            "It holds the class, or a measured value."
+        ),
+    )
+    ADVANCED = (
+        *data.EXTRACTION,
+        *data.DATES,
+        declare.integer(
+            "MAX_SAMPLES", "Maximum pixels per class", defaults.EXTRACTED_PER_CLASS, minValue=1
+        ).help("They are spread over its polygons. For measured values, the limit is per feature."),
+    )
+    OUTPUTS = (
+        declare.points_output("OUTPUT", "Spectra").help("One point for each pixel."),
+        data.REPORT.help("Signatures, separability and counts."),
+    )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._samples = lazy.sample_request(run, "auto")
 
     def execute(self, run: "lazy.Run") -> None:
         found = lazy.extract_spectra(self._samples, run.output("OUTPUT_REPORT"), run.progress)
-        choices = [(spelt if len(spelt) > 1 else spelt[0], entry) for spelt, entry in found.classes]
+        choices = [
+            (labels if len(labels) > 1 else labels[0], entry) for labels, entry in found.classes
+        ]
 
         def style(layer: Any) -> None:
-            """As the map will be coloured. Training on the points takes its legend from here."""
-            # The label's field goes by position, since a shapefile shortens names.
+            """A model that is trained on these points takes its colours from this style."""
+            # The label's field is found by position, since a shapefile shortens names.
             index = layer.fields().lookupField(lazy.SAMPLE_ID) - 1
             lazy.styles.colour_classes(layer, layer.fields().names()[index], choices)
 

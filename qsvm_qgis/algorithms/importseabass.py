@@ -1,13 +1,12 @@
 """A SeaBASS file of field measurements as points."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from qgis.core import QgsProcessingParameterFile
-
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm, tr
+from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare
+
+_FILES = "SeaBASS files (*.sb *.txt *.dat *.csv);;All files (*.*)"
 
 
 class ImportSeaBass(Algorithm):
@@ -16,21 +15,17 @@ class ImportSeaBass(Algorithm):
     GROUP = "prepare"
     TAGS = "seabass,nasa,stations,in situ,chlorophyll,ocean colour,match-up"
     HELP = (
-        "<p>Reads field measurements in NASA's SeaBASS format, or a SeaBASS validation export, "
-        "as points to train on. A file that gives no position becomes a table.</p>"
-        "<p>Missing values, and those beyond a detection limit, become NULL. The field "
-        "<i>date_time</i> holds each row's time in UTC, for match-ups with a scene.</p>"
+        "Reads field measurements in NASA's SeaBASS format, or a SeaBASS validation export, as "
+        "points to train on. A file without positions becomes a table.\n"
+        "Missing values, and those beyond a detection limit, become NULL. The field "
+        "<i>date_time</i> holds each row's time in UTC."
     )
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.parameter(
-            QgsProcessingParameterFile,
-            "INPUT",
-            "SeaBASS file",
-            "A text file that starts with /begin_header, of up to 50 MB.",
-            fileFilter=tr("SeaBASS files (*.sb *.txt *.dat *.csv);;All files (*.*)"),
-        )
-        yield declare.features_output("OUTPUT", "Stations", "Points in WGS 84, with every field.")
+    PARAMETERS = (
+        declare.file("INPUT", "SeaBASS file", fileFilter=_FILES).help(
+            "A text file of up to 50 MB that starts with /begin_header."
+        ),
+    )
+    OUTPUTS = (declare.features_output("OUTPUT", "Stations").help("Points in WGS 84."),)
 
     def execute(self, run: "lazy.Run") -> None:
-        run.write_table("OUTPUT", lazy.station_table(Path(run.get("File", "INPUT")), run.progress))
+        run.write_table("OUTPUT", lazy.station_table(Path(run.file("INPUT")), run.progress))

@@ -1,13 +1,10 @@
 """Applies a saved model to the rows of a table or a vector layer."""
 
-from collections.abc import Iterator
 from functools import partial
-
-from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare, regressorparameters
+from qsvm_qgis.algorithms.parameters import data, declare, maps
 
 
 class PredictFeatures(Algorithm):
@@ -16,38 +13,29 @@ class PredictFeatures(Algorithm):
     GROUP = "map"
     TAGS = "predict,apply,table,csv,points,stations,classification,regression"
     HELP = (
-        "<p>Applies a classifier or a regressor to spectra held in columns, and adds the fields "
-        "<b>predicted</b> and <b>applicable</b>, which is 0 for a spectrum unlike the training "
-        "data. A classifier adds <b>confidence</b>; a regressor adds <b>lower</b> and "
-        "<b>upper</b>, the bounds of a 90% interval.</p>"
-        "<p>A row with an empty band gets no prediction.</p>"
+        "Applies a classifier or a regressor to a table of spectra. It adds the fields "
+        "<i>predicted</i> and <i>applicable</i>, which is 0 for a spectrum unlike the training "
+        "data. A classifier also adds <i>confidence</i>, and a regressor adds <i>lower</i> and "
+        "<i>upper</i>, the ends of a 90% interval. A row with an empty band gets no prediction."
     )
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.features(
-            "INPUT", "Table or layer", "With a column for each band.", tables_too=True
-        )
-        yield from regressorparameters.model_or_built_in("Train classifier or Train regressor")
-        yield from declare.advanced(
-            dataparameters.band_columns("INPUT"), *dataparameters.band_matching()
-        )
-        yield declare.features_output(
-            "OUTPUT",
-            "Predictions",
-            "The input with the new fields.",
-            type=Qgis.ProcessingSourceType.Vector,
-        )
+    PARAMETERS = (
+        declare.table("INPUT", "Table or layer").help("It needs a column for each band."),
+        *maps.MODEL_OR_BUILT_IN,
+    )
+    ADVANCED = (data.FEATURES.changed(parentLayerParameterName="INPUT"), *data.BAND_MATCHING)
+    OUTPUTS = (declare.table_output("OUTPUT", "Predictions").help("The input with new fields."),)
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._table = lazy.read_table(run, "INPUT")
 
     def execute(self, run: "lazy.Run") -> None:
-        named = tuple(run.get("Strings", "FEATURES")) if run.given("FEATURES") else ()
-        choice = lazy.model_choice(run)
-        model = lazy.model_for_table(*choice, self._table, named, lazy.matching(run), run.progress)
+        table, columns, matching = self._table, run.fields("FEATURES"), lazy.matching(run)
+        model = lazy.model_for_table(
+            *lazy.model_choice(run), table, columns, matching, run.progress
+        )
         # The table is read twice, so that a bad cell stops the run before anything is written.
-        request = lazy.PredictRequest(self._table, model, named, lazy.matching(run))
+        request = lazy.PredictRequest(table, model, columns, matching)
         ids, added = lazy.predict_features(request, run.progress.part(0, 0.4))
-        features = lazy.with_columns(self._table, ids, added, run.progress.part(0.4, 1))
+        features = lazy.with_columns(table, ids, added, run.progress.part(0.4, 1))
         style = partial(lazy.styles.colour_predictions, model=model, values=added["predicted"])
         lazy.write_styled(run, "OUTPUT", features, style)

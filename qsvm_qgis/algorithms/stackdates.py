@@ -1,16 +1,9 @@
 """Scenes of many dates as one regular series without gaps."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
-
-from qgis.core import Qgis, QgsProcessingParameterExtent
-
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm
+from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import declare, stackparameters
 from qsvm_qgis.core.errors import InputError
-
-PERIODS = ("month", "ten-days", "quarter", "all")
 
 
 class StackDates(Algorithm):
@@ -19,67 +12,57 @@ class StackDates(Algorithm):
     GROUP = "prepare"
     TAGS = "time series,seasons,crops,phenology,composite,median,mosaic,cloud,gap fill,ndvi"
     HELP = (
-        "<p>Joins scenes of many dates into one raster without gaps, to tell crops and other "
-        "covers apart by their seasons. Each date is masked by its own quality layer, each period "
-        "takes the median of its clear dates, and the gaps are filled in time. Neighbouring tiles "
-        "are mosaicked.</p>"
-        "<p>Bands are named for their period, as <i>B4 Jun</i>. To map another year's series, use "
-        "<b>Update map</b>.</p>"
+        "Joins scenes of many dates into one raster, so that crops and other cover can be told "
+        "apart by their seasons. Each date is masked by its quality layer, and each period takes "
+        "the median of its clear dates. Gaps are interpolated in time, and neighbouring tiles are "
+        "mosaicked.\n"
+        "To map another year's series, use <b>Update map</b>."
     )
-    FIGURES: ClassVar[dict[str, str]] = {"FILLED_SHARE": "Share of the series that was filled in"}
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.parameter(
-            stackparameters.Downloads,
-            "INPUTS",
-            "Scenes",
-            "Downloads, a folder of them, stacks, or a raster whose bands have dates. A date can "
-            "stand in a file's or a band's name, as 2024-07-03.",
-            layerType=Qgis.ProcessingSourceType.Raster,
-        )
-        yield declare.choice(
-            "PERIOD",
-            "Period",
-            "The step of the series. all makes one cloud-free composite of every date.",
-            PERIODS,
-        )
-        yield from stackparameters.shared_parameters()
-        yield from declare.advanced(
-            declare.text(
-                "START",
-                "First day",
-                "As 2024-03-01. Earlier scenes are left out. With END, it gives each year the "
-                "same periods, whichever dates it has.",
-            ),
-            declare.text("END", "Last day", "As 2024-10-31. Later scenes are left out."),
-            declare.parameter(
-                QgsProcessingParameterExtent,
-                "EXTENT",
-                "Extent",
-                "Only this part is stacked. A year of a whole Sentinel-2 tile takes 30 GB.",
-                optional=True,
-            ),
-            *stackparameters.reading_parameters(),
-        )
-        yield declare.raster_output("OUTPUT", "Series", "A GeoTIFF with each period's bands.")
+    PARAMETERS = (
+        stackparameters.inputs("Scenes").help(
+            "Downloads, a folder of them, stacks, or a raster whose bands have dates. A date may "
+            "be part of a file's or a band's name, such as 2024-07-03."
+        ),
+        declare.choice("PERIOD", "Period", ("month", "ten-days", "quarter", "all")).help(
+            "The time step of the series. Choose all for a single cloud-free composite."
+        ),
+        *stackparameters.PARAMETERS,
+    )
+    ADVANCED = (
+        declare.text("START", "First day").help(
+            "Earlier scenes are left out. For example 2024-03-01. Set the first and last days to "
+            "give each year's series the same periods."
+        ),
+        declare.text("END", "Last day").help("Later scenes are left out."),
+        declare.extent("EXTENT", "Extent").help(
+            "Only this area is stacked. A year of a whole Sentinel-2 tile takes 30 GB."
+        ),
+        *stackparameters.ADVANCED,
+    )
+    OUTPUTS = (
+        declare.raster_output("OUTPUT", "Series").help(
+            "A GeoTIFF with the bands of each period, named like <i>B4 Jun</i>."
+        ),
+    )
+    RESULTS = (declare.figure("FILLED_SHARE", "Share of the series that was interpolated"),)
 
     def read_layers(self, run: "lazy.Run") -> None:
-        self._series = lazy.StackDatesRequest(
-            stackparameters.picked_sources(run),
+        self._request = lazy.StackDatesRequest(
+            stackparameters.read_sources(run),
             run.choice("PERIOD"),
             run.text("START"),
             run.text("END"),
             stackparameters.reading(run),
             _frame(run),
             run.items("INDICES"),
-            stackparameters.picked_dem(run),
+            stackparameters.read_dem(run),
             run.items("TERRAIN"),
         )
 
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> Results:
         output = run.required_output("OUTPUT")
-        lazy.refuse_overwriting(self._series.sources, run.targets()["OUTPUT"])
-        return {"FILLED_SHARE": lazy.stack_dates(self._series, output, run.progress)}
+        lazy.refuse_overwriting(self._request.sources, run.targets()["OUTPUT"])
+        return {"FILLED_SHARE": lazy.stack_dates(self._request, output, run.progress)}
 
 
 def _frame(run: "lazy.Run") -> "lazy.Frame":

@@ -1,92 +1,91 @@
 """Trains a classifier, and can map the scene in the same run."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
-
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters, methodparameters
+from qsvm_qgis.algorithms.framework.base import Algorithm, Results
+from qsvm_qgis.algorithms.parameters import data, declare, maps, methods
+from qsvm_qgis.algorithms.parameters.declare import ON_REQUEST
 
 
 class TrainClassifier(Algorithm):
     ID = "trainclassifier"
     TITLE = "Train classifier"
     GROUP = "train"
-    LEARNS_CLASSES = True
     TAGS = "classification,supervised,land cover,svm,support vector,machine learning,quantum,qsvm"
+    LEARNS_CLASSES = True
     HELP = (
-        "<p>Learns land-cover classes from polygons or points over a raster, or from a table of "
-        "spectra, and maps the raster.</p>"
-        "<p>The defaults need no tuning and no account. Draw five to ten polygons or more of each "
-        "class, spread over the scene. <b>Suggest samples</b> says where more would help most.</p>"
-        "<p>Only random points can measure the map: give them as check points, under Advanced "
-        "Parameters. Without them, the report gives the agreement with polygons that took no "
-        "part in training.</p>"
-        "<p>By default a classical annealer solves the model's QUBOs. For multispectral data a "
-        "classical pilot SVM is fitted first, which alone gives nearly the same map.</p>"
-        "<p>Pixels unlike all the samples, such as cloud, come out unclassified. Save the model to "
-        "map other scenes with <b>Classify raster</b>.</p>"
+        "Learns land-cover classes from your samples, and maps the raster. Pixels unlike all the "
+        "samples, such as cloud, are left unclassified.\n"
+        "Draw at least five to ten polygons of each class, spread over the scene. "
+        "<b>Suggest samples</b> shows where more would help most. The defaults need no tuning and "
+        "no account.\n"
+        "The report gives the agreement with polygons that were held out of training. That is not "
+        "the map's accuracy. To measure that, give random check points under <i>Advanced "
+        "Parameters</i>.\n"
+        "Save the model to map other scenes with <b>Classify raster</b>.\n"
+        "The model is a support vector machine (SVM), trained by solving binary optimisation "
+        "problems (QUBOs). By default, a classical annealer solves them on your computer. For "
+        "multispectral data, a classical pilot SVM is fitted first, which alone gives nearly the "
+        "same map."
     )
-    FIGURES: ClassVar[dict[str, str]] = {
-        "MAP_ACCURACY": "With CHECK_POINTS, the accuracy of the map",
-        "MAP_ACCURACY_LOW": "Lower end of the 95% interval of the map's accuracy",
-        "MAP_ACCURACY_HIGH": "Upper end of the 95% interval of the map's accuracy",
-        "OVERALL_ACCURACY": "Agreement with the polygons, when held out",
-        "ACCURACY_LOW": "Lower end of the agreement's 95% interval",
-        "ACCURACY_HIGH": "Upper end of the agreement's 95% interval",
-        "ACCURACY_BY_PIXEL": "The agreement without smoothing",
-        "KAPPA": "Kappa on held-out polygons",
-        "CONTROL_ACCURACY": "With dwave or dwave-emulated, the agreement that random answers give",
-        **dataparameters.WORK_FIGURES,
-        **mapparameters.CLASS_MAP_FIGURES,
-        **mapparameters.CORRECTED_FIGURES,
-    }
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        super().initAlgorithm(configuration)
-        self.addOutput(mapparameters.class_pixels())
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield from dataparameters.training_data(
-            "Polygons, points or lines", "Class field", "Text or whole numbers; 0 is a class too."
-        )
-        yield mapparameters.smoothing()
-        yield mapparameters.texture()
-        yield from declare.advanced(
-            mapparameters.check_points(),
-            mapparameters.corrections(),
-            *dataparameters.sampling(),
-            declare.flag(
-                "NEIGHBOURHOOD",
-                "Learn from smoothed spectra (for large fields)",
-                "Averages each pixel with like pixels around it, before training and before "
-                "mapping. It gains much on large fields, and loses on towns and other fine grain. "
-                "The model then maps rasters only, not tables.",
-            ),
-            mapparameters.force_class(),
-            methodparameters.balance(),
-            dataparameters.band_columns(),
-            dataparameters.range_override(),
-            *methodparameters.method(),
-            *methodparameters.hyperparameters(),
-            *methodparameters.annealing(),
-        )
-        *everyday, qubos = dataparameters.training_outputs("Classified map")
-        yield from everyday
-        yield mapparameters.confidence_output()
-        yield declare.features_output(
-            "OUTPUT_CONTRADICTED",
-            "Doubtful samples",
-            "The training features whose spectra lie among those of another class, the strongest "
-            "first. They may be mislabelled, or mixed.",
-            **declare.ON_REQUEST,
-        )
-        yield qubos
+    PARAMETERS = (
+        data.TRAINING_RASTER,
+        data.SAMPLES,
+        declare.field("FIELD", "Class field", preselected="class", optional=True).help(
+            "Text or whole numbers. 0 counts as a class."
+        ),
+        maps.SMOOTHING,
+        maps.TEXTURE,
+    )
+    ADVANCED = (
+        maps.CHECK_POINTS,
+        maps.CORRECTIONS,
+        *data.SAMPLING,
+        declare.flag("NEIGHBOURHOOD", "Learn from smoothed spectra (for large fields)").help(
+            "Averages each pixel with similar pixels around it, before training and mapping. It "
+            "helps much on large fields, but harms towns and other fine detail. The model cannot "
+            "be applied to tables."
+        ),
+        maps.FORCE_CLASS,
+        methods.BALANCE,
+        data.FEATURES,
+        maps.SKIP_RANGE_CHECK,
+        methods.METHOD,
+        methods.SOLVER,
+        *methods.HYPERPARAMETERS,
+        *methods.ANNEALING,
+    )
+    OUTPUTS = (
+        declare.raster_output("OUTPUT", "Classified map", optional=True).help(
+            "The raster, mapped with the new model."
+        ),
+        methods.MODEL_OUTPUT,
+        methods.REPORT,
+        maps.CONFIDENCE,
+        declare.features_output("OUTPUT_CONTRADICTED", "Doubtful samples", **ON_REQUEST).help(
+            "The samples whose spectra look like another class, the most doubtful first. They may "
+            "be mislabelled or mixed."
+        ),
+        methods.QUBOS_OUTPUT,
+    )
+    RESULTS = (
+        declare.figure("MAP_ACCURACY", "The map's accuracy, from CHECK_POINTS"),
+        declare.figure("MAP_ACCURACY_LOW", "Lower end of the accuracy's 95% interval"),
+        declare.figure("MAP_ACCURACY_HIGH", "Upper end of the accuracy's 95% interval"),
+        declare.figure("OVERALL_ACCURACY", "Agreement with held-out polygons"),
+        declare.figure("ACCURACY_LOW", "Lower end of the agreement's 95% interval"),
+        declare.figure("ACCURACY_HIGH", "Upper end of the agreement's 95% interval"),
+        declare.figure("ACCURACY_BY_PIXEL", "Agreement without smoothing"),
+        declare.figure("KAPPA", "Kappa on held-out polygons"),
+        declare.figure("CONTROL_ACCURACY", "Agreement from random answers, with a D-Wave solver"),
+        *methods.MODEL_SIZE,
+        *maps.CLASS_COUNTS,
+        maps.CORRECTED_PIXELS,
+    )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._samples = lazy.sample_request(run, "classification")
         self._options = lazy.map_options(run, self._samples.scene)
-        self._points = lazy.read_table(run, "CHECK_POINTS") if run.given("CHECK_POINTS") else None
+        self._points = lazy.optional_table(run, "CHECK_POINTS")
 
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
-        return lazy.run_training(run, self._samples, self._options, self.FIGURES, self._points)
+    def execute(self, run: "lazy.Run") -> Results:
+        return lazy.run_training(run, self._samples, self._options, self._points)

@@ -1,11 +1,9 @@
 """Brings an earlier map up to the date of a new scene."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from qsvm_qgis.algorithms.framework import lazy
-from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare, mapparameters
+from qsvm_qgis.algorithms.framework.base import Algorithm, Results
+from qsvm_qgis.algorithms.parameters import data, declare, maps, methods
+from qsvm_qgis.algorithms.parameters.declare import ON_REQUEST
 from qsvm_qgis.core import defaults
 
 
@@ -15,51 +13,39 @@ class UpdateMap(Algorithm):
     GROUP = "map"
     TAGS = "change,detection,update,next year,season,land cover,deforestation,monitoring"
     HELP = (
-        "Makes a new map from an earlier map and a new scene, with no drawing. It learns the scene "
-        "from the ground that has not changed, so the season, the sensor and the bands may all "
-        "differ from those of the earlier map.\n"
-        "A pixel keeps its class unless the scene speaks strongly for another. Cloud is nodata. "
-        "For the hectares, run <b>Map change</b> on the two maps."
+        "Makes a new map from an earlier map and a new scene, with no drawing. It trains on the "
+        "ground that has not changed, so the season, sensor and bands may differ from before.\n"
+        "A pixel keeps its class unless the scene clearly shows another. Cloud becomes nodata. For "
+        "the hectares that changed, run <b>Map change</b> on the two maps."
     )
-    FIGURES = mapparameters.CLASS_MAP_FIGURES
-
-    def initAlgorithm(self, configuration: Any = None) -> None:
-        super().initAlgorithm(configuration)
-        self.addOutput(mapparameters.class_pixels())
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.raster("INPUT", "New scene", "Any bands. The new map has its grid.")
-        yield declare.raster(
-            "MAP", "Earlier map", "A map of classes, from this or another program, on any grid."
-        )
-        yield declare.number(
-            "CHANGE_ODDS",
-            "Odds needed for a change",
-            "How many times likelier than its earlier class another must be. Higher gives less "
-            "false change, and misses more real change.",
-            defaults.CHANGE_ODDS,
-            minValue=1,
-        )
-        yield mapparameters.texture()
-        yield from declare.advanced(
-            dataparameters.bands(), dataparameters.own_clouds(), *dataparameters.mask()
-        )
-        yield declare.raster_output("OUTPUT", "New map", "In the earlier map's codes and colours.")
-        yield declare.raster_output(
-            "OUTPUT_CONFIDENCE",
-            "Confidence",
-            "From 0 to 1: how well the scene and the earlier map together support a pixel's class.",
-            **declare.ON_REQUEST,
-        )
-        yield dataparameters.model_output(
-            "The classifier that was learnt from the new scene.", **declare.ON_REQUEST
-        )
+    PARAMETERS = (
+        declare.raster("INPUT", "New scene").help("The new map has its grid."),
+        declare.raster("MAP", "Earlier map").help(
+            "A map of classes from any program, on any grid."
+        ),
+        declare.number(
+            "CHANGE_ODDS", "Odds needed for a change", defaults.CHANGE_ODDS, minValue=1
+        ).help(
+            "A class changes only if the new one is this many times as likely. Raise it to get "
+            "less false change, but also less of the real change."
+        ),
+        maps.TEXTURE,
+    )
+    ADVANCED = (data.BANDS, data.CLOUDS, *data.MASKING)
+    OUTPUTS = (
+        declare.raster_output("OUTPUT", "New map").help("It keeps the earlier map's legend."),
+        maps.CONFIDENCE.help(
+            "How well the scene and the earlier map together support a pixel's class, from 0 to 1."
+        ),
+        methods.MODEL_OUTPUT.changed(**ON_REQUEST).help("The classifier trained on the new scene."),
+    )
+    RESULTS = maps.CLASS_COUNTS
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._scene = lazy.read_scene(run)
-        self._earlier, self._shown = lazy.read_map(run, "MAP")
+        self._earlier, self._legend = lazy.read_map(run, "MAP")
 
-    def execute(self, run: "lazy.Run") -> dict[str, Any]:
+    def execute(self, run: "lazy.Run") -> Results:
         run.required_output("OUTPUT")
         request = lazy.UpdateRequest(
             self._scene,
@@ -68,7 +54,7 @@ class UpdateMap(Algorithm):
             run.output("OUTPUT_MODEL"),
             run.number("CHANGE_ODDS"),
             run.items("BANDS"),
-            self._shown,
+            self._legend,
             run.choice("TEXTURE"),
         )
-        return lazy.pixel_counts(run, lazy.update_map(request, run.progress))
+        return lazy.pixel_counts(lazy.update_map(request, run.progress))

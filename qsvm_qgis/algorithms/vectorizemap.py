@@ -1,13 +1,10 @@
 """A map of classes as named, styled polygons."""
 
-from collections.abc import Iterator
 from functools import partial
-
-from qgis.core import Qgis
 
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
-from qsvm_qgis.algorithms.parameters import dataparameters, declare
+from qsvm_qgis.algorithms.parameters import data, declare
 
 
 class VectorizeMap(Algorithm):
@@ -16,20 +13,17 @@ class VectorizeMap(Algorithm):
     GROUP = "map"
     TAGS = "vectorize,vectorise,polygonize,polygons,raster to vector,shapefile,hectares"
     HELP = (
-        "Makes a polygon of each patch of a map, with its class's code, name and colour, and its "
-        "hectares. The outlines follow the pixels' edges.\n"
-        "Every lone pixel becomes a polygon, so run <b>Sieve map</b> first."
+        "Turns each patch of a map into a polygon that follows the pixels' edges. Every lone pixel "
+        "becomes a polygon too, so run <b>Sieve map</b> first."
     )
-
-    def define(self) -> Iterator[declare.Parameter]:
-        yield declare.raster("INPUT", "Map", "A map of classes, from this or another program.")
-        yield from declare.advanced(*dataparameters.mask())
-        yield declare.features_output(
-            "OUTPUT",
-            "Polygons",
-            "With the fields code, name and hectares, in the map's colours.",
-            type=Qgis.ProcessingSourceType.VectorPolygon,
-        )
+    PARAMETERS = (data.CLASS_MAP,)
+    ADVANCED = data.MASKING
+    OUTPUTS = (
+        declare.polygons_output("OUTPUT", "Polygons").help(
+            "They have the map's colours, and the fields <i>code</i>, <i>name</i> and "
+            "<i>hectares</i>."
+        ),
+    )
 
     def read_layers(self, run: "lazy.Run") -> None:
         self._request = lazy.PolygonsRequest(*lazy.read_map(run))

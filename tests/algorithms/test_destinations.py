@@ -36,9 +36,8 @@ LABELS = ["=1+1", "+x", "-bare", "@SUM(A1)", "of:=1+1", "-3.5", "forêt 森", "i
 class Copy(Algorithm):
     ID = TITLE = TAGS = HELP = "copy"
     GROUP = "prepare"
-
-    def define(self):
-        return [declare.features("INPUT", "", ""), declare.features_output("OUTPUT", "", "")]
+    PARAMETERS = (declare.features("INPUT", ""),)
+    OUTPUTS = (declare.features_output("OUTPUT", ""),)
 
     def read_layers(self, run):
         self.source = read_table(run, "INPUT")

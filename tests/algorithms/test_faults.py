@@ -2,14 +2,13 @@
 
 import gc
 import os
-import resource
 import signal
 import subprocess
 import sys
 import threading
 import time
 import warnings
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +34,7 @@ from qsvm_qgis.geo.output.staging import Staging
 from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from tests.helpers.covers import QUICK, TRUTH, counts
+from tests.helpers.disks import disk_that_holds
 from tests.helpers.files import TRANSFORM, read_features, read_raster
 from tests.helpers.refusals import refused
 
@@ -70,17 +70,6 @@ def settings():
         dict(os.environ),
         threading.enumerate(),
     )
-
-
-@contextmanager
-def disk_that_holds(size):
-    """Python ignores SIGXFSZ, so a write past this size fails as on a full disk."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 class OneColour(QgsColorScheme):

@@ -1,11 +1,22 @@
 """Report map: what its PDF says and shows."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsDistanceArea, QgsLayoutItemLegend, QgsPointXY, QgsProject, QgsRasterLayer
+from qgis.core import (
+    QgsApplication,
+    QgsDistanceArea,
+    QgsLayoutItemLegend,
+    QgsPointXY,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+)
+from qgis.PyQt.QtCore import QEventLoop
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.inputs.classes import MapClass
@@ -16,6 +27,7 @@ from qsvm_qgis.jobs.results.mapreport import ReportRequest, report_map
 from qsvm_qgis.layers.layout.mapreport import keep_layout
 from qsvm_qgis.reports.results.methods import methods
 from tests.helpers import covers, pdfs
+from tests.helpers.disks import disk_that_holds
 from tests.helpers.files import NORTH, WEST, box, point, read_features, write_features, write_raster
 from tests.helpers.maps import CLASSES, write_map
 from tests.helpers.refusals import refused
@@ -113,8 +125,8 @@ def test_another_programs_map_claims_no_method(report, tmp_path):
 )
 def test_the_scale_bar_and_the_legend_are_true(qgis_app, tmp_path, epsg, transform):
     path = write_map(tmp_path / "map.tif", STRIPES, epsg=epsg, transform=transform)
-    project, layer = QgsProject(), QgsRasterLayer(str(path))
-    name = keep_layout(report_map(ReportRequest(Scene.of(path)), Progress()), layer, project)
+    project = QgsProject()
+    name = keep_layout(report_map(ReportRequest(Scene.of(path)), Progress()), str(path), project)
     layout = project.layoutManager().layoutByName(name)
     shown, bar, legend = map(layout.itemById, ("Map", "Scale bar", "Legend"))
     ruler = QgsDistanceArea()
@@ -131,6 +143,45 @@ def test_the_scale_bar_and_the_legend_are_true(qgis_app, tmp_path, epsg, transfo
     pairs = [(node.data(0), node.data(1)) for node in nodes]
     colours = [(label, icon.pixmap(9).toImage().pixelColor(4, 4).name()) for label, icon in pairs]
     assert colours == [(entry.name, entry.colour) for entry in CLASSES]
+
+
+def start_task(qgis_app, tmp_path):
+    """As the desktop does. Returns the task, its feedback, and a list that gets its success."""
+    parameters = {"INPUT": str(tmp_path / "map.tif"), "OUTPUT": str(tmp_path / "r.pdf")}
+    algorithm = qgis_app.processingRegistry().algorithmById("qsvm:reportmap")
+    context, feedback, ended = QgsProcessingContext(), QgsProcessingFeedback(), []
+    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+    task.executed.connect(lambda succeeded, _, alive=context: ended.append(succeeded))
+    qgis_app.taskManager().addTask(task)
+    return task, feedback, ended
+
+
+def wait_for(ended):
+    while not ended:
+        QgsApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    return ended[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs resource limits")
+def test_a_background_run_fails_if_its_pdf_does_not_fit_on_the_disk(qgis_app, tmp_path):
+    write_map(tmp_path / "map.tif", STRIPES)
+    _, feedback, ended = start_task(qgis_app, tmp_path)
+    assert wait_for(ended) and "Methods" in pdfs.text_of(tmp_path / "r.pdf")
+    earlier = (tmp_path / "r.pdf").read_bytes()
+    with disk_that_holds(len(earlier) // 2):
+        _, feedback, ended = start_task(qgis_app, tmp_path)
+        assert not wait_for(ended)
+    assert "Is the disk full?" in feedback.textLog() and "Traceback" not in feedback.textLog()
+    assert (tmp_path / "r.pdf").read_bytes() == earlier
+
+
+def test_a_run_that_waits_for_a_busy_main_thread_can_be_cancelled(qgis_app, tmp_path):
+    write_map(tmp_path / "map.tif", STRIPES)
+    task, feedback, ended = start_task(qgis_app, tmp_path)
+    assert not task.waitForFinished(300)
+    task.cancel()
+    assert not wait_for(ended) and "Cancelled" in feedback.textLog()
+    assert not list(tmp_path.glob("**/*.pdf"))
 
 
 @pytest.mark.parametrize("solver", defaults.SOLVERS)

@@ -1,27 +1,79 @@
-"""Where a run's outputs go, and writing features to any destination."""
+"""Where a run's outputs go, and the input files that they must not replace."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from qgis.core import (
     QgsDataSourceUri,
+    QgsMapLayer,
     QgsProcessing,
-    QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameters,
-    QgsProcessingUtils,
+    QgsProviderRegistry,
 )
 
-from qsvm_qgis.algorithms.framework.inputfiles import Location
 from qsvm_qgis.algorithms.framework.values import Values
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.geo.output import geopackage
-from qsvm_qgis.layers.features import NewLayer
-from qsvm_qgis.layers.vectorfiles import as_text, driver_for, fill, write_file
+from qsvm_qgis.geo.raster.files import files_behind
+from qsvm_qgis.geo.tables.files import FileTable
+from qsvm_qgis.layers.tables import file_of
+from qsvm_qgis.layers.vectorfiles import driver_for
 
 # memory:, ogr:dbname=..., postgres://...; two letters at least, so that C:\ is a path.
 _PROVIDER_PREFIX = re.compile(r"[a-z]\w+:", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Location:
+    """A whole file, or with `table` one layer of it."""
+
+    path: Path
+    table: str = ""
+
+    @property
+    def uri(self) -> str:
+        return f"{self.path}|layername={self.table}" if self.table else str(self.path)
+
+
+def input_files(run: Values) -> list[Location]:
+    files = []
+    for definition in run.algorithm.parameterDefinitions():
+        name, kind = definition.name(), definition.type()
+        if run.parameters.get(name) is None:
+            continue
+        if kind == "file":
+            files.append(Location(Path(run.file(name))))
+        elif kind == "multilayer":
+            for path in run.get("FileList", name):
+                parts = files_behind(path) if path.lower().endswith(".vrt") else ()
+                files += [Location(Path(part)) for part in (path, *parts)]
+        elif kind in ("source", "vector", "raster", "layer"):
+            layer = run.source_layer(name) if kind == "source" else run.get("Layer", name)
+            if layer is not None:
+                _refuse_unnamed_layer(layer)
+                files += _files_of(layer)
+    return files
+
+
+def _refuse_unnamed_layer(layer: QgsMapLayer) -> None:
+    """QGIS silently takes a file's first layer. Outside a project, the user cannot see which."""
+    is_file = layer.providerType() == "ogr" and layer.project() is None
+    is_named = "|layername=" in layer.source() or "|layerid=" in layer.source()
+    if is_file and not is_named and layer.dataProvider().subLayerCount() > 1:
+        FileTable.of(file_of(layer)[0])  # raises an error if other layers have features too
+
+
+def _files_of(layer: QgsMapLayer) -> Iterator[Location]:
+    """For a layer in an archive, this gives the archive."""
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    if parts.get("path"):
+        yield Location(Path(parts["path"]), parts.get("layerName") or "")
+    if layer.providerType() == "gdal":
+        for other in files_behind(layer.source().partition("|")[0]):
+            yield Location(Path(other))
 
 
 def protect_input_layers(run: Values, inputs: Sequence[Location]) -> None:
@@ -31,7 +83,9 @@ def protect_input_layers(run: Values, inputs: Sequence[Location]) -> None:
         if target is None or not target.table:
             continue
         names = geopackage.layer_names(target.path)
-        for source in inputs if names else ():
+        if not names:
+            continue
+        for source in inputs:
             same_file = source.path.resolve() == target.path.resolve()
             if same_file and (source.table or names[0]).casefold() == target.table.casefold():
                 raise InputError(f"The output {target.uri} is also an input. Choose another name.")
@@ -44,13 +98,17 @@ def output_files(run: Values) -> dict[str, Location]:
         name, kind = definition.name(), definition.type()
         if not run.given(name):
             continue
-        if kind == "fileDestination" and (text := run.get("FileOutput", name)):
-            targets[name] = Location(Path(text))
+        if kind == "fileDestination":
+            if path := run.get("FileOutput", name):
+                targets[name] = Location(Path(path))
         elif kind == "rasterDestination":
             targets[name] = Location(Path(run.get("OutputLayer", name)))
             if targets[name].path.suffix.lower() not in (".tif", ".tiff"):
                 raise InputError(f"{name} is written as a GeoTIFF: end its name with .tif.")
-        elif kind == "sink" and not _appends(run, name) and (target := vector_file(run, name)):
+        elif target := vector_file(run, name):
+            value = run.parameters[name]
+            if isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping():
+                continue  # QGIS appends to the layer in place
             if not target.table:
                 _check_replaceable(target.path)
             targets[name] = target
@@ -73,58 +131,20 @@ def vector_file(run: Values, name: str) -> Location | None:
         return None
     text, _, table = text.partition("|layername=")
     path = Path(text)
-    # QGIS's writer would add its own ending to one in capitals.
+    # QGIS's writer would add a second extension after one in capitals.
     path = path.with_suffix(path.suffix.lower() or ".gpkg")
     return Location(path, table if _is_package(path) else "")
-
-
-def write_features(run: Values, name: str, layer: NewLayer, staged: Path | None) -> str:
-    """`staged` is where an output to a file waits for the run to succeed."""
-    target = vector_file(run, name)
-    if target:
-        layer = as_text(target.path, layer)
-    if target is None or staged is None:
-        sink, destination = run.algorithm.parameterAsSink(
-            run.parameters, name, run.context, layer.fields, layer.geometry, layer.crs
-        )
-        if sink is None:
-            raise InputError(run.algorithm.invalidSinkError(run.parameters, name))
-        fill(sink, layer.features, destination, run.progress)
-        return str(destination)
-
-    write_file(staged, target.table, layer, run.context.transformContext(), run.progress)
-    if target.path.suffix == ".csv" and target.path.with_suffix(".shp").exists():
-        staged.with_suffix(".prj").unlink(missing_ok=True)  # that name is the shapefile's
-    _load_when_done(run, name, target.uri)
-    return target.uri
 
 
 def _is_package(path: Path) -> bool:
     return path.suffix.lower() == ".gpkg"
 
 
-def _appends(run: Values, name: str) -> bool:
-    value = run.parameters.get(name)
-    return isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
-
-
 def _check_replaceable(path: Path) -> None:
-    driver_for(path)
+    driver_for(path)  # refuses a format that cannot be written
     names = geopackage.layer_names(path)
     if len(names) > 1:
         raise InputError(
             f"Writing over {path} would lose its layers {listing(names)}. Choose another file, or "
             f"add a layer to it: use Save to GeoPackage, or write {path.name}|layername=NAME."
         )
-
-
-def _load_when_done(run: Values, name: str, uri: str) -> None:
-    value = run.parameters[name]
-    if isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject:
-        details = QgsProcessingContext.LayerDetails(
-            value.destinationName or run.algorithm.parameterDefinition(name).description(),
-            value.destinationProject,
-            name,
-            QgsProcessingUtils.LayerHint.Vector,
-        )
-        run.context.addLayerToLoadOnCompletion(uri, details)

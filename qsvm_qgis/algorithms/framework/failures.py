@@ -18,13 +18,13 @@ def check_gdal() -> None:
 
 
 def plain_message(error: Exception) -> str | None:
-    """None for any other failure: that is the plugin's fault, and needs its traceback."""
+    """None if the failure is a bug in the plugin, which needs its traceback."""
     if isinstance(error, QsvmError):
         return str(error)
     if isinstance(error, OSError):
         return f"Reading or writing failed: {error}"
     if isinstance(error, MemoryError):
         return "There is not enough memory for this job."
-    if isinstance(error, ImportError):  # a package that is too old lacks names, not modules
+    if isinstance(error, ImportError):  # also raised when a package is too old to have a name
         return explain_missing(error.name or "")
     return None

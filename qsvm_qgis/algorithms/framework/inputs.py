@@ -30,22 +30,22 @@ from qsvm_qgis.layers.tables import LayerTable, file_of
 
 
 def read_scene(run: Values, name: str = "INPUT") -> Scene:
-    """Under the run's MASK, if it has one."""
-    return masked_scene(run, _raster(run, name))
+    """With the run's MASK applied, if it has one."""
+    return masked_scene(run, run.layer("RasterLayer", name))
 
 
 def read_map(run: Values, name: str = "INPUT") -> tuple[Scene, tuple[MapClass, ...]]:
     """A map of classes, and the legend that its layer shows."""
-    return read_scene(run, name), tuple(shown_classes(_raster(run, name)))
+    return read_scene(run, name), tuple(shown_classes(run.layer("RasterLayer", name)))
 
 
-def _scene(run: Values, layer: QgsRasterLayer) -> Scene:
-    scene, keeps = scene_of(layer), run.named(run.choice, "CLOUDS").get("clouds") == "keep"
-    return replace(scene, source=replace(scene.source, keeps_clouds=keeps))
+def _unmasked_scene(run: Values, layer: QgsRasterLayer) -> Scene:
+    scene, keeps_clouds = scene_of(layer), run.text("CLOUDS") == "keep"
+    return replace(scene, source=replace(scene.source, keeps_clouds=keeps_clouds))
 
 
 def masked_scene(run: Values, layer: QgsRasterLayer) -> Scene:
-    scene = _scene(run, layer)
+    scene = _unmasked_scene(run, layer)
     try:
         values = tuple(float(word) for item in run.items("MASK_VALUES") for word in item.split())
     except ValueError:
@@ -60,19 +60,12 @@ def masked_scene(run: Values, layer: QgsRasterLayer) -> Scene:
 
 
 def read_table(run: Values, name: str) -> LayerTable:
-    """The features as the user sees them: edits, selection and filter."""
-    source = run.get("Source", name)
-    if source is None:
-        raise InputError(run.algorithm.invalidSourceError(run.parameters, name))
-    layer, transforms = run.source_layer(name), run.context.transformContext()
+    """The features as the user sees them, with unsaved edits, the selection and the filter."""
+    source, layer = run.layer("Source", name), run.source_layer(name)
+    transforms = run.context.transformContext()
     if layer is None:
         return LayerTable.of(source, transforms)
-    # GDAL takes a workbook's first row for data if the rows below it are text too.
-    is_workbook = layer.storageType() in ("XLSX", "ODS") and lacks_header(layer.fields().names())
-    given = run.parameters[name]
-    is_part = isinstance(given, QgsProcessingFeatureSourceDefinition) and given.selectedFeaturesOnly
-    named = run.given("FEATURES") or run.text("FIELD") in layer.fields().names()
-    if is_workbook and not (is_part or layer.isModified() or (named and layer.project())):
+    if _should_reopen_with_header(run, name, layer):
         layer = QgsVectorLayer(f"{layer.source()}|option:HEADERS=FORCE", layer.name())
         run.context.temporaryLayerStore().addMapLayer(layer)
         source = run.algorithm.parameterAsSource({name: layer.id()}, name, run.context)
@@ -83,13 +76,29 @@ def read_table(run: Values, name: str) -> LayerTable:
     )
 
 
+def optional_table(run: Values, name: str) -> LayerTable | None:
+    return read_table(run, name) if run.given(name) else None
+
+
+def _should_reopen_with_header(run: Values, name: str, layer: QgsVectorLayer) -> bool:
+    """GDAL takes a workbook's first row for data if the rows below it are text too."""
+    columns, value = layer.fields().names(), run.parameters[name]
+    if layer.storageType() not in ("XLSX", "ODS") or not lacks_header(columns):
+        return False
+    # Reopening would lose a selection, unsaved edits, and the column names that the user chose.
+    if isinstance(value, QgsProcessingFeatureSourceDefinition) and value.selectedFeaturesOnly:
+        return False
+    has_chosen_columns = run.given("FEATURES") or run.text("FIELD") in columns
+    return not (layer.isModified() or (has_chosen_columns and layer.project()))
+
+
 def read_samples(run: Values, are_classes: bool | None = None) -> tuple[Table, str]:
     """SAMPLES and FIELD, or LABELS in their place."""
     if run.given("LABELS") == run.given("SAMPLES"):
-        which = "not both" if run.given("LABELS") else "to say what is where"
-        raise InputError(f"Give either SAMPLES or a raster of LABELS, {which}.")
+        ending = ", not both." if run.given("LABELS") else "."
+        raise InputError(f"Give either SAMPLES or a raster of LABELS{ending}")
     if run.given("LABELS"):
-        layer = _raster(run, "LABELS")
+        layer = run.layer("RasterLayer", "LABELS")
         source, shown = scene_of(layer).source, shown_classes(layer)
         return LabelTable.of(layer.name(), source, run.progress, shown, are_classes), FIELD
     table = read_table(run, "SAMPLES")
@@ -102,7 +111,8 @@ def read_more_scenes(run: Values) -> tuple[Scene, ...]:
     """MORE_INPUTS. A raster MASK shows one scene's clouds, so only polygons mask these too."""
     layers = run.get("LayerList", "MORE_INPUTS") if run.given("MORE_INPUTS") else []
     by_polygons = run.given("MASK") and isinstance(run.get("Layer", "MASK"), QgsVectorLayer)
-    return tuple((masked_scene if by_polygons else _scene)(run, layer) for layer in layers)
+    read = masked_scene if by_polygons else _unmasked_scene
+    return tuple(read(run, layer) for layer in layers)
 
 
 def read_style(run: Values, name: str, field: str) -> dict[LabelKey, tuple[str, str]]:
@@ -113,21 +123,14 @@ def read_style(run: Values, name: str, field: str) -> dict[LabelKey, tuple[str, 
     is_file = layer.project() is None and layer.providerType() == "ogr"
     if is_file and not isinstance(layer.renderer(), QgsCategorizedSymbolRenderer):
         layer.loadDefaultStyle()  # Processing opens a file without its style
-    shown = shown_categories(layer, field).items()
-    return {key: style for value, style in shown if (key := label_key(value)) is not None}
-
-
-def _raster(run: Values, name: str) -> QgsRasterLayer:
-    layer: QgsRasterLayer | None = run.get("RasterLayer", name)
-    if layer is None:
-        raise InputError(run.algorithm.invalidRasterError(run.parameters, name))
-    return layer
+    styles = ((label_key(value), style) for value, style in shown_categories(layer, field).items())
+    return {key: style for key, style in styles if key is not None}
 
 
 def why_unreadable(
     algorithm: QgsProcessingAlgorithm, parameters: Mapping[str, Any], context: QgsProcessingContext
 ) -> str:
-    """Of a file that it cannot use, QGIS says only that it was not found."""
+    """Why QGIS refused an input file. Its own message says only that it was not found."""
     readers: dict[str, Callable[[str], object]] = {
         "raster": lambda path: Raster(RasterSource(path)),
         "source": FileTable.of,

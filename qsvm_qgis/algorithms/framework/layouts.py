@@ -1,34 +1,53 @@
-"""Delivering a report through QGIS's layouts, which must stay on the main thread."""
+"""Writes a map's PDF on the main thread, where QGIS's layouts must run."""
 
+from concurrent.futures import Future, wait
 from pathlib import Path
-from typing import Any
 
 from qgis import utils
-from qgis.core import QgsApplication, QgsProcessingContext
-from qgis.PyQt.QtCore import QThread
+from qgis.PyQt.QtCore import QObject, pyqtSignal, pyqtSlot
 
 from qsvm_qgis.algorithms.framework.postprocessing import own_project
 from qsvm_qgis.algorithms.framework.run import Run
-from qsvm_qgis.geo.output.staging import Staging
+from qsvm_qgis.core.threads import result_of
+from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.layers.layout.mapreport import keep_layout, write_pdf
 from qsvm_qgis.reports.results.mapreport import MapReport
 
 
-def deliver_report(run: Run, report: MapReport) -> None:
-    """Writes OUTPUT, of the map INPUT. From a worker thread, that waits for the run's last step.
+class PdfWriter(QObject):
+    """Create it in `read_layers`, so that it lives on the main thread.
 
-    Otherwise it does not wait, since QGIS counts a run as a success whatever fails in that step.
+    The run waits for it: QGIS counts a run as a success whatever fails in its post-processing.
     """
 
-    def deliver(context: QgsProcessingContext, path: Path) -> None:
-        layer: Any = run.algorithm.parameterAsRasterLayer(run.parameters, "INPUT", context)
-        with Staging() as staging:
-            write_pdf(report, layer, staging.stage(path))
-        if utils.iface and (project := own_project(context)):
-            name = keep_layout(report, layer, project)
-            run.progress.info(f"To edit the report, open “{name}” under Project > Layouts.")
+    _requested = pyqtSignal(object, object, object)
 
-    if QThread.currentThread() == QgsApplication.instance().thread():
-        deliver(run.context, run.required_output("OUTPUT"))
-    else:
-        run.last_step = lambda context: deliver(context, run.targets()["OUTPUT"])
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self._source = run.layer("RasterLayer", "INPUT").source()
+        self._project = own_project(run.context) if utils.iface else None
+        self._progress = run.progress
+        self._requested.connect(self._write)
+
+    def write(self, report: MapReport, path: Path) -> None:
+        written: Future[None] = Future()
+        self._requested.emit(report, path, written)
+        try:
+            result_of(written, self._progress.check)
+        finally:
+            if not written.cancel():  # it has begun, and has the file open
+                wait([written])
+
+    @pyqtSlot(object, object, object)
+    def _write(self, report: MapReport, path: Path, written: Future[None]) -> None:
+        if not written.set_running_or_notify_cancel():
+            return
+        try:
+            with gdal_errors():
+                write_pdf(report, self._source, path)
+                if self._project:
+                    name = keep_layout(report, self._source, self._project)
+                    self._progress.info(f"To edit the report, open “{name}” in Project > Layouts.")
+            written.set_result(None)
+        except Exception as error:
+            written.set_exception(error)

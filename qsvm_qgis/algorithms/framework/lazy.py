@@ -1,7 +1,7 @@
 """What the algorithms need only when they run. `lazy.NAME` imports it on first use.
 
 The algorithms load when QGIS starts, and must not bring NumPy or GDAL with them. The imports below
-never run: mypy checks against them, and `__getattr__` reads in them where a name comes from.
+never run: mypy checks against them, and `__getattr__` parses them to find each name's module.
 """
 
 # ruff: noqa: F401
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from qsvm_qgis.algorithms.framework.destinations import vector_file
     from qsvm_qgis.algorithms.framework.failures import check_gdal, plain_message
     from qsvm_qgis.algorithms.framework.inputs import (
+        optional_table,
         read_map,
         read_samples,
         read_scene,
         read_table,
         why_unreadable,
     )
-    from qsvm_qgis.algorithms.framework.layouts import deliver_report
+    from qsvm_qgis.algorithms.framework.layouts import PdfWriter
     from qsvm_qgis.algorithms.framework.maprequests import (
         map_options,
         map_paths,
@@ -82,13 +83,14 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        if name not in _homes():
+        if name not in _modules():
             raise AttributeError(f"{__name__} has no {name}")
-        return getattr(__import__(_homes()[name], fromlist=[name]), name)
+        # QGIS tracks `__import__`, and so unloads the module with the plugin.
+        return getattr(__import__(_modules()[name], fromlist=[name]), name)
 
 
 @cache
-def _homes() -> dict[str, str]:
+def _modules() -> dict[str, str]:
     """The module that each name is imported from."""
     nodes = ast.walk(ast.parse(Path(__file__).read_bytes()))
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from qgis.core import QgsCoordinateReferenceSystem
 
-from qsvm_qgis.algorithms.framework.inputs import read_table
+from qsvm_qgis.algorithms.framework.inputs import optional_table
 from qsvm_qgis.algorithms.framework.run import Run
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.matching import Matching
@@ -27,16 +27,15 @@ _LAYERS = {
 
 
 def read_classifier(run: Run) -> Model:
-    model = load_model(run.get("File", "MODEL"))
+    model = load_model(run.file("MODEL"))
     if isinstance(model, Regressor):
-        raise InputError("The model is a regressor. Map with it through Estimate raster.")
+        raise InputError("The model is a regressor. Use Estimate raster to map with it.")
     return model
 
 
 def model_choice(run: Run) -> tuple[str, str]:
-    """MODEL and BUILT_IN; empty where not given."""
-    file = run.get("File", "MODEL") if run.given("MODEL") else ""
-    return file, run.choice("BUILT_IN") if run.given("BUILT_IN") else ""
+    """MODEL and BUILT_IN, each empty if it was not given."""
+    return run.file("MODEL"), run.choice("BUILT_IN") if run.given("BUILT_IN") else ""
 
 
 def matching(run: Run) -> Matching:
@@ -44,7 +43,7 @@ def matching(run: Run) -> Matching:
 
 
 def map_options(run: Run, scene: Scene | None) -> MapOptions:
-    """Call it from `read_layers`: an extent may be a layer's."""
+    """Call it from `read_layers`, since EXTENT may name a layer."""
     extent = None
     if scene and run.given("EXTENT"):
         crs = QgsCoordinateReferenceSystem.fromWkt(scene.crs)
@@ -53,7 +52,7 @@ def map_options(run: Run, scene: Scene | None) -> MapOptions:
     return MapOptions(
         extent,
         matching(run),
-        corrections=read_table(run, "CORRECTIONS") if run.given("CORRECTIONS") else None,
+        corrections=optional_table(run, "CORRECTIONS"),
         **run.named(run.flag, "SKIP_RANGE_CHECK", "FORCE_CLASS", "FORCE_VALUE"),
         **run.named(run.text, "SCHEDULER"),
         **run.named(run.choice, "SMOOTHING", "WATER_MASK"),
@@ -62,17 +61,16 @@ def map_options(run: Run, scene: Scene | None) -> MapOptions:
 
 
 def map_paths(run: Run) -> dict[str, Path]:
-    return {layer: path for name, layer in _LAYERS.items() if (path := run.output(name))}
+    return {layer: run.required_output(name) for name, layer in _LAYERS.items() if run.output(name)}
 
 
 def run_mapping(run: Run, scene: Scene, model: Model, options: MapOptions) -> dict[str, Any]:
     request = MapRequest(scene, model, map_paths(run), options)
-    return pixel_counts(run, map_raster(request, run.progress))
+    return pixel_counts(map_raster(request, run.progress))
 
 
-def pixel_counts(run: Run, counts: MapCounts) -> dict[str, Any]:
-    """The results of `mapparameters.PIXEL_FIGURES` and its like that the algorithm has."""
-    figures = {
+def pixel_counts(counts: MapCounts) -> dict[str, Any]:
+    return {
         "MAPPED_PIXELS": counts.mapped,
         "NODATA_PIXELS": counts.nodata + counts.unusable,
         "MASKED_PIXELS": counts.masked,
@@ -81,4 +79,3 @@ def pixel_counts(run: Run, counts: MapCounts) -> dict[str, Any]:
         "CORRECTED_PIXELS": counts.corrected,
         "CLASS_PIXELS": counts.classes,
     }
-    return {name: value for name, value in figures.items() if run.algorithm.outputDefinition(name)}

@@ -41,23 +41,24 @@ _waiting: set[_Action] = set()
 def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any], object]) -> None:
     """Calls `act` on the main thread with the output's layer, if the desktop opens it."""
     if context.willLoadLayerOnCompletion(output):
-        _waiting.add(action := _Action(act))
+        action = _Action(act)
+        _waiting.add(action)
         context.layerToLoadOnCompletionDetails(output).setPostProcessor(action)
 
 
 def show_results(run: Run, context: QgsProcessingContext) -> None:
-    """Call it from `postProcessAlgorithm`. A result that is open already shows the new content."""
+    """Call it from `postProcessAlgorithm`. Results that are open already are reloaded."""
     if project := own_project(context):
         reload_layers(project, run.targets().values())
     opened = {Path(output).resolve(): output for output in context.layersToLoadOnCompletion()}
-    # What is made in preparing is a scene, which belongs under maps.
+    # The Prepare algorithms make scenes, which must not be moved above the maps.
     maps = _NewMaps(run, project) if project and run.algorithm.groupId() != "prepare" else None
     for rank, (name, target) in enumerate(run.targets().items(), 1):
         output = opened.get(target.resolve())
         if output is None or target.suffix.lower() not in (".tif", ".tiff"):
             continue
         details = context.layerToLoadOnCompletionDetails(output)
-        details.layerSortKey = -rank  # the map lies over its companions, and under any features
+        details.layerSortKey = -rank  # the map goes above the run's other rasters, below features
         # A batch's temporary maps would otherwise all have one name.
         if run.given("MODEL") and not getattr(run.parameters[name], "destinationName", ""):
             scene = run.algorithm.parameterAsRasterLayer(run.parameters, "INPUT", context)
@@ -79,11 +80,14 @@ class _NewMaps:
     """
 
     def __init__(self, run: Run, project: QgsProject) -> None:
-        self._project, active = project, utils.iface and utils.iface.activeLayer()
-        has_samples = run.given("SAMPLES")
-        training = run.source_layer("SAMPLES") if has_samples else obvious_samples(project, active)
-        is_meant = training is not None and (has_samples or training == active)
-        self._training_id = training.id() if is_meant else ""
+        training: Any = None
+        if run.given("SAMPLES"):
+            training = run.source_layer("SAMPLES")
+        elif utils.iface:
+            active = utils.iface.activeLayer()
+            training = active if obvious_samples(project, active) == active else None
+        self._project = project
+        self._training_id = "" if training is None else training.id()
         self._ids: dict[int, str] = {}
 
     def add(self, layer: QgsRasterLayer, rank: int) -> None:
@@ -91,7 +95,7 @@ class _NewMaps:
         self._ids[rank] = layer.id()
         new: list[Any] = [self._project.mapLayer(self._ids[rank]) for rank in sorted(self._ids)]
         training = self._project.mapLayer(self._training_id)
-        # A group for results is the user's own choice of place.
+        # If the user has set a group for results, they stay there.
         if not QgsSettings().value(_RESULTS_GROUP_SETTING):
             stack_over_rasters(new)
             if training is not None and training.isSpatial():
@@ -101,6 +105,6 @@ class _NewMaps:
 
 
 def own_project(context: QgsProcessingContext) -> QgsProject | None:
-    """None also for a script that runs an algorithm on another thread than the project's."""
+    """The context's project, unless a script is running the algorithm on another thread."""
     project = context.project()
     return project if project and project.thread() == QThread.currentThread() else None

@@ -1,6 +1,5 @@
-"""Running a training. It loads scikit-learn, so only `execute` may use it, off the main thread."""
+"""Runs a training job. Importing it is slow, so only `execute` may, off the main thread."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from qsvm_qgis.algorithms.framework.maprequests import map_paths, pixel_counts
@@ -18,38 +17,31 @@ from qsvm_qgis.layers.styles import highlight
 
 
 def run_training(
-    run: Run,
-    samples: SampleRequest,
-    options: MapOptions,
-    names: Iterable[str],
-    check_points: Table | None = None,
+    run: Run, samples: SampleRequest, options: MapOptions, check_points: Table | None = None
 ) -> dict[str, Any]:
-    """Returns the figures of these `names`."""
-    # The dialog asks for a temporary map by default, also of a table without a raster.
+    """Returns every number among the algorithm's results, as None where this run gives none."""
+    # The dialog asks for a temporary map by default, even if there is no raster to map.
     if run.output("OUTPUT") and samples.scene is None and run.is_temporary("OUTPUT"):
         run.drop_output("OUTPUT")
-    settings, model = read_settings(run), run.output("OUTPUT_MODEL")
-    report, typed = run.output("OUTPUT_REPORT"), typed_parameters(run, samples)
-    maps, qubos = map_paths(run), run.output("OUTPUT_QUBOS")
-    asked = run.named(run.flag, "NEIGHBOURHOOD") | run.named(run.choice, "TEXTURE")
     request = TrainRequest(
         samples,
-        settings,
-        model,
-        report,
-        maps,
-        options,
-        typed,
-        qubos,
+        read_settings(run),
+        model=run.output("OUTPUT_MODEL"),
+        report=run.output("OUTPUT_REPORT"),
+        maps=map_paths(run),
+        options=options,
+        typed=typed_parameters(run, samples),
+        qubos=run.output("OUTPUT_QUBOS"),
         check_points=check_points,
-        **asked,
+        **run.named(run.flag, "NEIGHBOURHOOD"),
+        **run.named(run.choice, "TEXTURE"),
     )
     result = train_model(request, run.progress)
     if run.given("OUTPUT_CONTRADICTED"):
         _write_doubtful(run, samples.table, result)
-    known = result.figures
-    figures = {name: known.get(name) for name in names}
-    return figures | (pixel_counts(run, result.pixels) if result.pixels else {})
+    outputs = run.algorithm.outputDefinitions()
+    figures = dict.fromkeys(each.name() for each in outputs if each.type() == "outputNumber")
+    return figures | result.figures | (pixel_counts(result.pixels) if result.pixels else {})
 
 
 def _write_doubtful(run: Run, table: Table, result: TrainResult) -> None:

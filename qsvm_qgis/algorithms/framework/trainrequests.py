@@ -1,7 +1,6 @@
 """The parameters of training, as a request. Those that an algorithm lacks keep their defaults."""
 
 import os
-from collections.abc import Mapping, Set
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -19,23 +18,18 @@ from qsvm_qgis.geo.classmaps.labeltable import LabelTable
 from qsvm_qgis.geo.sampling.matchups import MatchUps
 from qsvm_qgis.jobs.gather import SampleRequest
 
-_ANNEALED, _QPUS = set(defaults.METHODS) - {"classical"}, {"dwave", "dwave-emulated"}
-# By setting, the parameters that take effect with only some of its values.
-_SERVES: dict[str, Mapping[str, Set[str]]] = {
-    "METHOD": {
-        **dict.fromkeys(("SOLVER", "BITS", "XI", "SUBSET_SIZE"), _ANNEALED),
-        **dict.fromkeys(("BASE", "EXPONENT", "BETA", "COMBINATION"), frozenset({"ensemble"})),
-        "SOLUTIONS": {"ensemble", "multiclass"},
-    },
-    "SOLVER": {
-        "READS": set(defaults.SOLVERS),
-        **dict.fromkeys(("CHAIN_STRENGTH", "ANNEALING_TIME"), _QPUS),
-        "QPU_BUDGET": {"dwave"},
-        "TOPOLOGY": {"dwave-emulated"},
-    },
-    "KERNEL": {"GAMMA": {"rbf"}},
+_ANNEALED = set(defaults.METHODS) - {"classical"}
+# Parameters that take effect only if another one has one of these values.
+_APPLIES_WITH: dict[str, tuple[str, set[str]]] = {
+    **dict.fromkeys(("SOLVER", "READS", "BITS", "XI", "SUBSET_SIZE"), ("METHOD", _ANNEALED)),
+    **dict.fromkeys(("BASE", "EXPONENT", "BETA", "COMBINATION"), ("METHOD", {"ensemble"})),
+    "SOLUTIONS": ("METHOD", {"ensemble", "multiclass"}),
+    **dict.fromkeys(("CHAIN_STRENGTH", "ANNEALING_TIME"), ("SOLVER", {"dwave", "dwave-emulated"})),
+    "QPU_BUDGET": ("SOLVER", {"dwave"}),
+    "TOPOLOGY": ("SOLVER", {"dwave-emulated"}),
+    "GAMMA": ("KERNEL", {"rbf"}),
 }
-# Parameters that take effect only beside one of these.
+# Parameters that take effect only if one of these is given.
 _NEEDS = {
     "MASK_INVERT": ("MASK",),
     "FIELD": ("SAMPLES",),
@@ -56,16 +50,18 @@ def sample_request(run: Run, task: str) -> SampleRequest:
         **run.named(run.flag, "IGNORE_DATES"),
         **run.named(run.choice, "WATER_MASK"),
     )
+    if isinstance(table, LabelTable):
+        style = table.style
+    else:
+        style = read_style(run, "SAMPLES", table.find(field) or field)
     return SampleRequest(
         table,
         field,
         read_scene(run) if run.given("INPUT") else None,
         task,
-        tuple(run.get("Strings", "FEATURES")) if run.given("FEATURES") else (),
+        run.fields("FEATURES"),
         match_ups=match_ups,
-        style=table.style
-        if isinstance(table, LabelTable)
-        else read_style(run, "SAMPLES", table.find(field) or field),
+        style=style,
         more_scenes=read_more_scenes(run),
         **run.named(run.items, "BANDS", "IGNORE_VALUES"),
         **run.named(run.text, "GROUP"),
@@ -75,9 +71,9 @@ def sample_request(run: Run, task: str) -> SampleRequest:
 
 
 def read_settings(run: Run) -> Settings:
-    """Of several methods or solvers, this takes the first."""
+    """If several methods or solvers are chosen, it takes the first."""
     solver = SolverSettings(
-        name=run.get("EnumStrings", "SOLVER")[0],
+        name=run.strings("SOLVER")[0],
         answers_folder=str(Path(QgsApplication.qgisSettingsDirPath()) / "qsvm" / "answers"),
         qpu_budget=run.number("QPU_BUDGET"),
         topology=run.choice("TOPOLOGY"),
@@ -86,7 +82,7 @@ def read_settings(run: Run) -> Settings:
     )
     return Settings(
         solver=solver,
-        method=run.get("EnumStrings", "METHOD")[0],
+        method=run.strings("METHOD")[0],
         seed=run.integer("SEED"),
         **run.named(run.choice, "KERNEL", "COMBINATION", "VARIABLE", "OCX", "START_FROM"),
         **run.named(run.flag, "BALANCE"),
@@ -96,7 +92,7 @@ def read_settings(run: Run) -> Settings:
 
 
 def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:
-    """What a report needs to say how to make a model again: the parameters that took effect."""
+    """The parameters that took effect, as text, so that a report can say how to repeat the run."""
     given = "LABELS" if run.given("LABELS") else "SAMPLES"
     parameters = {given: _file_name(run, given) or samples.table.name}
     if samples.more_scenes:
@@ -118,23 +114,19 @@ def typed_parameters(run: Run, samples: SampleRequest) -> dict[str, str]:
 
 
 def _can_take_effect(run: Run, name: str) -> bool:
-    for setting, served in _SERVES.items():
-        if name in served and not served[name] & set(run.get("EnumStrings", setting)):
-            return False
-    if name in _SERVES["SOLVER"] and not _can_take_effect(run, "SOLVER"):
-        return False
+    if name in _APPLIES_WITH:
+        other, values = _APPLIES_WITH[name]
+        return not values.isdisjoint(run.strings(other)) and _can_take_effect(run, other)
     return name not in _NEEDS or any(map(run.given, _NEEDS[name]))
 
 
 def _is_default(run: Run, name: str, kind: str) -> bool:
     default = run.algorithm.parameterDefinition(name).defaultValue()
-    if not run.given(name):
-        return True
     read = {"number": run.number, "boolean": run.flag}.get(kind, run.text)
-    return bool(read(name) == default)
+    return not run.given(name) or read(name) == default
 
 
 def _file_name(run: Run, name: str) -> str:
-    """Only a file is named by its source: a database's or a service's can hold a password."""
+    """Empty unless it is a file: the source of a database or a service can hold a password."""
     value = run.parameters[name]
     return Path(value).name if isinstance(value, str) and os.path.isfile(value) else ""  # noqa: PTH113

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 
 
@@ -45,15 +46,24 @@ class Values:
         )
 
     def given(self, name: str) -> bool:
-        """Whether the user gave a value to this parameter, and the algorithm has it."""
+        """Whether the algorithm has this parameter, and the user gave it a value."""
         value = self.parameters.get(name) if self.algorithm.parameterDefinition(name) else None
-        if isinstance(value, QgsProcessingOutputLayerDefinition):  # as a batch's empty cell is
+        if isinstance(value, QgsProcessingOutputLayerDefinition):  # even a batch's empty cell is
             value = value.sink.expressionString() or value.sink.field() or value.sink.staticValue()
         return not (value is None or value == NULL or value in ("", []))
 
     def get(self, kind: str, name: str) -> Any:
-        """A value through QGIS's own `parameterAs<kind>`: `run.get("RasterLayer", "INPUT")`."""
+        """A value through QGIS's own `parameterAs<kind>`: `run.get("Extent", "EXTENT")`."""
         return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
+
+    def layer(self, kind: str, name: str) -> Any:
+        """As `get`, for a "RasterLayer", "VectorLayer" or "Source" that must load."""
+        layer = self.get(kind, name)
+        if layer is not None:
+            return layer
+        if kind == "RasterLayer":
+            raise InputError(self.algorithm.invalidRasterError(self.parameters, name))
+        raise InputError(self.algorithm.invalidSourceError(self.parameters, name))
 
     def source_layer(self, name: str) -> QgsVectorLayer | None:
         """The layer behind a feature source. QGIS finds none for "Selected features only"."""
@@ -67,6 +77,16 @@ class Values:
 
     def choice(self, name: str) -> str:
         return str(self.get("EnumString", name))
+
+    def strings(self, name: str) -> tuple[str, ...]:
+        """The chosen options, of a parameter that may allow several."""
+        return tuple(self.get("EnumStrings", name))
+
+    def fields(self, name: str) -> tuple[str, ...]:
+        return tuple(self.get("Strings", name)) if self.given(name) else ()
+
+    def file(self, name: str) -> str:
+        return str(self.get("File", name)) if self.given(name) else ""
 
     def flag(self, name: str) -> bool:
         return bool(self.get("Boolean", name))
@@ -90,6 +110,6 @@ class Values:
         return tuple(item.strip() for item in re.split("[,;]", text) if item.strip())
 
     def named(self, read: Callable[[str], Any], *names: str) -> dict[str, Any]:
-        """The values of those parameters that the algorithm has, by their names in lower case."""
+        """Keyword arguments, in lower case, from those of the parameters that the algorithm has."""
         defined = self.algorithm.parameterDefinition
         return {name.lower(): read(name) for name in names if defined(name)}

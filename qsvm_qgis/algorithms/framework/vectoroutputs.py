@@ -23,7 +23,8 @@ def protect_labels(run: Run, name: str, field: str) -> None:
         return
     layer = QgsVectorLayer(target.uri)
     index = layer.fields().lookupField(field)
-    if index >= 0 and any(label_key(plain(v)) is not None for v in layer.uniqueValues(index)):
+    labels = layer.uniqueValues(index) if index >= 0 else set()
+    if any(label_key(plain(label)) is not None for label in labels):
         raise InputError(
             f"{target.uri} holds features that have been labelled, which would be lost. "
             "Choose another name."
@@ -37,16 +38,16 @@ def write_styled(
     style: Callable[[QgsVectorLayer], None],
     for_editing: bool = False,
 ) -> None:
-    """As `Run.write_table`. It styles the output for good, and has the desktop open it so."""
-    destination = run.write_table(name, table)
+    """As `Run.write_table`, but saves a style with the output, and opens it in that style."""
+    destination, staged = run.write_table(name, table), run.output(name)
     if vector_file(run, name) is None:
         layer = QgsProcessingUtils.mapLayerFromString(destination, run.context)
     else:
-        layer = QgsVectorLayer(str(run.output(name) or destination))
+        layer = QgsVectorLayer(str(staged or destination))
     if isinstance(layer, QgsVectorLayer) and layer.isSpatial():
         style(layer)
         save_style(layer)
-        if (staged := run.output(name)) and layer.storageType() == "GPKG":
+        if staged and layer.storageType() == "GPKG":
             merge_log(staged)
 
     def open_styled(opened: QgsVectorLayer) -> None:

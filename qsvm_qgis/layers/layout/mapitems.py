@@ -15,7 +15,6 @@ from qgis.core import (
     QgsLegendRenderer,
     QgsLegendStyle,
     QgsMapLayerLegendUtils,
-    QgsPalettedRasterRenderer,
     QgsRasterLayer,
     QgsRectangle,
 )
@@ -32,7 +31,7 @@ from qsvm_qgis.reports.page import MUTED
 SCALE_HEIGHT = 12.0  # of the strip under the map
 _ARROW = ":/images/north_arrows/layout_default_north_arrow.svg"
 _TRUE_AREA = 0.04  # a CRS whose areas are within this of the truth has lengths within about 2%
-_WIDEST_DEGREES = 60  # a wider map has no one scale, and no one north
+_WIDEST_DEGREES = 60  # a wider map has no single scale or north
 _SYMBOL, _GAP, _FEWEST_COLUMNS = 4.0, 5.0, 3
 
 
@@ -59,19 +58,6 @@ def _has_true_areas(grid: Grid) -> bool:
     nominal = grid.outline(Window(0, 0, 1, 1)).Area() * reference(grid.crs).GetLinearUnits() ** 2
     [hectares] = PixelAreas(grid).at(np.array([grid.width // 2]), np.array([grid.height // 2]))
     return bool(abs(hectares * 10_000 / nominal - 1) < _TRUE_AREA)
-
-
-def report_layer(layer: QgsRasterLayer, classes: Sequence[MapClass]) -> QgsRasterLayer:
-    """The same map with just these classes, so that it agrees with the table whatever its style."""
-    unstyled = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
-    styled = QgsRasterLayer(layer.source(), layer.name(), layer.providerType(), unstyled)
-    entries = [
-        QgsPalettedRasterRenderer.Class(entry.code, QColor(entry.colour), entry.name)
-        for entry in classes
-    ]
-    styled.setRenderer(QgsPalettedRasterRenderer(styled.dataProvider(), 1, entries))
-    styled.setCrs(layer.crs())
-    return styled
 
 
 def new_map(pages: Pages, layer: QgsRasterLayer) -> QgsLayoutItemMap:
@@ -104,20 +90,18 @@ def add_scale_and_north(pages: Pages, item: QgsLayoutItemMap) -> None:
     pages.place(bar, "Scale bar", MARGIN, pages.top + 2)
     bar.resizeToMinimumWidth()
     if not reference(wkt(item.crs())).IsLocal():
-        arrow = QgsLayoutItemPicture(pages.layout)
+        arrow, right = QgsLayoutItemPicture(pages.layout), MARGIN + WIDTH
         arrow.setPicturePath(_ARROW)
         arrow.setLinkedMap(item)
         arrow.setNorthMode(QgsLayoutItemPicture.NorthMode.TrueNorth)
-        pages.place(arrow, "North arrow", MARGIN + WIDTH - 8, pages.top + 2, 8, 8)
-        pages.label(
-            "North", "N", text_format(9, bold=True), MARGIN + WIDTH - 11, pages.top + 5, 4, 5
-        )
+        pages.place(arrow, "North arrow", right - 8, pages.top + 2, 8, 8)
+        pages.label("North", "N", text_format(9, bold=True), right - 11, pages.top + 5, 4, 5)
 
 
 def new_legend(
     pages: Pages, item: QgsLayoutItemMap, layer: QgsRasterLayer, classes: Sequence[MapClass]
 ) -> tuple[QgsLayoutItemLegend, float]:
-    """With its height, in as many columns as the names allow."""
+    """The legend, in as many columns as the names allow, and its height."""
     style = text_format(8)
     widest = max(pages.width_of(entry.name, style) for entry in classes)
     fitting = int(WIDTH / (1.05 * widest + _SYMBOL + _GAP))

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsLayoutExporter,
     QgsLayoutRenderContext,
+    QgsPalettedRasterRenderer,
     QgsPrintLayout,
     QgsProject,
     QgsRasterLayer,
 )
+from qgis.PyQt.QtGui import QColor
 
 from qsvm_qgis.core.errors import QsvmError
 from qsvm_qgis.layers.layout import mapitems
@@ -18,46 +21,56 @@ from qsvm_qgis.layers.layout.pages import BOTTOM, MARGIN, WIDTH, Pages, text_for
 from qsvm_qgis.layers.obvious import RESULT
 from qsvm_qgis.reports.results.mapreport import MapReport
 
-# Or the classes' edges would be a JPEG's. QGIS 3.44 keeps this name, and its stubs do not.
+# JPEG would blur the classes' edges. QGIS 3.44 has this name, though its stubs do not.
 _LOSSLESS = QgsLayoutRenderContext.Flag.FlagLosslessImageRendering  # type: ignore[attr-defined]
 _GREY = "#5c6b75"
 _FLATTEST_MAP, _SMALLEST_MAP = 30.0, 80.0  # millimetres of height
 _TALLEST_LEGEND = 110.0  # past this the table of areas, with its colours, is the only legend
 _SECTION_GAP = 4.0
-_ROW_HEIGHT = 6.0  # about
+_ROW_HEIGHT = 6.0  # an estimate
 _HEADING_ROOM = 24.0  # a heading stays with the first lines under it
 
 
-def write_pdf(report: MapReport, layer: QgsRasterLayer, path: Path) -> None:
-    """From a project of its own, so that no setting of the user's project changes it."""
-    project, copy = QgsProject(), mapitems.report_layer(layer, report.legend)
-    project.addMapLayer(copy)
-    layout = _layout(report, project, copy)
+def write_pdf(report: MapReport, source: str, path: Path) -> None:
+    """It uses a project of its own, so that the user's project settings do not change it."""
+    project, layer = QgsProject(), _map_layer(report, source)
+    project.addMapLayer(layer)
+    layout = _layout(report, project, layer)
     settings = QgsLayoutExporter.PdfExportSettings()
     settings.flags |= _LOSSLESS
     settings.textRenderFormat = Qgis.TextRenderFormat.AlwaysText
-    settings.exportMetadata = settings.appendGeoreference = False  # the first names the user
+    settings.exportMetadata = settings.appendGeoreference = False  # metadata name the user
     outcome = QgsLayoutExporter(layout).exportToPdf(str(path), settings)
     # Qt says nothing when the disk fills.
     if outcome != QgsLayoutExporter.ExportResult.Success or b"%%EOF" not in path.read_bytes()[-16:]:
         raise QsvmError(f"Writing {path.name} failed. Is the disk full?")
 
 
-def keep_layout(report: MapReport, layer: QgsRasterLayer, project: QgsProject) -> str:
-    """Returns its name, which is new: an earlier layout may have been edited.
-
-    Its map is a layer of its own, which is hidden and lies under all others.
-    """
-    copy = mapitems.report_layer(layer, report.legend)
-    copy.setName(f"{report.title} (report)")
-    copy.setCustomProperty(RESULT, "map")
-    project.addMapLayer(copy, addToLegend=False)
-    project.layerTreeRoot().addLayer(copy).setItemVisibilityChecked(False)
-    layout, manager = _layout(report, project, copy), project.layoutManager()
+def keep_layout(report: MapReport, source: str, project: QgsProject) -> str:
+    """Adds the layout, and a hidden layer for its map. Returns the layout's name."""
+    layer = _map_layer(report, source)
+    layer.setCustomProperty(RESULT, "map")
+    project.addMapLayer(layer, addToLegend=False)
+    project.layerTreeRoot().addLayer(layer).setItemVisibilityChecked(False)
+    layout, manager = _layout(report, project, layer), project.layoutManager()
+    # An earlier layout of this name is kept, since the user may have edited it.
     names = (f"{report.title} {number}" if number > 1 else report.title for number in count(1))
     layout.setName(next(name for name in names if not manager.layoutByName(name)))
     manager.addLayout(layout)
     return str(layout.name())
+
+
+def _map_layer(report: MapReport, source: str) -> QgsRasterLayer:
+    """Styled with just the report's classes, so that it agrees with the table."""
+    unstyled = QgsRasterLayer.LayerOptions(loadDefaultStyle=False)
+    layer = QgsRasterLayer(source, f"{report.title} (report)", "gdal", unstyled)
+    entries = [
+        QgsPalettedRasterRenderer.Class(entry.code, QColor(entry.colour), entry.name)
+        for entry in report.legend
+    ]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
+    layer.setCrs(QgsCoordinateReferenceSystem.fromWkt(report.grid.crs))
+    return layer
 
 
 def _layout(report: MapReport, project: QgsProject, layer: QgsRasterLayer) -> QgsPrintLayout:
@@ -65,7 +78,7 @@ def _layout(report: MapReport, project: QgsProject, layer: QgsRasterLayer) -> Qg
     pages.paragraph("Title", report.title, text_format(17, bold=True))
     pages.paragraph("Dates", report.dates, text_format(9, colour=_GREY))
     pages.top += 2
-    # The text is set on trial first, to see how much of the page it leaves for the map.
+    # The text is laid out on a spare page first, to see how much room it leaves for the map.
     trial = Pages(QgsPrintLayout(project))
     _add_text(trial, report)
     is_short = trial.layout.pageCollection().pageCount() == 1
@@ -76,7 +89,7 @@ def _layout(report: MapReport, project: QgsProject, layer: QgsRasterLayer) -> Qg
 
 
 def _add_map(pages: Pages, report: MapReport, layer: QgsRasterLayer, text_height: float) -> None:
-    """It shares its page with the text, unless that would make it small."""
+    """The map shares its page with the text, unless that would make it small."""
     crs, extent, has_scale = mapitems.view_of(report.grid)
     item = mapitems.new_map(pages, layer)
     legend, legend_height = mapitems.new_legend(pages, item, layer, report.legend)
@@ -102,9 +115,9 @@ def _add_map(pages: Pages, report: MapReport, layer: QgsRasterLayer, text_height
 def _add_text(pages: Pages, report: MapReport) -> None:
     body = text_format(8.5)
 
-    def heading(text: str, following: float) -> None:
+    def heading(text: str, room_needed: float) -> None:
         pages.top += _SECTION_GAP
-        pages.make_room(following)
+        pages.make_room(room_needed)
         pages.paragraph(f"{text} heading", text, text_format(11, bold=True))
 
     # A short table stays whole, and a long one begins where it can.

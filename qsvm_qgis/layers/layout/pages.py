@@ -1,4 +1,4 @@
-"""Setting text and tables on a layout's pages, from the top down. Lengths are in millimetres."""
+"""Lays out text and tables on a layout's pages, from the top down. Lengths are in millimetres."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -43,7 +43,7 @@ def text_format(points: float, bold: bool = False, colour: str = INK) -> QgsText
 
 
 def literal(text: str) -> str:
-    """Text in which a label or a legend will find neither an expression nor a date to fill in."""
+    """Escapes what a label or a legend would evaluate: an expression, or the current date."""
     return text.replace("[%", "[% '[%' %]").replace("$CURRENT_DATE", "[% '$' %]CURRENT_DATE")
 
 
@@ -53,19 +53,23 @@ class Pages:
     def __init__(self, layout: QgsPrintLayout) -> None:
         self.layout, self.top = layout, MARGIN
         self.context = QgsLayoutUtils.createRenderContextForLayout(layout, None)
-        self._dots = self.context.convertToPainterUnits(1, Qgis.RenderUnit.Millimeters)
+        self._dots_per_mm = self.context.convertToPainterUnits(1, Qgis.RenderUnit.Millimeters)
         self._turn_page()
 
     def width_of(self, text: str, style: QgsTextFormat) -> float:
-        return QgsTextRenderer.textWidth(self.context, style, [text]) / self._dots
+        return QgsTextRenderer.textWidth(self.context, style, [text]) / self._dots_per_mm
 
     def height_of(self, lines: Sequence[str], style: QgsTextFormat) -> float:
         mode = Qgis.TextLayoutMode.Rectangle
-        return QgsTextRenderer.textHeight(self.context, style, list(lines), mode) / self._dots
+        return (
+            QgsTextRenderer.textHeight(self.context, style, list(lines), mode) / self._dots_per_mm
+        )
 
     def lines(self, text: str, style: QgsTextFormat, width: float) -> list[str]:
-        spaced = self._spaced(text, style, width)
-        return QgsTextRenderer.wrappedText(self.context, spaced, _SLACK * width * self._dots, style)
+        breakable = self._with_breaks(text, style, width)
+        return QgsTextRenderer.wrappedText(
+            self.context, breakable, _SLACK * width * self._dots_per_mm, style
+        )
 
     def make_room(self, height: float) -> None:
         if self.top + height > BOTTOM and self.top > MARGIN:
@@ -86,7 +90,9 @@ class Pages:
         """The label wraps the text by itself, so that it can be edited."""
         height = self.paragraph_height(text, style)
         self.make_room(height)
-        self.label(name, self._spaced(text, style, WIDTH), style, MARGIN, self.top, WIDTH, height)
+        self.label(
+            name, self._with_breaks(text, style, WIDTH), style, MARGIN, self.top, WIDTH, height
+        )
         self.top += height
 
     def label(self, name: str, text: str, style: QgsTextFormat, *box: float) -> None:
@@ -98,14 +104,14 @@ class Pages:
         self.place(label, name, *box)
 
     def table(self, name: str, header: Sequence[str], rows: Sequence[Row], points: float) -> None:
-        """Names, and then figures. The last row is bold, and each page repeats the header."""
+        """A column of names, then figures. The last row is bold. Each page repeats the header."""
         plain, bold = text_format(points), text_format(points, bold=True)
         columns = list(zip(header, *(cells for _, cells in rows), strict=True))
         figures = [max(self.width_of(cell, bold) for cell in cells) + 4 for cells in columns[1:]]
         spare = WIDTH - _SWATCH - sum(figures) - (len(columns) + 1) * (2 * _CELL_MARGIN + _RULE)
         widths = [_SWATCH, spare, *figures]
 
-        def laid(row: Row, style: QgsTextFormat) -> tuple[list[QgsTableCell], float]:
+        def cells_and_height(row: Row, style: QgsTextFormat) -> tuple[list[QgsTableCell], float]:
             colour, (label, *numbers) = row
             lines = self.lines(label, style, spare)
             cells = [QgsTableCell(text) for text in ("", "\n".join(lines), *numbers)]
@@ -117,9 +123,10 @@ class Pages:
                 cells[0].setBackgroundColor(QColor(colour))
             return cells, self.height_of(lines, style) + 2 * _CELL_MARGIN + _RULE
 
-        head = laid(("", header), bold)
+        head = cells_and_height(("", header), bold)
         part = [head]
-        for row in [*(laid(row, plain) for row in rows[:-1]), laid(rows[-1], bold)]:
+        body = [cells_and_height(row, plain) for row in rows[:-1]]
+        for row in [*body, cells_and_height(rows[-1], bold)]:
             if self.top + sum(height for _, height in [*part, row]) > BOTTOM:
                 self._add_table(name, part, widths)
                 self._turn_page()
@@ -151,13 +158,13 @@ class Pages:
         self.layout.pageCollection().addPage(page)
         self.top = MARGIN
 
-    def _spaced(self, text: str, style: QgsTextFormat, width: float) -> str:
+    def _with_breaks(self, text: str, style: QgsTextFormat, width: float) -> str:
         """QGIS wraps only at spaces, which a long Chinese or Japanese name does not have."""
-        words = []
+        words, room = [], _SLACK * width
         for word in text.split(" "):
-            while (wide := self.width_of(word, style)) > _SLACK * width and len(word) > 1:
-                fitting = max(int(len(word) * _SLACK * width / wide), 1)
-                while fitting > 1 and self.width_of(word[:fitting], style) > _SLACK * width:
+            while len(word) > 1 and self.width_of(word, style) > room:
+                fitting = max(int(len(word) * room / self.width_of(word, style)), 1)
+                while fitting > 1 and self.width_of(word[:fitting], style) > room:
                     fitting -= 1
                 words.append(word[:fitting])
                 word = word[fitting:]
