@@ -9,7 +9,6 @@ fresh seeds then measure them. Times are CPU time on one thread.
 import argparse
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import count, product
 
 import dimod
@@ -21,8 +20,7 @@ from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.dual import DualProblems, Encoding
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.solvers.readparts import Part
-from qsvm_qgis.core.solvers.samplers import RECIPES, coupling_range
+from qsvm_qgis.core.solvers.samplers import RECIPES, Part, coupling_range
 from qsvm_qgis.core.threads import single_threaded_blas
 
 GAMMA, XI, ENCODING = 0.25, 1.0, Encoding(base=2, bits=3)  # those of the recorded runs
@@ -62,7 +60,7 @@ def local_trials(reads: int, sweeps: int) -> Trials:
 def ocean_trials(name: str, sweeps: int, changes: Callable[[dimod.BQM], dict]) -> Trials:
     """The plugin's way to run the sampler, with some keywords changed."""
     usual = RECIPES[name]()
-    recipe = replace(usual, options=lambda *given: usual.options(*given) | changes(given[0]))
+    recipe = usual._replace(options=lambda *given: usual.options(*given) | changes(given[0]))
 
     def run(problem: DualProblems, trials: int, seed: int) -> np.ndarray:
         model = dimod.BQM(problem.qubo(0), dimod.BINARY)

@@ -1,6 +1,7 @@
 """docs/reference/papers.md gives the figures that its benchmark prints."""
 
 import re
+from functools import cache
 
 import pytest
 
@@ -19,6 +20,24 @@ def figures(cells):
     return [float(number) for number in re.findall(r"\d+\.\d+", " ".join(cells))]
 
 
+@cache
+def printed_by(benchmark):
+    return list(benchmark())
+
+
+def test_the_ensemble_reaches_the_papers_accuracy(data):
+    rows = {name: cells for name, *cells in printed_by(papers.classification_rows)}
+    im16, _, im40, _ = figures(rows["`ensemble`"])
+    assert im16 > 94 and im40 > 79
+
+
+def test_the_default_regressor_beats_oc4_on_the_ten_seabam_splits(data):
+    rows = {name: cells for name, *cells in printed_by(papers.default_regressor_rows)}
+    squared, absolute, _ = map(float, rows["Defaults"])
+    assert squared < 2.5 and absolute < float(rows["OC4 alone"][1])
+    assert float(rows["With `OCX=off`, which starts from nothing"][0]) < 5.3
+
+
 @pytest.mark.parametrize(
     ("heading", "benchmark"),
     [
@@ -28,7 +47,7 @@ def figures(cells):
     ],
 )
 def test_a_table_is_the_benchmarks_and_ends_with_random_answers(data, heading, benchmark):
-    rows, printed = documented(heading), list(benchmark())
+    rows, printed = documented(heading), printed_by(benchmark)
     assert [row[0] for row in rows] == [row[0] for row in printed]
     assert rows[-1][0].startswith("Random answers")
     for row, found in zip(rows, printed, strict=True):

@@ -11,7 +11,7 @@ Arrays = tuple[np.ndarray, ...]
 
 
 class ArrayCache:
-    """Drops what was used longest ago. Threads may share it, and then make each entry once."""
+    """A least-recently-used cache. Threads may share it, and each entry is made only once."""
 
     def __init__(self, limit: int) -> None:
         """`limit` is in bytes."""

@@ -1,8 +1,7 @@
 """The values that settings may take, the default first. Light enough to load as QGIS starts."""
 
-# Modules of `training.tasks`, and of `training.methods`.
 TASKS = ("classification", "regression")
-METHODS = ("joint", "ensemble", "classical", "multiclass")
+METHODS = ("joint", "ensemble", "classical", "multiclass")  # modules of `training.methods`
 SOLVERS = ("local", "neal", "dwave", "dwave-emulated", "tabu", "sqa", "random")
 TOPOLOGIES = ("pegasus", "zephyr", "chimera")
 SMOOTHINGS = ("normal", "off", "strong")
@@ -25,15 +24,12 @@ COMBINATIONS = (
     "softmax-log-cosh",
 )
 
-# Enough for a scene's model, and a small share of any paid plan.
-QPU_BUDGET_SECONDS = 10.0
-# Accuracy hardly rises past these, while training time does.
+QPU_BUDGET_SECONDS = 10.0  # enough for a scene's model, and a small share of any paid plan
+# With more samples than these, training takes longer but accuracy hardly rises.
 SAMPLES_PER_CLASS = 1000
 REGRESSION_SAMPLES = 5000
-# A table of this size still opens quickly in QGIS.
-EXTRACTED_PER_CLASS = 10_000
-CHANGE_ODDS = 5.0  # for another class, before Update map changes a patch
+EXTRACTED_PER_CLASS = 10_000  # a table of this size still opens quickly in QGIS
+CHANGE_ODDS = 5.0  # the odds that another class needs before Update map changes a patch
 SUGGESTED_SITES = 10  # a few minutes' labelling
 SUGGESTED_FIELD = "suggested"  # it marks the samples that were drawn where a map was in doubt
-# Ocean-colour sensors' namesake bands lie within this of each other.
-WAVELENGTH_TOLERANCE_NM = 10.0
+WAVELENGTH_TOLERANCE_NM = 10.0  # matching bands of ocean-colour sensors lie within this

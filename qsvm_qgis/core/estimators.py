@@ -1,7 +1,7 @@
 """scikit-learn estimators over the same training as the Processing algorithms."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, cast
 
@@ -31,10 +31,27 @@ from qsvm_qgis.core.training.train import train
 _FLOATS = [np.float64, np.float32]
 
 
+# scikit-learn reads an estimator's parameters from its `__init__`, which `dataclass` writes.
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(BaseEstimator):
-    def _store(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+    method: str = "joint"
+    solver: Any = "local"
+    kernel: str = "rbf"
+    C: float | None = None
+    gamma: float | None = None
+    base: float | None = None
+    bits: int | None = None
+    exponent: int | None = None
+    xi: float | None = None
+    subset_size: int | None = None
+    solutions: int | None = None
+    reads: int | None = None
+    chain_strength: float | None = None
+    annealing_time: float | None = None
+    qpu_budget: float = defaults.QPU_BUDGET_SECONDS
+    topology: str = "pegasus"
+    validate: bool = True
+    random_state: Any = 0
 
     def _train(self, task: Task, spectra: np.ndarray, target: np.ndarray, groups: Any) -> None:
         check_consistent_length(spectra, groups)
@@ -48,32 +65,28 @@ class _Estimator(BaseEstimator):
         self.n_qubos_ = training.log.qubos
 
     def _settings(self) -> Settings:
-        given = self.get_params()
-        seed = given["random_state"]
+        seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        given.update(c=given["C"], seed=int(seed), name=given["solver"])
-        given["solver"] = SolverSettings(**_fields_of(SolverSettings, given))
+        given = self.get_params()
+        solver = SolverSettings(self.solver, **_fields_of(SolverSettings, given))
+        given.update(c=self.C, seed=int(seed), solver=solver)
         return Settings(**_fields_of(Settings, given))
 
     def _bands(self, wavelengths: Sequence[float] | None = None) -> tuple[Band, ...]:
         names = getattr(self, "feature_names_in_", [""] * self.n_features_in_)
-        if wavelengths is not None and len(wavelengths) != len(names):
+        if wavelengths is None:
+            centres = [wavelength_in(name) for name in names]
+        elif len(wavelengths) == len(names):
+            centres = [float(wavelength) for wavelength in wavelengths]
+        else:
             raise InputError(f"There are {len(wavelengths)} wavelengths for {len(names)} bands.")
-        return tuple(
-            Band(
-                place + 1,
-                name,
-                wavelength_in(name) if wavelengths is None else float(wavelengths[place]),
-            )
-            for place, name in enumerate(names)
-        )
+        return tuple(Band(index + 1, name, centres[index]) for index, name in enumerate(names))
 
     def _spectra(self, X: Any, finite: bool = False) -> np.ndarray:
         """`_predict` refuses values that are not finite, so most callers need not ask for it."""
         check_is_fitted(self)
-        spectra = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=finite)
-        return np.asarray(spectra)
+        return validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=finite)
 
     def _predict(self, spectra: np.ndarray, familiar: bool = False, **wanted: bool) -> Prediction:
         vet = partial(assert_all_finite, estimator_name=type(self).__name__, input_name="X")
@@ -89,6 +102,7 @@ def _fields_of(settings: Any, given: dict[str, Any]) -> dict[str, Any]:
     return {field.name: given[field.name] for field in fields(settings) if field.name in given}
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class QSVC(ClassifierMixin, _Estimator):
     """A support vector classifier, trained as QUBOs. Features are standardised for you.
 
@@ -97,30 +111,7 @@ class QSVC(ClassifierMixin, _Estimator):
     `predict_proba`; without it a fit is several times faster.
     """
 
-    def __init__(
-        self,
-        *,
-        method: str = "joint",
-        solver: Any = "local",
-        kernel: str = "rbf",
-        C: float | None = None,
-        gamma: float | None = None,
-        balance: bool = False,
-        base: float | None = None,
-        bits: int | None = None,
-        exponent: int | None = None,
-        xi: float | None = None,
-        subset_size: int | None = None,
-        solutions: int | None = None,
-        reads: int | None = None,
-        chain_strength: float | None = None,
-        annealing_time: float | None = None,
-        qpu_budget: float = defaults.QPU_BUDGET_SECONDS,
-        topology: str = "pegasus",
-        validate: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    balance: bool = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVC":
         """Samples that share a value of `groups` stay in one fold."""
@@ -129,18 +120,17 @@ class QSVC(ClassifierMixin, _Estimator):
         self.classes_, target = np.unique(y, return_inverse=True)
         numeric = self.classes_.dtype.kind in "iuf"
         classes: list[MapClass] = []
-        for place, label in enumerate(self.classes_, 1):
-            code = int(label) if numeric else place
+        for number, label in enumerate(self.classes_, 1):
+            code = int(label) if numeric else number
             colour = default_colour(str(label), {known.colour for known in classes})
             classes.append(MapClass(code, str(label), colour))
-        self._train(
-            Classification(self._bands(), X.shape[1], tuple(classes), numeric), X, target, groups
-        )
+        task = Classification(self._bands(), X.shape[1], tuple(classes), numeric)
+        self._train(task, X, target, groups)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         winners = self._predict(self._spectra(X)).value
-        return np.asarray(self.classes_.take(winners))
+        return self.classes_.take(winners)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each class's worst margin against another; for two classes, the second one's."""
@@ -157,6 +147,7 @@ class QSVC(ClassifierMixin, _Estimator):
         return cast(ClassLink, self.model_.link).probabilities(scores.astype(float)).T
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class QSVR(RegressorMixin, _Estimator):
     """A support vector regressor, trained as QUBOs. Features and target are standardised.
 
@@ -165,36 +156,13 @@ class QSVR(RegressorMixin, _Estimator):
     `validate` fills `held_out_` and gives `predict_interval` its width.
     """
 
-    def __init__(
-        self,
-        *,
-        method: str = "joint",
-        solver: Any = "local",
-        variable: str = "generic",
-        wavelengths: Sequence[float] | None = None,
-        ocx: str = "auto",
-        start_from: str = "auto",
-        kernel: str = "rbf",
-        C: float | None = None,
-        gamma: float | None = None,
-        epsilon: float | None = None,
-        base: float | None = None,
-        bits: int | None = None,
-        exponent: int | None = None,
-        xi: float | None = None,
-        beta: float | None = None,
-        subset_size: int | None = None,
-        solutions: int | None = None,
-        combination: str = "best",
-        reads: int | None = None,
-        chain_strength: float | None = None,
-        annealing_time: float | None = None,
-        qpu_budget: float = defaults.QPU_BUDGET_SECONDS,
-        topology: str = "pegasus",
-        validate: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    variable: str = "generic"
+    wavelengths: Sequence[float] | None = None
+    ocx: str = "auto"
+    start_from: str = "auto"
+    epsilon: float | None = None
+    beta: float | None = None
+    combination: str = "best"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "QSVR":
         """Samples that share a value of `groups` stay in one fold."""
@@ -213,7 +181,5 @@ class QSVR(RegressorMixin, _Estimator):
     def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds of a 90% interval."""
         prediction, link = self._predict(self._spectra(X)), cast(ValueLink, self.model_.link)
-        lower, upper = (
-            link.bound(prediction.value, prediction.oddness, end) for end in (False, True)
-        )
-        return lower, upper
+        levels, oddness = prediction.value, prediction.oddness
+        return link.bound(levels, oddness, upper=False), link.bound(levels, oddness, upper=True)

@@ -39,8 +39,7 @@ class SolverSettings:
     annealing_time: float | None = None
     qpu_budget: float = defaults.QPU_BUDGET_SECONDS
     topology: str = defaults.TOPOLOGIES[0]
-    # Where a QPU's answers are kept, so that no problem is paid for twice.
-    answers_folder: str | None = None
+    answers_folder: str | None = None  # keeps a QPU's answers, so that none is paid for twice
 
     @property
     def label(self) -> str:

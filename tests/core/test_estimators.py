@@ -40,7 +40,8 @@ def test_neither_threads_nor_row_order_change_the_model(method, monkeypatch, tmp
     labels, groups = np.digitize(target, [-0.4, 0.4]), np.arange(90) // 3
     for threads, rows in (("1", np.arange(90)), ("3", np.random.default_rng(0).permutation(90))):
         monkeypatch.setenv("QSVM_THREADS", threads)
-        fitted = QSVC(method=method, bits=3, base=2).fit(spectra[rows], labels[rows], groups[rows])
+        fitted = QSVC(method=method, bits=3, base=2, xi=1)
+        fitted.fit(spectra[rows], labels[rows], groups[rows])
         save_model(fitted.model_, tmp_path / threads)
     assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
 

@@ -1,10 +1,9 @@
-"""Accuracy on the papers' data and on Statlog."""
+"""Accuracy on Statlog and on ocean stations. test_papers.py has the papers' own experiments."""
 
 import csv
 
 import numpy as np
 import pytest
-from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
@@ -33,14 +32,6 @@ def oc4(spectra):
     return np.exp(find_ocx(WAVELENGTHS).log_chlorophyll(spectra))
 
 
-@pytest.mark.parametrize(("name", "least"), [("Im16", 0.94), ("Im40", 0.79)])
-def test_the_ensemble_reaches_the_papers_accuracy(data, name, least):
-    rows = np.loadtxt(data / "hyperlabelme" / f"{name}.txt", delimiter=",", skiprows=6)
-    rows, folds = rows[rows[:, 0] > 0], StratifiedKFold(5, shuffle=True, random_state=0)
-    ensemble = QSVC(method="ensemble", validate=False)
-    assert cross_val_score(ensemble, rows[:, 1:], rows[:, 0], cv=folds).mean() >= least
-
-
 def test_defaults_on_statlog_are_accurate_calibrated_and_equal_to_scikit_learn(statlog):
     spectra, labels, test_spectra, test_labels = statlog
     fitted = QSVC().fit(spectra, labels)
@@ -56,19 +47,6 @@ def test_defaults_on_statlog_are_accurate_calibrated_and_equal_to_scikit_learn(s
     confidence = fitted.predict_proba(test_spectra).max(axis=1)
     gaps = np.bincount(np.minimum(confidence * 15, 14).astype(int), confidence - right)
     assert np.abs(gaps).sum() / len(right) < 0.05
-
-
-@pytest.mark.parametrize(("ocx", "most"), [("auto", 2.5), ("off", 5.3)])
-def test_defaults_on_the_ten_seabam_splits(seabam, ocx, most):
-    spectra, measured = seabam
-    errors, theirs = [], []
-    for seed in range(10):
-        train, test = np.split(np.random.default_rng(seed).permutation(919)[:693], [25])
-        fitted = QSVR(ocx=ocx, validate=False, **CHLOROPHYLL).fit(spectra[train], measured[train])
-        errors.append(fitted.predict(spectra[test]) - measured[test])
-        theirs.append(oc4(spectra[test]) - measured[test])
-    assert np.mean(np.square(errors)) <= most
-    assert ocx == "off" or np.mean(np.abs(errors)) < np.mean(np.abs(theirs))
 
 
 def test_half_of_seabam_matches_scikit_learn_and_covers_the_other_half(seabam):

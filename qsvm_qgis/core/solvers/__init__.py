@@ -1,10 +1,8 @@
 """The solvers, by name. Each module loads on first use: Ocean takes a second to import."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from qsvm_qgis.core.settings import SolverSettings
-    from qsvm_qgis.core.solvers.base import Solver
+from qsvm_qgis.core.settings import SolverSettings
+from qsvm_qgis.core.solvers.base import Solver
+from qsvm_qgis.core.solvers.local import LocalAnnealer
 
 DESCRIPTIONS = {
     "local": "classical simulated annealing on this computer",
@@ -22,10 +20,8 @@ def describe(label: str) -> str:
     return f"{label} ({DESCRIPTIONS.get(label, 'a dimod sampler given in Python')})"
 
 
-def open_solver(settings: "SolverSettings") -> "Solver":
+def open_solver(settings: SolverSettings) -> Solver:
     if settings.name == "local":
-        from qsvm_qgis.core.solvers.local import LocalAnnealer
-
         return LocalAnnealer(settings.reads)
     if settings.name == "dwave":
         from qsvm_qgis.core.solvers.dwave.qpu import DWaveQpu
@@ -36,11 +32,11 @@ def open_solver(settings: "SolverSettings") -> "Solver":
 
         return EmulatedQpu(settings)
     if hasattr(settings.name, "edgelist"):
-        from qsvm_qgis.core.solvers.dwave.structured import StructuredSampler
+        from qsvm_qgis.core.solvers.dwave.chained import StructuredSampler
 
         return StructuredSampler(settings)
-    from qsvm_qgis.core.solvers.samplers import RECIPES, DimodSolver, callers_recipe
+    from qsvm_qgis.core.solvers.samplers import RECIPES, DimodSolver, Recipe
 
-    name = settings.name
-    recipe = RECIPES[name]() if isinstance(name, str) else callers_recipe(name)
-    return DimodSolver(recipe, settings.reads)
+    if isinstance(settings.name, str):
+        return DimodSolver(RECIPES[settings.name](), settings.reads)
+    return DimodSolver(Recipe(settings.name), settings.reads)

@@ -1,4 +1,4 @@
-"""A solver at work on a fit: seeds for its calls, and a record of what it did."""
+"""A solver's run during one training: the seeds of its calls, and a record of what it did."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,24 +11,24 @@ from qsvm_qgis.core.solvers.base import BudgetSpent, Solver
 from qsvm_qgis.core.solvers.chance import AnswerSample
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
 
-# When a QPU's budget ends, the model so far is delivered if it has cost much (100 calls are about
-# 2 s) and is well on its way. A duality gap starts at 1, and swings by about 0.3 as it falls.
-_COSTLY_CALLS, _USABLE_GAP = 100, 0.8
+# If a QPU's budget runs out, the unfinished model is kept only after this many calls (about 2 s),
+# and only if its duality gap is below this. The gap starts at 1, and varies by 0.3 as it falls.
+COSTLY_CALLS, _USABLE_GAP = 100, 0.8
 
 
 @dataclass
 class AnnealingLog:
     """
-    qubos, largest, energies: of the model's own QUBOs. An energy is the lowest found; for
+    qubos, largest, energies: of the model's own QUBOs. Each energy is the lowest found or, for
         `joint`, the change in the objective
-    fold_qubos: those that the same solver answered for the validation folds
-    gaps: for `joint`, after each round, (QUBOs so far, the worst relative duality gap)
-    unconverged: the machines of `joint` that stopped short of the tolerance
-    cut_short: whether the QPU's budget ended the rounds
+    fold_qubos: the number that the same solver answered for the validation folds
+    gaps: for `joint`, after each pass: (QUBOs so far, the worst relative duality gap)
+    unconverged: the number of machines that `joint` left short of the tolerance
+    cut_short: whether the QPU's budget ended the training
     facts: what the solver itself reports
-    model_from, figures_from: what solved the model's QUBOs, and what was validated, in words
-    classical_part: what of the model is not the solver's work, in words
-    is_on_own_samples: whether the figures are of the training samples, as they were worse
+    model_from, figures_from: in words, what solved the model's QUBOs and what was validated
+    classical_part: in words, which parts of the model are not the solver's work
+    is_on_own_samples: whether the figures come from the training samples, because they were worse
     """
 
     qubos: int = 0
@@ -46,11 +46,13 @@ class AnnealingLog:
 
 
 class Subjects(NamedTuple):
-    """What a call's QUBOs decide: the coefficients `chosen` (QUBOs, size) of their `machines`.
+    """Which coefficients of which machines a call's QUBOs decide.
 
-    Those change by `offsets` (QUBOs, size) plus the QUBO's own values; or, given `moves`
-    (QUBOs, n, size), plus each value times its move. A machine has its `fit`, and for an export its
-    `sides` and its coefficients `named`.
+    machines: one for each QUBO, with its `fit` and, for an export, its `classes` and `described`
+    chosen: (QUBOs, size), the indices of the coefficients
+    offsets: (QUBOs, size), their change when all of a QUBO's values are 0
+    moves: (QUBOs, n, size), their change for each unit of a value. If None, value n adds to
+        coefficient n
     """
 
     machines: Sequence[Any]
@@ -58,9 +60,15 @@ class Subjects(NamedTuple):
     offsets: np.ndarray
     moves: np.ndarray | None = None
 
+    @classmethod
+    def whole(cls, machines: Sequence[Any], size: int, offset: float = 0.0) -> "Subjects":
+        """For QUBOs that each decide all of a machine's coefficients."""
+        chosen = np.tile(np.arange(size), (len(machines), 1))
+        return cls(machines, chosen, np.full(chosen.shape, offset))
+
 
 class Answered(NamedTuple):
-    """One call. `own` has the places of the model's QUBOs; `seconds` is by the solver's clock."""
+    """One call. `own` has the indices of the model's QUBOs; `seconds` is by the solver's clock."""
 
     problems: DualProblems
     solutions: Solutions
@@ -69,29 +77,27 @@ class Answered(NamedTuple):
     seconds: float
 
 
-Watcher = Callable[[Answered], None]
-
-
+@dataclass
 class Annealing:
-    """Given the fit that is `delivered`, it counts the QUBOs of any other fit as a fold's.
-
-    A method may restate a fit in other features, so a fit is known by its array of targets.
-
-    reads: those of each QUBO, call by call
-    answers: a sample of them, kept where the solver needs a control
+    """
+    watch: is told of each call
+    delivered: the model's fit. The QUBOs of any other fit are then counted as a fold's
+    max_calls: ends the training after so many calls, as a spent budget would
     """
 
-    def __init__(
-        self, solver: Solver, seed: int, watch: Watcher | None = None, delivered: Any = None
-    ) -> None:
-        self.solver = solver
-        self.rng = np.random.default_rng(seed)
+    solver: Solver
+    seed: int
+    watch: Callable[[Answered], None] | None = None
+    delivered: Any = None
+    max_calls: int | None = None
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.seed)
         self.log = AnnealingLog()
-        self._watch, self._delivered = watch, delivered
-        self.reads: list[int] = []
-        self.answers = AnswerSample(seed)
-        self._gaps_before_cut = 0
-        self._spent: BudgetSpent | None = None
+        self.reads: list[int] = []  # of each QUBO, call by call
+        self.answers = AnswerSample(self.seed)  # filled only if the solver needs a control
+        self._budget_error: BudgetSpent | None = None
+        self._last_funded_pass = 0
 
     def solve(
         self,
@@ -100,41 +106,43 @@ class Annealing:
         progress: Progress,
         subjects: Subjects | None = None,
     ) -> Solutions:
-        if self._spent:
+        if self.log.cut_short:
             return Solutions.unchanged(problems)
-        seed, began = int(self.rng.integers(2**31)), self.solver.clock()
+        began = self.solver.clock()
         try:
-            solutions = self.solver.solve(problems, count, seed, progress)
+            solutions = self.solver.solve(problems, count, int(self.rng.integers(2**31)), progress)
         except BudgetSpent as error:
-            if len(self.reads) < _COSTLY_CALLS or not self.log.gaps:
+            if len(self.reads) < COSTLY_CALLS or not self.log.gaps:
                 raise
-            self._spent, self.log.cut_short = error, True
-            self._gaps_before_cut = len(self.log.gaps) - 1
+            self.log.cut_short = True
+            self._budget_error = error
+            self._last_funded_pass = len(self.log.gaps) - 1
             return Solutions.unchanged(problems)
         own = np.arange(len(problems))
-        if subjects and self._delivered is not None:
-            target = self._delivered.target
-            own = own[[machine.fit.target is target for machine in subjects.machines]]
+        if subjects and self.delivered is not None:
+            # A method may restate a fit in other features, but it keeps the array of targets.
+            own = own[[each.fit.target is self.delivered.target for each in subjects.machines]]
         self._record(Answered(problems, solutions, subjects, own, self.solver.clock() - began))
         return solutions
 
     def refuse_unusable(self) -> None:
-        """After a fit: raises if the budget ended before some machine was well on its way."""
-        gaps = self.log.gaps[self._gaps_before_cut :]
-        if self._spent and max(gap for _, gap in gaps) > _USABLE_GAP:
-            raise self._spent
+        """After training: raises if the budget ran out while a machine was far from its optimum."""
+        gaps = self.log.gaps[self._last_funded_pass :]
+        if self._budget_error and max(gap for _, gap in gaps) > _USABLE_GAP:
+            raise self._budget_error
 
-    def _record(self, answered: Answered) -> None:
-        problems, own, log = answered.problems, answered.own, self.log
-        lowest = answered.solutions.energies[:, 0]
+    def _record(self, call: Answered) -> None:
+        problems, own, log = call.problems, call.own, self.log
+        lowest = call.solutions.energies[:, 0]
         if self.solver.needs_control:
             self.answers.add(problems, lowest, self.solver.reads_used)
         if problems.start is not None:
-            lowest = lowest - problems.energies(problems.start[:, None])[:, 0]
+            lowest = lowest - Solutions.unchanged(problems).energies[:, 0]
         self.reads.append(self.solver.reads_used)
         log.qubos += len(own)
         log.fold_qubos += len(problems) - len(own)
         log.largest = max(log.largest, int(problems.sizes[own].max(initial=0)) * problems.bits)
         log.energies += lowest[own].tolist()
-        if self._watch:
-            self._watch(answered)
+        log.cut_short = len(self.reads) == self.max_calls
+        if self.watch:
+            self.watch(call)

@@ -1,7 +1,8 @@
 """The interface that every solver has."""
 
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +20,9 @@ class BudgetSpent(SolverError):
 class Workload:
     """What a fit expects to send: `qubos` QUBOs of at most `variables` binary variables.
 
-    rounds: where each call waits for the answers to the last, a forecast of each call's QUBOs
-    strengths: (variables, variables), upper-triangular, for QUBOs that are not fully connected: how
-        much each coupler weighs in them all, and 0 for one that none has
+    rounds: the expected number of QUBOs in each call, if each call waits for the one before
+    strengths: (variables, variables), upper-triangular, for QUBOs that are not fully connected:
+        each coupler's summed magnitude in all of them, which is 0 if none uses it
     """
 
     qubos: int
@@ -30,13 +31,13 @@ class Workload:
     strengths: np.ndarray | None = None
 
 
-class Solver(ABC):
-    """Use one as a context manager, so that it lets go of what it holds.
+class Solver(AbstractContextManager):
+    """Use one as a context manager, so that its connections and threads are closed.
 
-    needs_small_qubos: its answers to QUBOs of the papers' size may be too poor, or too slow
-    is_metered: its time costs money, so a forecast of the work is worth some computing
-    needs_control: its work may be taken for a QPU's, so it is set beside that of random answers
-    reads_used: of each QUBO, in the last call
+    needs_small_qubos: it may solve QUBOs of the papers' size poorly, or slowly
+    is_metered: its time costs money, so the work is estimated first
+    needs_control: it is a QPU or acts as one, so its results are compared with random answers
+    reads_used: the reads of each QUBO in the last call
     """
 
     needs_small_qubos = False
@@ -52,7 +53,7 @@ class Solver(ABC):
         """Whether the work is expected to fit in the budget."""
         return True
 
-    def announce(self, workload: Workload, progress: Progress) -> None:  # noqa: B027
+    def announce(self, workload: Workload, progress: Progress) -> None:
         """Called once before a fit's first `solve`, for a solver whose time costs money."""
 
     @abstractmethod
@@ -60,18 +61,12 @@ class Solver(ABC):
         """The `count` best distinct solutions of each problem, ranked by their true energy."""
 
     def clock(self) -> float:
-        """Seconds, by which its work is timed."""
+        """The clock that times its work, in seconds."""
         return time.perf_counter()
 
     def facts(self) -> dict[str, float | str]:
         """What the report should say of the work so far, by label: qubits, chains, QPU time."""
         return {}
 
-    def close(self) -> None:  # noqa: B027
-        """Ends connections and threads."""
-
-    def __enter__(self) -> "Solver":
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.close()
+        pass

@@ -12,13 +12,12 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.dual import DualProblems, bit_table
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 
-_MOST_QUBOS = 100  # they give the distance to about a tenth, even from a solver of pure noise
-# Random solvers that answer each QUBO: so many in all, and at least so many each.
-_RIVALS, _LEAST_RIVALS = 2000, 19
+_MOST_QUBOS = 100  # enough to measure the distance to about a tenth, even for pure noise
+_RIVALS, _LEAST_RIVALS = 2000, 19  # random solvers to compare with: in all, and for each QUBO
 _SIGNIFICANCE, _SHUFFLES = 0.001, 20_000
 _CELLS = 500_000  # random coefficients between checks for a cancel
-_MOST_ENUMERATED = 10  # variables
-_ROUNDING = 1e-9  # of a QUBO's range of energies
+_MOST_ENUMERATED = 10  # every state is tried for a QUBO of up to this many variables
+_ROUNDING = 1e-9  # as a share of a QUBO's range of energies
 
 
 class _Answer(NamedTuple):
@@ -32,9 +31,9 @@ class _Answer(NamedTuple):
 @dataclass(frozen=True)
 class Chance:
     """
-    qubos: how many were looked at
-    distance: of the solver's energies from the best known, where the best of as many random reads
-        is 1. NaN if random reads always find the best
+    qubos: how many were tested
+    distance: the solver's energies on a scale where the best known are 0, and the best of as many
+        random reads are 1. NaN if random reads always find the best
     beaten: whether random reads would do as well less than once in a thousand runs
     beatable: whether the best known answers would pass that test
     """
@@ -66,9 +65,10 @@ class AnswerSample:
     def against_chance(self, progress: Progress) -> Chance | None:
         """A permutation test, paired by QUBO. None if no QUBO was sent.
 
-        A solver of pure noise is just one more random rival, so its place among them is uniform.
+        A solver of pure noise is just one more random rival, so its rank among them is uniform.
         """
-        if not (answers := self._answers):
+        answers = self._answers
+        if not answers:
             return None
         count = max(_RIVALS // len(answers), _LEAST_RIVALS)
         # (QUBOs, 1 + rivals), with the solver first.
@@ -82,7 +82,8 @@ class AnswerSample:
         scales = excess.mean(axis=1, keepdims=True)
         excess /= np.where(scales > 0, scales, 1)
 
-        own, random = excess[:, 0].sum(), excess[:, 1:].mean(axis=1).sum()
+        own = excess[:, 0].sum()
+        random = excess[:, 1:].mean(axis=1).sum()
         shuffled = sum(self._rng.choice(row, _SHUFFLES) for row in excess)
         return Chance(
             len(answers),
@@ -94,12 +95,13 @@ class AnswerSample:
     def _rivals(self, answer: _Answer, count: int, progress: Progress) -> np.ndarray:
         """(count,): each the lowest energy of as many random reads as the solver took."""
         problem, size = answer.problem, answer.problem.linear.shape[1]
-        total, step, energies = count * answer.reads, _CELLS // size, []
+        total, step = count * answer.reads, _CELLS // size
+        energies = []
         for done in range(0, total, step):
             progress.check()
             codes = self._rng.integers(2**problem.bits, size=(1, min(step, total - done), size))
             energies.append(problem.energies(codes)[0])
-        return np.asarray(np.concatenate(energies).reshape(count, -1).min(axis=1))
+        return np.concatenate(energies).reshape(count, -1).min(axis=1)
 
 
 def _best_known(answers: list[_Answer], progress: Progress) -> np.ndarray:
@@ -107,11 +109,11 @@ def _best_known(answers: list[_Answer], progress: Progress) -> np.ndarray:
     shapes = [answer.problem.weights.shape[1:] for answer in answers]
     lowest = np.empty(len(answers))
     for size, bits in set(shapes):
-        places = [place for place, shape in enumerate(shapes) if shape == (size, bits)]
-        batch = DualProblems.joined([answers[place].problem for place in places])
+        rows = [row for row, shape in enumerate(shapes) if shape == (size, bits)]
+        batch = DualProblems.joined([answers[row].problem for row in rows])
         if size * bits <= _MOST_ENUMERATED:
             energies = batch.energies(batch.codes(bit_table(size * bits))[None])
         else:
             energies = LocalAnnealer().solve(batch, 1, 0, progress).energies
-        lowest[places] = energies.min(axis=1)
+        lowest[rows] = energies.min(axis=1)
     return lowest

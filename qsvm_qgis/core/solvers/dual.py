@@ -49,7 +49,7 @@ class DualProblems:
 
     @classmethod
     def joined(cls, batches: Sequence["DualProblems"]) -> "DualProblems":
-        """Of batches whose problems have one shape."""
+        """The batches' problems must all have the same shape."""
         starts = [batch.start for batch in batches if batch.start is not None]
         return cls(
             np.concatenate([batch.hessian for batch in batches]),
@@ -119,8 +119,13 @@ class Solutions:
     energies: np.ndarray
 
     @classmethod
+    def joined(cls, batches: Sequence["Solutions"]) -> "Solutions":
+        codes = np.concatenate([batch.codes for batch in batches])
+        return cls(codes, np.concatenate([batch.energies for batch in batches]))
+
+    @classmethod
     def unchanged(cls, problems: DualProblems) -> "Solutions":
-        """The problems' own starts."""
+        """Answers each problem with its start."""
         starts = np.asarray(problems.start)[:, None]
         return cls(starts, problems.energies(starts))
 
@@ -128,8 +133,7 @@ class Solutions:
     def best_of(cls, problems: DualProblems, candidates: np.ndarray, count: int) -> "Solutions":
         """Ranks candidate codes (problems, any, n) by their true energy, without repeats."""
         energies = problems.energies(candidates)
-        keys = fingerprints(candidates)
-        order = lowest_distinct(energies, keys, count)
+        order = lowest_distinct(energies, fingerprints(candidates), count)
         rows = np.arange(len(problems))[:, None]
         return cls(candidates[rows, order], np.where(order < 0, np.inf, energies[rows, order]))
 

@@ -6,6 +6,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.threads import single_threaded_blas
+from qsvm_qgis.core.training.methods.base import with_shares
 from qsvm_qgis.core.training.tasks.base import HeldOut
 from qsvm_qgis.core.training.train import Training
 from qsvm_qgis.core.training.validation import FOLDS, fit_folds
@@ -19,23 +20,24 @@ def left_out_scenes(training: Training, progress: Progress) -> dict[int, HeldOut
     """
     task, samples, settings = training.prepared.task, training.samples, training.settings
     scenes = np.zeros(len(samples), int) if samples.pixels is None else samples.pixels[:, 0]
-    folds, present, found = task.folds(samples, FOLDS, settings.seed), np.unique(scenes), {}
-    for done, scene in enumerate(present.tolist() if len(present) > 1 else ()):
+    present = np.unique(scenes).tolist()
+    if len(present) == 1:
+        return {}
+    folds, found = task.folds(samples, FOLDS, settings.seed), {}
+    for scene, share in with_shares(present, progress):
         own = scenes == scene
-        shared = np.isin(samples.groups, samples.groups[~own]) & own
-        tests = [own & (folds == f) for f in np.unique(folds[own])] if shared.any() else [own]
-        parts = [
-            (
-                np.flatnonzero(~own & ~np.isin(samples.groups, samples.groups[test])),
-                np.flatnonzero(test),
-            )
-            for test in tests
-        ]
-        if parts := [part for part in parts if len(np.unique(samples.target[part[0]])) > 1]:
-            prepared = [task.prepare(samples[rows], settings) for rows, _ in parts]
-            prepared = [fold.with_hyper(training.tuned.hyper).with_grown() for fold in prepared]
+        tests = [own]
+        if np.isin(samples.groups[own], samples.groups[~own]).any():
+            tests = [own & (folds == fold) for fold in np.unique(folds[own])]
+        prepared, unseen = [], []
+        for test in tests:
+            seen = samples[~own & ~np.isin(samples.groups, samples.groups[test])]
+            if len(np.unique(seen.target)) > 1:
+                fold = task.prepare(seen, settings)
+                prepared.append(fold.with_hyper(training.tuned.hyper).with_grown())
+                unseen.append(samples[test])
+        if prepared:
             annealing = Annealing(LocalAnnealer(), settings.seed)
-            share = progress.part(done / len(present), (done + 1) / len(present))
             with single_threaded_blas():
-                found[scene], _ = fit_folds(samples, parts, prepared, settings, annealing, share)
+                found[scene], _ = fit_folds(prepared, unseen, settings, annealing, share)
     return found

@@ -4,10 +4,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
@@ -20,20 +22,21 @@ from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.solvers.replay import random_control, replaying
 from qsvm_qgis.core.threads import single_threaded_blas, thread_map
 from qsvm_qgis.core.training.baselines import Control
-from qsvm_qgis.core.training.folds import Split
+from qsvm_qgis.core.training.machines import ClassFit, ValueFit
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import HeldOut, Task
 from qsvm_qgis.core.training.validation import fit_folds, validation_splits
 
 BASELINE, FOREST = "classical", "random forest"
+_FORESTS = {ClassFit: RandomForestClassifier, ValueFit: RandomForestRegressor}
 # scikit-learn's default number, grown a few at a time so that a run can stop.
 _TREES, _TREES_AT_ONCE = 100, 5
 _STAGES = 7  # points on the way to a model: enough for a curve, and each takes a replay
 
 
 class Stage(NamedTuple):
-    """The held-out `score` of the folds as they stood after so many QUBOs and solver's seconds."""
+    """The folds' held-out `score` after this many QUBOs and seconds of the solver's time."""
 
     qubos: int
     seconds: float
@@ -84,71 +87,71 @@ def compare(
     """Tuning is classical; every fold's coefficients come from the named solver."""
     task.check(samples, settings)
     samples = samples.canonical()
-    folds = validation_splits(task, samples, settings.seed)
-    if not folds:
+    splits = validation_splits(task, samples, settings.seed)
+    if not splits:
         raise InputError("Nothing can be held out: each class needs two polygons or groups.")
-    entries = [*product([name for name in methods if name != BASELINE], solvers), (BASELINE, "")]
+    seen = [samples[rows] for rows, _ in splits]
+    unseen = [samples[rows] for _, rows in splits]
+    entries = list(product([name for name in methods if name != BASELINE], solvers))
     fit = task.prepare(samples, settings).fit
     for method in methods:  # before any of them has spent a QPU's time
         method_named(method).check(fit, settings)
-    shares = np.linspace(0, 1, len(entries) + 2)
+    shares = np.linspace(0, 1, len(entries) + 3)
     contenders = []
-    with ExitStack() as stack:
-        stack.enter_context(single_threaded_blas())
+    with single_threaded_blas(), ExitStack() as stack:
         # One solver for all methods, so that a QPU's budget covers the whole comparison.
         opened: dict[str, Solver] = {"": LocalAnnealer()}
-        for name in dict.fromkeys(name for _, name in entries if name):
+        for name in dict.fromkeys(name for _, name in entries):
             opened[name] = stack.enter_context(open_solver(replace(settings.solver, name=name)))
             opened[name].capacity(progress)
-        for place, (method, name) in enumerate(entries):
-            progress.info(f"Validating {method} {name and 'on ' + name}".strip() + ".")
-            own, part = replace(settings, method=method), progress.part(*shares[place : place + 2])
-            contenders.append(_svm(task, samples, folds, own, name, opened[name], part))
-        contenders.append(_forest(task, samples, folds, settings, progress.part(*shares[-2:])))
+        for done, (method, name) in enumerate([*entries, (BASELINE, "")]):
+            progress.info(f"Validating {method} on {name}." if name else f"Validating {method}.")
+            own, share = replace(settings, method=method), progress.part(*shares[done : done + 2])
+            contenders.append(_svm(task, [samples, *seen], unseen, own, name, opened[name], share))
+        contenders.append(_forest(task, seen, unseen, settings, progress.part(*shares[-2:])))
     return Comparison(task, contenders)
 
 
 def _svm(
     task: Task,
-    samples: Samples,
-    folds: list[Split],
+    parts: list[Samples],
+    unseen: list[Samples],
     settings: Settings,
     name: str,
     solver: Solver,
     progress: Progress,
 ) -> Contender:
+    """`parts` are all the samples, and then those that each fold trains on."""
     start = time.perf_counter()
-    # Tuned as in training, where a fold takes the form of the model that it stands for.
-    parts = [samples, *(samples[rows] for rows, _ in folds)]
+    # Tuned as in training, where the folds take the form of the whole model.
     tunings = method_named(settings.method).tuned_fits(task, parts, settings, progress.part(0, 0.4))
-    prepared = [fold for fold, _ in tunings[1:]]
+    validate = partial(fit_folds, [fold for fold, _ in tunings[1:]], unseen, settings)
     answers: list[Solutions] = []
     work = [(0, 0.0)]  # QUBOs and seconds so far, after each call
 
     def note(call: Answered) -> None:
         answers.append(call.solutions)
-        work.append((work[-1][0] + len(call.problems), work[-1][1] + call.seconds))
+        qubos, seconds = work[-1]
+        work.append((qubos + len(call.problems), seconds + call.seconds))
 
     annealing = Annealing(solver, settings.seed, note)
-    held_out, fitted = fit_folds(
-        samples, folds, prepared, settings, annealing, progress.part(0.4, 0.8)
-    )
-    seconds, stages = time.perf_counter() - start, []
+    held_out, fitted = validate(annealing, progress.part(0.4, 0.8))
+    seconds = time.perf_counter() - start
     annealing.refuse_unusable()
     if annealing.log.cut_short:
         progress.warn(f"QPU_BUDGET ended {settings.method} on {name} short of the optimum.")
+    stages = []
     if annealing.log.gaps and answers:
         # Replaying costs the solver nothing, and keeps the scoring out of the times above.
         for calls in np.unique(np.geomspace(1, len(answers), _STAGES + 1).astype(int))[:-1]:
-            replay = replaying(solver, answers[:calls])
-            so_far, _ = fit_folds(samples, folds, prepared, settings, replay, progress.quiet())
+            so_far, _ = validate(replaying(solver, answers[:calls]), progress.quiet())
             stages.append(Stage(*work[calls], float(so_far.score()[0])))
     if answers:
         stages.append(Stage(*work[-1], float(held_out.score()[0])))
     control = None
     if chance := annealing.answers.against_chance(progress):
-        random = random_control(annealing, settings.seed)
-        guessed, _ = fit_folds(samples, folds, prepared, settings, random, progress.quiet())
+        random = random_control(annealing)
+        guessed, _ = validate(random, progress.quiet())
         control = Control(chance, held_out, guessed, random.log.qubos)
         control.tell(progress, f"{settings.method} on {name}. ")
     return Contender(
@@ -156,30 +159,30 @@ def _svm(
         name,
         held_out,
         seconds,
-        float(np.mean([fold.model.expansion.size for fold in fitted])),
-        annealing.log.qubos,
-        solver.facts(),
-        annealing.log.largest,
-        stages,
-        control,
+        support_vectors=float(np.mean([fold.model.expansion.size for fold in fitted])),
+        qubos=annealing.log.qubos,
+        facts=solver.facts(),
+        largest=annealing.log.largest,
+        stages=stages,
+        control=control,
     )
 
 
 def _forest(
-    task: Task, samples: Samples, folds: list[Split], settings: Settings, progress: Progress
+    task: Task, seen: list[Samples], unseen: list[Samples], settings: Settings, progress: Progress
 ) -> Contender:
     """On the same features and the same target as the SVMs, with scikit-learn's defaults."""
 
-    def predict(fold: Split) -> np.ndarray:
-        prepared = task.prepare(samples[fold[0]], settings)
+    def predict(fold: int) -> np.ndarray:
+        prepared = task.prepare(seen[fold], settings)
         fit = prepared.fit
-        forest = fit.forest(random_state=settings.seed, warm_start=True)
+        forest = _FORESTS[type(fit)](random_state=settings.seed, warm_start=True)
         for trees in range(_TREES_AT_ONCE, _TREES + 1, _TREES_AT_ONCE):
             progress.check()
             forest.set_params(n_estimators=trees).fit(fit.points, fit.target, fit.weights)
-        return task.forest_outputs(prepared, forest, samples.spectra[fold[1]])
+        return task.forest_outputs(prepared, forest, unseen[fold].spectra)
 
     start = time.perf_counter()
-    outputs = np.hstack(thread_map(predict, folds, progress))
-    held_out = task.held_out(samples[np.concatenate([rows for _, rows in folds])], outputs)
+    outputs = np.hstack(thread_map(predict, range(len(seen)), progress))
+    held_out = task.held_out(Samples.joined(unseen), outputs)
     return Contender(FOREST, "", held_out, time.perf_counter() - start)

@@ -29,7 +29,7 @@ def value_folds(values: np.ndarray, groups: np.ndarray, count: int, seed: int) -
         return np.full(len(groups), NEVER_HELD_OUT)
     rounds = np.argsort(np.argsort(values[first], kind="stable")) // count
     shuffle = np.random.default_rng(seed).permutation(len(first))
-    return np.asarray(np.argsort(np.lexsort((shuffle, rounds)))[group] % count)
+    return np.argsort(np.lexsort((shuffle, rounds)))[group] % count
 
 
 def splits(folds: np.ndarray) -> list[Split]:

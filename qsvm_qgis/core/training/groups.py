@@ -1,7 +1,7 @@
 """Which samples are not independent, and so must stay in one validation fold.
 
-Those of one polygon, those at one place, and near neighbours. The rule goes by the places alone,
-and not by a pixel size, so that a raster and the table extracted from it give the same groups.
+They are the samples of one polygon, those at one place, and near neighbours. The rule uses only the
+places, and no pixel size, so that a raster and a table extracted from it give the same groups.
 """
 
 import numpy as np
@@ -9,18 +9,17 @@ import numpy as np
 # Neighbours are nearer than this share of the spacing that evenly spread features would have.
 # Random points then have under one neighbour each, far too few to chain together.
 _SPACING_SHARE = 0.5
-# A few features count as this many, or polygons a fifth of the scene apart would be neighbours.
-_LEAST_FEATURES = 200
-# Samples that are dense in two far areas would make each area one clump. So neighbours also lie
-# within this many of the usual steps between places (a pixel, in polygons), and within a kilometre.
+_LEAST_FEATURES = 200  # assumed for that spacing, or a few distant polygons would be neighbours
+# Two dense areas far apart would each become one group. So neighbours must also lie within this
+# many usual steps between places (a pixel, in polygons), and within a kilometre.
 _MOST_STEPS, _MOST_METRES = 16, 1000.0
-_COARSE_PIXELS = 8  # stands in for that kilometre, where pixels are larger
-# A group spans at most this share of all the samples' extent, so a track falls into stretches.
-_WIDEST_SHARE = 0.2
+_COARSE_PIXELS = 8  # replaces that kilometre, if so many pixels are wider
+_WIDEST_SHARE = 0.2  # of the extent: the most that a group spans, so a track is cut into stretches
 _LEAST_BREADTH = 0.1  # of the extent, since the box of a track that runs due east has no area
-_HARDLY_WIDER = 1.25  # a polygon may take in what lies along its edge, however large it is
-_GAP_STEPS = 8  # the parts of a polygon are polygons of their own past a gap this wide
-# The side of a square that holds a large lake or a small one, and how near is too near to part.
+_HARDLY_WIDER = 1.25  # even a large polygon may grow by this factor, to take in its edge
+_GAP_STEPS = 8  # parts of a polygon that are this many steps apart count as separate polygons
+# For large lakes and then small ones: the side of a region's square, and the distance within which
+# stations stay together.
 _REGION_METRES = ((100_000.0, 10_000.0), (10_000.0, 2000.0))
 _LEAST_REGIONS = 30  # six to a fold
 _MOST_PROBES = 5000  # enough for a median
@@ -33,42 +32,38 @@ def independent_groups(
     """(n,), equal for samples that stay in one fold.
 
     places: (n, 2) in metres. Where one is NaN, the very same spectrum counts as the same place
-    classes: only neighbours of one class are joined; those of two cannot flatter each other
+    classes: only neighbours of one class are joined, since only they flatter validation
     """
     known, places = ~np.isnan(places).any(axis=1), np.round(places, _DECIMALS)
     if classes is None:
         classes = np.zeros(len(places), int)
     _, polygon, sizes = np.unique(polygon, return_inverse=True, return_counts=True)
-    same = np.arange(len(places))
-    same[known] = len(places) + _numbered(places[known], classes[known])
-    # Polygons are left apart: coarse pixel values recur among them by chance.
+    groups = _joined(polygon, known, _numbered(places[known], classes[known]))
+    # Only lone samples are joined by spectrum: in polygons, coarse pixel values recur by chance.
     alone = ~known & (sizes[polygon] == 1)
-    same[alone] = 2 * len(places) + _numbered(spectra[alone], classes[alone])
-    groups = _components(polygon, polygon.max(initial=0) + 1 + same)[polygon]
+    groups = _joined(groups, alone, _numbered(spectra[alone], classes[alone]))
     if len(np.unique(groups[known])) > 1:
-        near = np.arange(len(places))
-        near[known] = len(places) + _clumps(places[known], groups[known], classes[known])
-        groups = _components(groups, groups.max() + 1 + near)[groups]
-    return np.asarray(groups)
+        groups = _joined(groups, known, _clumps(places[known], groups[known], classes[known]))
+    return groups
 
 
 def regions(places: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Stations' groups, joined within the largest squares that leave enough to validate on.
 
-    Stations of one lake or bay err alike, even when they are many kilometres apart. Those that lie
-    close together go to the square of their centre, so that its edge does not part them.
+    Stations of one lake or bay have similar errors, even when many kilometres apart. A cluster of
+    stations goes to the square of its centre, so that a square's edge does not split it.
     """
     known = ~np.isnan(places).any(axis=1)
+    if not known.any():
+        return groups
     located = np.round(places[known], _DECIMALS)
-    for side, reach in _REGION_METRES if known.any() else ():
+    for side, reach in _REGION_METRES:
         cluster = _numbered(_chained(located, reach))
         sums = np.column_stack([np.bincount(cluster, axis) for axis in located.T])
         centres = np.round(sums / np.bincount(cluster)[:, None], _DECIMALS)
-        square = np.arange(len(places))
-        square[known] = len(places) + _numbered(centres[cluster] // side)
-        joined = _components(groups, groups.max() + 1 + square)[groups]
+        joined = _joined(groups, known, _numbered(centres[cluster] // side))
         if len(np.unique(joined[known])) >= _LEAST_REGIONS:
-            return np.asarray(joined)
+            return joined
     return groups
 
 
@@ -103,7 +98,7 @@ def equal_rows(table: np.ndarray) -> list[np.ndarray]:
 def _chained(places: np.ndarray, reach: float) -> np.ndarray:
     """(n,), equal for places that steps of up to about `reach` lead between."""
     leader, links = _links(places, np.zeros(len(places), int), reach)
-    return np.asarray(_components(*np.hstack([links.T, [leader, leader]]))[leader])
+    return _components(*np.hstack([links.T, [leader, leader]]))[leader]
 
 
 def _clumps(places: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -114,10 +109,10 @@ def _clumps(places: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.n
     order = np.lexsort((classes, *places.T))
     _, first, group = np.unique(groups[order], return_index=True, return_inverse=True)
     places, classes, group = places[order], classes[order], np.argsort(np.argsort(first))[group]
-    (spacing, extent), (finest, usual) = _spread(places, len(first)), _steps(places)
-    reach = min(
-        spacing, _MOST_STEPS * (usual or np.inf), max(_MOST_METRES, _COARSE_PIXELS * finest)
-    )
+    spacing, extent = _spread(places, len(first))
+    finest, usual = _steps(places)
+    farthest = max(_MOST_METRES, _COARSE_PIXELS * finest)
+    reach = min(spacing, _MOST_STEPS * (usual or np.inf), farthest)
     if not reach:
         return groups
     leader, links = _links(places, classes, reach)
@@ -141,7 +136,8 @@ def _clumps(places: np.ndarray, groups: np.ndarray, classes: np.ndarray) -> np.n
         if np.hypot(*(corners[1] - corners[0])) <= room:
             clumps.merge(one, other)
             root = clumps[one]
-            widest[root], (low[root], high[root]) = room, corners
+            widest[root] = room
+            low[root], high[root] = corners
     return np.array([clumps[member] for member in range(len(first))])[group][np.argsort(order)]
 
 
@@ -190,6 +186,13 @@ def _numbered(*columns: np.ndarray) -> np.ndarray:
     return numbers
 
 
+def _joined(groups: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The groups after merging those that share a key. `keys` are of the rows in the mask."""
+    nodes = groups.copy()
+    nodes[rows] = groups.max(initial=0) + 1 + keys
+    return _components(groups, nodes)[groups]
+
+
 def _components(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Each node's component, in the graph whose edges these are."""
     from scipy.sparse import coo_array
@@ -197,4 +200,4 @@ def _components(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
     size = max(first.max(initial=0), second.max(initial=0)) + 1
     edges = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    return np.asarray(connected_components(edges, directed=False)[1])
+    return connected_components(edges, directed=False)[1]

@@ -1,4 +1,4 @@
-"""A fit as a set of two-sided machines: one for each pair of classes, or one for a regression.
+"""A fit as a set of binary machines: one for each pair of classes, or one for a regression.
 
 `ClassFit` and `ValueFit` hold what differs between the two, so that the methods need not ask.
 """
@@ -12,32 +12,26 @@ import numpy as np
 
 from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, pairs, side_scores
 from qsvm_qgis.core.model.kernels import Kernel
-from qsvm_qgis.core.solvers.dual import Encoding
+from qsvm_qgis.core.solvers.dual import DualProblems, Encoding
 from qsvm_qgis.core.training.folds import class_folds, value_folds
 from qsvm_qgis.core.training.samples import spread
 
-# A pilot misses the detail of the samples that it does not see, which costs up to a point of
-# accuracy. So it takes as many as libsvm fits within a second, and some of each rare class.
+# A pilot SVM loses up to a point of accuracy on samples that it does not see. So it takes as many
+# as libsvm fits within a second, including some of each rare class.
 _PILOT_ROWS, _PILOT_ROWS_A_CLASS = 5000, 60
-NARROW_FEATURES = 24  # multispectral data have no more; a projection would save them no work
+NARROW_FEATURES = 24  # multispectral data have no more, and a projection would save them no work
 TUNING_ROWS = 900  # libsvm then fits the whole grid in well under a second
 _TUNING_CLASSES = 20  # libsvm's time grows with the square of their number
 _TUNING_ROWS_A_CLASS = 6  # two for each fold
-# Validation on a few polygons can miss a loss of a point or two. These floors prevent it: so many
-# centres a class, and fewer a class once there are enough for neighbouring classes to share.
-_CENTRES_A_CLASS, _ENOUGH_TO_SHARE, _SHARED_A_CLASS = 6, 48, 4
-# A regressor's rare high values need centres of their own, which its mean error does not show.
-_CENTRES_FOR_VALUES = 96
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """`xi` is the penalty as the QSVM paper's Eq. 9 has it: ½·ξ·(Σ signed coefficients)².
-
-    With `c_is_highest`, a machine's weights only lower C. The papers' levels are fixed, and raised
-    for a rare class they would be too coarse for it to use any.
-
-    `centres` is the size of `joint`'s compact kernel; None stands for the whole kernel.
+    """
+    xi: the penalty as in the QSVM paper's Eq. 9: ½·ξ·(Σ signed coefficients)²
+    c_is_highest: whether sample weights may only lower C. Raised for a rare class, the papers' few
+        levels would be too coarse for it to use any
+    centres: the size of `joint`'s compact kernel; None for the whole kernel
     """
 
     kernel: Kernel
@@ -53,25 +47,25 @@ class Hyperparameters:
 class Grid(NamedTuple):
     """How C and γ are searched for.
 
-    cs: those to try, the default first
-    most_cs: how many of them a large set tries. C weighs a sum over samples, so the whole set needs
-        less than a subsample, and a regression's largest is by far the slowest to anneal
-    gamma: scales the default γ
-    tolerance: libsvm's, as loose as leaves the ranking of the settings alone
-    small_set_folds: of a few polygons a class, two thirds are too few to show which setting suits
-        them all. So a set of classes that is tuned on whole gets more folds
-    pools: whether a setting is judged with its neighbours. Counts of errors are coarse, and one of
-        twenty settings often leads by luck
+    cs: the values of C to try, the default first
+    large_set_cs: how many of them a large set tries. C weighs a sum over samples, so the whole set
+        needs less than its subsample, and a regression's largest is by far the slowest to anneal
+    gamma_factor: scales the default γ
+    tolerance: libsvm's, as loose as it can be without changing the ranking of the settings
+    small_set_folds: the folds for a set that is tuned on whole. With a few polygons a class, two
+        thirds of them are too few to show which setting suits them all
+    is_smoothed: whether a setting's loss is averaged with its neighbours'. Counts of errors are
+        coarse, and one of twenty settings often leads by luck
     """
 
     cs: tuple[float, ...]
-    most_cs: int
-    gamma: float
+    large_set_cs: int
+    gamma_factor: float
     tolerance: float
     score_name: str
     higher_is_better: bool = False
     small_set_folds: int = 3
-    pools: bool = False
+    is_smoothed: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,26 +84,23 @@ class Fit(ABC):
 
     GRID: ClassVar[Grid]
     COEFFICIENTS_A_SAMPLE: ClassVar[int]
-    # A duality gap is taken against at least this mean loss. With little noise a regression's
+    # A duality gap is relative to at least this mean loss. With little noise a regression's
     # objective is tiny, and its gap would close long after the estimates have settled.
     LEAST_MEAN_LOSS: ClassVar[float]
 
     @property
     @abstractmethod
-    def side_count(self) -> int: ...
+    def class_count(self) -> int: ...
 
     @property
     @abstractmethod
     def least_centres(self) -> int:
-        """The fewest that a compact kernel may have."""
+        """The fewest that a compact kernel may have, since validation can miss a small loss."""
 
     @property
+    @abstractmethod
     def is_wide(self) -> bool:
-        """Whether it has features to spare, so that a smoother kernel and a projection suit it.
-
-        A regression never has: a value needs the faint directions that a class can do without.
-        """
-        return False
+        """Whether it has so many features that a smoother kernel and a projection suit it."""
 
     @abstractmethod
     def machines(self) -> list["Machine"]: ...
@@ -119,27 +110,23 @@ class Fit(ABC):
         """A machine's rows, once each, and their targets for `svm`."""
 
     @abstractmethod
-    def svm(self, hyper: Hyperparameters, **options: Any) -> Any:
+    def svm(self, **options: Any) -> Any:
         """scikit-learn's estimator for the same problem."""
-
-    @abstractmethod
-    def forest(self, **options: Any) -> Any:
-        """scikit-learn's random forest for the same target."""
 
     @abstractmethod
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
         """The subsample that is tuned on. `priority` is a permutation of the rows."""
 
     @abstractmethod
-    def guesses(self, decisions: np.ndarray) -> np.ndarray:
-        """What decisions (pairs, n) say of the target."""
+    def predictions(self, decisions: np.ndarray) -> np.ndarray:
+        """(n,) targets, from decisions (pairs, n)."""
 
     @abstractmethod
     def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
-        """Enough of these rows for a classical model to show the shape of the decisions."""
+        """Enough of these rows for a classical SVM to show the shape of the decisions."""
 
     @abstractmethod
-    def losses(self, guesses: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
+    def losses(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray: ...
@@ -149,25 +136,34 @@ class Fit(ABC):
 class ClassFit(Fit):
     """`target` holds class indices, from 0 and with none missing."""
 
-    GRID = Grid((5.0, 1.0, 25.0, 125.0), 4, 1.0, 0.02, "Accuracy", True, 5, pools=True)
+    GRID = Grid(
+        cs=(5.0, 1.0, 25.0, 125.0),
+        large_set_cs=4,
+        gamma_factor=1.0,
+        tolerance=0.02,
+        score_name="Accuracy",
+        higher_is_better=True,
+        small_set_folds=5,
+        is_smoothed=True,
+    )
     COEFFICIENTS_A_SAMPLE = 1
     LEAST_MEAN_LOSS = 0.0
 
     @property
-    def side_count(self) -> int:
+    def class_count(self) -> int:
         return int(self.target.max()) + 1
 
     @property
     def least_centres(self) -> int:
-        sides = self.side_count
-        return min(_CENTRES_A_CLASS * sides, max(_ENOUGH_TO_SHARE, _SHARED_A_CLASS * sides))
+        """Six a class, or four once there are 48, since neighbouring classes then share them."""
+        return min(6 * self.class_count, max(48, 4 * self.class_count))
 
     @property
     def is_wide(self) -> bool:
-        return bool(self.points.shape[1] > NARROW_FEATURES)
+        return self.points.shape[1] > NARROW_FEATURES
 
     def machines(self) -> list["Machine"]:
-        members = [np.flatnonzero(self.target == side) for side in range(self.side_count)]
+        members = [np.flatnonzero(self.target == index) for index in range(self.class_count)]
         return [
             pair_machine(self, pair, members[first], members[second])
             for pair, (first, second) in enumerate(zip(*pairs(len(members)), strict=True))
@@ -176,34 +172,29 @@ class ClassFit(Fit):
     def examples(self, machine: "Machine") -> tuple[np.ndarray, np.ndarray]:
         return machine.rows, machine.signs
 
-    def svm(self, hyper: Hyperparameters, **options: Any) -> Any:
+    def svm(self, **options: Any) -> Any:
         from sklearn.svm import SVC
 
-        return SVC(C=hyper.c, **options)
-
-    def forest(self, **options: Any) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
-
-        return RandomForestClassifier(**options)
+        return SVC(**options)
 
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
-        if self.side_count > _TUNING_CLASSES:
+        if self.class_count > _TUNING_CLASSES:
             commonest = np.argsort(-np.bincount(self.target), kind="stable")[:_TUNING_CLASSES]
             rows = np.argsort(priority)
             return np.sort(rows[np.isin(self.target[rows], commonest)][:TUNING_ROWS])
-        rare = spread(self.target, groups, priority, _TUNING_ROWS_A_CLASS)
-        return np.flatnonzero((priority < TUNING_ROWS) | rare)
+        of_each = spread(self.target, groups, priority, _TUNING_ROWS_A_CLASS)
+        return np.flatnonzero(of_each | (priority < TUNING_ROWS))
 
-    def guesses(self, decisions: np.ndarray) -> np.ndarray:
-        return np.asarray(side_scores(decisions, self.side_count).argmax(axis=0))
+    def predictions(self, decisions: np.ndarray) -> np.ndarray:
+        return side_scores(decisions, self.class_count).argmax(axis=0)
 
     def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
         priority = np.random.default_rng(seed).permutation(len(rows))
         of_each = spread(self.target[rows], np.zeros_like(rows), priority, _PILOT_ROWS_A_CLASS)
-        return np.asarray(rows[of_each | (priority < _PILOT_ROWS)])
+        return rows[of_each | (priority < _PILOT_ROWS)]
 
-    def losses(self, guesses: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(guesses != self.target[rows])
+    def losses(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return predicted != self.target[rows]
 
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
         return class_folds(self.target[rows], groups, count, seed)
@@ -221,18 +212,17 @@ class ValueFit(Fit):
     to_loss: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda values, rows: values
 
     GRID = Grid(
-        (2.0, 0.4, 10.0, 50.0), 3, 0.25, 0.005, "Mean absolute error, in standard deviations"
+        cs=(2.0, 0.4, 10.0, 50.0),
+        large_set_cs=3,
+        gamma_factor=0.25,
+        tolerance=0.005,
+        score_name="Mean absolute error, in standard deviations",
     )
     COEFFICIENTS_A_SAMPLE = 2  # α and α̂
     LEAST_MEAN_LOSS = 0.1  # in standard deviations of the target
-
-    @property
-    def side_count(self) -> int:
-        return 2
-
-    @property
-    def least_centres(self) -> int:
-        return _CENTRES_FOR_VALUES
+    class_count = 2  # the machine treats α and α̂ as two classes
+    least_centres = 96  # rare high values need their own, which the mean error does not show
+    is_wide = False  # a value needs the faint directions that a class can do without
 
     def machines(self) -> list["Machine"]:
         return [regression_machine(self, np.arange(len(self.target)))]
@@ -241,27 +231,22 @@ class ValueFit(Fit):
         rows = machine.rows[machine.signs > 0]
         return rows, self.target[rows]
 
-    def svm(self, hyper: Hyperparameters, **options: Any) -> Any:
+    def svm(self, **options: Any) -> Any:
         from sklearn.svm import SVR
 
-        return SVR(C=hyper.c, epsilon=hyper.epsilon, **options)
-
-    def forest(self, **options: Any) -> Any:
-        from sklearn.ensemble import RandomForestRegressor
-
-        return RandomForestRegressor(**options)
+        return SVR(epsilon=self.hyper.epsilon, **options)
 
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
         return np.flatnonzero(priority < TUNING_ROWS)
 
-    def guesses(self, decisions: np.ndarray) -> np.ndarray:
-        return np.asarray(decisions[0])
+    def predictions(self, decisions: np.ndarray) -> np.ndarray:
+        return decisions[0]
 
     def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
         return np.random.default_rng(seed).permutation(rows)[:_PILOT_ROWS]
 
-    def losses(self, guesses: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(abs(self.to_loss(guesses, rows) - self.to_loss(self.target[rows], rows)))
+    def losses(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.abs(self.to_loss(predicted, rows) - self.to_loss(self.target[rows], rows))
 
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
         return value_folds(self.target[rows], groups, count, seed)
@@ -283,15 +268,16 @@ class Machine:
     @property
     def upper(self) -> np.ndarray:
         hyper, weights = self.fit.hyper, self.fit.weights[self.rows]
-        return np.asarray(hyper.c * weights / (weights.max() if hyper.c_is_highest else 1))
+        return hyper.c * weights / (weights.max() if hyper.c_is_highest else 1)
 
     @property
-    def sides(self) -> list[int]:
-        return [int(side[self.pair]) for side in pairs(self.fit.side_count)]
+    def classes(self) -> list[int]:
+        first, second = pairs(self.fit.class_count)
+        return [int(first[self.pair]), int(second[self.pair])]
 
-    def named(self, coefficients: np.ndarray) -> list[dict[str, int]]:
-        """What some coefficients are, for an exported QUBO."""
-        return [{"sample": int(self.rows[at]), "sign": int(self.signs[at])} for at in coefficients]
+    def described(self, coefficient: int) -> dict[str, int]:
+        """What a coefficient is, for an exported QUBO."""
+        return {"sample": int(self.rows[coefficient]), "sign": int(self.signs[coefficient])}
 
     def kernel_matrix(self) -> np.ndarray:
         points = self.fit.points[self.rows]
@@ -319,6 +305,24 @@ def regression_machine(fit: Fit, rows: np.ndarray) -> Machine:
     return Machine(fit, 0, rows, signs, fit.hyper.epsilon - signs * fit.target[rows])
 
 
+def paper_problems(machines: Sequence[Machine]) -> DualProblems:
+    """QSVM Eq. 9 and QSVR Eq. 8. Levels scale so that the top one is each sample's C."""
+    size = max(len(machine.rows) for machine in machines)
+    hessian = np.zeros((len(machines), size, size))
+    linear = np.zeros((len(machines), size))
+    weights = np.zeros((len(machines), size, machines[0].fit.hyper.encoding.bits))
+    for index, machine in enumerate(machines):
+        hyper, used = machine.fit.hyper, slice(len(machine.rows))
+        signs = np.outer(machine.signs, machine.signs)
+        twins = (machine.rows[:, None] == machine.rows) & (signs < 0)  # a sample's α and α̂
+        penalised = signs * (machine.kernel_matrix() + hyper.xi) + hyper.beta * twins
+        hessian[index, used, used] = penalised
+        linear[index, used] = machine.linear
+        scales = machine.upper / hyper.encoding.upper
+        weights[index, used] = np.outer(scales, hyper.encoding.weights)
+    return DualProblems(hessian, linear, weights)
+
+
 def bias_of(machine: Machine, kernel_matrix: np.ndarray, coefficients: np.ndarray) -> float:
     """QSVM Eq. 4, which for a regression is the usual KKT bias.
 
@@ -344,23 +348,27 @@ def assemble(fit: Fit, trained: Sequence[Trained]) -> WholeExpansion:
 
     The machines of one pair are averaged (QSVM Eq. 11), and a sample's α and α̂ are netted.
     """
-    first, second = pairs(fit.side_count)
+    first, second = pairs(fit.class_count)
     pair = np.array([part.machine.pair for part in trained])
     members = np.bincount(pair, minlength=len(first))
     biases = np.bincount(pair, [part.bias for part in trained], len(first)) / members
 
+    # Each term is one sample's weight in one pair, keyed by pair·samples + row.
+    samples = len(fit.points)
     pair = np.repeat(pair, [len(part.coefficients) for part in trained])
     rows = np.concatenate([part.machine.rows for part in trained])
     signed = np.concatenate([part.coefficients * part.machine.signs for part in trained])
-    used, count = signed != 0, len(fit.points)
-    terms, term = np.unique(pair[used] * count + rows[used], return_inverse=True)
+    used = signed != 0
+    terms, term = np.unique(pair[used] * samples + rows[used], return_inverse=True)
     net = np.bincount(term, signed[used] / members[pair[used]])
-    pair, rows = np.divmod(terms[net != 0], count)
+    pair, rows = np.divmod(terms[net != 0], samples)
     net = net[net != 0]
+
+    # Each support vector is one sample of one class, keyed by class·samples + row.
     own = np.where(net > 0, first[pair], second[pair])
     other = np.where(net > 0, second[pair], first[pair])
-    keys, vector = np.unique(own * count + rows, return_inverse=True)
-    weights = np.zeros((len(keys), fit.side_count))
+    keys, vector = np.unique(own * samples + rows, return_inverse=True)
+    weights = np.zeros((len(keys), fit.class_count))
     weights[vector, other] = np.abs(net)
-    sides, rows = np.divmod(keys, count)
-    return WholeExpansion(fit.hyper.kernel, fit.points[rows], weights, biases, sides)
+    classes, rows = np.divmod(keys, samples)
+    return WholeExpansion(fit.hyper.kernel, fit.points[rows], weights, biases, classes)

@@ -50,7 +50,7 @@ class Records:
     def groups(self, classes: np.ndarray | None = None) -> np.ndarray:
         """Equal for the records that stay in one fold. `classes` go by record."""
         if self.given_groups is not None:
-            return np.asarray(self.given_groups[self.feature])
+            return self.given_groups[self.feature]
         return independent_groups(self.places, self.polygon, self.spectra, classes)
 
     def samples(self, target: np.ndarray, groups: np.ndarray) -> Samples:
@@ -61,8 +61,7 @@ class Records:
         if len(np.unique(self.polygon)) == len(self.polygon):
             return self
         scene = self.polygon if self.pixels is None else self.pixels[:, 0]
-        keys = np.column_stack([self.polygon, values[self.feature], scene])
-        members = equal_rows(keys)
+        members = equal_rows(np.column_stack([self.polygon, values[self.feature], scene]))
         spectra, places = (
             np.array([np.median(table[rows], axis=0) for rows in members])
             for table in (self.spectra, self.places)

@@ -61,7 +61,7 @@ class Samples:
         """(samples,), equal within a feature. In a table, one class of a group stands for one."""
         if self.pixels is not None:
             return self.origin
-        return np.asarray(self.groups * (self.target.max(initial=0) + 1) + self.target)
+        return self.groups * (self.target.max(initial=0) + 1) + self.target
 
     @property
     def polygon_count(self) -> int:

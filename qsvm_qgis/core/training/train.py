@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.model import Model
@@ -17,17 +17,14 @@ from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.solvers.replay import random_control
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.baselines import Control
-from qsvm_qgis.core.training.fitplan import FitPlan, plan_fits
+from qsvm_qgis.core.training.fitplan import FitPlan
 from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import HeldOut, Prepared, Task
 from qsvm_qgis.core.training.tuning import Tuned
 from qsvm_qgis.core.training.validation import Fold, validation_splits
 
-if TYPE_CHECKING:
-    from qsvm_qgis.core.solvers.archive import QuboArchive
-
-# From the held-out samples, the folds and the link, to the samples and link of the map as drawn.
+# Takes the held-out samples, the folds and the link, and returns both as they are in the final map.
 Judge = Callable[[Any, list[Fold], Any], tuple[HeldOut, Any]]
 
 
@@ -36,13 +33,6 @@ class QuboExport(NamedTuple):
 
     path: Path
     ids: Sequence[int]
-
-    def opened(self, settings: Settings) -> "QuboArchive":
-        if not method_named(settings.method).ANNEALS:
-            raise InputError(f"METHOD={settings.method} has no QUBOs to write to OUTPUT_QUBOS.")
-        from qsvm_qgis.core.solvers.archive import QuboArchive  # only this needs dimod
-
-        return QuboArchive(self.path, self.ids)
 
 
 @dataclass(frozen=True)
@@ -78,21 +68,26 @@ def train(
     samples = samples.canonical()
     method = method_named(settings.method)
     splits = validation_splits(task, samples, settings.seed) if validate else []
+    if export and not method.ANNEALS:
+        raise InputError(f"METHOD={settings.method} has no QUBOs to write to OUTPUT_QUBOS.")
     solver = open_solver(settings.solver) if method.ANNEALS else LocalAnnealer()
-    with (
-        solver,
-        single_threaded_blas(),
-        export.opened(settings) if export else nullcontext() as archive,
-    ):
+    with solver, single_threaded_blas(), ExitStack() as files:
+        archive = None
+        if export:
+            from qsvm_qgis.core.solvers.archive import QuboArchive  # only this needs dimod
+
+            archive = QuboArchive(*export)
+            files.enter_context(archive.zip)
         solver.capacity(progress)  # a missing token or package should not wait for the tuning
         parts = [samples, *(samples[rows] for rows, _ in splits)]
         tunings = method.tuned_fits(task, parts, settings, progress.part(0, 0.4))
-        prepared = [each for each, _ in tunings]
-        plan = plan_fits(prepared, splits, settings, solver, progress)
-        final, tuned = tunings[plan.model]
+        whole, *of_folds = (prepared for prepared, _ in tunings)
+        unseen = [samples[rows] for _, rows in splits]
+        plan = FitPlan(whole, of_folds, unseen, settings).within_budget(solver, progress)
+        final, tuned = next(tuning for tuning in tunings if tuning[0] is plan.final)
         annealing = Annealing(solver, settings.seed, archive.add if archive else None, final.fit)
         solved = 0.85 if solver.needs_control else 1
-        model, held_out, folds = plan.solve(samples, annealing, progress.part(0.4, solved))
+        model, held_out, folds = plan.solve(annealing, progress.part(0.4, solved))
         if archive:
             archive.finish(final.samples, final.link, final.grown)
     _tell(annealing.log, progress)
@@ -102,7 +97,7 @@ def train(
         link = held_out.calibrated(link)
         if judge:
             held_out, link = judge(held_out, folds, link)
-    control = _control(plan, samples, annealing, held_out, judge, progress.part(solved, 1))
+    control = _control(plan, annealing, held_out, judge, progress.part(solved, 1))
     about = _about(settings, tuned, final.labelled, held_out, annealing.log)
     if control:
         about |= {"control": control.summary(), "annealer": annealing.log.facts.get("Annealer")}
@@ -113,20 +108,15 @@ def train(
 
 
 def _control(
-    plan: FitPlan,
-    samples: Samples,
-    annealing: Annealing,
-    own: HeldOut | None,
-    judge: Judge | None,
-    progress: Progress,
+    plan: FitPlan, finished: Annealing, own: HeldOut | None, judge: Judge | None, progress: Progress
 ) -> Control | None:
     """For a QPU: the same fits with random answers, judged in the same way."""
     with single_threaded_blas():
-        if not (chance := annealing.answers.against_chance(progress)):
+        chance = finished.answers.against_chance(progress)
+        if chance is None:
             return None
-        silent = Progress(progress.show, progress.is_cancelled)
-        random = random_control(annealing, plan.settings.seed)
-        model, held_out, folds = replace(plan, is_delivered=False).solve(samples, random, silent)
+        random, silent = random_control(finished), Progress(progress.show, progress.is_cancelled)
+        model, held_out, folds = plan.solve(random, silent, is_control=True)
     if held_out and judge:
         held_out, _ = judge(held_out, folds, model.link)
     control = Control(chance, own, held_out, random.log.qubos)
@@ -143,7 +133,7 @@ def _tell(log: AnnealingLog, progress: Progress) -> None:
     if log.cut_short:
         progress.warn(
             "QPU_BUDGET ended the training short of the optimum, for the model and its folds "
-            "alike. Raise it and run again to go on: finished answers are not paid for twice."
+            "alike. Raise it and run again to continue: finished answers are not paid for twice."
         )
     elif log.unconverged:
         progress.warn(

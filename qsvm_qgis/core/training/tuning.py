@@ -5,7 +5,6 @@ With few polygons the scores are mostly noise, so a setting must beat the defaul
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.training.folds import NEVER_HELD_OUT, splits
-from qsvm_qgis.core.training.machines import TUNING_ROWS, Hyperparameters
+from qsvm_qgis.core.training.machines import TUNING_ROWS, Fit, Hyperparameters
 from qsvm_qgis.core.training.tasks.base import Prepared
 
 _FOLDS = 3  # enough to rank the settings
@@ -42,10 +41,10 @@ class Surface:
     rows: list[str]
     gammas: list[float]
     scores: np.ndarray
-    score_name: str
-    higher_is_better: bool
     chosen: tuple[int, int]
     how: str
+    score_name: str = "Accuracy"
+    higher_is_better: bool = True
 
 
 class Trial(NamedTuple):
@@ -70,16 +69,20 @@ def default_gamma(prepared: Prepared) -> float:
     Samples that spread in many directions fill them slowly, so wide data's factor follows
     Silverman's rule. A few centres can then stand for the kernel, too.
     """
-    independent, points = len(np.unique(prepared.samples.groups)), prepared.fit.points
-    features, power = max(int(np.count_nonzero(prepared.features.gain)), 1), _NARROWING
-    if prepared.fit.is_wide:
-        power = min(power, 2 / (4 + _dimensions(points)))
-    factor = (independent / 25) ** power * prepared.fit.GRID.gamma
-    return float(f"{factor / features:.2g}")
+    fit, power = prepared.fit, _NARROWING
+    if fit.is_wide:
+        power = min(power, 2 / (4 + _dimensions(fit.points)))
+    factor = (prepared.samples.group_count / 25) ** power * fit.GRID.gamma_factor
+    return rounded(factor / prepared.varying_features)
+
+
+def rounded(setting: float) -> float:
+    """To two significant digits, so that a report can show exactly what was used."""
+    return float(f"{setting:.2g}")
 
 
 def _dimensions(points: np.ndarray) -> float:
-    """How many directions of equal variance the centred points are worth."""
+    """The effective number of dimensions of centred points (their participation ratio)."""
     some = points[:: len(points) // TUNING_ROWS + 1]
     products = some.T @ some
     return float(np.trace(products) ** 2 / (np.sum(products**2) or 1))
@@ -87,58 +90,64 @@ def _dimensions(points: np.ndarray) -> float:
 
 def tune(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
     """Searches over whichever of C and γ the user left empty."""
-    fit, grid, is_linear = prepared.fit, prepared.fit.GRID, settings.kernel == "linear"
-    cs = _C_LINEAR if is_linear else grid.cs
-    cs = cs[: grid.most_cs] if len(fit.target) > 2 * TUNING_ROWS else cs
-    gammas = [float(f"{default_gamma(prepared) * factor:.2g}") for factor in _GAMMA_FACTORS]
-    if prepared.task.has_texture:
-        # Texture varies slowly, so a narrow kernel learns where the polygons lie, and validation
-        # on them rewards that. The default is wide, since the faint planes count as features.
-        scarcity = max(_TEXTURE_SAMPLES * fit.side_count / len(fit.target), 1)
-        cs, gammas = (float(f"{cs[0] * scarcity:.2g}"),), gammas[:1]
-    grid_c = [settings.c] if settings.c else list(cs)
-    grid_gamma = [settings.gamma] if settings.gamma else gammas[: 1 if is_linear else None]
+    cs, gammas = _candidates(prepared, settings)
     default = Hyperparameters(
-        Kernel(settings.kernel, grid_gamma[0]),
-        grid_c[0],
-        first_given(settings.xi, 0.1),
-        Encoding(bits=first_given(settings.bits, 3)),
-        first_given(settings.epsilon, _EPSILON),
+        Kernel(settings.kernel, gammas[0]),
+        cs[0],
+        xi=first_given(settings.xi, 0.1),
+        encoding=Encoding(bits=first_given(settings.bits, 3)),
+        epsilon=first_given(settings.epsilon, _EPSILON),
     )
+    fit, grid = replace(prepared.fit, hyper=default), prepared.fit.GRID
     priority = np.random.default_rng(settings.seed).permutation(len(fit.target))
     rows = fit.tuning_rows(prepared.samples.groups, priority)
     groups = prepared.samples.groups[rows]
     count = grid.small_set_folds if len(fit.target) <= TUNING_ROWS else _FOLDS
     folds = fit.folds(rows, groups, count, settings.seed)
-    held_out = folds != NEVER_HELD_OUT
-    nothing_to_choose = len(grid_c) * len(grid_gamma) == 1 and prepared.features.kind == "bands"
-    if nothing_to_choose or len(np.unique(groups[held_out])) < _LEAST_GROUPS:
+    nothing_to_choose = len(cs) == len(gammas) == 1 and prepared.features.kind == "bands"
+    if nothing_to_choose or len(np.unique(groups[folds != NEVER_HELD_OUT])) < _LEAST_GROUPS:
         return Tuned(default)
 
-    losses = _losses(prepared, rows, folds, default, grid_c, grid_gamma, progress)
+    losses = _losses(fit, rows, folds, cs, gammas, progress)
     means = losses.mean(axis=2)
-    judged = _pooled(losses, (grid_c, grid_gamma)) if grid.pools else losses
+    judged = _smoothed(losses, cs, gammas) if grid.is_smoothed else losses
     best = np.unravel_index(judged.mean(axis=2).argmin(), means.shape)
     # Of the settings that are not clearly worse than the best, the nearest to the default.
-    distance = np.add.outer(_log_steps(grid_c) / 2, _log_steps(grid_gamma))
-    for cell in product(*map(range, means.shape)):
+    distance = np.add.outer(_log_steps(cs) / 2, _log_steps(gammas))
+    for cell in np.ndindex(means.shape):
         if clearly_worse(judged[cell], judged[best], groups):
             distance[cell] = np.inf
-    row, column = divmod(int(np.lexsort((means.ravel(), distance.ravel()))[0]), len(grid_gamma))
-    hyper = replace(default, c=grid_c[row], kernel=Kernel(settings.kernel, grid_gamma[column]))
+    row, column = divmod(int(np.lexsort((means.ravel(), distance.ravel()))[0]), len(gammas))
+    hyper = replace(default, c=cs[row], kernel=Kernel(settings.kernel, gammas[column]))
 
-    by_c, by_gamma = np.argsort(grid_c), np.argsort(grid_gamma)
+    scores = 1 - means if grid.higher_is_better else means
     surface = Surface(
-        "C",
-        [f"{c:g}" for c in sorted(grid_c)],
-        sorted(grid_gamma),
-        (1 - means if grid.higher_is_better else means)[np.ix_(by_c, by_gamma)],
-        grid.score_name,
-        grid.higher_is_better,
-        (by_c.tolist().index(row), by_gamma.tolist().index(column)),
-        _HOW_TUNED,
+        row_name="C",
+        rows=[f"{c:g}" for c in sorted(cs)],
+        gammas=sorted(gammas),
+        scores=scores[np.ix_(np.argsort(cs), np.argsort(gammas))],
+        chosen=(sorted(cs).index(hyper.c), sorted(gammas).index(hyper.kernel.gamma)),
+        how=_HOW_TUNED,
+        score_name=grid.score_name,
+        higher_is_better=grid.higher_is_better,
     )
     return Tuned(hyper, surface, Trial(losses[row, column], groups))
+
+
+def _candidates(prepared: Prepared, settings: Settings) -> tuple[list[float], list[float]]:
+    """The values of C and of γ to try, each with its default first."""
+    fit, usual = prepared.fit, default_gamma(prepared)
+    cs, gammas = list(fit.GRID.cs), [rounded(usual * factor) for factor in _GAMMA_FACTORS]
+    if settings.kernel == "linear":
+        cs, gammas = list(_C_LINEAR), gammas[:1]
+    if len(fit.target) > 2 * TUNING_ROWS:
+        cs = cs[: fit.GRID.large_set_cs]
+    if prepared.task.has_texture:
+        # Texture varies slowly, so a narrow kernel learns where the polygons lie, and validation
+        # on them rewards that. The default is wide, since the faint planes count as features.
+        scarcity = max(_TEXTURE_SAMPLES * fit.class_count / len(fit.target), 1)
+        cs, gammas = [rounded(cs[0] * scarcity)], gammas[:1]
+    return [settings.c] if settings.c else cs, [settings.gamma] if settings.gamma else gammas
 
 
 def clearly_worse(losses: np.ndarray, rival: np.ndarray, groups: np.ndarray) -> bool:
@@ -148,9 +157,9 @@ def clearly_worse(losses: np.ndarray, rival: np.ndarray, groups: np.ndarray) -> 
     return bool(difference.sum() > np.sqrt(np.sum(by_group**2)))
 
 
-def _pooled(losses: np.ndarray, grids: tuple[list[float], ...]) -> np.ndarray:
+def _smoothed(losses: np.ndarray, cs: list[float], gammas: list[float]) -> np.ndarray:
     """Along C and then γ: half of a setting's own loss, and a quarter of each neighbour's."""
-    for axis, values in enumerate(grids):
+    for axis, values in enumerate((cs, gammas)):
         order = np.argsort(values)
         rank = np.argsort(order)
         below, above = (order[np.clip(rank + step, 0, len(order) - 1)] for step in (-1, 1))
@@ -163,12 +172,11 @@ def _log_steps(values: list[float]) -> np.ndarray:
 
 
 def _losses(
-    prepared: Prepared,
+    fit: Fit,
     rows: np.ndarray,
     folds: np.ndarray,
-    default: Hyperparameters,
-    grid_c: list[float],
-    grid_gamma: list[float],
+    cs: list[float],
+    gammas: list[float],
     progress: Progress,
 ) -> np.ndarray:
     """(C, γ, rows): each sample's loss when it is held out.
@@ -176,22 +184,22 @@ def _losses(
     A class with one polygon cannot be held out. Its loss in training stands in, or a setting that
     gives up such classes would seem the best.
     """
-    fit, tolerance = prepared.fit, prepared.fit.GRID.tolerance
     points, target, weights = fit.points[rows], fit.target[rows], fit.weights[rows]
-    losses = np.zeros((len(grid_c), len(grid_gamma), len(rows)))
+    losses = np.zeros((len(cs), len(gammas), len(rows)))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        for column, gamma in enumerate(grid_gamma):
-            kernel = Kernel(default.kernel.name, gamma).matrix(points, points)
+        for column, gamma in enumerate(gammas):
+            kernel = Kernel(fit.hyper.kernel.name, gamma).matrix(points, points)
             for number, (train, test) in enumerate(splits(folds)):
-                test = test if number else np.r_[test, np.flatnonzero(folds == NEVER_HELD_OUT)]
+                if number == 0:
+                    test = np.append(test, np.flatnonzero(folds == NEVER_HELD_OUT))
                 if np.ptp(target[train]) == 0:
                     continue
                 of_train = kernel.take(train, axis=1)
                 own, cross = of_train[train], of_train[test]
-                for row, c in enumerate(grid_c):
+                for row, c in enumerate(cs):
                     progress.check()
-                    svm = fit.svm(replace(default, c=c), tol=tolerance, kernel="precomputed")
-                    guess = svm.fit(own, target[train], weights[train]).predict(cross)
-                    miss = fit.losses(guess, rows[test])
-                    losses[row, column, test] = miss * weights[test] / weights.mean()
+                    svm = fit.svm(C=c, tol=fit.GRID.tolerance, kernel="precomputed")
+                    predicted = svm.fit(own, target[train], weights[train]).predict(cross)
+                    errors = fit.losses(predicted, rows[test])
+                    losses[row, column, test] = errors * weights[test] / weights.mean()
     return losses

@@ -42,9 +42,8 @@ def validation_splits(task: Task, samples: Samples, seed: int) -> list[Split]:
 
 
 def fit_folds(
-    samples: Samples,
-    parts: list[Split],
     prepared: list[Prepared],
+    unseen: list[Samples],
     settings: Settings,
     annealing: Annealing,
     progress: Progress,
@@ -52,21 +51,16 @@ def fit_folds(
     """Fits each tuned fold, and predicts the samples that it left out."""
     fits = [fold.fit for fold in prepared]
     expansions = method_named(settings.method).train(fits, settings, annealing, progress)
-    return judge_folds(samples, parts, prepared, expansions, progress)
+    return predict_folds(prepared, unseen, expansions, progress)
 
 
-def judge_folds(
-    samples: Samples,
-    parts: list[Split],
-    prepared: list[Prepared],
-    expansions: list[Expansion],
-    progress: Progress,
+def predict_folds(
+    prepared: list[Prepared], unseen: list[Samples], expansions: list[Expansion], progress: Progress
 ) -> tuple[HeldOut, list[Fold]]:
     """Predicts the samples that each fitted fold left out."""
     folds = [
-        Fold(fold, fold.model(expansion), samples[rows])
-        for fold, expansion, (_, rows) in zip(prepared, expansions, parts, strict=True)
+        Fold(fold, fold.model(expansion), samples)
+        for fold, samples, expansion in zip(prepared, unseen, expansions, strict=True)
     ]
     outputs = np.hstack([fold.outputs(fold.unseen.spectra, progress) for fold in folds])
-    unseen = samples[np.concatenate([rows for _, rows in parts])]
-    return prepared[0].task.held_out(unseen, outputs), folds
+    return prepared[0].task.held_out(Samples.joined(unseen), outputs), folds

@@ -18,10 +18,10 @@ from qsvm_qgis.core.training.machines import (
     ValueFit,
     assemble,
     bias_of,
+    paper_problems,
     regression_machine,
 )
 from qsvm_qgis.core.training.methods.ensemble import average_solutions
-from qsvm_qgis.core.training.methods.ensembleproblems import paper_problems
 
 PAPER = Hyperparameters(Kernel("rbf", 0.25), 7.0, 1.0, Encoding(2, 3))
 seeds = st.integers(0, 2**16)

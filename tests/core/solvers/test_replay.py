@@ -8,7 +8,7 @@ from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.solvers.replay import random_control, replaying
-from qsvm_qgis.core.solvers.samplers import DimodSolver, callers_recipe
+from qsvm_qgis.core.solvers.samplers import DimodSolver, Recipe
 from qsvm_qgis.core.training.machines import Hyperparameters, ValueFit
 from qsvm_qgis.core.training.methods import method_named
 
@@ -22,9 +22,7 @@ def estimates(annealing):
     return expansion.decide(POINTS)[0]
 
 
-@pytest.mark.parametrize(
-    "solver", [LocalAnnealer(), DimodSolver(callers_recipe(dimod.ExactSolver()))]
-)
+@pytest.mark.parametrize("solver", [LocalAnnealer(), DimodSolver(Recipe(dimod.ExactSolver()))])
 def test_replaying_every_answer_gives_the_model_and_fewer_an_earlier_one(solver):
     answers = []
     finished = estimates(Annealing(solver, 3, lambda call: answers.append(call.solutions)))
@@ -34,11 +32,11 @@ def test_replaying_every_answer_gives_the_model_and_fewer_an_earlier_one(solver)
 
 
 def test_a_control_takes_the_solvers_reads_and_no_more_rounds_than_a_budget_left_it():
-    finished = Annealing(DimodSolver(callers_recipe(dimod.ExactSolver()), reads=7), 3)
+    finished = Annealing(DimodSolver(Recipe(dimod.ExactSolver()), reads=7), 3)
     estimates(finished)
-    free = random_control(finished, 3)
+    free = random_control(finished)
     finished.log.cut_short = True
-    limited = random_control(finished, 3)
+    limited = random_control(finished)
     for control in (free, limited):
         estimates(control)
     assert set(free.reads) == {7} and len(free.reads) > len(finished.reads)

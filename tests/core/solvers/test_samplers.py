@@ -13,6 +13,7 @@ from qsvm_qgis.core.errors import InputError, SolverError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import SolverSettings
 from qsvm_qgis.core.solvers import open_solver
+from qsvm_qgis.core.solvers.base import Workload
 from tests.core.solvers.problems import ground_energies, svm_problems
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, size=(160, 2))
@@ -57,6 +58,13 @@ def test_random_gives_fair_bits_whatever_the_qubo():
     solver = open_solver(SolverSettings("random", reads=1))
     codes = solver.solve(svm_problems(200, size=10, bits=1), 1, 0, Progress()).codes
     assert codes.mean(axis=0) == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize(("qubos", "notes"), [(20, 0), (2500, 1)])
+def test_a_long_run_says_how_to_shorten_it(qubos, notes):
+    log = []
+    open_solver(SolverSettings("neal")).announce(Workload(qubos, 120), Progress(info=log.append))
+    assert len(log) == sum("2,500 QUBOs" in line and "MAX_SAMPLES" in line for line in log) == notes
 
 
 def test_a_sampler_that_gives_nothing_is_named():

@@ -62,10 +62,12 @@ def test_joint_goes_on_after_its_budget_ran_out_and_ends_as_if_unbroken(
 def test_emulated_pegasus_is_within_two_points_of_local_on_im16(data, method):
     table = np.loadtxt(data / "hyperlabelme" / "Im16.txt", skiprows=6, delimiter=",")
     train, test = np.split(np.random.default_rng(0).permutation(table[table[:, 0] > 0]), 2)
-    local, emulated = (
-        QSVC(method=method, solver=solver, topology="pegasus", validate=False)
-        .fit(train[:, 1:], train[:, 0])
-        .score(test[:, 1:], test[:, 0])
-        for solver in ("local", "dwave-emulated")
-    )
-    assert emulated == pytest.approx(local, abs=0.02)
+    local = QSVC(method=method, validate=False).fit(train[:, 1:], train[:, 0])
+    hyper = local.model_.about["hyperparameters"]  # tuning is the same for every solver
+    tuned = {"C": local.C_, "gamma": local.gamma_}
+    if method == "ensemble":
+        tuned |= {"xi": hyper["xi"], **hyper["encoding"]}
+    emulated = QSVC(method=method, solver="dwave-emulated", validate=False, **tuned)
+    emulated.fit(train[:, 1:], train[:, 0])
+    scores = [each.score(test[:, 1:], test[:, 0]) for each in (emulated, local)]
+    assert scores[0] == pytest.approx(scores[1], abs=0.02)

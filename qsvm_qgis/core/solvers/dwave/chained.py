@@ -1,7 +1,7 @@
 """What solvers on a graph of qubits share: embedding, unembedding, and the record of both."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import SolverSettings
+from qsvm_qgis.core.solvers import samplers
 from qsvm_qgis.core.solvers.base import Solver, Workload
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
 from qsvm_qgis.core.solvers.dwave.embedding import Embedder, Placement
-from qsvm_qgis.core.solvers.readparts import Part, best_codes, merge
-from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS, READS
+from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS, READS, Recipe
 
 
 class Unembedded(NamedTuple):
@@ -28,16 +28,22 @@ class Unembedded(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """One call's QUBOs on the graph. `unembed` takes a part's bits (reads, qubits).
+    """One call's QUBOs on the graph, of each of which `count` solutions are wanted.
 
     Each run of `per_anneal` placements shares no qubit, and so can be annealed at once.
     """
 
+    problems: DualProblems
+    count: int
+    seed: int
     placements: Sequence[Placement]
     per_anneal: int
-    refining: bool
-    seed: int
-    unembed: Callable[[Part, np.ndarray], Unembedded]
+
+    def unembed(self, problem: int, qubit_bits: np.ndarray) -> Unembedded:
+        """`qubit_bits` is (reads, qubits)."""
+        bits, broken = self.placements[problem].unembed(qubit_bits)
+        codes = samplers.best_codes(self.problems, problem, bits, self.count)
+        return Unembedded(problem, codes, broken.size, int(broken.sum()))
 
 
 class ChainedSolver(Solver):
@@ -55,8 +61,8 @@ class ChainedSolver(Solver):
         """The qubits and couplers that work."""
 
     def default_reads(self, batch: Batch) -> int:
-        """The reads of each QUBO where READS is empty."""
-        return QPU_REFINING_READS if batch.refining else READS
+        """The reads of each QUBO that has no start, if READS is empty."""
+        return READS
 
     @abstractmethod
     def sample(self, batch: Batch, reads: int, progress: Progress) -> Iterable[Unembedded]:
@@ -77,25 +83,21 @@ class ChainedSolver(Solver):
         embedder = self.embedder(progress)
         variables = max(self.workload.variables, int(problems.sizes.max()) * problems.bits)
         embedder.reserve(variables, progress, self.workload.strengths)
-        # Rounds of refining are many and take few reads, so their cost is mostly programming.
+        # Refining QUBOs take few reads, so programming is most of their cost: they share anneals.
         refining = problems.start is not None
         sites = embedder.sites(len(problems) if refining else 1, progress)
         placements = [
-            embedder.place(problems.qubo(at), progress, at % sites) for at in range(len(problems))
+            embedder.place(problems.qubo(index), progress, index % sites)
+            for index in range(len(problems))
         ]
-        if not all(map(embedder.is_on_a_site, placements)):
-            sites = 1
-
-        def unembed(part: Part, qubit_bits: np.ndarray) -> Unembedded:
-            bits, broken = placements[part.problem].unembed(qubit_bits)
-            codes = best_codes(problems, part.problem, bits, count)
-            return Unembedded(part.problem, codes, broken.size, int(broken.sum()))
-
-        batch = Batch(placements, sites, refining, seed, unembed)
-        self.reads_used = self.settings.reads or max(self.default_reads(batch), count)
+        if any(len(placement.qubo) > embedder.clique_size for placement in placements):
+            sites = 1  # a pruned QUBO may lie anywhere on the graph
+        batch = Batch(problems, count, seed, placements, sites)
+        usual = QPU_REFINING_READS if refining else self.default_reads(batch)
+        self.reads_used = self.settings.reads or max(usual, count)
         parts = list(self.sample(batch, self.reads_used, progress))
         self._record(placements, parts)
-        return merge(problems, [(part.problem, part.codes) for part in parts], count)
+        return samplers.merge(problems, [(part.problem, part.codes) for part in parts], count)
 
     def _record(self, placements: Sequence[Placement], parts: Sequence[Unembedded]) -> None:
         for placement in placements:
@@ -119,3 +121,19 @@ class ChainedSolver(Solver):
             "Broken chains (%)": round(100 * self._chains_broken / self._chains_read, 2),
             "Most couplers dropped from a QUBO": self._most_dropped,
         }
+
+
+class StructuredSampler(ChainedSolver):
+    """A caller's sampler with a fixed graph, such as a bare QPU.
+
+    Ocean's `EmbeddingComposite` would embed each QUBO anew, in a call that cannot be cancelled.
+    """
+
+    def working_graph(self, progress: Progress) -> nx.Graph:
+        return self.settings.name.to_networkx_graph()
+
+    def sample(self, batch: Batch, reads: int, progress: Progress) -> Iterator[Unembedded]:
+        for part in samplers.split_reads(range(len(batch.problems)), reads, reads, batch.seed):
+            ising = batch.placements[part.problem].ising(self.settings.chain_strength)
+            bits = Recipe(self.settings.name).sample(ising, part, 0, progress, None)
+            yield batch.unembed(part.problem, bits)

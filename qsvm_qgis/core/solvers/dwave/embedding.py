@@ -18,7 +18,7 @@ from qsvm_qgis.core.solvers.dwave.search import (
     trimmed_clique,
 )
 
-_TORQUE = 2.5  # a chain's strength over the norm of its couplings: few emulated chains break
+_TORQUE = 2.5  # a chain's strength over the norm of its couplings. Few emulated chains then break
 _KEPT_ON_FAILURE = 0.8  # of the couplers; a failed search is slow, so the steps are large
 
 
@@ -85,17 +85,18 @@ class Embedder:
         self._graph = graph
         self._clique_graph = for_cliques(graph)
         self._capacity: int | None = None
-        # Cliques of one size that share no qubit, and the graph that they leave (None once full).
-        self._sites = [EmbeddedStructure([], {})]
-        self._spare: nx.Graph | None = None
         self._reserved = 0
-        # The couplers' strengths in QUBOs that are not fully connected, and their shared chains.
-        self._sparse: tuple[np.ndarray, Placement] | None = None
+        # A site is an embedded clique. All have the same size, and no two share a qubit.
+        self._sites = [EmbeddedStructure([], {})]
+        self._spare: nx.Graph | None = None  # the qubits on no site; None once no more sites fit
+        # For QUBOs that are not fully connected: `Workload.strengths`, and the chains they share.
+        self._strengths = np.empty(0)
+        self._sparse: Placement | None = None
         self._warned = False
 
     @property
-    def _clique(self) -> EmbeddedStructure:
-        return self._sites[0]
+    def clique_size(self) -> int:
+        return len(self._sites[0])
 
     def capacity(self, progress: Progress) -> int:
         """The variables of the largest clique that fits.
@@ -118,18 +119,19 @@ class Embedder:
             chains = clique_chains(size, self._clique_graph)
             if not chains:
                 chains = clique_chains(self.capacity(progress), self._clique_graph)
-            self._reserved, self._sites, self._spare = size, [], self._clique_graph.copy()
+            self._reserved, self._sites = size, []
+            self._spare = self._clique_graph.copy()
             self._add_site(chains, self._spare)
         if strengths is None:
             self._sparse = None
-        elif self._sparse is None or not np.array_equal(strengths, self._sparse[0]):
-            self._sparse = strengths, self._place_sparse(strengths, progress)
+        elif self._sparse is None or not np.array_equal(strengths, self._strengths):
+            self._strengths, self._sparse = strengths, self._place_sparse(strengths, progress)
 
     def sites(self, wanted: int, progress: Progress) -> int:
         """How many cliques of the reserved size fit side by side, up to `wanted`."""
         while len(self._sites) < wanted and self._spare is not None:
             progress.check()
-            if chains := clique_chains(len(self._clique), self._spare):
+            if chains := clique_chains(self.clique_size, self._spare):
                 self._add_site(chains, self._spare)
             else:
                 self._spare = None
@@ -138,18 +140,15 @@ class Embedder:
     def qubits(self, variables: int) -> int:
         """The qubits that a QUBO of this size takes on the first site."""
         if self._sparse:
-            return len(self._sparse[1].qubits)
-        return sum(len(self._clique[at]) for at in range(min(variables, len(self._clique))))
-
-    def is_on_a_site(self, placement: Placement) -> bool:
-        return len(placement.qubo) <= len(self._clique)
+            return len(self._sparse.qubits)
+        return sum(len(chain) for variable, chain in self._sites[0].items() if variable < variables)
 
     def place(self, qubo: np.ndarray, progress: Progress, site: int = 0) -> Placement:
         """Call `reserve` first."""
         progress.check()
         if self._sparse:
-            return self._sparse[1].holding(qubo)
-        if len(qubo) <= len(self._clique):
+            return self._sparse.holding(qubo)
+        if len(qubo) <= self.clique_size:
             return Placement(qubo, self._sites[site])
         return self._place_pruned(qubo, progress)
 
@@ -159,25 +158,25 @@ class Embedder:
         spare.remove_nodes_from(qubits)
 
     def _place_sparse(self, qubo: np.ndarray, progress: Progress) -> Placement:
-        if len(qubo) > len(self._clique):
+        if len(qubo) > self.clique_size:
             progress.info(
                 f"Searching for an embedding of {len(qubo):,} variables, of which "
-                f"{len(self._clique)} would fit fully connected. This can take minutes."
+                f"{self.clique_size} would fit fully connected. This can take minutes."
             )
             return self._place_pruned(qubo, progress)
         coupled = (qubo + qubo.T + np.eye(len(qubo))) != 0
-        chains = trimmed_clique(self._clique, coupled, self._graph, progress)
+        chains = trimmed_clique(self._sites[0], coupled, self._graph, progress)
         return Placement(qubo, EmbeddedStructure(self._graph.edges, chains))
 
     def _place_pruned(self, qubo: np.ndarray, progress: Progress) -> Placement:
-        """The QSVM paper's fallback (its n_cpl): keep ever fewer couplers, the largest."""
+        """The QSVM paper's fallback (its n_cpl): drops the weakest couplers until it embeds."""
         if len(qubo) > len(self._graph):
             raise self._no_room(qubo)
         couplers = np.argwhere(np.triu(qubo, 1))
         couplers = couplers[np.argsort(-np.abs(qubo[tuple(couplers.T)]), kind="stable")]
         # The first `certain` couplers always embed: the clique can hold all their variables.
         first_uses = np.sort(np.unique(couplers, return_index=True)[1]) // 2
-        certain = int(np.append(first_uses, [len(couplers)] * len(qubo))[len(self._clique)])
+        certain = int(np.append(first_uses, [len(couplers)] * len(qubo))[self.clique_size])
 
         # The heuristic has little hope with more couplers than the graph has qubits.
         kept, chains = min(len(self._graph), len(couplers)), None
@@ -185,13 +184,14 @@ class Embedder:
             if kept < len(couplers):
                 self._warn_of_pruning(qubo, progress)
             found = routed_chains(couplers[:kept], self._graph, progress)
-            if found and (chains := self._with_lone_variables(found, len(qubo))):
+            chains = self._with_lone_variables(found, len(qubo)) if found else None
+            if chains:
                 break
             kept = int(kept * _KEPT_ON_FAILURE)
         if not chains:
             kept = certain
             joined = np.unique(couplers[:kept]).tolist()
-            found = dict(zip(joined, self._clique.values(), strict=False))
+            found = dict(zip(joined, self._sites[0].values(), strict=False))
             chains = self._with_lone_variables(found, len(qubo))
         if not chains:
             raise self._no_room(qubo)
@@ -206,7 +206,7 @@ class Embedder:
         if not self._warned:
             self._warned = True
             progress.warn(
-                f"A QUBO of {len(qubo):,} variables is more than the {len(self._clique)} that fit "
+                f"A QUBO of {len(qubo):,} variables is more than the {self.clique_size} that fit "
                 "fully connected. The smallest couplers are dropped until each QUBO embeds, which "
                 "is slow and gives worse answers. To avoid it, leave SUBSET_SIZE empty, and give "
                 "METHOD=multiclass fewer classes."
@@ -224,4 +224,4 @@ class Embedder:
         spare = sorted(set(self._graph).difference(*chains.values()))
         if len(spare) < len(lone):
             return None
-        return {**chains, **{variable: [spare[at]] for at, variable in enumerate(lone)}}
+        return {**chains, **{variable: [spare[index]] for index, variable in enumerate(lone)}}

@@ -5,7 +5,6 @@ are little better than chance. So whole chains flip first; then single qubits do
 a chain that is too weak breaks.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import dimod
@@ -16,9 +15,9 @@ from dwave.system.samplers.dwave_sampler import qpu_graph
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import SolverSettings
+from qsvm_qgis.core.solvers import samplers
 from qsvm_qgis.core.solvers.dwave.chained import Batch, ChainedSolver, Unembedded
-from qsvm_qgis.core.solvers.readparts import Part, split_reads
-from qsvm_qgis.core.solvers.samplers import READS_PER_TASK, coupling_range, neal_recipe
+from qsvm_qgis.core.solvers.samplers import READS_PER_TASK, Part
 from qsvm_qgis.core.threads import thread_map
 
 # The graphs of the 2000Q, Advantage and Advantage2, with every qubit working.
@@ -43,23 +42,18 @@ class EmulatedQpu(ChainedSolver):
         return qpu_graph(self.settings.topology, _SHAPES[self.settings.topology], None, None)
 
     def sample(self, batch: Batch, reads: int, progress: Progress) -> list[Unembedded]:
-        annealer = neal_recipe()
-        settler = replace(annealer, options=_settling)
+        annealer = samplers.neal_recipe()
+        settler = annealer._replace(options=_settling)
 
         def run(part: Part) -> Unembedded:
             placement = batch.placements[part.problem]
             ising, owners = placement.ising(self.settings.chain_strength), placement.owners
-            chain_bits = annealer.sample(
-                _contracted(ising, owners), part, self._sweeps, progress, None
-            )
-            bits = settler.sample(ising, part, _SETTLING_SWEEPS, progress, chain_bits[:, owners])
-            return batch.unembed(part, bits)
+            by_chain = _contracted(ising, owners)
+            start = annealer.sample(by_chain, part, self._sweeps, progress, None)[:, owners]
+            bits = settler.sample(ising, part, _SETTLING_SWEEPS, progress, start)
+            return batch.unembed(part.problem, bits)
 
-        parts = [
-            part
-            for index in range(len(batch.placements))
-            for part in split_reads(index, reads, READS_PER_TASK, batch.seed)
-        ]
+        parts = samplers.split_reads(range(len(batch.problems)), reads, READS_PER_TASK, batch.seed)
         return thread_map(run, parts, progress)
 
     def facts(self) -> dict[str, float | str]:
@@ -68,7 +62,7 @@ class EmulatedQpu(ChainedSolver):
 
 
 def _settling(ising: Any, sweeps: int, refining: bool) -> dict[str, Any]:
-    weakest, _ = coupling_range(ising)
+    weakest, _ = samplers.coupling_range(ising)
     return {"num_sweeps": sweeps, "beta_range": [beta / weakest for beta in _SETTLING_BETAS]}
 
 

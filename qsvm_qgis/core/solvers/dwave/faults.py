@@ -6,10 +6,10 @@ from dwave.cloud import exceptions as ocean
 from qsvm_qgis.core.errors import SolverError
 
 _HOW_TO_SIGN_IN = (
-    "Put the token of a Leap account in dwave.conf ('dwave config create' does, and Check setup "
-    "says where it goes), or set DWAVE_API_TOKEN."
+    "Put your Leap account's token in dwave.conf with 'dwave config create', or set "
+    "DWAVE_API_TOKEN. Check setup shows where dwave.conf goes."
 )
-_RESUME = "Finished answers are kept, so running again goes on from here."
+_RESUME = "Finished answers are kept, so the next run continues from here."
 
 
 def _status(error: Exception) -> int:
@@ -24,12 +24,12 @@ def _is_connection_fault(error: Exception) -> bool:
     )
 
 
-def is_passing(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     return _is_connection_fault(error) or _status(error) == 429 or _status(error) >= 500
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether a submission that failed so is certain not to be in the service's queue."""
+    """Whether a submission that failed with this error is certainly not in the service's queue."""
     return 400 <= _status(error) < 500 or _status(error) == 503
 
 
@@ -72,7 +72,7 @@ def explained(error: Exception, token: str) -> SolverError:
         cause = "The problem was cancelled at D-Wave."
     elif _is_connection_fault(error):
         cause = "D-Wave's service could not be reached, or timed out, on every try."
-    elif is_passing(error):
+    elif is_transient(error):
         cause = f"D-Wave's service was unavailable (HTTP {_status(error)}) on every try."
     else:
         said = str(error).replace(token, "<token>")[:300].rstrip(".")

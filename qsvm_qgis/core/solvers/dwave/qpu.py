@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 import dimod
 import networkx as nx
@@ -20,8 +20,7 @@ from qsvm_qgis.core.solvers.dwave.answers import AnswerStore
 from qsvm_qgis.core.solvers.dwave.chained import Batch, ChainedSolver, Unembedded
 from qsvm_qgis.core.solvers.dwave.embedding import Placement
 from qsvm_qgis.core.solvers.dwave.service import Job, Service
-from qsvm_qgis.core.solvers.readparts import Part, split_reads
-from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS
+from qsvm_qgis.core.solvers.samplers import QPU_REFINING_READS, Part, split_reads
 
 # Under 50 reads a submission's cost is mostly programming; over 1,000 the best hardly improve.
 _LEAST_READS, _MOST_READS = 50, 1000
@@ -29,12 +28,6 @@ _LEAST_READS, _MOST_READS = 50, 1000
 # submissions of a run that is resumed.
 _PLANNED_SECONDS = 0.8 * QPU_BUDGET_SECONDS
 _JOBS_IN_FLIGHT = 10  # hides the network's delay, and leaves little to withdraw on a cancel
-
-
-class _Forecast(NamedTuple):
-    seconds: float
-    submissions: int
-    reads: int
 
 
 class DWaveQpu(ChainedSolver):
@@ -47,7 +40,9 @@ class DWaveQpu(ChainedSolver):
         time = settings.annealing_time
         self._timing = {} if time is None else {"annealing_time": float(time)}
         self._submissions = self._reused = self._most_packed = 0
-        self._seconds = self._reused_seconds = self._spent_before = self._certain_seconds = 0.0
+        self._seconds = self._reused_seconds = 0.0
+        self._spent_before = 0.0  # by the workloads before this one
+        self._certain_seconds = 0.0  # the cost of this workload, if it is known in advance
 
     def working_graph(self, progress: Progress) -> nx.Graph:
         self._service.connect(progress)
@@ -64,41 +59,43 @@ class DWaveQpu(ChainedSolver):
         return qpu_graph(topology["type"], topology["shape"], sorted(qpu.nodes), couplers)
 
     def affords(self, workload: Workload, progress: Progress) -> bool:
-        return self._forecast(workload, progress).seconds <= self.settings.qpu_budget
+        seconds, _, _ = self._forecast(workload, progress)
+        return seconds <= self.settings.qpu_budget
 
     def announce(self, workload: Workload, progress: Progress) -> None:
         super().announce(workload, progress)
         self._spent_before = self.clock()
         seconds, submissions, reads = self._forecast(workload, progress)
         budget = self.settings.qpu_budget
-        (progress.warn if seconds > budget else progress.info)(
+        tell = progress.warn if seconds > budget else progress.info
+        tell(
             f"Estimated QPU time: {seconds:.3g} s, for about {workload.qubos:,} QUBOs of "
             f"{reads:,} reads in {submissions:,} submissions. The budget is {budget:g} s. Answers "
             f"are kept in {self._store.folder}, and those already there cost nothing."
         )
-        # Where the cost is certain, it is better to stop before spending any of it.
         self._certain_seconds = 0.0 if workload.rounds else seconds
 
     def default_reads(self, batch: Batch) -> int:
         qubos = max(self.workload.qubos, len(batch.placements))
-        return QPU_REFINING_READS if batch.refining else self._planned_reads(qubos, _qubits(batch))
+        return self._planned_reads(qubos, _qubits(batch))
 
     def sample(self, batch: Batch, reads: int, progress: Progress) -> Iterator[Unembedded]:
         most = self._most_reads(_qubits(batch) * batch.per_anneal)
+        first_qubos = range(0, len(batch.placements), batch.per_anneal)
         unanswered = []
-        for first in range(0, len(batch.placements), batch.per_anneal):
-            for part in split_reads(first, reads, most, batch.seed):
-                progress.check()
-                job = self._job(batch.placements[first : first + batch.per_anneal], part)
-                if answer := self._store.load(job.key):
-                    self._reused += 1
-                    self._reused_seconds += answer.seconds
-                    yield from _unpacked(batch, part, answer.bits)
-                else:
-                    unanswered.append((part, job))
+        for part in split_reads(first_qubos, reads, most, batch.seed):
+            progress.check()
+            job = self._job(batch.placements[part.problem : part.problem + batch.per_anneal], part)
+            if answer := self._store.load(job.key):
+                self._reused += 1
+                self._reused_seconds += answer.seconds
+                yield from _unpacked(batch, part, answer.bits)
+            else:
+                unanswered.append((part, job))
 
         costs = [self._cost(len(job.qubits), part.reads) for part, job in unanswered]
-        if unanswered and not self._submissions + self._reused:
+        if unanswered and self._submissions == self._reused == 0:
+            # A run that is certain to exceed the budget stops before it spends any of it.
             self._keep_to_budget(self._certain_seconds)
         for first in range(0, len(unanswered), _JOBS_IN_FLIGHT):
             progress.update(first / len(unanswered))
@@ -116,7 +113,7 @@ class DWaveQpu(ChainedSolver):
         return self._seconds + self._reused_seconds
 
     def facts(self) -> dict[str, float | str]:
-        if not self._submissions + self._reused:
+        if self._submissions == self._reused == 0:
             return {}
         return {
             "Annealer": f"D-Wave QPU {self._service.qpu.name}",
@@ -129,11 +126,11 @@ class DWaveQpu(ChainedSolver):
             "QPU time of the reused answers (s)": round(self._reused_seconds, 3),
         }
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._service.close()
 
     def _job(self, placements: Sequence[Placement], part: Part) -> Job:
-        """Its key covers all that decides the submission. The seed tells repeats apart."""
+        """The key hashes everything that is submitted, and the seed, which tells repeats apart."""
         parameters = {"num_reads": part.reads, **self._timing}
         chains = [chain for placement in placements for chain in placement.chains]
         strength = float(self.settings.chain_strength or 0)
@@ -154,33 +151,30 @@ class DWaveQpu(ChainedSolver):
                 part.normalize(limits["h_range"], limits["j_range"])
         return cast(dimod.BQM, dimod.quicksum(parts))
 
-    def _forecast(self, workload: Workload, progress: Progress) -> _Forecast:
+    def _forecast(self, workload: Workload, progress: Progress) -> tuple[float, int, int]:
+        """The seconds of QPU time, the submissions, and the reads of each QUBO."""
         embedder = self.embedder(progress)
         embedder.reserve(workload.variables, progress, workload.strengths)
         qubits = embedder.qubits(workload.variables)
+        anneals: Counter[int] = Counter()  # how many there are, by the QUBOs that each holds
         if workload.rounds:
-            reads, sites = QPU_REFINING_READS, embedder.sites(max(workload.rounds), progress)
-            packed = Counter(
-                min(sites, qubos - first)
-                for qubos in workload.rounds
-                for first in range(0, qubos, sites)
-            )
+            reads = self.settings.reads or QPU_REFINING_READS
+            sites = embedder.sites(max(workload.rounds), progress)
+            for qubos in workload.rounds:
+                anneals.update(min(sites, qubos - first) for first in range(0, qubos, sites))
         else:
-            reads, packed = (
-                self._planned_reads(workload.qubos, qubits),
-                Counter({1: workload.qubos}),
-            )
-        reads, seconds, submissions = self.settings.reads or reads, 0.0, 0
-        for qubos, anneals in packed.items():
-            for part in split_reads(0, reads, self._most_reads(qubos * qubits), 0):
-                seconds += anneals * self._cost(qubos * qubits, part.reads)
-                submissions += anneals
-        return _Forecast(seconds, submissions, reads)
+            reads = self.settings.reads or self._planned_reads(workload.qubos, qubits)
+            anneals[1] = workload.qubos
+        seconds, submissions = 0.0, 0
+        for qubos, count in anneals.items():
+            for part in split_reads([0], reads, self._most_reads(qubos * qubits), 0):
+                seconds += count * self._cost(qubos * qubits, part.reads)
+                submissions += count
+        return seconds, submissions, reads
 
     def _planned_reads(self, qubos: int, qubits: int) -> int:
-        affordable = self._reads_within(
-            (_PLANNED_SECONDS - self._spent_before) / max(qubos, 1), qubits
-        )
+        seconds_each = (_PLANNED_SECONDS - self._spent_before) / max(qubos, 1)
+        affordable = self._reads_within(seconds_each, qubits)
         return min(max(affordable, _LEAST_READS), _MOST_READS)
 
     def _cost(self, qubits: int, reads: int) -> float:
@@ -218,4 +212,4 @@ def _unpacked(batch: Batch, part: Part, bits: np.ndarray) -> Iterator[Unembedded
     placements = batch.placements[part.problem : part.problem + batch.per_anneal]
     ends = np.cumsum([len(placement.qubits) for placement in placements])
     for index, own in enumerate(np.split(bits, ends[:-1], axis=1), part.problem):
-        yield batch.unembed(part._replace(problem=index), own)
+        yield batch.unembed(index, own)

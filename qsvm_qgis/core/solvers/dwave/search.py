@@ -18,14 +18,14 @@ Chains = Mapping[int, Sequence[int]]
 
 # The variables that one cell of busclique's grid can hold, on each graph that it knows.
 _CELL_SIZES = {"chimera": 4, "pegasus": 2, "zephyr": 8}
-_PATIENCE, _HEADWAY = 3, 0.9  # a search ends after 3 passes that free under a tenth of the overlap
+_PATIENCE, _HEADWAY = 3, 0.9  # a search ends after 3 passes that fail to cut the overlap by a tenth
 _ANY_OVERLAP = 62  # the most chains on one qubit that minorminer can count
 
 
 def for_cliques(graph: nx.Graph) -> nx.Graph:
     """A Pegasus graph without one end of each dead coupler; any other graph as it is.
 
-    Left to choose those ends, busclique tries 64 ways in one call, which takes seconds on Pegasus.
+    Otherwise busclique tries 64 choices of those ends in one call, which takes seconds on Pegasus.
     """
     if graph.graph.get("family") != "pegasus":
         return graph
@@ -52,7 +52,7 @@ def clique_chains(size: int, graph: nx.Graph) -> Chains:
 
 
 def routed_chains(couplers: np.ndarray, graph: nx.Graph, progress: Progress) -> Chains | None:
-    """minorminer's heuristic, a chain a call: reroute each in turn until none share a qubit.
+    """minorminer's heuristic, one chain a call: reroutes each in turn until none share a qubit.
 
     couplers: (any, 2), the pairs of variables whose chains must touch
     """
@@ -81,7 +81,7 @@ def trimmed_clique(
 ) -> Chains:
     """A clique's chains, rerouted once each by minorminer to serve only the `coupled` pairs.
 
-    From nothing, its heuristic makes the longest chain four times as long.
+    Without the clique as a start, its heuristic makes the longest chain four times as long.
 
     coupled: (variables, variables), symmetric, and true on the diagonal
     """
@@ -90,7 +90,7 @@ def trimmed_clique(
     chains = dict(zip(variables, sorted(clique.values(), key=min), strict=False))
     if not np.triu(coupled, 1).any():
         return chains
-    # A variable with no partner is its own, or minorminer would not know it.
+    # A variable with no partner is coupled to itself, or minorminer would not know of it.
     lone = np.diag(coupled.sum(axis=1) == 1)
     couplers = np.argwhere(np.triu(coupled, 1) | lone)
     # minorminer aborts the process if the chains lie outside the graph's largest component.

@@ -25,7 +25,7 @@ from qsvm_qgis.core.solvers.dwave.answers import Answer, AnswerStore
 
 Result = TypeVar("Result")
 
-RETRY_PAUSES = (0.25, 1.0, 3.0, 8.0)  # seconds: outlasts a brief fault, and reports a real one soon
+RETRY_PAUSES = (0.25, 1.0, 3.0, 8.0)  # seconds: long enough for a brief outage to end
 _TICK = 0.05  # seconds between checks for a cancel
 _CLOSING_SECONDS = 0.7  # so that a cancel takes under a second
 # dwave.conf overrides these. The order is DWaveSampler's; Ocean's client would wait for ever.
@@ -58,13 +58,6 @@ class Job:
         return f"QSVM for QGIS {self.key}"
 
 
-class _NoDebugging(logging.Filter):
-    """Ocean's debug messages hold the token, and any plugin may have turned such logging on."""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        return record.levelno > logging.DEBUG
-
-
 class Service:
     qpu: StructuredSolver
 
@@ -73,7 +66,8 @@ class Service:
         self._client: Any = None
         self._request: threading.Thread | None = None
         self._unanswered: dict[Future, Job] = {}
-        self._filter = _NoDebugging()
+        # Ocean's debug messages hold the token, and any plugin may have turned such logging on.
+        self._filter = lambda record: record.levelno > logging.DEBUG
         names = [name for name in list(logging.root.manager.loggerDict) if name.startswith("dwave")]
         self._loggers = [logging.getLogger(name) for name in names]
         for logger in self._loggers:
@@ -101,11 +95,12 @@ class Service:
             failures = [
                 error
                 for job, error in self._collect(answers, progress)
-                # What an earlier try left cancelled, failed or forgotten is simply sent again.
+                # An earlier submission that was cancelled, failed or has expired is sent again.
                 if not (job.key in resumed and faults.has_no_answer(error))
             ]
             if failures:
-                self._pause_or_fail(min(failures, key=faults.is_passing), next(pauses, 0), progress)
+                worst = min(failures, key=faults.is_transient)  # a lasting fault, if there is one
+                self._pause_or_fail(worst, next(pauses, 0), progress)
             jobs = [job for job in jobs if job.key not in answers]
         return answers
 
@@ -167,7 +162,7 @@ class Service:
         return failures
 
     def _ask(self, request: Callable[[], Result], progress: Progress) -> Result:
-        """Makes a request that costs nothing, and repeats it after a passing fault."""
+        """Makes a request that costs nothing, and repeats it after a transient fault."""
         pauses = iter(RETRY_PAUSES)
         while True:
             outcome = self._in_background(request, progress)
@@ -177,7 +172,7 @@ class Service:
                 self._pause_or_fail(error, next(pauses, 0), progress)
 
     def _pause_or_fail(self, error: Exception, seconds: float, progress: Progress) -> None:
-        if not seconds or not faults.is_passing(error):
+        if not seconds or not faults.is_transient(error):
             raise faults.explained(error, self._client.config.token) from None
         progress.info(f"D-Wave's service is not answering. Trying again in {seconds:g} s.")
         until = time.monotonic() + seconds

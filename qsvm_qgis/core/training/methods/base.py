@@ -1,8 +1,8 @@
 """What every method does: tune a fit, and turn fits into expansions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, TypeVar
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.model.expansion import Expansion
@@ -16,8 +16,10 @@ from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tuning import Tuned, clearly_worse, tune
 
-# What a task builds on, such as OCx, keeps estimates sane far from the samples. So it stays unless
-# its error is clearly this many times the plainer task's.
+Item = TypeVar("Item")
+
+# What a task builds on, such as OCx, keeps estimates sensible far from the samples. So it is
+# dropped only if it clearly does over 10% worse than the task's `alternative`.
 _HANDICAP = 1.1
 
 
@@ -34,7 +36,7 @@ class Method(ABC):
     def train(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:
-        """Fits of one task, such as the folds of a validation."""
+        """Trains several fits of one task together, such as a model and its folds."""
 
     def draft(
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
@@ -49,11 +51,11 @@ class Method(ABC):
         return None
 
     def facts(self, fit: Fit) -> list[tuple[str, str]]:
-        """Settings of its own, by label, for a report."""
+        """The method's own settings, as the labelled rows of a report."""
         return []
 
     def classical_part(self, fit: Fit) -> str:
-        """What of the model is not the solver's work, in whole sentences."""
+        """Sentences that say which parts of the model are not the solver's work."""
         return ""
 
     def tuned_fits(
@@ -71,19 +73,26 @@ class Method(ABC):
         prepared = task.prepare(samples, settings)
         self.check(prepared.fit, settings)
         tuned = self.search(prepared, settings, progress)
-        if tuned.trial and (plainer := task.plainer(settings)):
-            plain = plainer.prepare(samples, settings)
-            rival = self.search(plain, settings, progress)
+        alternative = task.alternative(settings)
+        if tuned.trial and alternative:
+            other = alternative.prepare(samples, settings)
+            rival = self.search(other, settings, progress)
             losses, groups = tuned.trial
             if rival.trial and clearly_worse(losses, _HANDICAP * rival.trial.losses, groups):
-                prepared, tuned = plain, rival
+                prepared, tuned = other, rival
         return prepared.with_hyper(tuned.hyper).with_grown(), tuned
+
+
+def with_shares(items: Sequence[Item], progress: Progress) -> Iterator[tuple[Item, Progress]]:
+    """Each item, with an equal share of the progress bar."""
+    for done, item in enumerate(items):
+        yield item, progress.part(done / len(items), (done + 1) / len(items))
 
 
 def subset_size(
     usual: int, each: int, settings: Settings, solver: Solver, progress: Progress
 ) -> int:
-    """SUBSET_SIZE, or as many of the `usual` members as fit the solver at `each` variables."""
+    """SUBSET_SIZE, or as many of the `usual` members as fit the solver, at `each` variables."""
     if settings.subset_size:
         return settings.subset_size
     capacity = solver.capacity(progress)
@@ -91,7 +100,7 @@ def subset_size(
 
 
 def largest_qubo(machines: Sequence[Machine], coefficients: int) -> int:
-    """The variables of a QUBO of so many of a machine's coefficients. It refuses too many."""
+    """The variables of a QUBO with up to this many coefficients. Too many are refused."""
     bits = machines[0].fit.hyper.encoding.bits
     variables = min(coefficients, max(len(machine.rows) for machine in machines)) * bits
     refuse_large_qubo(variables)

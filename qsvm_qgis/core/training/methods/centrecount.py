@@ -12,23 +12,22 @@ from qsvm_qgis.core.training.machines import NARROW_FEATURES, Fit
 from qsvm_qgis.core.training.methods.nystrom import Basis, pilot_of
 from qsvm_qgis.core.training.tuning import clearly_worse
 
-_COUNTS = (16, 24, 32, 48, 64, 80, 96, 128, 192, 256)  # steps of a fifth to a half in speed
-# With a few dozen bands the whole kernel fits little noise, and centres lose accuracy that is too
-# slight for validation to show: 0.4 points on Statlog's 36.
+_COUNTS = (16, 24, 32, 48, 64, 80, 96, 128, 192, 256)  # each 20 to 50% slower than the last
+# From 25 bands up to this many, centres lose accuracy that is too slight for validation to show
+# (0.4 points on Statlog's 36), so the whole kernel is kept.
 _MANY_BANDS = 48
-_MOST_SIDES = 30  # each centre weighs in every pair, so with more the whole kernel is as cheap
+_MOST_CLASSES = 30  # each centre has a weight in every pair, so with more they save nothing
 _ROWS_AN_EXP = 16  # rows of a matrix product that cost as much as an exponential
 _FOLDS = 3
 _ENOUGH_HELD_OUT = 1000  # samples, which measure a share of changed answers to half a point
-# Most changed answers lie on a boundary, where they are as often right as wrong. So the compact
-# model may differ from the whole one by this share of that one's own loss, and by this much more.
+# Most changed answers lie on a boundary, where they are as often right as wrong. So a compact model
+# may differ from the whole one by this share of that one's loss, plus this much.
 _SHARE_OF_LOSS, _SPARE_CHANGE = 0.08, 0.01
-# Nor may it be shown to lose over half a point, or that much of a target's standard deviation.
-_SPARE_LOSS = 0.005
-# In many bands the whole kernel also fits noise, so more answers change at no cost. That test being
-# looser, wide data get more centres to begin with, and may not be shown to lose half as much.
+_SPARE_LOSS = 0.005  # the most that it may clearly lose, in accuracy or in standard deviations
+# With many bands the whole kernel also fits noise, so more answers may change. To make up for that,
+# wide data start with more centres, and may lose only half as much.
 _WIDE_SHARE_OF_LOSS, _WIDE_LEAST_CENTRES, _WIDE_SPARE_LOSS = 1 / 3, 48, 0.0025
-_RIDGE = 1e-3  # keeps a least-squares copy tame where there are few samples
+_RIDGE = 1e-3  # regularises a least-squares copy where there are few samples
 
 
 @dataclass(frozen=True)
@@ -43,36 +42,37 @@ class _Trial:
 
 def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -> int | None:
     """None where the whole kernel is needed, or is as cheap to apply."""
-    features, sides = fit.points.shape[1], fit.side_count
-    if fit.hyper.kernel.name != "rbf" or sides > _MOST_SIDES:
+    features, classes = fit.points.shape[1], fit.class_count
+    if fit.hyper.kernel.name != "rbf" or classes > _MOST_CLASSES or len(fit.target) <= _COUNTS[0]:
         return None
     # Faint planes of texture add features, but little variance.
     if NARROW_FEATURES < features < _MANY_BANDS and fit.points.var(axis=0).sum() > NARROW_FEATURES:
         return None
-    if len(fit.target) <= _COUNTS[0] or not (trials := _trials(fit, groups, seed, progress)):
+    trials = _trials(fit, groups, seed, progress)
+    if not trials:
         return None
     vectors = max(trial.pilot.size * len(fit.target) / len(trial.seen) for trial in trials)
-    shared = _ROWS_AN_EXP + features
-    as_dear = vectors * (shared + sides) / (shared + len(trials[0].pilot.biases))
+    kernel_cost = _ROWS_AN_EXP + features
+    break_even = vectors * (kernel_cost + classes) / (kernel_cost + len(trials[0].pilot.biases))
 
     rows = np.concatenate([trial.unseen for trial in trials])
-    whole = np.concatenate([fit.guesses(t.pilot.decide(fit.points[t.unseen])) for t in trials])
+    decisions = [trial.pilot.decide(fit.points[trial.unseen]) for trial in trials]
+    whole = fit.predictions(np.hstack(decisions))
     weights = fit.weights[rows] / fit.weights[rows].mean()
     losses = weights * fit.losses(whole, rows)
-    is_wide = fit.is_wide
-    least = max(fit.least_centres, _WIDE_LEAST_CENTRES if is_wide else 0)
-    allowed = (_WIDE_SHARE_OF_LOSS if is_wide else _SHARE_OF_LOSS) * losses.mean() + _SPARE_CHANGE
-    against_whole, each = replace(fit, target=whole), np.arange(len(rows))
+    least = max(fit.least_centres, _WIDE_LEAST_CENTRES if fit.is_wide else 0)
+    share = _WIDE_SHARE_OF_LOSS if fit.is_wide else _SHARE_OF_LOSS
+    allowed = share * losses.mean() + _SPARE_CHANGE
     for count in _COUNTS:
-        if least <= count < as_dear:
-            guesses = np.concatenate([_copied(fit, t, count, seed, progress) for t in trials])
-            change = np.mean(weights * against_whole.losses(guesses, each))
-            own = weights * fit.losses(guesses, rows)
-            if is_wide:
+        if least <= count < break_even:
+            compact = np.concatenate([_copied(fit, each, count, seed, progress) for each in trials])
+            changes = replace(fit, target=whole).losses(compact, np.arange(len(rows)))
+            own = weights * fit.losses(compact, rows)
+            if fit.is_wide:
                 loses = clearly_worse(own, losses + _WIDE_SPARE_LOSS, groups[rows])
             else:
                 loses = mean_interval(own - losses, groups[rows])[0] > _SPARE_LOSS
-            if change <= allowed and not loses:
+            if np.mean(weights * changes) <= allowed and not loses:
                 return count
     return None
 
@@ -80,7 +80,7 @@ def count_centres(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -
 def _trials(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -> list[_Trial]:
     rows = np.arange(len(groups))
     folds = fit.folds(rows, groups, _FOLDS, seed)
-    if np.mean(folds == NEVER_HELD_OUT) > 0.5:  # too few polygons: their pixels must serve
+    if np.mean(folds == NEVER_HELD_OUT) > 0.5:  # too few polygons, so hold out single pixels
         folds = fit.folds(rows, rows, _FOLDS, seed)
     trials: list[_Trial] = []
     for train, test in splits(folds):
@@ -93,7 +93,7 @@ def _trials(fit: Fit, groups: np.ndarray, seed: int, progress: Progress) -> list
 
 
 def _copied(fit: Fit, trial: _Trial, count: int, seed: int, progress: Progress) -> np.ndarray:
-    """The guesses for the unseen rows of a compact least-squares copy of the pilot.
+    """The predictions for the unseen rows, by a compact least-squares copy of the pilot.
 
     It stands in for a compact model, which would take far longer to train.
     """
@@ -102,4 +102,5 @@ def _copied(fit: Fit, trial: _Trial, count: int, seed: int, progress: Progress) 
     seen = basis.features(fit.points[trial.seen])
     gram = seen.T @ seen + _RIDGE * np.eye(seen.shape[1])
     directions = np.linalg.solve(gram, seen.T @ (trial.decisions - pilot.biases[:, None]).T).T
-    return fit.guesses(basis.expansion(directions, pilot.biases).decide(fit.points[trial.unseen]))
+    copy = basis.expansion(directions, pilot.biases)
+    return fit.predictions(copy.decide(fit.points[trial.unseen]))

@@ -10,7 +10,7 @@ from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.core.training.machines import Fit, Machine, Trained, assemble
-from qsvm_qgis.core.training.methods.base import Method
+from qsvm_qgis.core.training.methods.base import Method, with_shares
 
 
 class Classical(Method):
@@ -20,10 +20,9 @@ class Classical(Method):
         self, fits: Sequence[Fit], settings: Settings, annealing: Annealing, progress: Progress
     ) -> list[Expansion]:
         """Pair by pair, which is what libsvm does too, so that a run can stop between pairs."""
-        shares = (progress.part(at / len(fits), (at + 1) / len(fits)) for at in range(len(fits)))
         return [
             assemble(fit, thread_map(train_machine, fit.machines(), share))
-            for fit, share in zip(fits, shares, strict=True)
+            for fit, share in with_shares(fits, progress)
         ]
 
 
@@ -31,7 +30,7 @@ def train_machine(machine: Machine, **options: float) -> Trained:
     """`options` are scikit-learn's."""
     fit, kernel = machine.fit, machine.fit.hyper.kernel
     rows, target = fit.examples(machine)
-    svm = fit.svm(fit.hyper, kernel=kernel.name, gamma=kernel.gamma, **options)
+    svm = fit.svm(C=fit.hyper.c, kernel=kernel.name, gamma=kernel.gamma, **options)
     svm.fit(fit.points[rows], target, sample_weight=fit.weights[rows])
     signed = np.zeros(len(rows))
     signed[svm.support_] = svm.dual_coef_[0]

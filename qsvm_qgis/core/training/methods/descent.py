@@ -2,17 +2,17 @@
 
 A *round* hands a subset of each machine's coefficients to a stepper, which makes QUBOs of it. A
 *pass* is a few rounds within a pool of promising coefficients, after which all the gradients are
-brought up to date. Machines of like size advance together, as the rows of one array.
+brought up to date. Machines of similar size advance together, as the rows of one array.
 
-A large machine starts under a lower C, where steps can be long, and is scaled up as it settles.
+A large machine starts with a lower C, where steps can be long, and is scaled up as it settles.
 
-An ill-conditioned dual allows only tiny steps, so a slow descent gains momentum, as accelerated
-coordinate descent does. The annealer then steers *aims*, within the same bounds. A change moves an
-aim `inertia` times as far as its coefficient, and each pass takes every coefficient 1/`inertia` of
-the way to its aim. Until then the inertia is 1, and the aims are the coefficients.
+An ill-conditioned dual allows only tiny steps, so a slow descent gains momentum, as in accelerated
+coordinate descent. The annealer then moves a *lookahead* point, within the same bounds. A change
+moves it `inertia` times as far as the coefficients, and each pass takes the coefficients
+1/`inertia` of the way to it. Until then the inertia is 1, and the two are equal.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,37 +20,30 @@ from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT, lifted
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.training.machines import Machine, Trained
-from qsvm_qgis.core.training.methods.subproblems import (
-    LevelStepper,
-    Stepper,
-    Subset,
-    choose_subset,
-)
+from qsvm_qgis.core.training.methods.steppers import LevelStepper, Stepper, Subset
 
-GAP_TOLERANCE = 0.015  # closer than this, held-out accuracy no longer changes
+GAP_TOLERANCE = 0.015  # below this duality gap, held-out accuracy no longer changes
 _SHORT_GAP = 3 * GAP_TOLERANCE  # a machine that stalls above this is reported
-# Where classes are far apart the objective is tiny, and the gap closes long after the KKT
-# conditions hold to this share of the margin.
-_KKT_TOLERANCE = 0.005
+_KKT_TOLERANCE = 0.005  # of the margin. Distant classes reach it long before their gap closes
 _STALLED_ROUNDS = 25  # enough halvings to take a step from C to float32's rounding
-# A last resort, ten times what the slowest problems take: so many, and so many a subset.
-_MOST_ROUNDS, _MOST_ROUNDS_A_SUBSET = 2000, 200
-_LEAST_PULL = 0.05  # of a margin: a bias that the penalty holds back by less is left as it is
-_SETTLED_GAP = 0.04  # above it, the penalty's pull is mostly the descent's own noise
-_SUBSETS_A_ROUND = 10  # a pass costs as much as a round for each so many subsets in a machine
+_MOST_ROUNDS, _MOST_ROUNDS_A_SUBSET = 2000, 200  # ten times what the slowest problems take
+_LEAST_PULL = 0.05  # of the margin: a smaller pull of the penalty on the bias is ignored
+_SETTLED_GAP = 0.04  # above it, that pull is mostly the descent's own noise
+_SUBSETS_A_ROUND = 10  # a pass costs as much as one round for each ten subsets in the machine
 _MOST_ROUNDS_A_PASS = 8  # after more, the pool is stale
-# A well-conditioned machine ends within so many rounds, and so many for each subset of its
-# support vectors. Momentum would only delay it.
+# Momentum starts after this many rounds, plus this many for each subset of support vectors. A
+# well-conditioned machine has finished by then, and momentum would only delay it.
 _PLAIN_ROUNDS, _PLAIN_ROUNDS_A_SUBSET = 40, 2.5
-_INERTIA_GROWTH = 0.25  # a pass; at this rate the early rounds' share fades as passes to the −4
-# A machine starts with its bounds scaled to this sum at most. A lower one slows easy problems.
-_FIRST_TOTAL = 6000.0
-_GROWTH, _GROWTH_GAP = 3.0, 0.1  # bounds and coefficients triple at a gap that is soon reached
+_INERTIA_GROWTH = 0.25  # in each pass; the early rounds' share then fades as passes to the −4
+_FIRST_TOTAL = 6000.0  # the largest sum of a machine's first bounds. Less would slow easy problems
+_GROWTH, _GROWTH_GAP = 3.0, 0.1  # bounds and coefficients triple each time that the gap is this low
 _AT_BOUND = 1e-9  # of C: nearer than this is rounding
 _BATCH_CELLS = 60_000_000  # float32 values of state in a batch: 240 MB
 _STATE_CELLS = 24  # a coefficient's state beside its point, in float32 values
 _BATCH_MACHINES = 1000  # with more, a round would keep a cancel waiting
 _CACHE_CELLS = 100_000  # kernel values at a time, which stay in the processor's cache
+_NEVER = np.float32(-2)  # below every priority, including that of padding
+_TIE_BREAK = 1e-6  # lets a kept coefficient count as a violator even at its optimum
 
 
 def descend(
@@ -58,19 +51,15 @@ def descend(
     subset_size: int,
     annealing: Annealing,
     progress: Progress,
-    stepper: Callable[[Sequence[Machine]], Stepper] = LevelStepper,
-    momentum: bool = True,
+    stepper: type[Stepper] = LevelStepper,
 ) -> list[Trained]:
     """The machines share a kind of fit and a number of bits."""
     trained: dict[int, Trained] = {}
-    for members in _batches(machines):
-        share = progress.part(
-            len(trained) / len(machines), (len(trained) + len(members)) / len(machines)
-        )
-        own = [machines[index] for index in members]
-        batch = _Batch(own, subset_size, momentum)
-        for place, result in batch.descend(stepper(own), annealing, share):
-            trained[members[place]] = result
+    for indices in _batches(machines):
+        done, batch = len(trained), [machines[index] for index in indices]
+        share = progress.part(done / len(machines), (done + len(batch)) / len(machines))
+        for member, result in _Batch(batch, subset_size, stepper(batch)).descend(annealing, share):
+            trained[indices[member]] = result
     return [trained[index] for index in range(len(machines))]
 
 
@@ -79,7 +68,8 @@ def _batches(machines: Sequence[Machine]) -> Iterator[list[int]]:
     kinds: dict[int, list[int]] = {}
     for index in sorted(range(len(machines)), key=lambda index: -len(machines[index].rows)):
         fit = machines[index].fit
-        kinds.setdefault(fit.points.shape[1] * (fit.hyper.kernel.name == "rbf"), []).append(index)
+        width = fit.points.shape[1] if fit.hyper.kernel.name == "rbf" else 0
+        kinds.setdefault(width, []).append(index)
     for by_size in kinds.values():
         features = max(machines[index].fit.points.shape[1] for index in by_size)
         while by_size:
@@ -99,44 +89,45 @@ class _Kernels:
         # A regression's α and α̂ lie on the same points, whose kernel values serve both.
         self._copies = fit.COEFFICIENTS_A_SAMPLE
         self._lengths = [len(machine.rows) for machine in machines]
-        depth = max(each.fit.points.shape[1] for each in machines) + 2 * self._is_rbf
+        depth = max(each.fit.points.shape[1] for each in machines) + (2 if self._is_rbf else 0)
         self.points = np.zeros((len(machines), width, depth), np.float32)
         for points, machine in zip(self.points, machines, strict=True):
             own = machine.fit.points[machine.rows]
             own = lifted(own).T if self._is_rbf else own
             points[: len(own), : own.shape[1]] = own
 
-    def between(self, places: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def between(self, members: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(machines, m, n), for some of the `points` (machines, m, any) and (machines, n, any)."""
-        return self._of(self._operand(places, first) @ second.transpose(0, 2, 1))
+        return self._finished(self._operand(members, first) @ second.transpose(0, 2, 1))
 
-    def sums(self, places: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def sums(self, members: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(machines, width): at every point, the weighted sum of its values with the `centres`."""
-        sums = np.zeros((len(places), self.points.shape[1]), np.float32)
+        sums = np.zeros((len(members), self.points.shape[1]), np.float32)
         weights = weights.astype(np.float32)
-        operand = self._operand(places, centres)
+        operand = self._operand(members, centres)
         if not self._is_rbf:
-            operand, weights = weights[:, None] @ operand, np.ones((len(places), 1), np.float32)
+            operand, weights = weights[:, None] @ operand, np.ones((len(members), 1), np.float32)
         if self.points[0].size + sums.shape[1] * operand.shape[1] < _CACHE_CELLS // 10:
-            values = self._of(operand @ self.points[places].transpose(0, 2, 1))
-            return np.asarray((weights[:, None] @ values)[:, 0])
+            values = self._finished(operand @ self.points[members].transpose(0, 2, 1))
+            return (weights[:, None] @ values)[:, 0]
         for row in np.flatnonzero(weights.any(axis=1)):
-            used, total = np.flatnonzero(weights[row]), self._lengths[places[row]]
-            left, points = operand[row, used], self.points[places[row], : total // self._copies]
-            out, step = sums[row, :total].reshape(self._copies, -1), _CACHE_CELLS // len(used) + 1
+            used, total = np.flatnonzero(weights[row]), self._lengths[members[row]]
+            left, points = operand[row, used], self.points[members[row], : total // self._copies]
+            out = sums[row, :total].reshape(self._copies, -1)
+            step = _CACHE_CELLS // len(used) + 1
             for start in range(0, len(points), step):
                 span = slice(start, start + step)
-                out[:, span] = weights[row, used] @ self._of(left @ points[span].T)
+                out[:, span] = weights[row, used] @ self._finished(left @ points[span].T)
         return sums
 
-    def _operand(self, places: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def _operand(self, members: np.ndarray, points: np.ndarray) -> np.ndarray:
         """`Kernel.operand` of points that are already lifted."""
         if not self._is_rbf:
             return points
         operand = np.concatenate([-2 * points[..., :-2], points[..., :-3:-1]], axis=2)
-        return np.asarray(operand * -self._gamma[places, None, None])
+        return operand * -self._gamma[members, None, None]
 
-    def _of(self, products: np.ndarray) -> np.ndarray:
+    def _finished(self, products: np.ndarray) -> np.ndarray:
         if self._is_rbf:
             if products.min() < LOWEST_EXPONENT:  # looking is several times cheaper than clipping
                 np.maximum(products, LOWEST_EXPONENT, out=products)
@@ -145,79 +136,84 @@ class _Kernels:
 
 
 class _Batch:
-    """Each array in `_STATE` has a row for each unfinished machine. Padding has `upper` 0."""
+    """Each array in `_STATE` has a row for each unfinished machine. Padding has `upper` 0.
+
+    members: the machines' indices in the batch
+    kept: the coefficients of the last subset that are not on a bound
+    growth_left: the factor by which the bounds have still to grow
+    """
 
     _STATE = (
-        *("places", "signs", "linear", "upper", "values", "gradient", "aims", "aims_gradient"),
-        *("kept", "xi", "anchor", "inertia", "idle", "to_grow"),
+        *("members", "signs", "linear", "upper", "values", "gradient", "kept", "xi", "multiplier"),
+        *("lookahead", "lookahead_gradient", "inertia", "idle_rounds", "growth_left"),
     )
 
-    def __init__(self, machines: Sequence[Machine], subset_size: int, momentum: bool) -> None:
-        self.machines, self._momentum = machines, momentum
+    def __init__(self, machines: Sequence[Machine], subset_size: int, stepper: Stepper) -> None:
+        self.machines, self.stepper = machines, stepper
         count, width = len(machines), max(len(machine.rows) for machine in machines)
         self.kernels = _Kernels(machines, width)
         self.size = min(subset_size, width)
         self.rounds_a_pass = min(width // (_SUBSETS_A_ROUND * self.size) + 1, _MOST_ROUNDS_A_PASS)
-        self.places, self._rng = np.arange(count), np.random.default_rng(0)
-        self.signs, self.linear, self.upper, self.values, self.aims = np.zeros((5, count, width))
+        self.members, self._rng = np.arange(count), np.random.default_rng(0)
+        self.signs, self.linear, self.upper = np.zeros((3, count, width))
+        self.values, self.lookahead = np.zeros((2, count, width))
         for row, machine in enumerate(machines):
             used = slice(len(machine.rows))
             self.signs[row, used] = machine.signs
             self.linear[row, used] = machine.linear
             self.upper[row, used] = machine.upper
-        self.to_grow = np.maximum(self.upper.sum(axis=1) / _FIRST_TOTAL, 1)
-        self.upper /= self.to_grow[:, None]
-        self.gradient, self.aims_gradient = self.linear.copy(), self.linear.copy()
+        self.growth_left = np.maximum(self.upper.sum(axis=1) / _FIRST_TOTAL, 1)
+        self.upper /= self.growth_left[:, None]
+        self.gradient, self.lookahead_gradient = self.linear.copy(), self.linear.copy()
         self.kept = np.zeros((count, width), bool)
         self.xi = np.array([machine.fit.hyper.xi for machine in machines])
-        self.anchor, self.inertia = np.zeros(count), np.ones(count)
-        self.idle = np.zeros(count, int)
+        self.multiplier, self.inertia = np.zeros(count), np.ones(count)
+        self.idle_rounds = np.zeros(count, int)
 
-    def descend(
-        self, stepper: Stepper, annealing: Annealing, progress: Progress
-    ) -> Iterator[tuple[int, Trained]]:
-        """Yields each machine's place in the batch and its result, as it finishes."""
+    def descend(self, annealing: Annealing, progress: Progress) -> Iterator[tuple[int, Trained]]:
+        """Yields each machine's index in the batch and its result, as it finishes."""
         shown, rounds = 0.0, 0
         most_rounds = _MOST_ROUNDS + _MOST_ROUNDS_A_SUBSET * self.values.shape[1] // self.size
         while True:
             self._grow()
-            gap = self._gaps(self.to_grow)
-            solved = (gap < GAP_TOLERANCE) | (self._hold_kkt() & (self.to_grow == 1))
-            solved &= ~self._move_anchor(solved | (gap < _SETTLED_GAP))
-            over = rounds >= most_rounds or annealing.log.cut_short
-            stuck = ~solved & ((self.idle >= _STALLED_ROUNDS) | over)
+            gap = self._gaps(self.growth_left)
+            solved = (gap < GAP_TOLERANCE) | (self._meet_kkt() & (self.growth_left == 1))
+            solved &= ~self._update_multiplier(solved | (gap < _SETTLED_GAP))
+            must_stop = rounds >= most_rounds or annealing.log.cut_short
+            stuck = ~solved & ((self.idle_rounds >= _STALLED_ROUNDS) | must_stop)
             annealing.log.gaps.append((annealing.log.qubos, float(gap.max())))
             annealing.log.unconverged += int(np.sum(stuck & (gap > _SHORT_GAP)))
             going = ~(solved | stuck)
             for row in np.flatnonzero(~going):
-                yield int(self.places[row]), self._result(int(row))
+                yield int(self.members[row]), self._result(int(row))
             if not going.any():
                 return
             if not going.all():
                 for name in self._STATE:
                     setattr(self, name, getattr(self, name)[going])
+            # A gap falls from 1 to the tolerance at about a steady rate on a log scale.
             left = np.log(np.maximum(gap[going] / GAP_TOLERANCE, 1)) / -np.log(GAP_TOLERANCE)
             shown = max(shown, (1 - min(left.sum() / len(self.machines), 1)) ** 2)
             progress.update(shown)
-            self._drift(rounds)
-            self._pass(stepper, annealing, progress.quiet())
+            self._add_momentum(rounds)
+            self._pass(annealing, progress.quiet())
             rounds += self.rounds_a_pass
 
     def _grow(self) -> None:
-        if (self.to_grow == 1).all():
+        if (self.growth_left == 1).all():
             return
-        ready = (self._gaps(1.0) < _GROWTH_GAP) | self._hold_kkt()
-        rows = np.flatnonzero(ready & (self.to_grow > 1))
-        factor = np.minimum(self.to_grow[rows], _GROWTH)
-        self.to_grow[rows] /= factor
-        for array in (self.upper, self.values, self.aims):
+        ready = (self._gaps(1.0) < _GROWTH_GAP) | self._meet_kkt()
+        rows = np.flatnonzero(ready & (self.growth_left > 1))
+        factor = np.minimum(self.growth_left[rows], _GROWTH)
+        self.growth_left[rows] /= factor
+        for array in (self.upper, self.values, self.lookahead):
             array[rows] *= factor[:, None]
-        for array in (self.gradient, self.aims_gradient):
+        for array in (self.gradient, self.lookahead_gradient):
             array[rows] += (factor[:, None] - 1) * (array[rows] - self.linear[rows])
 
-    def _hold_kkt(self) -> np.ndarray:
+    def _meet_kkt(self) -> np.ndarray:
         worst = _violations(self.values, self.upper, self.gradient).max(axis=1)
-        return np.asarray(worst < _KKT_TOLERANCE)
+        return worst < _KKT_TOLERANCE
 
     def _gaps(self, scale: np.ndarray | float) -> np.ndarray:
         """Each duality gap, as a share of the primal objective, under `scale` times the bounds."""
@@ -225,77 +221,80 @@ class _Batch:
         along = np.einsum("mn,mn->m", self.values, self.gradient)
         norm = along - np.einsum("mn,mn->m", self.values, self.linear)
         least = self.machines[0].fit.LEAST_MEAN_LOSS * scale * self.upper.sum(axis=1) / 2
-        return np.asarray((along + loss) / np.maximum(0.5 * norm + loss, np.maximum(least, 1e-12)))
+        return (along + loss) / np.maximum(0.5 * norm + loss, np.maximum(least, 1e-12))
 
-    def _move_anchor(self, settled: np.ndarray) -> np.ndarray:
+    def _update_multiplier(self, settled: np.ndarray) -> np.ndarray:
         """The method of multipliers: where the penalty holds a bias back, start from that bias."""
         pull = self.xi * np.einsum("mn,mn->m", self.values, self.signs)
         moved = settled & (np.abs(pull) > _LEAST_PULL)
-        self.anchor += pull * moved
-        for array in (self.linear, self.gradient, self.aims_gradient):
+        self.multiplier += pull * moved
+        for array in (self.linear, self.gradient, self.lookahead_gradient):
             array[moved] += pull[moved, None] * self.signs[moved]
-        return np.asarray(moved)
+        return moved
 
     def _result(self, row: int) -> Trained:
-        machine = self.machines[self.places[row]]
-        values = _within(self.values[row, : len(machine.rows)], machine.upper)
-        bias = self.anchor[row] + self.xi[row] * (values @ machine.signs)
+        machine = self.machines[self.members[row]]
+        values = _snapped(self.values[row, : len(machine.rows)], machine.upper)
+        bias = self.multiplier[row] + self.xi[row] * (values @ machine.signs)
         return Trained(machine, values, float(bias))
 
-    def _drift(self, rounds: int) -> None:
-        subsets = np.count_nonzero(self.aims, axis=1) / self.size
+    def _add_momentum(self, rounds: int) -> None:
+        subsets = np.count_nonzero(self.lookahead, axis=1) / self.size
         slow = (self.inertia > 1) | (rounds > _PLAIN_ROUNDS + _PLAIN_ROUNDS_A_SUBSET * subsets)
-        if self._momentum and slow.any():
+        if self.stepper.USES_MOMENTUM and slow.any():
             self.inertia += _INERTIA_GROWTH * slow
             share = 1 / self.inertia[:, None]
-            self.values += share * (self.aims - self.values)
-            self.gradient += share * (self.aims_gradient - self.gradient)
+            self.values += share * (self.lookahead - self.values)
+            self.gradient += share * (self.lookahead_gradient - self.gradient)
 
     def _pool(self) -> np.ndarray:
-        """The worst violators lie together, so one round mends them all. More need a random few."""
-        urgency = _violations(self.aims, self.upper, self.gradient).astype(np.float32)
+        """The worst violators for one round, or random ones for more: the worst are all alike."""
+        priority = _violations(self.lookahead, self.upper, self.gradient).astype(np.float32)
         if self.rounds_a_pass > 1:
-            urgency = (urgency > 0) * self._rng.random(urgency.shape[1], np.float32)
-        urgency -= self.upper == 0
+            priority = (priority > 0) * self._rng.random(priority.shape[1], np.float32)
+        priority -= self.upper == 0
         size = (2 * self.rounds_a_pass - 1) * self.size
-        return choose_subset(urgency, self.signs * self.gradient < 0, self.kept, size)
+        return _choose_subset(priority, self.signs * self.gradient < 0, self.kept, size)
 
-    def _pass(self, stepper: Stepper, annealing: Annealing, progress: Progress) -> None:
-        rows, inertia = np.arange(len(self.places))[:, None], self.inertia[:, None]
+    def _pass(self, annealing: Annealing, progress: Progress) -> None:
+        rows, inertia = np.arange(len(self.members))[:, None], self.inertia[:, None]
         pool = self._pool()
-        aims, upper, gradient, signs, kept = (
+        lookahead, upper, gradient, signs, kept = (
             array[rows, pool]
-            for array in (self.aims, self.upper, self.gradient, self.signs, self.kept)
+            for array in (self.lookahead, self.upper, self.gradient, self.signs, self.kept)
         )
-        points, xi = self.kernels.points[self.places[:, None], pool], self.xi[:, None, None]
+        points, xi = self.kernels.points[self.members[:, None], pool], self.xi[:, None, None]
         for _ in range(self.rounds_a_pass):
             chosen = np.broadcast_to(np.arange(self.size), (len(pool), self.size))
             if self.rounds_a_pass > 1:
-                urgency = _violations(aims, upper, gradient) - (upper == 0)
-                chosen = choose_subset(urgency, signs * gradient < 0, kept, self.size)
+                priority = _violations(lookahead, upper, gradient) - (upper == 0)
+                chosen = _choose_subset(priority, signs * gradient < 0, kept, self.size)
             at = (rows, chosen)
-            kernel = self.kernels.between(self.places, points[at], points)
+            kernel = self.kernels.between(self.members, points[at], points)
             block = np.take_along_axis(kernel, chosen[:, None], axis=2).astype(float)
             block = 0.5 * (block + block.transpose(0, 2, 1)) + xi
             hessian = block * signs[at][:, :, None] * signs[at][:, None, :]
-            bounded = (aims[at] / inertia, upper[at] / inertia)
-            subset = Subset(self.places, pool[at], hessian, gradient[at], *bounded)
-            moved = _within(aims[at] + inertia * stepper(subset, annealing, progress), upper[at])
-            signed = (moved - aims[at]) * signs[at] / inertia
+            bounded = (lookahead[at] / inertia, upper[at] / inertia)
+            subset = Subset(self.members, pool[at], hessian, gradient[at], *bounded)
+            step = self.stepper(subset, annealing, progress)
+            moved = _snapped(lookahead[at] + inertia * step, upper[at])
+            signed = (moved - lookahead[at]) * signs[at] / inertia
             outputs = (signed.astype(np.float32)[:, None] @ kernel)[:, 0]
             gradient += signs * (outputs + xi[:, 0] * signed.sum(axis=1, keepdims=True))
-            self.idle = np.where(signed.any(axis=1), 0, self.idle + 1)
-            aims[at], kept[:] = moved, False
+            self.idle_rounds = np.where(signed.any(axis=1), 0, self.idle_rounds + 1)
+            lookahead[at] = moved
+            kept[:] = False
             kept[at] = (moved > 0) & (moved < upper[at])
 
-        change = (aims - self.aims[rows, pool]) / inertia
-        outputs = self.kernels.sums(self.places, points, change * signs)
+        change = (lookahead - self.lookahead[rows, pool]) / inertia
+        outputs = self.kernels.sums(self.members, points, change * signs)
         rise = self.signs * (outputs + xi[:, 0] * np.sum(change * signs, axis=1, keepdims=True))
         self.gradient += rise
-        self.aims_gradient += inertia * rise
-        self.values[rows, pool] = _within(self.values[rows, pool] + change, upper)
-        self.aims[rows, pool], self.kept[:] = aims, False
-        self.kept[rows, pool] = (aims > 0) & (aims < upper)
+        self.lookahead_gradient += inertia * rise
+        self.values[rows, pool] = _snapped(self.values[rows, pool] + change, upper)
+        self.lookahead[rows, pool] = lookahead
+        self.kept[:] = False
+        self.kept[rows, pool] = (lookahead > 0) & (lookahead < upper)
 
 
 def _violations(values: np.ndarray, upper: np.ndarray, gradient: np.ndarray) -> np.ndarray:
@@ -303,6 +302,43 @@ def _violations(values: np.ndarray, upper: np.ndarray, gradient: np.ndarray) -> 
     return np.maximum(gradient * (values > 0), -gradient * (values < upper))
 
 
-def _within(values: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Puts exactly on a bound what rounding has left beside it."""
+def _snapped(values: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Moves values that rounding has left next to a bound exactly onto it."""
     return np.where(values > (1 - _AT_BOUND) * upper, upper, values * (values > _AT_BOUND * upper))
+
+
+def _choose_subset(
+    priority: np.ndarray, rising: np.ndarray, kept: np.ndarray, size: int
+) -> np.ndarray:
+    """(machines, size) coefficients, from arrays (machines, coefficients).
+
+    Up to half are `kept` from the last subset, which cuts the number of QUBOs severalfold. A
+    quarter each are the worst KKT violators that would raise, and lower, the decision. Any members
+    left go by `priority`, which is −1 for padding, so that padding comes last.
+    """
+    rows = np.arange(len(priority))[:, None]
+    priority = (priority + kept * _TIE_BREAK).astype(np.float32)
+    picks, merits = [], []
+    for members, share in ((kept, 2), (rising, 4), (~rising, 4)):
+        scores = np.where(members, priority, _NEVER)
+        best = _top(scores, max(size // share, 1))
+        picks.append(best)
+        taken = scores[rows, best] > 0
+        merits.append(np.where(taken, np.inf, -np.inf))
+        priority[rows, best] = np.where(taken, _NEVER, priority[rows, best])  # so not taken twice
+    picks.append(_top(priority, size))
+    merits.append(priority[rows, picks[-1]])
+    order = np.argsort(-np.hstack(merits), axis=1, kind="stable")[:, :size]
+    return np.take_along_axis(np.hstack(picks), order, axis=1)
+
+
+def _top(scores: np.ndarray, count: int) -> np.ndarray:
+    """Columns of the `count` highest scores in each row.
+
+    argpartition is slow with many ties. So each column's number goes into the low bits of its
+    score, and those keys are partitioned instead.
+    """
+    keys = (scores - _NEVER).view(np.int32).astype(np.int64) << 32
+    keys |= np.arange(scores.shape[1])
+    keys.partition(-count, axis=1)
+    return keys[:, -count:] & 0xFFFFFFFF

@@ -5,8 +5,10 @@ draws of 30 samples. A regressor keeps the QSVR paper's encoding and penalties, 
 from the classical search, as that paper does.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -19,8 +21,8 @@ from qsvm_qgis.core.settings import Settings, first_given
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.dual import Encoding
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.training.machines import Fit, Hyperparameters, bias_of, pair_machine
-from qsvm_qgis.core.training.methods.ensembleproblems import paper_problems
+from qsvm_qgis.core.training import machines
+from qsvm_qgis.core.training.machines import Fit, Hyperparameters
 from qsvm_qgis.core.training.tasks.base import Prepared
 from qsvm_qgis.core.training.tuning import Surface, Tuned, tune
 
@@ -28,7 +30,7 @@ from qsvm_qgis.core.training.tuning import Surface, Tuned, tune
 _BASES, _BITS, _XIS = (2, 3, 5, 10), (2, 3), (0, 1, 5)
 _GAMMAS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 _PAPER_BANDS = 7
-_VETO = 0.04  # of kappa: wide enough that chance alone passes over few sound settings
+_KAPPA_MARGIN = 0.04  # below the best: wide enough that chance rules out few good settings
 _DRAWS, _DRAW_SIZE = 10, 30  # the QSVM paper's
 _SCORED = 500  # samples that score a draw: as many as the paper's data have
 _HOW_TUNED = (
@@ -39,58 +41,49 @@ _HOW_TUNED = (
 
 
 def search_qsvm(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
+    def candidate(bits: int, base: float, xi: float, gamma: float) -> Hyperparameters:
+        kernel = Kernel(settings.kernel, gamma)
+        encoding = Encoding(base, int(bits), settings.exponent or 0)
+        c = settings.c or encoding.upper
+        return Hyperparameters(kernel, c, xi, encoding, c_is_highest=True)
+
     fit = prepared.fit
     # The paper's γ suit its 7 bands; squared distances grow with their number.
     shrink = 2.0 ** -max(0, round(np.log2(fit.points.shape[1] / _PAPER_BANDS)))
-    gammas = [gamma * shrink for gamma in _GAMMAS[: 1 if settings.kernel == "linear" else None]]
-    gammas = [settings.gamma] if settings.gamma else gammas
-    rows = list(
-        product(
-            _or_grid(settings.bits, _BITS),
-            _or_grid(settings.base, _BASES),
-            _or_grid(settings.xi, _XIS),
-        )
-    )
-    candidates = [
-        _candidate(settings, Encoding(base, int(bits), settings.exponent or 0), xi, gamma)
-        for (bits, base, xi), gamma in product(rows, gammas)
-    ]
-    rng = np.random.default_rng(settings.seed)
-    draws = _draws(prepared, rng)
-    if len(candidates) == 1 or not draws:
-        paper = Encoding(settings.base or 2, settings.bits or 3, settings.exponent or 0)
-        gamma = gammas[min(1, len(gammas) - 1)]
-        return Tuned(_candidate(settings, paper, first_given(settings.xi, 1.0), gamma))
+    gammas = _grid(settings.gamma, [gamma * shrink for gamma in _GAMMAS])
+    if settings.kernel == "linear":
+        gammas = gammas[:1]
+    all_bits = _grid(settings.bits, _BITS)
+    rows = list(product(all_bits, _grid(settings.base, _BASES), _grid(settings.xi, _XIS)))
+    candidates = [candidate(bits, base, xi, gamma) for bits, base, xi in rows for gamma in gammas]
+    draws = _draws(fit, np.random.default_rng(settings.seed))
+    if len(candidates) == 1 or not draws:  # the paper's usual choice
+        xi, gamma = first_given(settings.xi, 1.0), gammas[min(1, len(gammas) - 1)]
+        return Tuned(candidate(settings.bits or 3, settings.base or 2, xi, gamma))
 
     annealing = Annealing(LocalAnnealer(reads=1), settings.seed)
     merits = []
-    for bits in _or_grid(settings.bits, _BITS):
-        alike = [hyper for hyper in candidates if hyper.encoding.bits == bits]
-        merits.append(_merits(fit, alike, draws, annealing, progress.quiet()))
+    for bits in all_bits:
+        fits = [replace(fit, hyper=hyper) for hyper in candidates if hyper.encoding.bits == bits]
+        merits.append(np.mean([_merits(fits, *draw, annealing, progress) for draw in draws], 0))
     areas, kappas = np.hstack(merits)
-    scores = areas.reshape(len(rows), len(gammas))
-    # The area is blind to the bias, which ξ = 0 can leave far out, so kappa has a veto.
+    # The area ignores the bias, which ξ = 0 can leave far out, so a poor kappa rules a setting out.
     # Plain accuracy would favour a model that loses a rare class.
-    best = int(np.where(kappas >= kappas.max() - _VETO, areas, -1).argmax())
-    names = [f"B={base:g} K={bits:g} ξ={xi:g}" for bits, base, xi in rows]
-    area = "Area under the precision-recall curve"
-    chosen = divmod(best, len(gammas))
-    surface = Surface("Encoding", names, gammas, scores, area, True, chosen, _HOW_TUNED)
+    best = int(np.where(kappas >= kappas.max() - _KAPPA_MARGIN, areas, -1).argmax())
+    surface = Surface(
+        row_name="Encoding",
+        rows=[f"B={base:g} K={bits:g} ξ={xi:g}" for bits, base, xi in rows],
+        gammas=gammas,
+        scores=areas.reshape(len(rows), len(gammas)),
+        chosen=divmod(best, len(gammas)),
+        how=_HOW_TUNED,
+        score_name="Area under the precision-recall curve",
+    )
     return Tuned(candidates[best], surface)
 
 
-def _or_grid(given: float | None, grid: tuple[float, ...]) -> tuple[float, ...]:
-    return grid if given is None else (given,)
-
-
-def _candidate(settings: Settings, encoding: Encoding, xi: float, gamma: float) -> Hyperparameters:
-    return Hyperparameters(
-        Kernel(settings.kernel, gamma),
-        settings.c or encoding.upper,
-        xi,
-        encoding,
-        c_is_highest=True,
-    )
+def _grid(given: Any, usual: Sequence[float]) -> list[Any]:
+    return list(usual) if given is None else [given]
 
 
 def search_qsvr(prepared: Prepared, settings: Settings, progress: Progress) -> Tuned:
@@ -101,58 +94,53 @@ def search_qsvr(prepared: Prepared, settings: Settings, progress: Progress) -> T
     return replace(tuned, hyper=replace(tuned.hyper, encoding=encoding, xi=xi, beta=beta))
 
 
-def _draws(prepared: Prepared, rng: np.random.Generator) -> list[tuple[np.ndarray, ...]]:
-    """(positive rows, negative rows, rows to score, whether each of those is positive).
+def _draws(fit: Fit, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each draw: its positive rows, its negative rows, and the rows that score it.
 
-    With several classes the draws go round the pairs, the closest first.
+    With several classes the draws take the pairs in turn, the closest first.
     """
-    fit = prepared.fit
-    members = [np.flatnonzero(fit.target == side) for side in range(fit.side_count)]
+    members = [np.flatnonzero(fit.target == index) for index in range(fit.class_count)]
     centres = np.array([fit.points[rows].mean(axis=0) for rows in members])
-    first, second = pairs(fit.side_count)
+    first, second = pairs(fit.class_count)
     enough = np.array([len(rows) > 1 for rows in members])
     closest = np.argsort(np.sum((centres[first] - centres[second]) ** 2, axis=1), kind="stable")
     closest = closest[(enough[first] & enough[second])[closest]]
-    draws: list[tuple[np.ndarray, ...]] = []
+    draws = []
     for pair in np.resize(closest, _DRAWS if len(closest) else 0):
-        sides = [rng.permutation(members[side[pair]]) for side in (first, second)]
-        share = min(_DRAW_SIZE / sum(map(len, sides)), 0.5)
-        cuts = [max(round(share * len(rows)), 1) for rows in sides]
-        rest = np.concatenate([rows[cut:] for rows, cut in zip(sides, cuts, strict=True)])
-        rest = rng.permutation(rest)[:_SCORED]
-        draws.append(
-            (sides[0][: cuts[0]], sides[1][: cuts[1]], rest, fit.target[rest] == first[pair])
-        )
+        both = [rng.permutation(members[index]) for index in (first[pair], second[pair])]
+        share = min(_DRAW_SIZE / sum(map(len, both)), 0.5)
+        positive, negative = (np.split(rows, [max(round(share * len(rows)), 1)]) for rows in both)
+        rest = rng.permutation(np.concatenate([positive[1], negative[1]]))
+        draws.append((positive[0], negative[0], rest[:_SCORED]))
     return draws
 
 
 def _merits(
-    fit: Fit,
-    candidates: list[Hyperparameters],
-    draws: list[tuple[np.ndarray, ...]],
+    fits: list[Fit],
+    positive: np.ndarray,
+    negative: np.ndarray,
+    scored: np.ndarray,
     annealing: Annealing,
     progress: Progress,
 ) -> np.ndarray:
-    """(2, candidates): each one's average precision and kappa, over the draws."""
-    fits = [replace(fit, hyper=hyper) for hyper in candidates]
-    merits = np.zeros((2, len(fits)))
-    for positive, negative, rest, truth in draws:
-        machines = [pair_machine(each, 0, positive, negative) for each in fits]
-        problems = paper_problems(machines)
-        answers = annealing.solve(problems, 1, progress)
-        values, own = problems.values(answers.codes)[:, 0], fit.points[machines[0].rows]
-        matrices = {
-            kernel: (kernel.matrix(own, own), kernel.matrix(own, fit.points[rest]))
-            for kernel in {hyper.kernel for hyper in candidates}
-        }
-        decisions = np.empty((len(fits), len(rest)))
-        for row, machine in enumerate(machines):
-            among, across = matrices[machine.fit.hyper.kernel]
-            bias = bias_of(machine, among, values[row])
-            decisions[row] = (values[row] * machine.signs) @ across + bias
-        kappas = [Confusion.of(1 * truth, 1 * (row > 0), 2).kappa for row in decisions]
-        merits += average_precisions(truth, decisions), np.nan_to_num(kappas)
-    return merits / len(draws)
+    """(2, fits): the average precision and the kappa of each, on one draw."""
+    points, target = fits[0].points, fits[0].target
+    drawn = [machines.pair_machine(fit, 0, positive, negative) for fit in fits]
+    problems = machines.paper_problems(drawn)
+    values = problems.values(annealing.solve(problems, 1, progress.quiet()).codes)[:, 0]
+    own = points[drawn[0].rows]
+    matrices = {
+        kernel: (kernel.matrix(own, own), kernel.matrix(own, points[scored]))
+        for kernel in {fit.hyper.kernel for fit in fits}
+    }
+    decisions = np.empty((len(fits), len(scored)))
+    for row, machine in enumerate(drawn):
+        among, across = matrices[machine.fit.hyper.kernel]
+        bias = machines.bias_of(machine, among, values[row])
+        decisions[row] = (values[row] * machine.signs) @ across + bias
+    truth = target[scored] == target[positive[0]]
+    kappas = [Confusion.of(truth.astype(int), (row > 0).astype(int), 2).kappa for row in decisions]
+    return np.array([average_precisions(truth, decisions), np.nan_to_num(kappas)])
 
 
 def average_precisions(truth: np.ndarray, decisions: np.ndarray) -> np.ndarray:
@@ -160,4 +148,4 @@ def average_precisions(truth: np.ndarray, decisions: np.ndarray) -> np.ndarray:
     if not truth.any():
         return np.zeros(len(decisions))
     at_least = rankdata(-decisions, "max", axis=1)[:, truth]
-    return np.asarray(np.mean(rankdata(-decisions[:, truth], "max", axis=1) / at_least, axis=1))
+    return np.mean(rankdata(-decisions[:, truth], "max", axis=1) / at_least, axis=1)

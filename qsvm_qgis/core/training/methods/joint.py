@@ -1,11 +1,10 @@
-"""`joint`: QUBOs of the papers' size, each of which knows the rest of the model.
+"""`joint`: QUBOs of the papers' size, each of which takes the rest of the model into account.
 
 Where validation allows, they are those of a compact kernel, and the model is a few dozen centres.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from qsvm_qgis.core.solvers.base import Workload
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.threads import thread_map
 from qsvm_qgis.core.training.machines import Fit, assemble_each
-from qsvm_qgis.core.training.methods import moves
+from qsvm_qgis.core.training.methods import steppers
 from qsvm_qgis.core.training.methods.base import Method, largest_qubo, subset_size
 from qsvm_qgis.core.training.methods.centrecount import count_centres
 from qsvm_qgis.core.training.methods.descent import descend
@@ -46,13 +45,15 @@ class Joint(Method):
         self, task: Task, parts: Sequence[Samples], settings: Settings, progress: Progress
     ) -> list[tuple[Prepared, Tuned]]:
         """The folds take the model's number of centres, so that they are models of its kind."""
-        for_fold = super().tuned_fit
-        tunings = thread_map(
-            lambda at: (for_fold if at else self.tuned_fit)(task, parts[at], settings, progress),
-            range(len(parts)),
-            progress,
-        )
-        return [_with_centres(*tuning, tunings[0][1].hyper.centres) for tuning in tunings]
+
+        def tune_part(samples: Samples) -> tuple[Prepared, Tuned]:
+            if samples is parts[0]:
+                return self.tuned_fit(task, samples, settings, progress)
+            return Method.tuned_fit(self, task, samples, settings, progress)
+
+        tunings = thread_map(tune_part, parts, progress)
+        centres = tunings[0][0].fit.hyper.centres
+        return [_with_centres(prepared, tuned, centres) for prepared, tuned in tunings]
 
     def facts(self, fit: Fit) -> list[tuple[str, str]]:
         centres = fit.hyper.centres
@@ -60,8 +61,8 @@ class Joint(Method):
 
     def classical_part(self, fit: Fit) -> str:
         rounds = (
-            "Classical steps choose what each QUBO may change, and discard any answer that is no "
-            "gain. So the solver decides how many QUBOs it takes to approach the classical SVM, "
+            "Classical steps choose what each QUBO may change, and discard any answer that does "
+            "not help. So the solver decides how many QUBOs it takes to reach the classical SVM, "
             "and a good model is no evidence of a good solver."
         )
         if not fit.hyper.centres:
@@ -76,8 +77,10 @@ class Joint(Method):
     ) -> list[Expansion]:
         placing = progress.part(0, _CENTRES_SHARE)
         bases = thread_map(lambda fit: basis_of(fit, settings.seed, placing), fits, placing)
-        posed = [b.linear_fit(fit) if b else fit for b, fit in zip(bases, fits, strict=True)]
-        annealed = _annealed(posed, settings, annealing, progress.part(_CENTRES_SHARE, 1))
+        restated = [
+            basis.linear_fit(fit) if basis else fit for basis, fit in zip(bases, fits, strict=True)
+        ]
+        annealed = _annealed(restated, settings, annealing, progress.part(_CENTRES_SHARE, 1))
         return [
             basis.expansion(made.combine(made.support_vectors), made.biases) if basis else made
             for basis, made in zip(bases, annealed, strict=True)
@@ -112,30 +115,28 @@ def _annealed(
         return []
     machines = [machine for fit in fits for machine in fit.machines()]
     solver, bits = annealing.solver, fits[0].hyper.encoding.bits
+    stepper: type[steppers.Stepper]
     if solver.needs_small_qubos and not (settings.subset_size or settings.bits):
-        # So few changes a round cannot steer momentum: it takes four times the rounds.
-        run = partial(
-            descend, machines, moves.SUBSET_SIZE, stepper=moves.MoveStepper, momentum=False
-        )
-        variables = moves.MOVES
+        stepper, size, variables = steppers.MoveStepper, steppers.MOVE_SUBSET_SIZE, steppers.MOVES
     else:
-        usual = _SUBSET_SIZE_FOR_MANY if fits[0].side_count > _MANY_CLASSES else _SUBSET_SIZE
+        usual = _SUBSET_SIZE_FOR_MANY if fits[0].class_count > _MANY_CLASSES else _SUBSET_SIZE
         size = subset_size(usual, bits, settings, solver, progress)
-        run, variables = partial(descend, machines, size), largest_qubo(machines, size)
+        stepper, variables = steppers.LevelStepper, largest_qubo(machines, size)
 
-    # No formula would forecast the rounds, which vary a hundredfold with C and the classes'
-    # overlap. So the fit is rehearsed on this computer, and only its count of QUBOs is kept.
+    # The number of rounds varies a hundredfold with C and the classes' overlap. So to estimate the
+    # cost, the fit is first run on this computer, and only its count of QUBOs is kept.
     rounds: list[int] = []
     if solver.is_metered:
-        rehearsal = Annealing(LocalAnnealer(), 0, lambda call: rounds.append(len(call.problems)))
-        run(rehearsal, progress.quiet())
+        dry_run = Annealing(LocalAnnealer(), 0, lambda call: rounds.append(len(call.problems)))
+        descend(machines, size, dry_run, progress.quiet(), stepper)
     solver.announce(Workload(sum(rounds), variables, tuple(rounds)), progress)
-    trained = run(annealing, progress)
-    return assemble_each(fits, trained)
+    return assemble_each(fits, descend(machines, size, annealing, progress, stepper))
 
 
 def _solved(fit: Fit, settings: Settings, progress: Progress) -> Expansion | None:
-    if not (basis := basis_of(fit, settings.seed, progress)):
+    basis = basis_of(fit, settings.seed, progress)
+    if basis is None:
         return None
     solutions = [solve_primal(machine, progress) for machine in basis.linear_fit(fit).machines()]
-    return basis.expansion(*map(np.array, zip(*solutions, strict=True)))
+    directions, biases = zip(*solutions, strict=True)
+    return basis.expansion(np.array(directions), np.array(biases))

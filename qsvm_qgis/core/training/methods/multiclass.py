@@ -22,15 +22,14 @@ from qsvm_qgis.core.solvers.base import Solver, Workload
 from qsvm_qgis.core.solvers.dual import DualProblems, Encoding
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.training.machines import ClassFit, Fit, Hyperparameters
-from qsvm_qgis.core.training.methods.base import Method, refuse_large_qubo, subset_size
+from qsvm_qgis.core.training.methods.base import Method, refuse_large_qubo, subset_size, with_shares
 from qsvm_qgis.core.training.methods.nystrom import k_means
 from qsvm_qgis.core.training.tasks.base import Prepared
-from qsvm_qgis.core.training.tuning import Surface, Tuned
+from qsvm_qgis.core.training.tuning import Surface, Tuned, rounded
 
 _SAMPLES, _BITS, _SOLUTIONS = 24, 2, 100  # the paper's, for three classes
 _SAMPLES_A_CLASS = 8  # likewise
-# The paper's weighing of answers: those in the top fifth of the range of accuracies A count, each
-# by exp(10·A).
+# As in the paper, answers in the top fifth of the range of accuracies A are weighted by exp(10·A).
 _KEPT_RANGE, _PREFERENCE = 0.2, 10.0
 _GAMMAS = (0.5, 1.0, 2.0, 4.0, 8.0)  # over the number of features
 _HOW_TUNED = (
@@ -47,20 +46,17 @@ class Subset:
     rows: np.ndarray
 
     @property
-    def sides(self) -> list[int]:
-        return list(range(self.fit.side_count))
+    def classes(self) -> list[int]:
+        return list(range(self.fit.class_count))
 
     @property
     def own_class(self) -> np.ndarray:
         """(rows, classes): the paper's δ."""
-        return np.eye(self.fit.side_count)[self.fit.target[self.rows]]
+        return np.eye(self.fit.class_count)[self.fit.target[self.rows]]
 
-    def named(self, coefficients: np.ndarray) -> list[dict[str, int]]:
-        places, classes = np.divmod(coefficients, self.fit.side_count)
-        return [
-            {"sample": sample, "class": side}
-            for sample, side in zip(self.rows[places].tolist(), classes.tolist(), strict=True)
-        ]
+    def described(self, coefficient: int) -> dict[str, int]:
+        member, index = divmod(coefficient, self.fit.class_count)
+        return {"sample": int(self.rows[member]), "class": index}
 
     def kernel_values(self, rows: np.ndarray) -> np.ndarray:
         """(rows, own rows)."""
@@ -73,7 +69,7 @@ class Subset:
 
         where β is 1 / C, and μ is the penalty ξ.
         """
-        hyper, classes, own = self.fit.hyper, self.fit.side_count, self.own_class
+        hyper, classes, own = self.fit.hyper, self.fit.class_count, self.own_class
         beta, mu = 1 / hyper.c, hyper.xi
         within_class = np.kron(self.kernel_values(self.rows), np.eye(classes))
         within_sample = np.kron(np.eye(len(own)), np.ones((classes, classes)))
@@ -90,7 +86,7 @@ class Subset:
         """Of each of the answers (any, own rows, classes), on some of the fit's rows."""
         values, target = self.kernel_values(rows), self.fit.target[rows]
         right = [(values @ taus).argmax(axis=1) == target for taus in answers]
-        return np.asarray(np.average(right, axis=1, weights=self.fit.weights[rows]))
+        return np.average(right, axis=1, weights=self.fit.weights[rows])
 
 
 class Multiclass(Method):
@@ -100,7 +96,7 @@ class Multiclass(Method):
                 "METHOD=multiclass learns classes, and cannot train a regressor. "
                 "Use joint, ensemble or classical."
             )
-        classes, bits = fit.side_count, settings.bits or _BITS
+        classes, bits = fit.class_count, settings.bits or _BITS
         what, advice = f"classes for METHOD=multiclass with {bits} bits", "Use METHOD=joint."
         limits.refuse_above(isqrt(limits.QUBO_VARIABLES // bits), classes, what, advice)
         if size := settings.subset_size:
@@ -119,8 +115,7 @@ class Multiclass(Method):
         if settings.gamma or settings.kernel == "linear":
             return Tuned(hyper)
 
-        features = max(int(np.count_nonzero(prepared.features.gain)), 1)
-        gammas = [float(f"{factor / features:.2g}") for factor in _GAMMAS]
+        gammas = [rounded(factor / prepared.varying_features) for factor in _GAMMAS]
         candidates = [replace(hyper, kernel=Kernel("rbf", gamma)) for gamma in gammas]
         rows = typical_rows(fit, settings.subset_size or _usual_size(fit, bits), settings.seed)
         subsets = [Subset(replace(fit, hyper=candidate), rows) for candidate in candidates]
@@ -131,9 +126,7 @@ class Multiclass(Method):
             for subset, values in zip(subsets, problems.values(found.codes), strict=True)
         ]
         best, table = int(np.argmax(scores)), np.transpose(scores)
-        surface = Surface(
-            "C", [f"{hyper.c:g}"], gammas, table, "Accuracy", True, (0, best), _HOW_TUNED
-        )
+        surface = Surface("C", [f"{hyper.c:g}"], gammas, table, chosen=(0, best), how=_HOW_TUNED)
         return Tuned(candidates[best], surface)
 
     def workload(
@@ -147,11 +140,9 @@ class Multiclass(Method):
         subsets = [_subset(fit, settings, annealing.solver, progress) for fit in fits]
         annealing.solver.announce(_workload(subsets), progress)
         expansions: list[Expansion] = []
-        for done, subset in enumerate(subsets):
-            share = progress.part(done / len(fits), (done + 1) / len(fits))
+        for subset, share in with_shares(subsets, progress):
             problem = subset.problem()
-            chosen = np.indices(problem.linear.shape)[1]
-            subjects = Subjects([subset], chosen, np.full(chosen.shape, -1.0))
+            subjects = Subjects.whole([subset], problem.linear.shape[1], offset=-1.0)
             found = annealing.solve(problem, settings.solutions or _SOLUTIONS, share, subjects)
             answers = subset.taus(problem.values(found.codes)[np.isfinite(found.energies)])
             expansions.append(combined(subset, answers, _scored_rows(subset.fit, settings)))
@@ -178,15 +169,15 @@ METHOD = Multiclass()
 def typical_rows(fit: Fit, size: int, seed: int) -> np.ndarray:
     """At most `size` samples: those nearest to the k-means of each class.
 
-    Each class has one. The model has no bias, so the rest go by the classes' weights.
+    Each class gets one. The model has no bias, so the rest are shared out by the classes' weights.
     """
     weights, available = np.bincount(fit.target, fit.weights), np.bincount(fit.target)
     counts = np.ones(len(weights), int)
     for _ in range(min(size, len(fit.target)) - len(counts)):
         counts[np.argmax(np.where(counts < available, weights / (counts + 0.5), 0))] += 1
     rows = []
-    for side, count in enumerate(counts):
-        members = np.flatnonzero(fit.target == side)
+    for index, count in enumerate(counts):
+        members = np.flatnonzero(fit.target == index)
         points = fit.points[members]
         if count < len(members):
             nearest = squared_distances(k_means(points, count, seed), points).argmin(axis=1)
@@ -199,30 +190,26 @@ def combined(subset: Subset, answers: np.ndarray, scored: np.ndarray) -> Compact
     """The mean of answers (any, rows, classes), weighed by their accuracy on the `scored` rows."""
     accuracies = subset.accuracies(answers, scored)
     shortfall = accuracies.max() - accuracies
-    shares = np.where(
-        shortfall <= _KEPT_RANGE * shortfall.max(), np.exp(-_PREFERENCE * shortfall), 0
-    )
-    taus = np.average(answers, axis=0, weights=shares)
-    # Smoothing and confidence expect an SVM's margin of about 1. The scale moves no class.
+    is_kept = shortfall <= _KEPT_RANGE * shortfall.max()
+    taus = np.average(answers, axis=0, weights=is_kept * np.exp(-_PREFERENCE * shortfall))
+    # Smoothing and confidence expect an SVM's margin of about 1. Scaling changes no class.
     scores = np.sort(subset.kernel_values(scored) @ taus, axis=1)
     margin = np.mean(scores[:, -1] - scores[:, -2])
     if margin > 0:
         taus = taus / margin
-    fit, (first, second) = subset.fit, pairs(subset.fit.side_count)
-    weights = taus.T[first] - taus.T[second]
-    return CompactExpansion(
-        fit.hyper.kernel, fit.points[subset.rows], weights, np.zeros(len(first))
-    )
+    first, second = pairs(subset.fit.class_count)
+    centres, weights = subset.fit.points[subset.rows], taus.T[first] - taus.T[second]
+    return CompactExpansion(subset.fit.hyper.kernel, centres, weights, np.zeros(len(first)))
 
 
 def _usual_size(fit: Fit, bits: int) -> int:
-    wanted = max(_SAMPLES, _SAMPLES_A_CLASS * fit.side_count)
-    return min(wanted, limits.QUBO_VARIABLES // (fit.side_count * bits))
+    wanted = max(_SAMPLES, _SAMPLES_A_CLASS * fit.class_count)
+    return min(wanted, limits.QUBO_VARIABLES // (fit.class_count * bits))
 
 
 def _subset(fit: Fit, settings: Settings, solver: Solver, progress: Progress) -> Subset:
     progress.check()
-    classes, bits = fit.side_count, fit.hyper.encoding.bits
+    classes, bits = fit.class_count, fit.hyper.encoding.bits
     usual = _usual_size(fit, bits)
     if solver.needs_small_qubos:
         usual = min(usual, _SAMPLES)

@@ -33,18 +33,17 @@ _PILOT_TOLERANCE = 0.06  # libsvm's: a pilot needs only the rough shape of each 
 _PILOT_TOTAL = 250_000.0
 _MEANS_STEPS = 5  # k-means gives only the start
 _DESCENT_STEPS = 50  # by then the centres have made nearly all their gain
-_FREE_STEPS = 15  # of those, before wider data's centres are held to a few axes
-# The share of what the centres hold that must outlast cutting them to their leading axes. The
-# remaining steps win most of the rest back.
+_FREE_STEPS = 15  # of those, before the centres of wide data are confined to a few axes
+# The axes must keep this share of what the centres capture. Later steps regain most of the rest.
 _HELD_ON_AXES = 0.75
 _AXES_STEP = 4  # BLAS multiplies four rows at a time
 
 
 @dataclass(frozen=True)
 class Basis:
-    """`whitening` is (centres, centres): the inverse of K's Cholesky factor.
-
-    `axes` are `CompactExpansion`'s.
+    """
+    whitening: (centres, centres), the inverse of K's Cholesky factor
+    axes: as in `CompactExpansion`
     """
 
     kernel: Kernel
@@ -54,32 +53,26 @@ class Basis:
 
     @classmethod
     def spanning(
-        cls,
-        pilot: WholeExpansion,
-        count: int,
-        seed: int,
-        progress: Progress,
-        projects: bool = False,
+        cls, pilot: WholeExpansion, count: int, seed: int, progress: Progress, is_wide: bool = False
     ) -> "Basis":
-        """Centres whose span holds as much of the pilot's decision functions as it can.
+        """Centres whose span captures as much of the pilot's decision functions as it can.
 
-        They need about half as many as k-means of the support vectors, from which they start.
-        `projects` holds them to a few axes.
+        They start as k-means of the support vectors, which alone would need twice as many.
         """
         centres, axes = k_means(pilot.support_vectors, count, seed), None
-        if not projects:
-            centres = _descended(_Span(pilot, np.float64, progress).lost, centres, _DESCENT_STEPS)
-        else:
+        if is_wide:
             span = _Span(pilot, np.float32, progress)
-            centres = _descended(span.lost, centres, _FREE_STEPS)
+            centres = _minimised(span.loss, centres, _FREE_STEPS)
             centres, axes = _on_few_axes(span, centres, _DESCENT_STEPS - _FREE_STEPS)
+        else:
+            centres = _minimised(_Span(pilot, np.float64, progress).loss, centres, _DESCENT_STEPS)
         kernel, identity = pilot.kernel, np.eye(len(centres))
         factor = np.linalg.cholesky(kernel.matrix(centres, centres) + _RIDGE * identity)
         return cls(kernel, centres, solve_triangular(factor, identity, lower=True), axes)
 
     def features(self, points: np.ndarray) -> np.ndarray:
         """(n, centres), whose products are the compact kernel's values."""
-        return np.asarray(self.kernel.matrix(points, self.centres) @ self.whitening.T)
+        return self.kernel.matrix(points, self.centres) @ self.whitening.T
 
     def linear_fit(self, fit: Fit) -> Fit:
         hyper = replace(fit.hyper, kernel=Kernel("linear"))
@@ -101,7 +94,7 @@ class _Span:
         self._lifted = lifted(pilot.support_vectors).astype(dtype)
         self._weights = pilot.pair_weights().T.astype(dtype)
 
-    def lost(self, centres: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(self, centres: np.ndarray) -> tuple[float, np.ndarray]:
         """Minus the squared norm of the functions' projections on the span; its gradient."""
         self._progress.check()
         kernel, weights = self._kernel, self._weights
@@ -114,11 +107,8 @@ class _Span:
         slope = 4 * kernel.gamma * (net * centres - pulls @ self._vectors + pushes @ centres)
         return -float(np.sum(own * wanted)), slope
 
-    def held(self, centres: np.ndarray) -> float:
-        return -self.lost(centres)[0]
 
-
-def _descended(
+def _minimised(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, steps: int
 ) -> np.ndarray:
     """`loss` gives its value and its gradient."""
@@ -129,7 +119,7 @@ def _descended(
 
     options = {"maxiter": steps}
     found = minimize(of_flat, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(found.x.reshape(start.shape))
+    return found.x.reshape(start.shape)
 
 
 def _on_few_axes(
@@ -144,25 +134,29 @@ def _on_few_axes(
     left, sizes, right = np.linalg.svd(centres, full_matrices=False)
     # Each factor takes half of the scale, so that a step moves both alike.
     left, right = left * np.sqrt(sizes), right.T * np.sqrt(sizes)
-    enough = _HELD_ON_AXES * span.held(centres)
-    cheaper = range(NARROW_FEATURES, count * features // (count + features), _AXES_STEP)
-    place = bisect_left(cheaper, enough, key=lambda r: span.held(left[:, :r] @ right[:, :r].T))
-    if place == len(cheaper):
-        return _descended(span.lost, centres, steps), None
 
-    def lost(factors: np.ndarray) -> tuple[float, np.ndarray]:
+    def captured(axes: int) -> float:
+        return -span.loss(left[:, :axes] @ right[:, :axes].T)[0]
+
+    cheaper = range(NARROW_FEATURES, count * features // (count + features), _AXES_STEP)
+    fewest = bisect_left(cheaper, _HELD_ON_AXES * -span.loss(centres)[0], key=captured)
+    if fewest == len(cheaper):
+        return _minimised(span.loss, centres, steps), None
+
+    def loss(factors: np.ndarray) -> tuple[float, np.ndarray]:
         coordinates, directions = factors[:count], factors[count:]
-        value, slope = span.lost(coordinates @ directions.T)
+        value, slope = span.loss(coordinates @ directions.T)
         return value, np.vstack([slope @ directions, slope.T @ coordinates])
 
-    factors = _descended(lost, np.vstack([left, right])[:, : cheaper[place]], steps)
+    factors = _minimised(loss, np.vstack([left, right])[:, : cheaper[fewest]], steps)
     coordinates, directions = factors[:count], factors[count:]
     return coordinates @ directions.T, np.linalg.qr(directions)[0].T
 
 
 def basis_of(fit: Fit, seed: int, progress: Progress) -> Basis | None:
     """None if the fit asks for the whole kernel, or has no more support vectors than centres."""
-    if not (count := fit.hyper.centres):
+    count = fit.hyper.centres
+    if not count:
         return None
     pilot = pilot_of(fit, fit.pilot_rows(np.arange(len(fit.target)), seed), progress)
     if pilot.size <= count:

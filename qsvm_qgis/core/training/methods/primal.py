@@ -10,12 +10,11 @@ from scipy.optimize import brentq
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.machines import Machine
 
-# Each stage starts from the answer to the last: the width of its rounded corner, in margins, and
-# the share of the objective that a further step must promise. The narrowest corner changes the
-# objective by less than `joint`'s own tolerance.
+# Each stage has the width of its rounded corner, in margins, and the least share of the objective
+# that a step must gain. The narrowest changes the objective by less than `joint`'s own tolerance.
 _STAGES = ((1.0, 1e-2), (0.15, 1e-3), (0.02, 1e-4))
 _MOST_STEPS = 60  # in a stage, which usually takes five
-_BIAS_FEATURE = 10.0  # a constant feature so large that the bias is all but free
+_BIAS_FEATURE = 10.0  # a constant feature so large that the bias is almost unpenalised
 _STEP_TOLERANCE = 0.05  # relative: Newton's next step makes up for a rough line search
 
 

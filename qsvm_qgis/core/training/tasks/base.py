@@ -1,4 +1,4 @@
-"""What every task does: from samples to a fit, and judging it."""
+"""What every task does: turn samples into a fit, and score its held-out predictions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qsvm_qgis.core.accuracy.metrics import mean_interval
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.expansion import Expansion
@@ -17,6 +18,10 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.machines import Fit, Hyperparameters
 from qsvm_qgis.core.training.samples import Samples
+
+
+def mean_with_interval(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.array([values.mean(), *mean_interval(values, groups)])
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,19 @@ class HeldOut(ABC):
     def calibrated(self, link: Any) -> ClassLink | ValueLink:
         """The link with its confidence, or its interval, fitted to these samples."""
 
-    def losses(self, others: Sequence[Any]) -> tuple[str, np.ndarray]:
+    @abstractmethod
+    def warn_of_gaps(self, progress: Progress) -> None:
+        """Says what the figures do not cover."""
+
+    def changes(self, others: Sequence[Any]) -> tuple[str, np.ndarray]:
         """A metric's name, and (others, 3) how each of them does `against` these predictions."""
         return self.metric, np.array([other.against(self) for other in others])
 
-    def warn_of_gaps(self, progress: Progress) -> None:  # noqa: B027
-        """Says what the figures do not cover."""
+    def clearly_beats(self, other: "HeldOut") -> bool:
+        """Whether the whole 95% interval of the difference, paired by group, favours these."""
+        tie, _, _ = self.against(self)
+        _, low, high = self.against(other)
+        return bool(low > tie if self.metric == "OVERALL_ACCURACY" else high < tie)
 
 
 @dataclass(frozen=True)
@@ -93,8 +105,8 @@ class Task(ABC):
     def forest_outputs(self, fold: Any, forest: Any, spectra: np.ndarray) -> np.ndarray:
         """`outputs` of a random forest that was fitted to the fold's points."""
 
-    def plainer(self, settings: Settings) -> "Task | None":
-        """A simpler form of this task, for tuning to try beside it."""
+    def alternative(self, settings: Settings) -> "Task | None":
+        """Another form of this task, usually simpler, for tuning to try as well."""
         return None
 
 
@@ -112,6 +124,10 @@ class Prepared(ABC):
     @property
     def labelled(self) -> Samples:
         return self.samples[np.arange(len(self.samples) - self.grown)]
+
+    @property
+    def varying_features(self) -> int:
+        return max(int(np.count_nonzero(self.features.gain)), 1)
 
     def with_grown(self) -> "Prepared":
         """With the pixels that grew from its samples, if the task has any."""

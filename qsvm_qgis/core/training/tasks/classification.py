@@ -1,6 +1,6 @@
 """Learning classes, such as land cover."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.classes import (
     UNCLASSIFIED_NAME,
     LabelKey,
@@ -29,18 +30,17 @@ from qsvm_qgis.core.training.machines import ClassFit
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
-from qsvm_qgis.core.training.tasks.cloudyperiods import band_weights
 from qsvm_qgis.core.training.tasks.growing import Grown
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.whitening import whitening
 
 # The legend text and the colour that the samples' layer shows for each label.
 Style = Mapping[LabelKey, tuple[str, str]]
-# The score of a class that a fold lacks: far below any that a model gives.
-_ABSENT_SCORE = -30.0
-# It costs an SVM less to give up a class of a few pixels than to draw a boundary around it. So a
-# class weighs as much as this many samples, or this share of the largest class if that is less.
+_ABSENT_SCORE = -30.0  # for a class that a fold lacks: far below any score that a model gives
+# An SVM would rather give up a class of a few pixels than draw a boundary around it. So a class
+# weighs at least as much as this many samples, or this share of the largest class if that is less.
 _LEAST_WEIGHT, _LEAST_SHARE = 30, 0.2
+_LEAST_PERIOD_WEIGHT = 0.1  # of the clearest's, so that what only a cloudy period shows counts
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Classification(Task):
     numeric: whether the labels were the classes' codes, and not their names
     neighbourhood: how the samples' spectra were smoothed, if they were
     texture: how the planes after the samples' bands were made, if there are any
-    texture_weight: the variance of all those planes in the kernel, as a share of the bands'
+    texture_weight: the variance of all those planes in the kernel, relative to that of the bands
     grown: pixels around the samples, which join them once the scaling and tuning are done
     """
 
@@ -118,7 +118,8 @@ class Classification(Task):
 
     def _gains(self, standard: np.ndarray, spectra: np.ndarray) -> np.ndarray:
         """The planes of a scale share one gain: its faint components are mostly noise."""
-        gains, start = [standard[: len(self.bands)] * band_weights(self.bands)], len(self.bands)
+        start = len(self.bands)
+        gains = [standard[:start] * band_weights(self.bands)]
         scales = self.texture.scales if self.texture else ()
         for scale in scales:
             share = self.texture_weight * len(self.bands) / len(scales)
@@ -152,7 +153,7 @@ class _PreparedClasses(Prepared):
     link: ClassLink
 
     def with_grown(self) -> Prepared:
-        """A class weighs as much as before, however far it grew."""
+        """Each class keeps its total weight, however far it grew."""
         if not self.task.grown:
             return self
         samples = Samples.joined([self.samples, self.task.grown.around(self.samples)])
@@ -167,3 +168,19 @@ class _PreparedClasses(Prepared):
         task, domain = self.task, Domain.around(self.features.points(self.samples.spectra))
         parts = self.features, expansion, domain, self.link, task.bands, task.source_bands
         return Classifier(*parts, neighbourhood=task.neighbourhood, texture=task.texture)
+
+
+def band_weights(bands: Sequence[Band]) -> np.ndarray:
+    """(bands,), with a mean square of 1: lower for the cloudier periods of a series.
+
+    Haze and shadow reach far beyond a cloud mask, and a filled value is a guess. Both follow the
+    clouds and not the land cover, but a few polygons a class cannot show that.
+    """
+    weights = np.ones(len(bands))
+    dated = [index for index, band in enumerate(bands) if band.clear_share is not None]
+    shares = np.array([bands[index].clear_share for index in dated], float)
+    if shares.any():
+        # Two pixels compare fairly only if both are clear, hence the square.
+        trust = np.maximum((shares / shares.max()) ** 2, _LEAST_PERIOD_WEIGHT)
+        weights[dated] = trust / np.sqrt(np.mean(trust**2))
+    return weights

@@ -11,10 +11,10 @@ from qsvm_qgis.core.model.features import Features
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.samples import Samples
 
-_COMPONENTS = 8  # the rest of a wide spectrum's hold mostly noise
-_SHRINKAGE = 0.02  # of the total variance, added in each direction, so that none counts too much
+_COMPONENTS = 8  # the later principal components are mostly noise
+_SHRINKAGE = 0.02  # of the total variance, added in each direction so that none counts too much
 _NEIGHBOURS = 10
-_FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that a class has two looks
+_FEWEST_OF_A_CLASS = 3  # two polygons that differ show only that the class varies
 # Chosen on half of the scenes of `benchmarks.checking`, to doubt under 7% of the right polygons.
 _LEAST_STRENGTH = 12.0
 _SAME_SPECTRUM = 1e-6  # standard deviations
@@ -45,13 +45,13 @@ def doubtful_polygons(samples: Samples) -> list[Doubt]:
         to_own_class[classes == index] = _nearest(means[classes == index], 1)[0][:, 0]
 
     found = []
-    strangers = distances < to_own_class[:, None] - _SAME_SPECTRUM
-    for row in np.flatnonzero(strangers.sum(axis=1) > 1):
-        around, apart = classes[neighbours[row, strangers[row]]], distances[row, strangers[row]]
-        rivals = np.flatnonzero(np.bincount(around) > 1)
+    is_nearer = distances < to_own_class[:, None] - _SAME_SPECTRUM
+    for row in np.flatnonzero(is_nearer.sum(axis=1) > 1):
+        nearer, gaps = classes[neighbours[row, is_nearer[row]]], distances[row, is_nearer[row]]
+        rivals = np.flatnonzero(np.bincount(nearer) > 1)
         if len(rivals):
-            to_rival, rival = min((apart[around == one][:2].mean(), one) for one in rivals)
-            strength = len(around) * to_own_class[row] / max(to_rival, _SAME_SPECTRUM)
+            to_rival, rival = min((gaps[nearer == index][:2].mean(), index) for index in rivals)
+            strength = len(nearer) * to_own_class[row] / max(to_rival, _SAME_SPECTRUM)
             if strength >= _LEAST_STRENGTH:
                 found.append((strength, row, int(rival)))
     return [
@@ -72,8 +72,8 @@ def _mean_spectra(spectra: np.ndarray, polygon: np.ndarray) -> np.ndarray:
     residuals = points @ axes - means[polygon]
     variances, directions = np.linalg.eigh(residuals.T @ residuals / len(points))
     if variances.sum() < _SAME_SPECTRUM**2:  # single pixels
-        return np.asarray(means)
-    return np.asarray(means @ directions / np.sqrt(variances + _SHRINKAGE * variances.sum()))
+        return means
+    return means @ directions / np.sqrt(variances + _SHRINKAGE * variances.sum())
 
 
 def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

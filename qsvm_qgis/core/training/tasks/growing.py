@@ -1,4 +1,4 @@
-"""Growing small samples into the like pixels around them, which show more of each cover's looks."""
+"""Region growing: small samples take in similar pixels nearby, which show how each class varies."""
 
 from dataclasses import dataclass
 
@@ -7,18 +7,17 @@ import numpy as np
 from qsvm_qgis.core.diffusion import Edges
 from qsvm_qgis.core.training.samples import Samples
 
-# These were chosen on the scenes that docs/better-maps.md names. Steps are those of `Edges`.
+# These were chosen on the scenes of docs/reference/accuracy.md. Steps are those of `Edges`.
 REACH = 5  # pixels, along rows and columns together
-# The largest step between neighbours that growth crosses: so many usual ones, and so much more.
+# Growth stops at a step between neighbours of this many usual steps, plus this much.
 _EDGE, _FAINTEST_EDGE = 4.0, 0.05
-# The same for the step from a sample to a pixel that grows from it.
-_DRIFT, _LEAST_DRIFT = 6.0, 0.15
+_DRIFT, _LEAST_DRIFT = 6.0, 0.15  # the same limit on the step from the sample itself
 NOWHERE = -1
 
 
 @dataclass(frozen=True)
 class Grown:
-    """Pixels that nobody labelled. They teach a model, and are never counted or scored.
+    """Pixels that nobody labelled. A model trains on them, but they are never counted or scored.
 
     spectra: (n, bands)
     pixels, sources: (n, 3), the scene, row and column of each, and of the sample that it grew from
@@ -33,9 +32,8 @@ class Grown:
 
         So a validation fold learns nothing from the surroundings of what it holds out.
         """
-        row_at = {
-            tuple(pixel): row for row, pixel in enumerate(np.asarray(samples.pixels).tolist())
-        }
+        pixels = np.asarray(samples.pixels).tolist()
+        row_at = {tuple(pixel): row for row, pixel in enumerate(pixels)}
         rows = np.array([row_at.get(tuple(pixel), NOWHERE) for pixel in self.sources.tolist()], int)
         kept = rows != NOWHERE
         own = samples[rows[kept]]
@@ -58,7 +56,7 @@ def grow(guide: np.ndarray, valid: np.ndarray, starts: np.ndarray) -> np.ndarray
     for _ in range(REACH):
         reached = []
         for passes, stride in zip(is_open, (1, valid.shape[1]), strict=True):
-            # The last row and column pass nowhere, so an index that wraps around finds no way.
+            # The last row and column are closed, so an index that wraps around leads nowhere.
             for shift, gate in ((stride, front), (-stride, front - stride)):
                 here = front[passes[gate]]
                 there, own = here + shift, source[here]

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsvm_qgis.core.accuracy.metrics import Confusion, accuracy_interval, mean_interval
+from qsvm_qgis.core.accuracy.metrics import Confusion, accuracy_interval
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.model.classlink import SMOOTHED_SHARPNESS, ClassLink
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.core.training.tasks.base import HeldOut
+from qsvm_qgis.core.training.tasks.base import HeldOut, mean_with_interval
 
 LEAD = "LEAD"
 ENOUGH_GROUPS = 5  # of a class, on average. With fewer, the interval spans a third of the scale
-_LOG_SHARPNESS = (-3, 3)  # from all classes alike to all but certain
-# A sharpness fitted to a few dozen polygons is noisy, so it is pulled toward the usual one, as hard
-# as by this many more. The usual one grows with the logarithm of the number of classes.
+_LOG_SHARPNESS = (-3, 3)  # from equal probabilities to near certainty
+# A sharpness fitted to a few dozen polygons is noisy, so a prior worth this many groups pulls it
+# toward the usual one. That is this factor times the logarithm of the number of classes.
 _PRIOR_GROUPS, _USUAL_SHARPNESS = 5, 0.65
-_LEAST_LOSS = 0.02  # smaller losses of accuracy are too few samples to rank anything by
+_LEAST_LOSS = 0.02  # a smaller loss of accuracy involves too few samples to rank bands by
 _LEAST_DOUBT = 1e-9  # keeps the logarithm finite
 
 
@@ -66,10 +66,10 @@ class HeldOutClasses(HeldOut):
     @property
     def counted(self) -> "HeldOutClasses":
         """Those that the figures come from. Suggested samples are harder than the scene."""
-        alike = self if self.skipped is None else self[~self.skipped]
-        return (
-            alike if alike.suggested is None or alike.suggested.all() else alike[~alike.suggested]
-        )
+        mapped = self if self.skipped is None else self[~self.skipped]
+        if mapped.suggested is None or mapped.suggested.all():
+            return mapped
+        return mapped[~mapped.suggested]
 
     @property
     def accuracy_by_pixel(self) -> float:
@@ -99,21 +99,21 @@ class HeldOutClasses(HeldOut):
         return np.array([right.mean(), *accuracy_interval(right, counted.samples.groups)])
 
     def against(self, other: "HeldOutClasses") -> np.ndarray:
-        gains = self.right - other.right
-        return np.array([gains.mean(), *mean_interval(gains, self.samples.groups)])
+        return mean_with_interval(self.right - other.right, self.samples.groups)
 
-    def losses(self, others: Sequence["HeldOutClasses"]) -> tuple[str, np.ndarray]:
+    def changes(self, others: Sequence["HeldOutClasses"]) -> tuple[str, np.ndarray]:
         """Where the classes lie far apart, hardly an answer changes, but the lead narrows."""
-        (metric, changes), lead = super().losses(others), self._lead()
+        metric, changes = super().changes(others)
+        lead, groups = self._lead(), self.samples.groups
         if -changes[:, 0].min() >= _LEAST_LOSS or not lead.mean() > 0:
             return metric, changes
         shares = [(other._lead() - lead) / lead.mean() for other in others]
-        return LEAD, np.array([(x.mean(), *mean_interval(x, self.samples.groups)) for x in shares])
+        return LEAD, np.array([mean_with_interval(share, groups) for share in shares])
 
     def _lead(self) -> np.ndarray:
         """How far each sample's own class is ahead, up to the SVM's margin of 1 either way."""
         own = self.scores[self.samples.target, np.arange(len(self.samples))]
-        return np.asarray(np.clip(own, -1, 1))
+        return np.clip(own, -1, 1)
 
     def summary(self) -> str:
         sentence = "Agreement with the {}, when held out: {:.1%} (95% interval {:.1%} to {:.1%})."
@@ -135,7 +135,7 @@ class HeldOutClasses(HeldOut):
         return suggested is not None and bool(suggested.all())
 
     def doubts(self) -> list[str]:
-        """What else to know of the figure, in whole sentences."""
+        """Sentences that qualify the figure."""
         doubts, count = [], self.counted.samples.polygon_count
         if self.are_all_suggested:
             doubts.append(
@@ -158,16 +158,15 @@ class HeldOutClasses(HeldOut):
     def agreement_of(self, origin: int) -> float | None:
         """The share of one feature's samples that got its class; None if it was not held out."""
         own = self.samples.origin == origin
-        return (
-            float(np.mean(self.predicted[own] == self.samples.target[own])) if own.any() else None
-        )
+        is_right = self.predicted[own] == self.samples.target[own]
+        return float(is_right.mean()) if own.any() else None
 
     def calibrated(self, link: ClassLink) -> ClassLink:
         """Fits the confidence of the winning class to whether that class was right."""
         from scipy.optimize import minimize_scalar
 
         _, group, sizes = np.unique(self.samples.groups, return_inverse=True, return_counts=True)
-        # A polygon's pixels are neither one observation nor each one of its own.
+        # A polygon's pixels are correlated, so n of them count as √n.
         weights = sizes[group] ** -0.5
         # Platt's smoothing: a few groups without an error do not show that errors cannot happen.
         right = (self.predicted == self.samples.target) * (1 - 1 / (len(sizes) * 10 + 2))
@@ -177,10 +176,10 @@ class HeldOutClasses(HeldOut):
 
         def loss(log_sharpness: float) -> float:
             chances = replace(link, sharpness=np.exp(log_sharpness)).probabilities(self.scores)
-            sure = np.minimum(chances.max(axis=0), 1 - _LEAST_DOUBT)
-            surprise = -(right * np.log(sure) + (1 - right) * np.log1p(-sure))
-            pull = _PRIOR_GROUPS / len(sizes) * (log_sharpness - np.log(usual)) ** 2
-            return float(np.average(surprise, weights=weights) + pull)
+            confidence = np.minimum(chances.max(axis=0), 1 - _LEAST_DOUBT)
+            log_loss = -(right * np.log(confidence) + (1 - right) * np.log1p(-confidence))
+            prior = _PRIOR_GROUPS / len(sizes) * (log_sharpness - np.log(usual)) ** 2
+            return float(np.average(log_loss, weights=weights) + prior)
 
         best = float(np.exp(minimize_scalar(loss, bounds=_LOG_SHARPNESS, method="bounded").x))
         if self.by_pixel is None:
@@ -189,8 +188,9 @@ class HeldOutClasses(HeldOut):
 
     def warn_of_gaps(self, progress: Progress) -> None:
         tested = set(self.samples.target.tolist())
-        if left := [repr(entry.name) for at, entry in enumerate(self.classes) if at not in tested]:
+        names = [repr(each.name) for index, each in enumerate(self.classes) if index not in tested]
+        if names:
             progress.warn(
-                f"The agreement leaves out {listing(left)}: a class with one polygon or group is "
+                f"The agreement leaves out {listing(names)}: a class with one polygon or group is "
                 "trained on, but cannot be validated."
             )

@@ -9,13 +9,11 @@ import numpy as np
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.training.samples import spread
 
-# Solved in hundredths of a second. A few directions take fewer samples than every group's error.
-_FOR_DIRECTIONS, _FOR_ERRORS = 500, 1000
-_GAMMA = 0.3  # for points of unit variance in all: smooth, as tuning usually chooses
-# Variances beside the target's of 1: of a sample's own error, and of one that its group shares.
+_FOR_DIRECTIONS, _FOR_ERRORS = 500, 1000  # samples, which are solved in hundredths of a second
+_GAMMA = 0.3  # for points with a total variance of 1: smooth, as tuning usually chooses
+# The variances of a sample's own error and of its group's, where the target's is 1.
 _NOISE, _GROUP_NOISE = 0.1, 0.05
-# Where that error is taken off the target, less is assumed: part of it is true signal.
-_REMOVED_NOISE = 0.01
+_REMOVED_NOISE = 0.01  # a group's, where it is subtracted from the target: part of it is signal
 _LEAST_STEEPNESS = 0.002  # of the steepest direction's, so that none is lost altogether
 
 
@@ -32,7 +30,7 @@ def steep_directions(points: np.ndarray, target: np.ndarray, groups: np.ndarray)
     steepness, directions = np.linalg.eigh(gradients.T @ gradients)
     stretch = np.sqrt(steepness / (steepness.max() or 1) + _LEAST_STEEPNESS)
     projection = (directions * stretch) @ directions.T
-    return np.asarray(projection * np.sqrt(_variance(points) / _variance(points @ projection)))
+    return projection * np.sqrt(_variance(points) / _variance(points @ projection))
 
 
 def shared_errors(points: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -42,7 +40,7 @@ def shared_errors(points: np.ndarray, target: np.ndarray, groups: np.ndarray) ->
         return np.zeros(len(groups))
     rows, _, weights = _ridge(points, target, groups, _FOR_ERRORS, _REMOVED_NOISE)
     errors = _REMOVED_NOISE * np.bincount(groups[rows], weights, len(sizes))
-    return np.asarray((errors * (sizes > 1))[groups])
+    return np.where(sizes > 1, errors, 0)[groups]
 
 
 def _ridge(

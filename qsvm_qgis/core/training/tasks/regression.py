@@ -10,13 +10,7 @@ from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.variables import WATER_VARIABLES, refuse_faulty_values
-from qsvm_qgis.core.model.chlorophyll import (
-    Ocx,
-    find_ocx,
-    find_red_edge,
-    reference_band,
-    shows_red_edge,
-)
+from qsvm_qgis.core.model import chlorophyll
 from qsvm_qgis.core.model.domain import MOST_AXES, Domain, Waters
 from qsvm_qgis.core.model.estimates import Estimator
 from qsvm_qgis.core.model.features import Features, projected
@@ -29,46 +23,35 @@ from qsvm_qgis.core.training.folds import value_folds
 from qsvm_qgis.core.training.groups import regions
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.samples import Samples
+from qsvm_qgis.core.training.tasks import scaling, starting
 from qsvm_qgis.core.training.tasks.base import Prepared, Task
 from qsvm_qgis.core.training.tasks.pilot import shared_errors, steep_directions
-from qsvm_qgis.core.training.tasks.scaling import (
-    PreparedValues,
-    standardised,
-    value_fit,
-    without_wild_values,
-)
-from qsvm_qgis.core.training.tasks.starting import (
-    possible_starts,
-    prepare_correction,
-    refuse_other_unit,
-)
+from qsvm_qgis.core.training.tasks.scaling import PreparedValues, without_outliers
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 
 _LEAST_STATIONS = 5  # one for each validation fold
-_LEAST_TO_CORRECT = 3  # the fewest among which one faulty station shows
-_SKEWED = 1.0  # the usual mark of a clearly skewed distribution
-_INFRARED_NM, _LONGEST_NM = 735, 900  # beyond the first water is dark, and beyond the second black
-# Among more bands than this, neighbours differ by little but noise.
-_MOST_NEIGHBOURS = 20
-# Without a red edge, it takes this many stations for the finer features to beat plain ratios.
-_SHAPE_STATIONS = 50
+_LEAST_TO_CORRECT = 3  # the fewest among which one faulty station stands out
+_SKEWED = 1.0  # the usual threshold for a clearly skewed distribution
+_INFRARED_NM, _LONGEST_NM = 735, 900  # water is dark beyond the first, and black beyond the second
+_MOST_NEIGHBOURS = 20  # with more bands, neighbouring ones differ mostly by noise
+_SHAPE_STATIONS = 50  # without a red edge, spectral shapes need this many to beat plain ratios
 
 
 @dataclass(frozen=True)
 class Regression(Task):
     """`kind`, `reference` and `places` are as in `Features`.
 
-    ocx: what the model learns to correct
+    ocx: the band ratio that the model learns to correct
     starts: built-in models, one of which it corrects instead
-    skewed: whether another target is one for logarithms, whichever `kind` this form of it has
+    skewed: whether a target other than chlorophyll suits logarithms, whatever `kind` is
     variable: as in `ValueLink`
-    rival_kind: features that take the place of `kind` if validation clearly prefers them
-    days: on how many the stations were sampled, if that is known
+    rival_kind: features that replace `kind` if validation clearly prefers them
+    days: the number of days on which the stations were sampled, if that is known
     """
 
     kind: str = "bands"
     reference: int = 0
-    ocx: Ocx | None = None
+    ocx: chlorophyll.Ocx | None = None
     places: tuple[int, ...] = ()
     starts: tuple[Regressor, ...] = ()
     skewed: bool = False
@@ -97,30 +80,28 @@ class Regression(Task):
         target: np.ndarray,
         settings: Settings,
     ) -> "Regression":
-        starts = possible_starts(bands, spectra, settings)
+        starts = starting.possible_starts(bands, spectra, settings)
         if settings.variable == "generic":
             skewed = _is_skewed(target)
             return cls(bands, source_bands, "softlogs" if skewed else "bands", skewed=skewed)
         if settings.variable != "chlorophyll":
             return cls(bands, source_bands, "softlogs", skewed=True, variable=settings.variable)
         if len(bands) < 2:
-            raise InputError(
-                "Chlorophyll is estimated from band ratios, which need two bands or more."
-            )
+            raise InputError("Chlorophyll comes from band ratios, which need two bands or more.")
         wavelengths = [band.wavelength for band in bands]
-        ocx = None if settings.ocx == "off" else find_ocx(wavelengths)
+        ocx = None if settings.ocx == "off" else chlorophyll.find_ocx(wavelengths)
         if settings.ocx == "on" and ocx is None:
             raise InputError("OCx needs bands named for wavelengths near 443, 490 and 555 nm.")
-        reference, places = reference_band(spectra, wavelengths), _water_bands(wavelengths)
-        red_edge = find_red_edge(wavelengths)
-        if red_edge and settings.ocx == "auto" and shows_red_edge(target):
-            ocx = None  # it is a poor guide in such waters, and worst for odd spectra
-        is_enough = red_edge or len(target) >= _SHAPE_STATIONS
+        reference, places = chlorophyll.reference_band(spectra, wavelengths), _water_bands(bands)
+        red_edge = chlorophyll.find_red_edge(wavelengths)
+        if red_edge and settings.ocx == "auto" and chlorophyll.shows_red_edge(target):
+            ocx = None  # it is a poor guide in such waters, and worst for unusual spectra
+        is_enough = red_edge is not None or len(target) >= _SHAPE_STATIONS
         kind = "shapes" if is_enough and 2 < len(places) <= _MOST_NEIGHBOURS else "ratios"
         task = cls(bands, source_bands, kind, reference, ocx, places, starts)
         if kind != "shapes" or ocx or not red_edge:
             return task
-        # Steps lose nothing on clean spectra where an infrared band shows what is not the water's.
+        # An infrared band shows haze and glint, so with one, steps lose nothing on clean spectra.
         if (wavelengths[places[-1]] or 0) >= _INFRARED_NM:
             return replace(task, kind="steps", rival_kind="shapes")
         return replace(task, rival_kind="steps")
@@ -138,24 +119,7 @@ class Regression(Task):
         task = cls.of(records.bands, records.source_bands, records.spectra, target, settings)
         records = records[task._kept(records.spectra, target, progress)]
         target = values[records.feature]
-        task._require_stations(len(target))
-        if limit < task._least_stations:
-            raise InputError(
-                f"MAX_SAMPLES is {limit}; a regressor needs {task._least_stations} samples."
-            )
-        if np.ptp(target) == 0:
-            raise InputError(
-                f"Every sample has the value {target[0]:g}, so there is nothing to learn."
-            )
-        levels = task._link(target, task.logarithmic).levels_of(target)
-        is_wild = without_wild_values(levels) != levels
-        refuse_faulty_values(target[~is_wild], settings.variable)
-        if is_wild.any():
-            named = listing(f"{value:g}" for value in target[is_wild])
-            progress.warn(
-                f"Values far beyond all the others are given little weight: {named}. "
-                "If they are fill values, add them to IGNORE_VALUES."
-            )
+        task._vet_values(target, limit, settings, progress)
         groups = records.groups()
         if records.given_groups is None:
             groups = regions(records.places, groups)
@@ -174,34 +138,33 @@ class Regression(Task):
         if self.variable and samples.target.min() <= 0:
             raise InputError(f"With VARIABLE={self.variable}, every value must be above zero.")
         if self.starts:
-            refuse_other_unit(self.starts, samples)
+            starting.refuse_other_unit(self.starts, samples)
 
     def prepare(self, samples: Samples, settings: Settings) -> Prepared:
         if self.starts:
-            return prepare_correction(self, self.starts, samples, self.days)
+            return starting.prepare_correction(self, self.starts, samples, self.days)
         features = Features.fitted(samples.spectra, self.kind, self.reference, self.places)
-        link, target = standardised(self._link(samples.target, self.logarithmic), samples)
+        link, target = scaling.standardised(self._link(samples.target, self.logarithmic), samples)
         points, by_shape = features.points(samples.spectra), features.transform.by_shape
-        domain = Domain.around(points, with_axes=True)
-        red_edge = find_red_edge([band.wavelength for band in self.bands]) if by_shape else None
+        domain, red_edge = Domain.around(points, with_axes=True), None
         if by_shape:
+            red_edge = chlorophyll.find_red_edge([band.wavelength for band in self.bands])
             places = self.places or tuple(range(len(self.bands)))
             waters = Waters.of(samples.spectra, places, red_edge, by_steps=self.kind == "steps")
             domain = replace(domain, waters=waters)
-        # It pays where a few features carry the signal, as in lakes, and not in the open sea.
+        # Stretching helps where a few features carry the signal: in lakes, but not the open sea.
         if (red_edge or self.kind == "softlogs") and points.shape[1] <= MOST_AXES:
-            features = replace(
-                features, projection=steep_directions(points, target, samples.groups)
-            )
+            projection = steep_directions(points, target, samples.groups)
+            features = replace(features, projection=projection)
         points = projected(points, features.projection)
-        shared = shared_errors(points, target, samples.groups) if by_shape else 0.0
-        # Rival forms of one task are compared by the same loss.
+        # A task and its alternative are compared by the same loss.
         loss = self._link(samples.target, self.logarithmic or self.skewed)
-        fit = value_fit(points, target, samples, link, loss)
-        fit = replace(fit, target=target - shared)
+        fit = scaling.value_fit(points, target, samples, link, loss)
+        if by_shape:
+            fit = replace(fit, target=target - shared_errors(points, target, samples.groups))
         return PreparedValues(self, samples, features, link, fit, domain)
 
-    def plainer(self, settings: Settings) -> "Regression | None":
+    def alternative(self, settings: Settings) -> "Regression | None":
         if self.starts:
             return replace(self, starts=()) if settings.start_from == "auto" else None
         if self.rival_kind:
@@ -234,18 +197,19 @@ class Regression(Task):
         return KINDS[self.kind](self.reference, self.places).usable(spectra)
 
     def _link(self, target: np.ndarray, logarithmic: bool) -> ValueLink:
-        """Without the scaling."""
+        """The link before it is scaled."""
         shift = _shift(target) if self.skewed and logarithmic else 0.0
         link = ValueLink(logarithmic, 0.0, 1.0, (0.0, 0.0), self.ocx, shift=shift)
-        link = replace(link, variable=self.variable)
-        return replace(link, generic=not self.is_chlorophyll, nonnegative=bool(target.min() >= 0))
+        is_generic, is_nonnegative = not self.is_chlorophyll, bool(target.min() >= 0)
+        return replace(link, variable=self.variable, generic=is_generic, nonnegative=is_nonnegative)
 
     def _kept(self, spectra: np.ndarray, target: np.ndarray, progress: Progress) -> np.ndarray:
         usable = self.usable(spectra)
         if dropped := np.sum(~usable):
             green = self.bands[self.reference].label
             progress.warn(f"Dropped {dropped:,} samples with {green}, or every other band, ≤ 0.")
-        if self.is_of_water and (dropped := np.sum(usable & (target <= 0))):
+        dropped = np.sum(usable & (target <= 0))
+        if self.is_of_water and dropped:
             title = WATER_VARIABLES[self.variable or "chlorophyll"].title
             progress.warn(
                 f"Dropped {dropped:,} samples with {title} of zero or less. For a variable "
@@ -266,14 +230,29 @@ class Regression(Task):
                 "If some share a day, they share its error: name their dates in DATE_FIELD."
             )
 
-    @property
-    def _least_stations(self) -> int:
-        return _LEAST_TO_CORRECT if self.starts else _LEAST_STATIONS
-
-    def _require_stations(self, count: int) -> None:
-        if count < (least := self._least_stations):
+    def _vet_values(
+        self, target: np.ndarray, limit: int, settings: Settings, progress: Progress
+    ) -> None:
+        """Refuses values that cannot give a model, and warns of outliers."""
+        count, least = len(target), _LEAST_TO_CORRECT if self.starts else _LEAST_STATIONS
+        if count < least:
             advice = " BUILT_IN, in Estimate raster, needs none." if self.starts else ""
             raise InputError(f"Only {count} samples are usable; a regressor needs {least}.{advice}")
+        if limit < least:
+            raise InputError(f"MAX_SAMPLES is {limit}; a regressor needs {least} samples.")
+        if np.ptp(target) == 0:
+            raise InputError(
+                f"Every sample has the value {target[0]:g}, so there is nothing to learn."
+            )
+        levels = self._link(target, self.logarithmic).levels_of(target)
+        is_outlier = without_outliers(levels) != levels
+        refuse_faulty_values(target[~is_outlier], settings.variable)
+        if is_outlier.any():
+            named = listing(f"{value:g}" for value in target[is_outlier])
+            progress.warn(
+                f"Values far beyond all the others are given little weight: {named}. "
+                "If they are fill values, add them to IGNORE_VALUES."
+            )
 
 
 def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.ndarray:
@@ -283,11 +262,11 @@ def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.nd
     return np.stack([estimator.link.values(levels), oddness, constant])
 
 
-def _water_bands(wavelengths: Sequence[float | None]) -> tuple[int, ...]:
+def _water_bands(bands: Sequence[Band]) -> tuple[int, ...]:
     """The indices of the bands that see into water, by wavelength; none if that is not known."""
-    known = sorted((nm, index) for index, nm in enumerate(wavelengths) if nm)
+    known = sorted((band.wavelength, index) for index, band in enumerate(bands) if band.wavelength)
     places = tuple(index for nm, index in known if nm <= _LONGEST_NM)
-    return places if len(dict(known)) == len(wavelengths) and len(places) > 1 else ()
+    return places if len(dict(known)) == len(bands) and len(places) > 1 else ()
 
 
 def _is_skewed(target: np.ndarray) -> bool:
@@ -296,10 +275,10 @@ def _is_skewed(target: np.ndarray) -> bool:
 
     if target.min() < 0 or len(np.unique(target)) < _LEAST_STATIONS:
         return False
-    plain = skew(without_wild_values(target))
+    plain = skew(without_outliers(target))
     return bool(plain > _SKEWED and abs(skew(np.log(target + _shift(target)))) < plain)
 
 
 def _shift(target: np.ndarray) -> float:
-    """What gives zeros a logarithm: the least value that was measured above them."""
+    """What is added so that zeros have a logarithm: the smallest value above zero."""
     return 0.0 if target.min() > 0 or not target.any() else float(target[target > 0].min())

@@ -15,11 +15,9 @@ from qsvm_qgis.core.training.tasks.base import Prepared
 
 # A regressor's values stay within the training range, widened by this share of it at each end.
 _HEADROOM = 0.1
-# A value this many times the range of the central 90% away is likelier a slip than a bloom.
-_WILD = 5.0
+_OUTLIER = 5.0  # times the range of the central 90%: a value so far out is probably a mistake
 _OCX_RANGE = (math.log(0.01), math.log(50))  # mg/m³, over which NASA fitted it
-# The samples of a group share their errors, so n of them count for n to the power of 1 less this.
-_CROWDING = 0.25
+_CROWDING = 0.25  # the samples of a group share their errors, so n of them count as n^(1 − this)
 _STEPS = 1024  # to a standard deviation of the target: far finer than any measurement
 
 
@@ -38,9 +36,9 @@ def standardised(link: ValueLink, samples: Samples) -> tuple[ValueLink, np.ndarr
 
     The penalty pulls the bias toward zero, so the target is centred and scaled.
     """
-    levels = without_wild_values(link.levels_of(samples.target))
+    levels = without_outliers(link.levels_of(samples.target))
     ends = limits_of(levels)
-    if link.ocx:  # which has evidence beyond these samples
+    if link.ocx:  # it was fitted to a wider range than these samples cover
         ends = (min(ends[0], _OCX_RANGE[0]), max(ends[1], _OCX_RANGE[1]))
     link = replace(link, limits=ends)
     residuals = levels - link.baseline(samples.spectra)
@@ -58,8 +56,9 @@ def value_fit(
     points: np.ndarray, target: np.ndarray, samples: Samples, link: ValueLink, loss: ValueLink
 ) -> ValueFit:
     """`target` is what `link` leaves to learn. Tuning takes its errors in the levels of `loss`."""
-    known = without_wild_values(link.levels_of(samples.target)) - target * link.scale
-    lowest, deviation = samples.target.min(), loss.levels_of(samples.target).std() or 1.0
+    known = without_outliers(link.levels_of(samples.target)) - target * link.scale
+    lowest = samples.target.min()
+    deviation = loss.levels_of(samples.target).std() or 1.0
 
     def to_units(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         # A generic target's unit is arbitrary, so its losses stay in standard deviations.
@@ -71,7 +70,7 @@ def value_fit(
         levels = known[rows] + values * link.scale
         if not link.logarithmic:
             levels = loss.levels_of(np.maximum(levels, lowest))
-        return np.asarray(levels / deviation)
+        return levels / deviation
 
     weights = np.bincount(samples.groups)[samples.groups] ** -_CROWDING
     return ValueFit(points, target, weights / weights.mean(), to_units=to_units, to_loss=to_loss)
@@ -82,9 +81,11 @@ def limits_of(levels: np.ndarray) -> tuple[float, float]:
     return float(levels.min() - headroom), float(levels.max() + headroom)
 
 
-def without_wild_values(levels: np.ndarray) -> np.ndarray:
-    """Pulls in values far beyond the rest, one of which would set the scale of the whole fit."""
-    ranked, tail = np.sort(levels), max(len(levels) // 20, 1)
-    if len(levels) < 10 or not (reach := _WILD * (ranked[-1 - tail] - ranked[tail])):
+def without_outliers(levels: np.ndarray) -> np.ndarray:
+    """Clips values far beyond the rest, one of which would set the scale of the whole fit."""
+    if len(levels) < 10:
         return levels
-    return np.clip(levels, ranked[tail] - reach, ranked[-1 - tail] + reach)
+    ranked, tail = np.sort(levels), max(len(levels) // 20, 1)
+    low, high = ranked[tail], ranked[-1 - tail]
+    reach = _OUTLIER * (high - low)
+    return np.clip(levels, low - reach, high + reach) if reach else levels

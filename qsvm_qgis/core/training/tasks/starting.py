@@ -18,27 +18,19 @@ from qsvm_qgis.core.model.valuelink import Start
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.samples import Samples
+from qsvm_qgis.core.training.tasks import scaling
 from qsvm_qgis.core.training.tasks.base import Task
-from qsvm_qgis.core.training.tasks.scaling import (
-    PreparedValues,
-    limits_of,
-    value_fit,
-    without_wild_values,
-)
 
-_AUTO_STATIONS = 50  # with more, a model of their own does as well
-# One lake's spectra fill a small part of a built-in model's range, so its kernel is finer.
-_ZOOM = 2.5
-# Halfway, in logarithms, to the 1,000 between mg/m³ and mg/L.
-_OTHER_UNIT = 30
-# The variance of a day's error, over that of the error that a lake has on every day.
-_DAY_VARIANCE = 1.0
-# The same for how the error varies with the spectrum. A few days' own errors pass for that.
-_DAY_PATTERN_VARIANCE = 10.0
+_AUTO_STATIONS = 50  # with more, a new model does as well
+_ZOOM = 2.5  # one lake's spectra fill a small part of a built-in model's range
+_OTHER_UNIT = 30  # halfway, in logarithms, to the factor of 1,000 between mg/m³ and mg/L
+# The variance of one day's error, over that of the error that a lake has on every day: for the mean
+# error, and for how it varies with the spectrum.
+_DAY_VARIANCE, _DAY_PATTERN_VARIANCE = 1.0, 10.0
 
 
 @dataclass(frozen=True)
-class PreparedCorrection(PreparedValues):
+class PreparedCorrection(scaling.PreparedValues):
     """
     base: the built-in model
     kept, kept_pattern: the shares to keep of the stations' mean error, and of what the kernel adds.
@@ -64,24 +56,23 @@ def possible_starts(
 ) -> tuple[Regressor, ...]:
     """The built-in models that START_FROM and the bands allow, for spectra (stations, bands)."""
     name = settings.start_from
-    names: Sequence[str] = ()
     if name in defaults.BUILT_IN:
         if settings.variable != "chlorophyll":
             raise InputError(
                 f"START_FROM={name} is a chlorophyll model, and VARIABLE is {settings.variable}."
             )
         if settings.ocx != "auto":
-            raise InputError(
-                f"START_FROM={name} has made its own choice of OCx. Leave OCX at auto."
-            )
-        names = [name]
+            raise InputError(f"START_FROM={name} decides whether to use OCx. Leave OCX at auto.")
+        found = [as_start(name, bands)]
+        if not found[0]:
+            raise InputError(lacking(name, bands))
     elif name == "auto" and settings.variable == "chlorophyll" and settings.ocx == "auto":
         names = defaults.BUILT_IN if len(spectra) < _AUTO_STATIONS else ()
-    found = [model for each in names if (model := as_start(each, bands))]
-    if name in defaults.BUILT_IN and not found:
-        raise InputError(lacking(name, bands))
+        found = [as_start(each, bands) for each in names]
+    else:
+        return ()
     sample = [(band.wavelength, values) for band, values in zip(bands, spectra.T, strict=True)]
-    return tuple(in_units_of(model, bands, sample, Progress()) for model in found)
+    return tuple(in_units_of(model, bands, sample, Progress()) for model in found if model)
 
 
 def refuse_other_unit(starts: Sequence[Regressor], samples: Samples) -> None:
@@ -103,25 +94,21 @@ def prepare_correction(
     """`days` is None for stations without dates, whose groups then count as independent."""
     base = _best(starts, samples)
     link, points = base.link, base.features.points(samples.spectra)
-    levels = without_wild_values(link.levels_of(samples.target))
-    waters = base.domain.waters and base.domain.waters.including(samples.spectra)
-    domain = replace(base.domain.including(points), waters=waters)
-    ends = (*link.limits, *limits_of(levels))
+    levels = scaling.without_outliers(link.levels_of(samples.target))
+    domain = base.domain.including(points)
+    if base.domain.waters:
+        domain = replace(domain, waters=base.domain.waters.including(samples.spectra))
+    ends = (*link.limits, *scaling.limits_of(levels))
     link = replace(link, limits=(min(ends), max(ends)))
     errors = levels - replace(base, domain=domain, link=link).levels(samples.spectra)
 
     projection = projected(_ZOOM * np.eye(points.shape[1]), base.features.projection)
-    start = Start(
-        base.about["name"],
-        base.about["credit"],
-        base.expansion,
-        link.scale,
-        base.features.projection,
-    )
+    name, credit = base.about["name"], base.about["credit"]
+    start = Start(name, credit, base.expansion, link.scale, base.features.projection)
     mean = float(np.average(errors, weights=1 / np.bincount(samples.groups)[samples.groups]))
     # The errors keep their natural scale: a few stations say little of their spread.
     link = replace(link, start=start, scale=1.0, offset=link.offset + mean)
-    fit = value_fit(points @ projection, errors - mean, samples, link, link)
+    fit = scaling.value_fit(points @ projection, errors - mean, samples, link, link)
     features = replace(base.features, projection=projection)
     count = min(days or samples.group_count, samples.group_count)
     kept = count / (count + _DAY_VARIANCE)
@@ -130,10 +117,9 @@ def prepare_correction(
 
 
 def _best(starts: Sequence[Regressor], samples: Samples) -> Regressor:
-    """The one that sees the red edge, in waters that show it. Else the one that errs least."""
+    """The one that uses the red edge, if these waters have one; or else the most accurate."""
     for model in starts:
-        sees_edge = model.domain.waters and model.domain.waters.red_edge
-        if sees_edge and shows_red_edge(samples.target):
+        if model.domain.waters and model.domain.waters.red_edge and shows_red_edge(samples.target):
             return model
     measured = np.log(samples.target)
     return min(starts, key=lambda model: np.abs(model.levels(samples.spectra) - measured).mean())

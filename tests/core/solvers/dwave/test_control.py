@@ -32,12 +32,12 @@ def given(tmp_path):
 
 @pytest.mark.parametrize("answers", ["noise", "optima"])
 def test_the_recommended_test_of_hardware_tells_noise_from_optima(
-    qgis_process, sapi, given, answers, tmp_path
+    run, sapi, given, answers, tmp_path
 ):
     sapi.answers = answers
     # The profile's kept answers are shared between tests, so each has a seed of its own.
     given |= {"SEED": len(answers), "SOLVER": "dwave", "OUTPUT_MODEL": tmp_path / "model.qsvm"}
-    result = qgis_process("trainclassifier", sapi.environment(tmp_path), **given)
+    result = run("trainclassifier", **given)
     headline = given["OUTPUT_REPORT"].read_text(encoding="utf-8").split("<h2>")[0]
     assert len(sapi.problems) == 6  # the model and its folds: the control cost nothing
     assert (CHANCE in load_model(given["OUTPUT_MODEL"]).about["control"]) == (answers == "noise")

@@ -11,7 +11,7 @@ from qsvm_qgis.core.errors import Cancelled, InputError
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.base import Workload
 from qsvm_qgis.core.solvers.dwave.embedding import Embedder
-from qsvm_qgis.core.solvers.readparts import split_reads
+from qsvm_qgis.core.solvers.samplers import split_reads
 from tests.core.solvers.problems import svm_problems
 from tests.helpers.fake_sapi import solver_data
 
@@ -198,7 +198,7 @@ def test_more_variables_than_qubits_are_refused():
 
 @given(st.integers(1, 100_000), st.integers(50, 10_000))
 def test_split_reads_add_up_within_the_limit(reads, most):
-    sizes = [part.reads for part in split_reads(0, reads, most, 0)]
+    sizes = [part.reads for part in split_reads([0], reads, most, 0)]
     assert sum(sizes) == reads
     assert 0 < min(sizes) <= max(sizes) <= most
     assert (len(sizes) - 1) * most < reads

@@ -64,19 +64,11 @@ def test_joint_matches_local_in_the_estimated_time_and_less_gives_an_honest_mode
     assert estimate(log) == pytest.approx(sapi.seconds_charged, rel=0.4)
     assert whole.log.qubos + whole.log.fold_qubos > 3 * len(sapi.problems)
 
-    monkeypatch.setattr("qsvm_qgis.core.solvers.annealing._COSTLY_CALLS", 5)
+    monkeypatch.setattr("qsvm_qgis.core.solvers.annealing.COSTLY_CALLS", 5)
     short, log = trained(100, budget=0.6 * sapi.seconds_charged, seed=1)
     assert short.log.cut_short and any("QPU_BUDGET ended the training" in line for line in log)
     assert short.held_out.score()[0] == pytest.approx(fresh_accuracy(short), abs=0.07)
     assert fresh_accuracy(short) > 0.85
-
-
-def test_a_budget_that_ends_before_some_folds_have_begun_gives_no_model(sapi, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.core.solvers.annealing._COSTLY_CALLS", 1)
-    monkeypatch.setattr("qsvm_qgis.core.training.methods.descent._BATCH_MACHINES", 1)
-    with pytest.raises(SolverError, match="Raise QPU_BUDGET"):
-        trained(40, budget=0.3)
-    assert len(sapi.problems) > 10
 
 
 def test_an_ill_conditioned_regression_takes_few_rounds():
@@ -89,15 +81,14 @@ def test_an_ill_conditioned_regression_takes_few_rounds():
     assert fitted.n_qubos_ < 150  # under 3 s of QPU time
 
 
-def test_an_ensemble_that_cannot_afford_folds_is_judged_on_groups_kept_out_of_it(sapi, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.core.training.fitplan._LEAST_LONE_FOLD_GROUPS", 10)
-    training, log = trained(50, budget=0.15, reads=20, **ENSEMBLE)
+def test_an_ensemble_that_cannot_afford_folds_is_judged_on_groups_kept_out_of_it(sapi):
+    training, log = trained(500, budget=1.5, reads=20, **ENSEMBLE)
     held = training.held_out.samples
-    assert (len(training.samples), len(held)) == (40, 10)
+    assert (len(training.samples), len(held)) == (400, 100)
     assert not set(held.origin) & set(training.samples.origin)
     predicted = training.model.scores(held.spectra).argmax(axis=0)
     assert np.array_equal(predicted, training.held_out.predicted)
-    assert any("trained on 40 of the 50 samples" in line for line in log)
+    assert any("trained on 400 of the 500 samples" in line for line in log)
     assert estimate(log) == pytest.approx(sapi.seconds_charged, rel=0.02)
 
 

@@ -1,4 +1,4 @@
-"""SOLVER=dwave through the real qgis_process, against the fake service."""
+"""SOLVER=dwave through the algorithms and the real qgis_process, against the fake service."""
 
 import signal
 import subprocess
@@ -10,6 +10,7 @@ import pytest
 
 from tests.helpers.fake_sapi import NAME, TOKEN
 from tests.helpers.files import point, write_features
+from tests.helpers.refusals import refused
 
 
 @pytest.fixture
@@ -67,13 +68,13 @@ def test_a_classifier_trains_through_a_503_and_the_token_is_written_nowhere(
     assert TOKEN not in outcome.log
 
 
-def test_a_regressor_trains_with_its_reads_split(train, sapi):
-    outcome = train(
+def test_a_regressor_trains_with_its_reads_split(run, samples, sapi):
+    outcome = run(
         "trainregressor",
-        FIELD="depth",
+        **parameters_for(samples) | {"FIELD": "depth"},
         VARIABLE="generic",
         METHOD="ensemble",
-        BITS=3,
+        BITS=1,
         READS=600,
         ANNEALING_TIME=2000,
         QPU_BUDGET=60,  # for the folds too
@@ -85,11 +86,12 @@ def test_a_regressor_trains_with_its_reads_split(train, sapi):
 
 def test_a_run_that_lost_its_qpu_resumes_and_sends_nothing_twice(train, sapi, tmp_path):
     sapi.offline_after = 2
-    with pytest.raises(RuntimeError, match="QPU is offline"):
-        train()
+    with pytest.raises(RuntimeError, match="QPU is offline") as failure:
+        train(METHOD="multiclass", SUBSET_SIZE=4, READS=20)
+    assert "Traceback" not in str(failure.value)
     assert not (tmp_path / "model.qsvm").exists()
     sapi.offline_after = None
-    train()
+    train(METHOD="multiclass", SUBSET_SIZE=4, READS=20)
     labels = [problem["label"] for problem in sapi.with_status("COMPLETED")]
     assert len(set(labels)) == len(labels) > 2
 
@@ -103,12 +105,13 @@ def test_a_run_that_lost_its_qpu_resumes_and_sends_nothing_twice(train, sapi, tm
     ],
     ids=["no token", "bad token", "time-out"],
 )
-def test_a_fault_gives_a_plain_message_and_no_model(train, sapi, tmp_path, ocean, message):
+def test_a_fault_gives_a_plain_message_and_no_model(run, samples, sapi, configure, ocean, message):
     sapi.held = True
-    with pytest.raises(RuntimeError, match=message) as failure:
-        train(ocean=ocean)
+    configure(sapi, **ocean)
+    with refused(message) as failure:
+        run("trainclassifier", **parameters_for(samples))
     assert not any(text in str(failure.value) for text in ("Traceback", TOKEN, "mistyped-value"))
-    assert not (tmp_path / "model.qsvm").exists()
+    assert not (samples.parent / "model.qsvm").exists()
 
 
 def test_ctrl_c_withdraws_a_queued_problem(sapi, samples, tmp_path, plugin_environment):

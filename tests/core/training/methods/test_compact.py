@@ -14,9 +14,8 @@ from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.modelfile import load_model, save_model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.machines import ClassFit, Hyperparameters
-from qsvm_qgis.core.training.methods import nystrom
 from qsvm_qgis.core.training.methods.centrecount import count_centres
-from qsvm_qgis.core.training.methods.nystrom import Basis, basis_of
+from qsvm_qgis.core.training.methods.nystrom import Basis, basis_of, k_means
 
 
 def clouds(classes, bands, count, seed=0):
@@ -56,18 +55,18 @@ def test_any_coefficients_collapse_exactly_onto_the_centres(seed, count):
     assert np.all(np.sum(basis.features(pixels) ** 2, axis=1) <= 1)  # never above the whole kernel
 
 
-def test_moving_the_centres_keeps_more_of_the_pilot_than_k_means(monkeypatch):
+def test_moving_the_centres_keeps_more_of_the_pilot_than_k_means():
     pilot = random_pilot(0, 200)
     vectors, weights = pilot.support_vectors, pilot.pair_weights()
     norm = np.trace(weights @ pilot.kernel.matrix(vectors, vectors) @ weights.T)
 
-    def lost():
-        features = Basis.spanning(pilot, 16, 0, Progress()).features(vectors)
-        return 1 - np.sum((weights @ features) ** 2) / norm
+    def lost(centres):
+        values = weights @ pilot.kernel.matrix(vectors, centres)
+        captured = values @ np.linalg.solve(pilot.kernel.matrix(centres, centres), values.T)
+        return 1 - np.trace(captured) / norm
 
-    moved = lost()
-    monkeypatch.setattr(nystrom, "_DESCENT_STEPS", 1)
-    assert 0 < moved < 0.6 * lost()
+    moved = Basis.spanning(pilot, 16, 0, Progress()).centres
+    assert 0 < lost(moved) < 0.6 * lost(k_means(vectors, 16, 0))
 
 
 def test_a_harder_boundary_gets_more_centres():

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,8 @@ from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
-from qsvm_qgis.core.solvers.annealing import Annealing
-from qsvm_qgis.core.solvers.base import Solver
+from qsvm_qgis.core.solvers.annealing import COSTLY_CALLS, Annealing
+from qsvm_qgis.core.solvers.base import BudgetSpent, Solver
 from qsvm_qgis.core.solvers.dual import Encoding, Solutions
 from qsvm_qgis.core.solvers.local import LocalAnnealer
 from qsvm_qgis.core.training.machines import ClassFit, Hyperparameters, ValueFit
@@ -60,7 +61,7 @@ def test_it_ends_near_the_classical_optimum(kernel, bits):
     fit = class_fit(*blobs(), kernel, encoding=Encoding(bits=bits))
     (ours, _), (theirs, _) = made_by(JOINT, fit), made_by(CLASSICAL, fit)
     assert objective(fit, ours) == pytest.approx(objective(fit, theirs), rel=0.03)
-    ours, theirs = (fit.guesses(each.decide(fit.points)) for each in (ours, theirs))
+    ours, theirs = (fit.predictions(each.decide(fit.points)) for each in (ours, theirs))
     assert np.mean(ours == theirs) > 0.97
 
 
@@ -77,25 +78,21 @@ def test_a_compact_model_is_the_optimum_of_its_kernel_on_its_centres(fit, way):
     assert (log.qubos > 0) == (way == "train")
 
 
-def test_momentum_reaches_the_same_optimum_in_fewer_qubos(monkeypatch):
+def test_momentum_reaches_the_optimum_of_an_ill_conditioned_dual_in_few_qubos():
     fit = smooth_fit(400, 50.0)
     (ours, log), (theirs, _) = made_by(JOINT, fit), made_by(CLASSICAL, fit)
     assert np.abs(ours.decide(fit.points) - theirs.decide(fit.points)).mean() < 0.01
     assert not log.unconverged
-    monkeypatch.setattr(descent, "_PLAIN_ROUNDS", np.inf)
-    monkeypatch.setattr(descent, "_MOST_ROUNDS", log.qubos)
-    monkeypatch.setattr(descent, "_MOST_ROUNDS_A_SUBSET", 0)
-    assert made_by(JOINT, fit)[1].gaps[-1][1] > 2 * descent.GAP_TOLERANCE
+    assert log.qubos < 280  # it takes about 200, and 470 without momentum
 
 
-def test_a_large_c_is_reached_from_a_small_one_in_fewer_qubos(monkeypatch):
+def test_a_large_c_is_reached_from_a_small_one_in_few_qubos():
     spectra, labels = blobs(2, 900)
     fit = class_fit(spectra + np.random.default_rng(1).normal(0, 4, spectra.shape), labels)
     fit = replace(fit, hyper=replace(fit.hyper, c=60.0, centres=16))
     (ours, log), (best, _) = made_by(JOINT, fit), made_by(JOINT, fit, "draft")
     assert objective(fit, ours) == pytest.approx(objective(fit, best), rel=0.02)
-    monkeypatch.setattr(descent, "_FIRST_TOTAL", np.inf)
-    assert log.qubos < 0.8 * made_by(JOINT, fit)[1].qubos
+    assert log.qubos < 250  # it takes about 170, and 325 if it starts with the large C
 
 
 def test_a_linear_boundary_far_from_the_centre_keeps_its_bias():
@@ -150,6 +147,29 @@ def test_even_random_answers_lead_to_the_optimum_since_only_gains_are_kept():
 def test_a_solver_that_never_helps_is_given_up_on():
     dual, log = descended(Idle())
     assert (dual, log.unconverged) == (0, 1)
+
+
+class RunsOut(LocalAnnealer):
+    """Its budget ends after as many calls as make a run worth keeping."""
+
+    calls = 0
+
+    def solve(self, problems, count, seed, progress):
+        self.calls += 1
+        if self.calls > COSTLY_CALLS:
+            raise BudgetSpent("spent")
+        return super().solve(problems, count, seed, progress)
+
+
+@pytest.mark.parametrize("is_another_waiting", [False, True])
+def test_a_spent_budget_leaves_a_model_only_if_every_machine_has_begun(is_another_waiting):
+    fit = smooth_fit(200, 50.0)
+    narrower = replace(fit, points=fit.points[:, :4])  # so it is not in the first one's batch
+    annealing = Annealing(RunsOut(), 0)
+    JOINT.train([fit, narrower] if is_another_waiting else [fit], Settings(), annealing, Progress())
+    assert annealing.log.cut_short
+    with pytest.raises(BudgetSpent) if is_another_waiting else nullcontext():
+        annealing.refuse_unusable()
 
 
 def test_balancing_finds_more_of_a_rare_class():

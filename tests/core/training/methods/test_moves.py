@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalAnnealer
-from qsvm_qgis.core.training.methods.moves import MoveStepper, best_moves
-from qsvm_qgis.core.training.methods.subproblems import Subset
+from qsvm_qgis.core.training.methods.steppers import MoveStepper, Subset, best_moves
 from tests.core.solvers.problems import svm_problems
 
 

@@ -5,8 +5,7 @@ from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.training.samples import Samples
-from qsvm_qgis.core.training.tasks.classification import Classification
-from qsvm_qgis.core.training.tasks.cloudyperiods import band_weights
+from qsvm_qgis.core.training.tasks.classification import Classification, band_weights
 from qsvm_qgis.core.training.train import train
 
 

@@ -11,8 +11,8 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.model.transforms import SpectralShapes
 from qsvm_qgis.core.modelfile import load_model, save_model
-from qsvm_qgis.core.training.tasks.intervals import fitted_spread
 from qsvm_qgis.core.training.tasks.pilot import shared_errors, steep_directions
+from qsvm_qgis.core.training.tasks.values import fitted_spread
 from tests.helpers.lakes import WAVELENGTHS, factor, lake, survey
 
 QUICK = {"method": "classical", "C": 2, "gamma": 0.05}
