@@ -1,4 +1,4 @@
-"""Chlorophyll and other measured variables on stations that a model never saw: docs/water.md.
+"""Chlorophyll and other variables on stations that a model never saw: docs/reference/accuracy.md.
 
 Settings are the defaults, except that no built-in model is used on stations that it has seen.
 """

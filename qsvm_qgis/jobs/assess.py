@@ -27,8 +27,7 @@ from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.reports.assessment import write_class_report, write_value_report
 
 _AREA_FIELDS = ("mapped_ha", "area_ha", "area_low", "area_high", "area_max", "producers", "users")
-
-# Shares of the reference that trained the map: enough to flatter it, and most.
+# Shares of the reference data that trained the map: enough to inflate the figures, and most.
 _SOME_TRAINED, _MOST_TRAINED = 0.02, 0.5
 
 
@@ -51,30 +50,26 @@ class AssessRequest:
 
 def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
     """The figures that this kind of map has, and the table of areas."""
-    scene, (progress, log) = request.scene, progress.logged()
+    scene, kind = request.scene, request.kind
+    progress, log = progress.logged()
     with writing({"report": request.report}, request) as paths:
-        classmap, title = (
-            ClassMap(scene.source, request.shown, scene.mask),
-            f"Accuracy of {scene.name}",
-        )
-        labels = request.table, request.field, request.ignore_values
-        features, kind = _read_reference(scene, classmap, *labels, progress), request.kind
+        classmap = ClassMap(scene.source, request.shown, scene.mask)
+        table, field, ignored = request.table, request.field, request.ignore_values
+        features = _read_reference(scene, classmap, table, field, ignored, progress)
         reference = features.labelled()
-        if kind == "auto" and assessment.holds_classes(classmap, reference, progress.quiet()):
+        if kind == "auto" and assessment.is_of_classes(classmap, reference, progress.quiet()):
             kind = "classes"
-        trained = assessment.trained_share(classmap, reference, progress.quiet())
         if kind != "classes":
-            title = _with_training(title, trained, progress)
+            title = _title(scene, classmap, reference, progress)
             measured, mapped = assessment.paired_values(classmap, reference, progress.part(0, 0.9))
             if unfit := np.count_nonzero((measured <= 0) | (mapped <= 0)):
-                progress.warn(
-                    f"{unfit:,} pairs hold zero or less, so no error is given as a factor."
-                )
+                progress.warn(f"{unfit:,} pairs hold zero or less, so errors have no factor.")
             write_value_report(paths["report"], title, measured, mapped, log.warnings + log.notes)
             return regression_metrics(measured, mapped), _areas(None)
         result = assessment.assess_classes(classmap, features, request.random_sample, progress)
-        if result.accuracy is None:  # a random sample may fall on training pixels, as the map does
-            title = _with_training(title, trained, progress)
+        title = f"Accuracy of {scene.name}"
+        if result.accuracy is None:  # a random sample stays valid if it hits training pixels
+            title = _title(scene, classmap, reference, progress)
         write_class_report(paths["report"], title, result, log.warnings + log.notes)
     confusion = (result.estimates or result.accuracy or result).confusion
     figures = {"OVERALL_ACCURACY": confusion.overall_accuracy, "KAPPA": confusion.kappa}
@@ -90,15 +85,13 @@ def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float]
 def assess_check_points(
     scene: Scene, classmap: ClassMap, table: Table, progress: Progress
 ) -> Assessment:
-    """As CHECK_POINTS are: a simple random sample, unless they record another."""
+    """CHECK_POINTS count as a simple random sample, unless they record another design."""
     points = CheckPoints.read(table, scene, progress)
     features = _read_reference(scene, classmap, table, REFERENCE, (), progress)
     result = assessment.assess_classes(classmap, features, not points.is_recorded, progress)
+    trained = assessment.trained_share(classmap, features.labelled(), progress.quiet())
     try:
-        if (
-            assessment.trained_share(classmap, features.labelled(), progress.quiet())
-            > _MOST_TRAINED
-        ):
+        if trained > _MOST_TRAINED:
             raise Withheld("Most of the points trained the map. Draw new ones at random.")
         if result.accuracy and not points.is_recorded:
             reader = PointReader(SceneBands(classmap.coded.source, (1,)))
@@ -115,21 +108,22 @@ def assess_check_points(
     return result
 
 
-def _with_training(title: str, share: float, progress: Progress) -> str:
-    """The report's title, which is not accuracy where the reference trained the map."""
+def _title(scene: Scene, classmap: ClassMap, reference: Reference, progress: Progress) -> str:
+    """The report's title. It does not say accuracy if the reference data trained the map."""
+    share = assessment.trained_share(classmap, reference, progress.quiet())
     if share > _MOST_TRAINED:
         progress.warn(
             "The reference data trained this map, so the figures are its agreement with the "
-            "training data, not its accuracy. Check the map, in the live panel, and "
-            "Create validation points measure the map itself."
+            "training data, not its accuracy. To measure the map, use Create validation points, "
+            "or Check the map in the live panel."
         )
-        return title.replace("Accuracy of", "Agreement with the training data:", 1)
+        return f"Agreement with the training data: {scene.name}"
     if share > _SOME_TRAINED:
         progress.warn(
             f"About {share:.0%} of the reference data trained this map. For that part the figures "
             "are agreement with the training data, not accuracy."
         )
-    return title
+    return f"Accuracy of {scene.name}"
 
 
 def _read_reference(
@@ -143,18 +137,15 @@ def _read_reference(
     table = PointTable.where_possible(table)
     design = DESIGN_FIELDS if all(map(table.find, DESIGN_FIELDS)) else ()
     rows = table.rows([field, *design], progress, scene)
+    cells, legend = rows.columns[field], classmap.codes.legend()
     if isinstance(table, LabelTable):
-        rows.columns[field] = table.as_on_map(rows.columns[field], classmap.legend().classes)
-    legend = classmap.legend()
-    labels = reference_labels(
-        field, rows.columns[field], ignored, legend.classes, legend.unclassified
-    )
-    reference = Reference(
-        rows.ids, labels, rows.shapes, {name: rows.columns[name] for name in design}
-    )
+        cells = table.as_on_map(cells, legend.classes)
+    labels = reference_labels(field, cells, ignored, legend.classes, legend.unclassified)
+    recorded = {name: rows.columns[name] for name in design}
+    reference = Reference(rows.ids, labels, rows.shapes, recorded)
     if not reference.are_labelled.any():
         raise InputError(f"No feature of {table.name} has a label in {field!r}.")
-    if not design:  # the estimate accounts for those of a recorded sample
+    if not design:  # in a recorded sample, the estimate accounts for unlabelled points
         report_skipped(rows.ids, ~reference.are_labelled, "without a label", progress)
     return reference
 
@@ -164,10 +155,14 @@ def _areas(result: Assessment | None) -> NewTable:
     suffix = "_px" if result and result.area_unit != "ha" else "_ha"
     fields = {"class": str} | {name.replace("_ha", suffix): float for name in _AREA_FIELDS}
     rows = []
-    if result and (estimates := result.estimates):
+    if result and result.estimates:
+        estimates = result.estimates
         for index, (area, margin) in enumerate(estimates.areas):
-            ends = (max(area - margin, 0.0), area + margin, estimates.ceilings[index])
-            right = (estimates.producers_accuracy[index], estimates.users_accuracy[index])
-            figures = (result.mapped_areas[index], area, *ends, *(share.value for share in right))
-            rows.append((None, [result.classes[index].name, *figures]))
+            row = [result.classes[index].name, result.mapped_areas[index], area]
+            row += [max(area - margin, 0.0), area + margin, estimates.ceilings[index]]
+            row += [
+                estimates.producers_accuracy[index].value,
+                estimates.users_accuracy[index].value,
+            ]
+            rows.append((None, row))
     return NewTable(fields, rows)

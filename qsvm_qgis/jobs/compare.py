@@ -19,7 +19,7 @@ from qsvm_qgis.reports.training import Provenance
 
 @dataclass(frozen=True)
 class CompareRequest:
-    """The rest is as in `TrainRequest`."""
+    """The parameters of Compare methods. `typed` is as in `TrainRequest`."""
 
     samples: SampleRequest
     methods: tuple[str, ...]
@@ -32,19 +32,16 @@ class CompareRequest:
 
 def compare_methods(request: CompareRequest, progress: Progress) -> NewTable:
     """Returns a row for each method and solver."""
-    settings = request.settings
     progress, log = progress.logged()
-    methods, solvers = ([*dict.fromkeys(names)] for names in (request.methods, request.solvers))
+    settings, fitting = request.settings, progress.part(0.05, 0.95)
+    methods, solvers = list(dict.fromkeys(request.methods)), list(dict.fromkeys(request.solvers))
     with writing({"report": request.report}, request) as paths:
         found = gather(request.samples, settings, progress.part(0, 0.05))
-        grids = [scene.open().grid for scene in request.samples.drawn_on if found.scenes]
-        if isinstance(found.task, Classification) and uses_texture(
-            request.texture, grids, progress
-        ):
+        grids = [scene.open().grid for scene in request.samples.drawn_on] if found.scenes else []
+        has_classes = isinstance(found.task, Classification)
+        if has_classes and uses_texture(request.texture, grids, progress):
             found = with_texture(found, settings.seed, progress.quiet())
-        comparison = compare(
-            found.task, found.samples, settings, methods, solvers, progress.part(0.05, 0.95)
-        )
+        comparison = compare(found.task, found.samples, settings, methods, solvers, fitting)
         if request.report:
             provenance = Provenance(found.field, request.typed, found.ids, *log)
             write_comparison_report(paths["report"], comparison, provenance)
@@ -57,13 +54,11 @@ def _table(comparison: Comparison) -> NewTable:
     figures = (metric, "low", "high", other.lower(), "seconds", "support_vectors")
     fields = {"method": str, "solver": str, **dict.fromkeys(figures, float), "qubos": int}
     fields |= {"solver_seconds": float, "control": float}
-    rows = [
-        [
-            *(entry.method, entry.solver or None, *entry.held_out.score().tolist()),
-            *(entry.held_out.figures()[other], entry.seconds, entry.support_vectors, entry.qubos),
-            entry.stages[-1].seconds if entry.stages else None,
-            *(entry.control.figures().values() if entry.control else [None]),
-        ]
-        for entry in comparison.contenders
-    ]
-    return NewTable(fields, [(None, row) for row in rows])
+    rows = []
+    for entry in comparison.contenders:
+        row = [entry.method, entry.solver or None, *entry.held_out.score().tolist()]
+        row += [entry.held_out.figures()[other], entry.seconds, entry.support_vectors, entry.qubos]
+        row.append(entry.stages[-1].seconds if entry.stages else None)
+        row += entry.control.figures().values() if entry.control else [None]
+        rows.append((None, row))
+    return NewTable(fields, rows)

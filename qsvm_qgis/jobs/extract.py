@@ -14,7 +14,7 @@ from qsvm_qgis.core.inputs.columns import SAMPLE_ID, column_names
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.records import Records
 from qsvm_qgis.core.training.tasks.classification import Classification, Style
-from qsvm_qgis.geo.sampling.extraction import metres_a_unit
+from qsvm_qgis.geo.sampling.extraction import metres_per_unit
 from qsvm_qgis.geo.tables.table import NewTable, point
 from qsvm_qgis.jobs.files import writing
 from qsvm_qgis.jobs.gather import SampleRequest, holds_classes
@@ -24,7 +24,7 @@ from qsvm_qgis.reports.spectra import write_spectra_report
 
 @dataclass(frozen=True)
 class Extracted:
-    """`classes` pairs the ways in which a label is spelt with its class; none for measurements."""
+    """`classes` has each class with the spellings of its label. It is empty for measurements."""
 
     table: NewTable
     classes: list[tuple[list[Any], MapClass]]
@@ -49,9 +49,11 @@ def extract_spectra(
         count, labels = len(records.feature), records.labels
         limits.refuse_above(limits.ROWS, count, "pixels", "Lower MAX_SAMPLES.")
         bands = dict.fromkeys(column_names(records.bands, records.source_bands), float)
-        field, more = request.table.field(request.field), {"scene": str} if len(scenes) > 1 else {}
-        if field.casefold() in map(str.casefold, (SAMPLE_ID, *bands, *more, "fid")):
-            raise InputError(f"The output needs the name {field!r} itself. Use another field.")
+        field, scene_field = request.table.field(request.field), []
+        if request.more_scenes:
+            scene_field = ["scene"]
+        if field.casefold() in map(str.casefold, (SAMPLE_ID, *bands, *scene_field, "fid")):
+            raise InputError(f"The output has a field {field!r} of its own. Rename FIELD.")
         progress.info(f"Extracted {count:,} pixels of {len(bands)} bands.")
         if report:
             plotted = replace(records, labels=shown, given_groups=np.arange(len(labels)))
@@ -59,16 +61,17 @@ def extract_spectra(
             write_spectra_report(paths["report"], task, samples, *log)
 
     def points() -> Iterator[tuple[bytes, list[Any]]]:
-        places, pixels = records.places / metres_a_unit(scene.crs), np.asarray(records.pixels)
+        places, pixels = records.places / metres_per_unit(scene.crs), np.asarray(records.pixels)
         each = zip(records.feature, places.tolist(), pixels[:, 0], records.spectra, strict=True)
         for owner, place, source, spectrum in progress.part(0.3, 1).each(each, count):
             values = [labels[owner], int(rows.ids[owner]), *spectrum.tolist()]
-            if more:
+            if scene_field:
                 values.append(scenes[source].name)
             yield point(*place), values
 
     kinds = set(map(type, labels))
-    fields = {field: kinds.pop() if len(kinds) == 1 else str, SAMPLE_ID: int, **bands, **more}
+    fields = {field: kinds.pop() if len(kinds) == 1 else str, SAMPLE_ID: int, **bands}
+    fields |= dict.fromkeys(scene_field, str)
     return Extracted(NewTable(fields, points(), "Point", scene.crs), classes)
 
 

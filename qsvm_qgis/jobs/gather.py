@@ -32,9 +32,10 @@ Kind = TypeVar("Kind", Classification, Regression)
 
 @dataclass(frozen=True)
 class Gathered(Generic[Kind]):
-    """
+    """Samples, and the task that they pose.
+
     ids, suggested: by `Samples.origin`, each feature's id and whether Suggest samples gave it
-    scenes: those that `Samples.pixels` counts; none if the spectra came from columns
+    scenes: those that `Samples.pixels` refers to; none if the spectra came from columns
     marks: by which a map recognises the training pixels
     """
 
@@ -48,18 +49,18 @@ class Gathered(Generic[Kind]):
 
 
 def gather(request: SampleRequest, settings: Settings, progress: Progress) -> Gathered[Any]:
-    path = gather_classes if holds_classes(request, progress) else gather_values
-    return path(request, scenes_to_sample(request), settings, progress)
+    of_kind = gather_classes if holds_classes(request, progress) else gather_values
+    return of_kind(request, scenes_to_sample(request), settings, progress)
 
 
 def holds_classes(request: SampleRequest, progress: Progress) -> bool:
-    """`auto` takes text, or a limited number of whole numbers, for classes."""
+    """With the task `auto`, text or a limited number of whole numbers means classes."""
     refuse_cut_table(request.table)
     if request.task != "auto":
         return request.task == "classification"
     cells = request.table.rows([request.field], progress).columns[request.field]
     labels = class_labels(list(set(cells)))
-    # Again, since an ignored word keeps decimal commas from being read as such.
+    # Read again without the ignored words, which keep 1,5 from being read as a number.
     labels = class_labels([*compress(labels, labelled(labels, request.ignore_values))])
     kinds = [type(key) for key in set(map(label_key, labels))]
     return str in kinds or (len(kinds) <= limits.CLASSES and float not in kinds)
@@ -67,7 +68,7 @@ def holds_classes(request: SampleRequest, progress: Progress) -> bool:
 
 @gdal_errors()
 def scenes_to_sample(request: SampleRequest) -> tuple[Scene, ...]:
-    """None for a table that was extracted from the one scene: its columns hold the pixels."""
+    """Empty for a table that was extracted from the only scene: its columns hold the pixels."""
     scenes = request.drawn_on
     if len(scenes) == 1 and was_extracted_from(request.table, scenes[0].open(), scenes[0]):
         return ()
@@ -80,13 +81,13 @@ def gather_classes(
 ) -> Gathered[Classification]:
     """Each pixel is a sample. Without `scenes`, the spectra come from the table's columns."""
     limit = request.max_samples or defaults.SAMPLES_PER_CLASS
-    # As many pixels as Extract spectra takes, so that its table gives the very same samples.
+    # Read as many pixels as Extract spectra does, so that its table gives the same samples.
     found = class_records(request, scenes, max(limit, defaults.EXTRACTED_PER_CLASS), progress)
     records = _grouped(request, found)
     if scenes or request.table.find(SAMPLE_ID):
         records = replace(records, polygon=separate_polygons(records.polygon, records.places))
-    learnt = Classification.gathered(records, request.style, limit, settings.seed, progress)
-    return _gathered(request, found, *learnt)
+    task, samples = Classification.gathered(records, request.style, limit, settings.seed, progress)
+    return _gathered(request, found, task, samples)
 
 
 @gdal_errors()
@@ -98,19 +99,20 @@ def gather_values(
     water: str = "auto",
 ) -> Gathered[Regression]:
     """Each feature is a sample. `water` is a map's WATER_MASK, which overrides the match-ups'."""
-    most, limit = defaults.EXTRACTED_PER_CLASS, request.max_samples or defaults.REGRESSION_SAMPLES
-    found = value_records(request, scenes, most, progress, settings.variable, water)
-    learnt = Regression.gathered(_grouped(request, found), limit, settings, progress)
-    return _gathered(request, found, *learnt)
+    pixels = defaults.EXTRACTED_PER_CLASS
+    found = value_records(request, scenes, pixels, progress, settings.variable, water)
+    limit = request.max_samples or defaults.REGRESSION_SAMPLES
+    task, samples = Regression.gathered(_grouped(request, found), limit, settings, progress)
+    return _gathered(request, found, task, samples)
 
 
 def _gathered(request: SampleRequest, found: Found, task: Kind, samples: Samples) -> Gathered[Kind]:
-    table, (rows, records, scenes) = request.table, found
+    table, rows = request.table, found.rows
     suggested = np.zeros(len(rows.ids), bool)
     if column := table.find(defaults.SUGGESTED_FIELD):
         suggested[:] = [label_key(cell) is not None for cell in rows.columns[column]]
-    field, marks = table.field(request.field), marks_of(records.places)
-    return Gathered(task, samples, field, rows.ids, suggested, scenes, marks)
+    field, marks = table.field(request.field), marks_of(found.records.places)
+    return Gathered(task, samples, field, rows.ids, suggested, found.scenes, marks)
 
 
 def _grouped(request: SampleRequest, found: Found) -> Records:
@@ -118,7 +120,8 @@ def _grouped(request: SampleRequest, found: Found) -> Records:
     rows, records, _ = found
     if request.group:
         records = replace(records, given_groups=numbered(rows.columns[request.group]))
-    if not (ids := request.table.find(SAMPLE_ID)):
+    ids = request.table.find(SAMPLE_ID)
+    if not ids:
         return records
     polygon = numbered(rows.columns[ids])
     if extracted_columns(request.table.fields):

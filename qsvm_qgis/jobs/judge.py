@@ -30,7 +30,7 @@ from qsvm_qgis.jobs.map import MapOptions, MapRequest, plan_map
 def map_judge(
     gathered: Gathered[Classification], options: MapOptions, seed: int, progress: Progress
 ) -> Judge:
-    """It gives the figures and the confidence of the smoothed map."""
+    """A judge that makes the figures, and the confidence, those of the smoothed map."""
 
     def judge(
         held_out: HeldOutClasses, folds: list[Fold], link: ClassLink
@@ -57,7 +57,7 @@ def _unfamiliar(folds: Sequence[Fold], progress: Progress) -> np.ndarray:
 
 
 def read_check_points(table: Table, scene: Scene | None, progress: Progress) -> CheckPoints:
-    """Before the training, so that points that can measure nothing do not waste it."""
+    """Call it before training, so that useless points are refused early."""
     if scene is None:
         raise InputError("CHECK_POINTS measure a map, which needs an INPUT raster.")
     points = CheckPoints.read(table, scene, progress)
@@ -74,15 +74,14 @@ def read_check_points(table: Table, scene: Scene | None, progress: Progress) -> 
 def checked_accuracy(
     request: MapRequest, points: CheckPoints, trained: Samples, progress: Progress
 ) -> MapAccuracy | None:
-    """Of the map of `request`, written or not. None, with a warning, if the points cannot tell."""
-    unlogged = Progress(is_cancelled=progress.is_cancelled)  # mapping says the same
-    _, scene, layers, region = plan_map(request, (MAIN,), unlogged)
+    """The accuracy of the map of `request`. None, with a warning, if the points cannot give it."""
+    unlogged = Progress(is_cancelled=progress.is_cancelled)  # mapping will log the same
+    plan = plan_map(request, (MAIN,), unlogged)
+    reader, layers = PointReader(plan.scene, plan.region), cast(ClassLayers, plan.layers)
     pixels = None if trained.pixels is None else trained.pixels[trained.pixels[:, 0] == 0, 1:]
     try:
-        accuracy = accuracy_at(
-            points, PointReader(scene, region), cast(ClassLayers, layers), pixels, progress
-        )
-    except InputError as reason:  # which is no cause to lose the model and the map
+        accuracy = accuracy_at(points, reader, layers, pixels, progress)
+    except InputError as reason:  # the model and the map are still worth keeping
         progress.warn(f"CHECK_POINTS give no accuracy. {reason}")
         return None
     progress.info(accuracy.described())
@@ -95,7 +94,7 @@ def warn_of_lost_classes(
     pixels: Mapping[str, int] | None,
     progress: Progress,
 ) -> None:
-    """Names the classes that get none of their samples, or under half as many `pixels` of a map."""
+    """Names classes that win none of their own samples, or under half as many map `pixels`."""
     samples, lost = training.samples, []
     guesses = Predictor(training.model, familiar=False).predict(samples.spectra.T, progress.check)
     for index, entry in enumerate(classes):
@@ -105,10 +104,11 @@ def warn_of_lost_classes(
         elif pixels is not None and 2 * pixels[entry.name] < votes.sum():
             lost.append(f"{entry.name!r} ({pixels[entry.name]:,} pixels in the map)")
     if lost:
-        solver = training.settings.solver.label
-        is_suspect = training.log.model_from and solver != "local"
-        progress.warn(
+        message = (
             f"Not mapped even where it was drawn: {listing(lost)}. Its samples are too few, or too "
-            "like those of another class. Draw more of them, or tick BALANCE."
-            + (f" Or the answers of {solver} were poor: try SOLVER=local." if is_suspect else "")
+            "similar to those of another class. Draw more of them, or tick BALANCE."
         )
+        solver = training.settings.solver.label
+        if training.log.model_from and solver != "local":
+            message += f" The answers of {solver} may also have been poor: try SOLVER=local."
+        progress.warn(message)

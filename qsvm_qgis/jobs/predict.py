@@ -51,6 +51,7 @@ def predict_features(
         return new_columns(predictor.predict_rows(spectra, progress.quiet()))
 
     ids: list[int] = []
+    # Starting with no rows gives an empty table its columns too.
     masks, parts = [np.empty(0, bool)], [predicted(np.empty((0, len(columns)), np.float32))]
     empty = np.ones(len(columns), bool)
     # BAND_ORDER may name a column twice.

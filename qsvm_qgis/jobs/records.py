@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qsvm_qgis.core import defaults, limits
+from qsvm_qgis.core.accuracy.referencelabels import without_ignored
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.classes import build_classes
+from qsvm_qgis.core.inputs.classes import build_classes, label_key
 from qsvm_qgis.core.inputs.columns import SAMPLE_ID, band_columns, bands_of, extracted_columns
 from qsvm_qgis.core.inputs.fieldspectra import as_narrow, scene_averages
 from qsvm_qgis.core.inputs.labels import class_labels, labelled, numbered, report_skipped
@@ -29,8 +30,9 @@ from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.raster.watermask import water_mask
 from qsvm_qgis.geo.sampling import tablesamples
-from qsvm_qgis.geo.sampling.extraction import Sampled, extract, report_lost_classes
+from qsvm_qgis.geo.sampling.extraction import extract
 from qsvm_qgis.geo.sampling.matchups import MatchUps, days_of
+from qsvm_qgis.geo.sampling.pixels import Sampled
 from qsvm_qgis.geo.tables.derived import PointTable, position_columns
 from qsvm_qgis.geo.tables.spectra import named_columns
 from qsvm_qgis.geo.tables.table import Georeferenced, Rows, Table
@@ -62,7 +64,7 @@ class SampleRequest:
     def __post_init__(self) -> None:
         check_choice("TASK", self.task, ("auto", *defaults.TASKS))
         # Ticking every raster in the dialog ticks INPUT too.
-        first = self.scene and self.scene.source
+        first = self.scene.source if self.scene else None
         others = {scene.source: scene for scene in self.more_scenes if scene.source != first}
         object.__setattr__(self, "more_scenes", tuple(others.values()))
 
@@ -104,7 +106,10 @@ def class_records(
         found = Found(rows, records, [each.scene for each in sampled])
     else:
         found = _from_columns(request, _classes, progress, leaves_out_air=True)
-    report_lost_classes(found.records.labels, found.records.feature, progress)
+    names = {label_key(label): str(label).strip() for label in found.records.labels}
+    present = {label_key(found.records.labels[row]) for row in np.unique(found.records.feature)}
+    if lost := [repr(name) for key, name in names.items() if key not in present]:
+        progress.warn(f"There are no usable pixels, and so no class, for {listing(lost)}.")
     return found
 
 
@@ -118,54 +123,42 @@ def value_records(
 ) -> Found:
     """Up to `limit` pixels of each station in each scene of its date, or else the table's rows."""
     refuse_other_field(request.table.field(request.field), variable)
-    is_of_water = variable in WATER_VARIABLES
+    is_of_water, sampled = variable in WATER_VARIABLES, []
     day = _day_column(request) if is_of_water else ""
-    if not scenes:
+    if scenes:
+        rules, rasters = request.match_ups, _opened(scenes)
+        dates = rules.date_column(request.located, rasters)
+        rows, values = _labelled_rows(request, _values, [dates, day], scenes[0], progress)
+        near = rules.in_time(rows, dates, rasters, variable, progress)
+        met = near.any(axis=0)
+        rows, values, near = rows.subset(met), list(compress(values, met)), near[:, met]
+        choice = rules.water_mask if water == "auto" else water
+        whole = _sampled(request, scenes, rasters, rows, progress, leaves_out_air=False)
+        for scene, each, in_time in zip(scenes, whole, near, strict=True):
+            shapes = [shape if in_time[row] else None for row, shape in enumerate(each.shapes)]
+            test = water_mask(each.raster, scene.name, choice, is_of_water, progress)
+            sampled.append(replace(each, shapes=shapes, water=test))
+        window, least_valid = rules.window, rules.min_valid
+        records = extract(sampled, rows.ids, values, limit, progress, None, window, least_valid)
+        periods = [raster.description.period_of() for raster in rasters]
+        if len(scenes) > 1 or periods[0] or rules.scene_date:
+            # Stations share the error of their scene, whenever they were sampled.
+            days = days_of([p.start.isoformat() if p else index for index, p in enumerate(periods)])
+            records = replace(records, days=days[np.asarray(records.pixels)[:, 0]])
+    else:
         if is_of_water and not extracted_columns(request.table.fields):
             progress.info(
-                "Errors are those of the table's own spectra. If these are from the field, a "
-                "satellite's haze will add to them."
+                "The errors below are those on the table's own spectra. If these are field "
+                "spectra, a satellite image's haze will add to the errors."
             )
-        return _with_days(
-            _from_columns(request, _values, progress, leaves_out_air=False, day=day), day
-        )
-    rules, rasters = request.match_ups, _opened(scenes)
-    dates = rules.date_column(request.located, rasters)
-    rows, values = _labelled_rows(request, _values, [dates, day], scenes[0], progress)
-    near = rules.in_time(rows, dates, rasters, variable, progress)
-    met = near.any(axis=0)
-    rows, values, near = rows.subset(met), list(compress(values, met)), near[:, met]
-    sampled = _sampled(request, scenes, rasters, rows, progress, leaves_out_air=False)
-    choice = rules.water_mask if water == "auto" else water
-    for index, each in enumerate(sampled):
-        shapes = [shape if near[index, row] else None for row, shape in enumerate(each.shapes)]
-        name = scenes[index].name
-        test = water_mask(each.raster, name, choice, is_of_water, progress)
-        sampled[index] = replace(each, shapes=shapes, water=test)
-    records = extract(
-        sampled, rows.ids, values, limit, progress, None, rules.window, rules.min_valid
-    )
-    found = Found(rows, records, [each.scene for each in sampled])
-    periods = [raster.description.period_of() for raster in rasters]
-    if len(scenes) == 1 and not (periods[0] or rules.scene_date):
-        return _with_days(found, day)
-    # Stations share the error of their scene, whenever they were sampled.
-    days = days_of([each.start.isoformat() if each else n for n, each in enumerate(periods)])
-    days = days[cast(np.ndarray, records.pixels)[:, 0]]
-    return found._replace(records=replace(records, days=days))
-
-
-def _with_days(found: Found, column: str) -> Found:
-    """By the samples' own dates, if they have a `column` of them."""
-    rows, records, _ = found
-    if not column:
-        return found
-    days = days_of(rows.columns[column])[records.feature]
-    return found._replace(records=replace(records, days=days))
+        rows, records, _ = _from_columns(request, _values, progress, leaves_out_air=False, day=day)
+    if day and records.days is None:
+        records = replace(records, days=days_of(rows.columns[day])[records.feature])
+    return Found(rows, records, [each.scene for each in sampled])
 
 
 def _day_column(request: SampleRequest) -> str:
-    """An extract of several scenes names each row's."""
+    """The field that tells days apart. In an extract of several scenes, that is the scene."""
     if request.match_ups.ignore_dates:
         return ""
     table = request.table
@@ -200,7 +193,7 @@ def _sampled(
             matched = matching.bands(bands, len(first.bands), raster.bands, progress)
         except InputError as error:
             raise InputError(f"{raster.source.path} does not fit INPUT. {error}") from None
-        sampled.append(Sampled(raster, tuple(matched), shapes[scene.crs], scene.mask))
+        sampled.append(Sampled(raster, matched, shapes[scene.crs], scene.mask))
     return sampled
 
 
@@ -218,15 +211,20 @@ def _from_columns(
         progress.warn("DATE_FIELD has no effect on match-ups: the spectra come from columns.")
     column_of, source_bands = _band_columns(request, table.field(request.field))
     offered = request.scene.open().bands if request.scene else []
-    if averages := scene_averages(column_of, offered, request.bands, leaves_out_air, progress):
+    averages = scene_averages(column_of, offered, request.bands, leaves_out_air, progress)
+    if averages:
         bands, source_bands, columns = averages.bands, len(averages.bands), averages.central_columns
     else:
         bands = tablesamples.in_table_order(table, column_of)
         if request.bands or not request.features:
             bands = choose_bands(bands, request.bands, leaves_out_air, progress)
         if offered:
-            tolerance = request.wavelength_tolerance
-            bands = tablesamples.shared_bands(bands, source_bands, offered, tolerance, progress)
+            matching = Matching(tolerance=request.wavelength_tolerance)
+            shared = tuple(matching.shared(bands, source_bands, offered)) or bands
+            matching.bands(shared, source_bands, offered, Progress())  # fails before the training
+            if lacking := [band.label for band in bands if band not in shared]:
+                progress.info(f"Leaving out {listing(lacking)}, which the raster lacks.")
+            bands = shared
         columns, bands = [column_of[band] for band in bands], as_narrow(bands, table.fields)
         progress.info(f"The spectra are the columns {listing(columns, 16)}.")
     position = [] if request.group or table.has_geometry else position_columns(table)
@@ -272,8 +270,8 @@ def _labelled_rows(
 ) -> tuple[Rows, list[Any]]:
     """The features that have a class or a value, with any shapes, and their labels."""
     table, field = request.located, request.table.field(request.field)
-    ours = table.find(SAMPLE_ID), table.find(defaults.SUGGESTED_FIELD)
-    rows = table.rows(list(filter(None, [field, request.group, *ours, *others])), progress, on)
+    optional = [request.group, table.find(SAMPLE_ID), table.find(defaults.SUGGESTED_FIELD), *others]
+    rows = table.rows([field, *filter(None, optional)], progress, on)
     labels = read(field, rows.columns[field], request.ignore_values)
     known = np.array([label is not None for label in labels], bool)
     if not known.any():
@@ -287,16 +285,11 @@ def _labelled_rows(
 
 
 def _classes(field: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-    labels = _without_ignored(class_labels(cells), ignored)
+    labels = without_ignored(class_labels(cells), ignored)
     build_classes(labels, Progress())  # refuses a wrong field before any work
     return labels
 
 
 def _values(field: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-    values = numbers(field, _without_ignored(cells, ignored)).tolist()
+    values = numbers(field, without_ignored(cells, ignored)).tolist()
     return [None if math.isnan(value) else value for value in values]
-
-
-def _without_ignored(cells: Sequence[object], ignored: Sequence[str]) -> list[object]:
-    pairs = zip(cells, labelled(cells, ignored), strict=True)
-    return [cell if is_label else None for cell, is_label in pairs]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from osgeo import gdal
@@ -45,7 +46,7 @@ def in_scene_units(
 
 
 def _refuse_digital_numbers(scene: Scene, number: int, sample: Sample) -> None:
-    """By their values alone, they would pass for dark water in counts of 10,000."""
+    """By their values alone, 8-bit numbers would pass for dark water's reflectance × 10,000."""
     dataset = scene.open().dataset
     is_byte = dataset.GetRasterBand(number).DataType == gdal.GDT_Byte
     if is_byte and not any(np.any(values % 1) for _, values in sample):
@@ -56,7 +57,7 @@ def _refuse_digital_numbers(scene: Scene, number: int, sample: Sample) -> None:
 
 
 def refuse_scene_offset(scene: Scene, progress: Progress) -> None:
-    """For a scene that a variable of water is to be learnt from."""
+    """Refuses to learn a water variable from a scene that still has an offset."""
     raster = scene.open()
     if bands := water_bands(raster.bands):
         sample = light_of(raster, (), progress)
@@ -69,11 +70,10 @@ def in_column_units(
     """A regressor in the units of these columns, one for each of its bands."""
     distinct = list(dict.fromkeys(columns))
     band_of = {column: band for band, column in bands_of(distinct)[0].items()}
-    first = next((block for _, block in spectrum_blocks(table, distinct, progress.quiet())), None)
-    values = dict(zip(distinct, first.T, strict=True)) if first is not None else {}
-    sample = [
-        (b.wavelength, values[c]) for b, c in zip(model.bands, columns, strict=True) if values
-    ]
+    sample = []
+    for _, block in islice(spectrum_blocks(table, distinct, progress.quiet()), 1):
+        for band, column in zip(model.bands, columns, strict=True):
+            sample.append((band.wavelength, block[:, distinct.index(column)]))
     bands = [band_of.get(name, Band(0)) for name in columns]
     if "built_in" in model.about:
         require_surface(bands, sample)
@@ -121,10 +121,10 @@ def _chosen(
     offered = bands()
     paired = [band for item in matching.order for band in bands_named(offered, item)]
     model = for_paired(name, paired, progress) if paired else built_in(name, offered)
-    errors = model.about["errors"].items()
+    errors = ", ".join(f"{error:.2f} {data}" for data, error in model.about["errors"].items())
     progress.info(
         f"With {listing((band.label for band in model.bands), 8)}, the built-in model {name} is "
-        f"typically off by a factor of {', '.join(f'{error:.2f} {on}' for on, error in errors)}. "
+        f"typically off by a factor of {errors}. "
         f"It has not been checked against satellite match-ups. {model.about['credit']}"
     )
     return replace(model, about={**model.about, "built_in": name})

@@ -1,4 +1,4 @@
-"""Suggesting where to draw the next samples: train quickly, and look for the map's doubts."""
+"""Suggesting where to draw the next samples: train quickly, and find the uncertain areas."""
 
 from dataclasses import dataclass, replace
 
@@ -19,8 +19,8 @@ from qsvm_qgis.jobs.gather import Gathered, SampleRequest, gather_classes
 from qsvm_qgis.jobs.texture import uses_texture, with_texture
 
 RANK = "rank"
-_SAMPLES_A_CLASS = 300  # more hardly move the doubtful areas, and take longer to train on
-_MOST_SITES = 1000  # a day's labelling; the choice takes memory by the square of their number
+_SAMPLES_PER_CLASS = 300  # more hardly move the uncertain areas, and take longer to train on
+_MOST_SITES = 1000  # a day's labelling. Memory grows with the square of their number
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,14 @@ def suggest_samples(
         raise InputError("Suggestions need an INPUT raster, and SAMPLES that are drawn on it.")
     limits.refuse_above(_MOST_SITES, request.count, "sites asked for", "Lower COUNT.")
     refuse_cut_table(given.table)
-    (scene, *others), field = given.drawn_on, given.table.field(given.field)
+    scene, *others = given.drawn_on
+    field = given.table.field(given.field)
     if field.casefold() in (RANK, defaults.SUGGESTED_FIELD):
         raise InputError(f"The suggestions have a field {field!r} of their own. Rename FIELD.")
     settings = Settings(seed=request.seed)
-    # The mask says where to look. Samples outside it still teach.
+    # The mask says where to look. Samples outside it are still used for training.
     everywhere = replace(scene, read_mask=lambda: None)
-    few = replace(given, max_samples=given.max_samples or _SAMPLES_A_CLASS)
+    few = replace(given, max_samples=given.max_samples or _SAMPLES_PER_CLASS)
     gathered = gather_classes(few, [everywhere, *others], settings, progress.part(0, 0.2))
     if uses_texture(request.texture, [each.open().grid for each in given.drawn_on], progress):
         gathered = with_texture(gathered, request.seed, progress.part(0.2, 0.4))
@@ -60,15 +61,17 @@ def suggest_samples(
         )
     if len(sites) < request.count:
         progress.warn(f"There is room for only {len(sites):,} sites.")
-    if odd := sum(site.suggested is None for site in sites):
+    if unknown := sum(site.suggested is None for site in sites):
         progress.info(
-            f"{odd:,} of the {len(sites):,} sites are unlike all the samples: a new class, another "
-            "look of a class, or cloud. Leave cloud unlabelled."
+            f"{unknown:,} of the {len(sites):,} sites are unlike all the samples. They may be a "
+            "new class, a variant of a class, or cloud. Leave cloud unlabelled."
         )
     task = gathered.task
     labels = [str(entry.code) if task.numeric else entry.name for entry in task.classes]
-    named = dict([(None, UNCLASSIFIED_NAME), *enumerate(labels)])
-    rows = [(site.outline, [n, None, named[site.suggested]]) for n, site in enumerate(sites, 1)]
+    rows = []
+    for rank, site in enumerate(sites, 1):
+        label = UNCLASSIFIED_NAME if site.suggested is None else labels[site.suggested]
+        rows.append((site.outline, [rank, None, label]))
     fields = {RANK: int, field: int if task.numeric else str, defaults.SUGGESTED_FIELD: str}
     choices = list(zip(labels, task.classes, strict=True))
     return NewTable(fields, rows, "Polygon", scene.crs), choices

@@ -35,7 +35,7 @@ def _shows_texture(grid: Grid) -> bool:
 
 
 def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool:
-    """Without the network, `auto` goes on by spectra and `on` stops."""
+    """If the network is not installed, `auto` uses spectra alone and `on` raises."""
     if not wants_texture(choice, grids):
         return False
     if not grids:
@@ -56,9 +56,8 @@ def uses_texture(choice: str, grids: Sequence[Grid], progress: Progress) -> bool
 def with_texture(
     gathered: Gathered[Classification], seed: int, progress: Progress
 ) -> Gathered[Classification]:
-    task, samples, scenes = textured(
-        gathered.task, gathered.samples, gathered.scenes, seed, progress
-    )
+    task, samples, scenes = gathered.task, gathered.samples, gathered.scenes
+    task, samples, scenes = textured(task, samples, scenes, seed, progress)
     return replace(gathered, task=task, samples=samples, scenes=scenes)
 
 
@@ -70,12 +69,10 @@ def textured(
     progress: Progress,
 ) -> tuple[Classification, Samples, list[SceneBands]]:
     """The samples get texture planes after their bands. The first scene sets the texture."""
-    plan = plan_texture(scenes, samples, seed, progress)
-    texture = fit_texture(scenes[0], task.bands, plan.cell, progress.part(0, 0.3))
+    cell, weight = plan_texture(scenes, samples, seed, progress)
+    texture = fit_texture(scenes[0], task.bands, cell, progress.part(0, 0.3))
     shown = ", ".join(task.bands[index].label for index in texture.composite.channels)
-    progress.info(
-        f"Texture of {shown} comes from {texture.described}. Its weight is {plan.weight}."
-    )
+    progress.info(f"Texture of {shown} comes from {texture.described}. Its weight is {weight}.")
     scenes = [replace(scene, texture=texture) for scene in scenes]
     samples = replace(samples, spectra=spectra_at(scenes, samples, progress.part(0.3, 1)))
-    return replace(task, texture=texture, texture_weight=plan.weight), samples, scenes
+    return replace(task, texture=texture, texture_weight=weight), samples, scenes

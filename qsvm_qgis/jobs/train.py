@@ -44,16 +44,17 @@ from qsvm_qgis.jobs.regressors import refuse_scene_offset
 from qsvm_qgis.jobs.texture import uses_texture, with_texture
 from qsvm_qgis.reports.training import Provenance, summary, write_training_report
 
-_GROWN_A_CLASS = 150  # pixels
-_ENOUGH_PLACES = 30  # a class, on average: so many show its looks as well as their surroundings do
+_GROWN_PER_CLASS = 150  # pixels
+_ENOUGH_PLACES = 30  # for each class, on average. So many show its variety without any growing
 _MOST_GROWN_CLASSES = 30  # more have no compact kernel, so each added pixel would slow the map
-# The papers' methods stay as published, and no solver but ours gets QUBOs that nobody asked for.
+# The papers' methods stay as published, and other solvers are not sent any extra QUBOs.
 _GROWING_METHODS, _GROWING_SOLVER = ("joint", "classical"), "local"
 
 
 @dataclass(frozen=True)
 class TrainRequest:
-    """
+    """The parameters of Train classifier and Train regressor.
+
     model, report, maps, qubos: where to write; `maps` is as in `MapRequest`
     typed: the parameters as the user gave them, for the report to repeat
     neighbourhood: whether a classifier learns from smoothed spectra
@@ -83,7 +84,7 @@ class TrainResult:
 
     @property
     def figures(self) -> dict[str, float]:
-        """Without those that the held-out samples cannot give."""
+        """The numeric outputs, without those that the held-out samples cannot give."""
         training = self.training
         figures = training.held_out.figures() if training.held_out else {}
         if self.accuracy:
@@ -105,21 +106,21 @@ def train_model(request: TrainRequest, progress: Progress) -> TrainResult:
         learn = _classifier if holds_classes(samples, progress) else _regressor
         result = learn(request, paths, progress.part(0, 0.92))
         if request.report:
-            gathered, names = result.gathered, [scene.name for scene in samples.drawn_on]
-            typed = dict(request.typed)
-            if result.training.model.texture:  # `auto` would differ where the network is missing
+            gathered, training, typed = result.gathered, result.training, dict(request.typed)
+            if training.model.texture:  # `auto` would differ where the network is missing
                 typed["TEXTURE"] = "on"
+            names, rest = [scene.name for scene in samples.drawn_on], progress.part(0.92, 1)
             provenance = Provenance(gathered.field, typed, gathered.ids, *log, names)
-            last = progress.part(0.92, 1)
-            write_training_report(
-                paths["report"], result.training, provenance, last, result.accuracy
-            )
+            write_training_report(paths["report"], training, provenance, rest, result.accuracy)
     return result
 
 
 def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progress) -> TrainResult:
     samples = request.samples
-    is_textured = _is_textured(request, progress)
+    if request.neighbourhood and request.texture == "on":
+        raise InputError("TEXTURE=on sees a pixel's neighbours already. Untick NEIGHBOURHOOD.")
+    grids = [scene.open().grid for scene in samples.drawn_on]
+    is_textured = not request.neighbourhood and uses_texture(request.texture, grids, progress)
     request = replace(request, texture="on" if is_textured else "off")
     scenes = samples.drawn_on if request.neighbourhood or is_textured else scenes_to_sample(samples)
     if request.neighbourhood and not scenes:
@@ -148,13 +149,6 @@ def _classifier(request: TrainRequest, paths: dict[str, Path], progress: Progres
     return result
 
 
-def _is_textured(request: TrainRequest, progress: Progress) -> bool:
-    if request.neighbourhood and request.texture == "on":
-        raise InputError("TEXTURE=on sees a pixel's neighbours already. Untick NEIGHBOURHOOD.")
-    grids = [scene.open().grid for scene in request.samples.drawn_on]
-    return not request.neighbourhood and uses_texture(request.texture, grids, progress)
-
-
 def train_gathered(
     request: TrainRequest,
     gathered: Gathered[Classification],
@@ -167,9 +161,9 @@ def train_gathered(
     if request.neighbourhood:
         gathered = _with_neighbourhood(gathered, progress.part(0, 0.1))
     gathered = _with_grown(request, gathered, progress.part(0, 0.1))
-    settings, export = request.settings, QuboExport(qubos, gathered.ids) if qubos else None
+    export = QuboExport(qubos, gathered.ids) if qubos else None
+    settings, fitting = request.settings, progress.part(0.1, 0.85)
     judge = map_judge(gathered, request.options, settings.seed, progress.part(0.85, 1))
-    fitting = progress.part(0.1, 0.85)
     return train(gathered.task, gathered.samples, settings, fitting, export=export, judge=judge)
 
 
@@ -177,27 +171,27 @@ def train_gathered(
 def _with_grown(
     request: TrainRequest, gathered: Gathered[Classification], progress: Progress
 ) -> Gathered[Classification]:
-    """Unchanged where the samples are plentiful, or the model sees their surroundings anyway."""
+    """Adds similar pixels around few samples, unless the model sees their surroundings anyway."""
     task, samples, settings = gathered.task, gathered.samples, request.settings
     if not gathered.scenes or task.texture or task.neighbourhood:
         return gathered
     # A class at its limit has lost labelled pixels, over which another class might grow.
     limit = min(request.samples.max_samples or math.inf, defaults.SAMPLES_PER_CLASS)
-    room = int(min(limit - np.bincount(samples.target).max(), _GROWN_A_CLASS))
+    room = int(min(limit - np.bincount(samples.target).max(), _GROWN_PER_CLASS))
     classes, places = len(task.classes), max(samples.group_count, len(clusters_of(samples)))
     if room <= 0 or places >= _ENOUGH_PLACES * classes or classes > _MOST_GROWN_CLASSES:
         return gathered
     if settings.method not in _GROWING_METHODS or settings.solver.label != _GROWING_SOLVER:
         progress.info(
             "The model learns from the labelled pixels alone. With SOLVER=local, and METHOD=joint "
-            "or classical, it also learns from like pixels around them."
+            "or classical, it also learns from similar pixels around them."
         )
         return gathered
     grown = grown_around(gathered.scenes, samples.canonical(), room, settings.seed, progress)
     if not len(grown.pixels):
         return gathered
     progress.info(
-        f"The model also learns from {len(grown.pixels):,} like pixels around the samples. "
+        f"The model also learns from {len(grown.pixels):,} similar pixels around the samples. "
         "They are not counted or scored."
     )
     return replace(gathered, task=replace(task, grown=grown))
@@ -218,7 +212,7 @@ def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress
     if request.check_points:
         raise InputError("Check points measure a map of classes. For values, use Assess accuracy.")
     scenes = scenes_to_sample(samples)
-    # Before the training, which a scene that cannot be mapped would waste.
+    # Refuse a scene that cannot be mapped before the training, and not after it.
     if settings.variable in WATER_VARIABLES and not options.skip_range_check:
         mapped = [samples.scene] if samples.scene and request.maps else []
         for scene in scenes or mapped:
@@ -227,7 +221,8 @@ def _regressor(request: TrainRequest, paths: dict[str, Path], progress: Progress
     gathered = gather_values(samples, scenes, settings, gathering, options.water_mask)
     export = QuboExport(paths["qubos"], gathered.ids) if request.qubos else None
     training = train(gathered.task, gathered.samples, settings, fitting, export=export)
-    if start := cast(Regressor, training.model).link.start:
+    start = cast(Regressor, training.model).link.start
+    if start:
         progress.info(f"The model corrects the built-in model {start.name}.")
     elif gathered.task.starts:
         progress.info("A new model did clearly better than a correction of a built-in one.")
@@ -255,7 +250,8 @@ def _delivered(
     if request.model:
         save_model(model, paths["model"])
     progress.info(summary(training))
-    if request.maps and (scene := request.samples.scene):
+    scene = request.samples.scene
+    if request.maps and scene:
         maps = {name: paths[name] for name in request.maps}
         mapping = MapRequest(scene, model, maps, request.options, bool(gathered.scenes))
         pixels = map_raster(mapping, progress)

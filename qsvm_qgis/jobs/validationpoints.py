@@ -10,7 +10,7 @@ from qsvm_qgis.core.accuracy.survey import allocate
 from qsvm_qgis.core.errors import listing
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.classmaps.classmap import ClassMap, draw_pixels
+from qsvm_qgis.geo.classmaps.classmap import Census, ClassMap
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import NewTable, point
 from qsvm_qgis.jobs.files import Scene
@@ -38,18 +38,45 @@ def draw_points(
     counts = allocate(census.pixels, request.count, request.min_per_class)
     if counts.sum() < request.count:
         progress.warn(f"The map has only {counts.sum():,} pixels, so each gets a point.")
-    legend = classmap.legend(census.codes.tolist())
+    legend = classmap.codes.legend(census.codes.tolist())
     names = {entry.code: entry.name for entry in legend.entries}
     shares = (f"{names[code]} {n:,}" for code, n in zip(census.codes, counts, strict=True))
     progress.info(f"Points in each class: {listing(shares, 30)}.")
-    across, down, strata = draw_pixels(
-        classmap, census, counts, request.seed, progress.part(0.55, 1)
+    positions, strata = _drawn(classmap, census, counts, request.seed, progress.part(0.55, 1))
+    rows, columns = np.divmod(positions, classmap.grid.width)
+    x, y = classmap.grid.to_map(columns + 0.5, rows + 0.5)
+    codes, areas = census.codes[strata].tolist(), census.areas[strata].tolist()
+    pixel_areas = classmap.pixel_areas.at(columns, rows).tolist()
+    points = (
+        (point(x[n], y[n]), [n + 1, codes[n], areas[n], pixel_areas[n], None])
+        for n in range(len(x))
     )
-    columns = (
-        *classmap.grid.to_map(across + 0.5, down + 0.5),
-        *(np.arange(1, len(down) + 1), census.codes[strata], census.areas[strata]),
-        classmap.pixel_areas.at(across, down),
-    )
-    values = zip(*(column.tolist() for column in columns), strict=True)
-    rows = ((point(x, y), [*design, None]) for x, y, *design in values)
-    return NewTable(POINT_FIELDS, rows, "Point", request.scene.crs), legend.classes
+    return NewTable(POINT_FIELDS, points, "Point", request.scene.crs), legend.classes
+
+
+def _drawn(
+    classmap: ClassMap, census: Census, counts: np.ndarray, seed: int, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """A simple random sample of `counts` pixels from each class, all in random order.
+
+    Returns each pixel's flat index in the map, and its class's index in the census.
+    """
+    rng = np.random.default_rng(seed)
+    # For each class, which of its pixels to take, counting from the start of the current strip.
+    ranks = [
+        np.sort(rng.choice(pixels, count, replace=False))
+        for pixels, count in zip(census.pixels, counts, strict=True)
+    ]
+    positions, strata = [], []
+    for strip in classmap.strips(progress):
+        codes, valid = classmap.read(strip)
+        found, indices = classmap.distinct(codes[valid])
+        with_data, sizes = np.flatnonzero(valid) + strip.y * strip.width, np.bincount(indices)
+        for index, stratum in enumerate(np.searchsorted(census.codes, found)):
+            here = ranks[stratum][ranks[stratum] < sizes[index]]
+            ranks[stratum] = ranks[stratum][len(here) :] - sizes[index]
+            if len(here):
+                positions.append(with_data[indices == index][here])
+                strata.append(np.full(len(here), stratum))
+    order = rng.permutation(counts.sum())
+    return np.concatenate(positions)[order], np.concatenate(strata)[order]

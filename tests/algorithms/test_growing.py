@@ -1,4 +1,4 @@
-"""A classifier of few samples also learns from like pixels around them."""
+"""A classifier of few samples also learns from similar pixels around them."""
 
 import json
 import zipfile
@@ -12,7 +12,7 @@ from tests.helpers import fields
 from tests.helpers.fields import CORNERS, LABELS, SHAPES, SIDE, TRUTH
 from tests.helpers.files import box, read_raster
 
-GROWN = "like pixels around the samples"
+GROWN = "similar pixels around the samples"
 DRAWN = np.zeros(TRUTH.shape, bool)
 for left, top in CORNERS:
     DRAWN[top : top + 4, left : left + 4] = True

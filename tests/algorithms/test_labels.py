@@ -68,13 +68,13 @@ def test_a_wrong_region_is_outlined(study):
 
 
 def test_of_too_many_labels_every_class_is_kept(study, monkeypatch):
-    monkeypatch.setattr(labeltable, "_SQUARE", 8)
-    monkeypatch.setattr(labeltable, "_MOST_PIXELS", 300)
-    labels = TRUTH.astype(np.uint8)
-    labels[47, 59] = 4
-    rows, log = study.extract(LABELS=study.raster(labels), **ALONE)
-    assert {row["label"] for row in rows} == {1, 2, 3, 4} and len(rows) <= 300
-    assert "squares of 8 pixels are used" in log
+    monkeypatch.setattr(labeltable, "MOST_PIXELS", 100)
+    labels = np.tile(TRUTH[:2], (1, 30)).astype(np.uint8)  # eight squares, of up to 512 labels
+    labels[1, -1] = 4
+    given = {"INPUT": study.raster(labels * 10), "LABELS": study.raster(labels)}
+    rows, log = study.extract(**given, **ALONE)
+    assert {row["label"] for row in rows} == {1, 2, 3, 4} and len(rows) == 2 * (256 + 8)
+    assert "2 of its 8 squares of 256 pixels are used" in log
 
 
 def test_labels_that_cannot_serve_are_refused(study):

@@ -6,7 +6,7 @@ from osgeo import gdal, ogr
 
 from qsvm_qgis.core.inputs.classes import MapClass
 from tests.helpers.covers import TRUTH
-from tests.helpers.files import box, read_features, read_raster
+from tests.helpers.files import box, point, read_features, read_raster
 from tests.helpers.maps import write_map
 from tests.helpers.refusals import refused
 
@@ -64,6 +64,16 @@ def test_another_programs_unclassified_is_no_cover(study):
     assert read_features(zones["OUTPUT_ZONES"])[0]["majority"] == "crop"
 
 
+def test_a_reference_with_the_code_of_unclassified_is_no_label(study):
+    cloudy = TRUTH.copy()
+    cloudy[:30] = 0
+    path = foreign(study, cloudy, ("Unclassified", "crop", "forest", "water"))
+    samples = study.features([point(1, 1), point(2, 1), point(3, 1), point(1, 40)], [0, 0, 1, 1])
+    given = {"SAMPLES": samples, "FIELD": "cover", "OUTPUT_REPORT": study.folder / "r.html"}
+    outcome = study.run("assessaccuracy", INPUT=path, **given)
+    assert outcome["OVERALL_ACCURACY"] == 0.5 and "without a label: id 1, 2" in outcome.log
+
+
 def test_an_undeclared_zero_is_nodata_only_around_a_region(study):
     clipped = foreign(study, np.pad(TRUTH, 3))
     assert pixels_by_name(study, clipped) == dict.fromkeys("123", STRIPE)
@@ -96,7 +106,7 @@ def test_legends_that_differ_are_refused_until_a_table_pairs_them(study):
         change(study, before, after)
     with refused("'forest' is mostly 'oak'"):
         change(study, before, after, "crop,crops")
-    with refused("'fir', which is no class of AFTER"):
+    with refused("'fir', which is not a class of AFTER"):
         change(study, before, after, "forest,fir")
     paired = change(study, before, after, "Crop,crops\nforest,oak\n2,4")
     assert paired["CHANGED_SHARE"] == 0
@@ -122,7 +132,7 @@ def test_a_crosswalk_may_list_classes_that_the_maps_lack(study):
     crosswalk = "urban,11\ncrop,21\nforest,31\nforest,32\nwater,51"
     paired = change(study, before, after, crosswalk)
     assert paired["CHANGED_SHARE"] == 0 and "Such rows are skipped" in paired.log
-    with refused("Only BEFORE has 'water'.*'watr', which is no class of BEFORE"):
+    with refused("Only BEFORE has 'water'.*'watr', which is not a class of BEFORE"):
         change(study, before, after, crosswalk.replace("water", "watr"))
 
 
@@ -136,13 +146,13 @@ def test_crossed_pairs_are_refused_unless_the_ground_bears_them_out(study):
     assert mended["CHANGED_SHARE"] == 0 and "does not pair 'forest'" in mended.log
 
 
-def test_small_classes_whose_bare_codes_trade_places_are_named(study):
+def test_small_classes_whose_bare_codes_swap_places_are_named(study):
     codes = np.pad(TRUTH, ((0, 0), (60, 0)), "edge")
     before, after = foreign(study, codes), foreign(study, np.array([0, 1, 3, 2])[codes])
     assert (
-        "trade places: from BEFORE to AFTER, '2' is mostly '3'" in change(study, before, after).log
+        "swap places: from BEFORE to AFTER, '2' is mostly '3'" in change(study, before, after).log
     )
-    assert "trade places" not in change(study, before, after, "2,3\n3,2").log
+    assert "swap places" not in change(study, before, after, "2,3\n3,2").log
 
 
 def test_a_table_of_pairs_with_other_fields_gets_no_advice_on_bands(study):

@@ -242,9 +242,9 @@ def test_a_model_of_the_other_kind_is_refused(sea, run):
         run("classifyraster", INPUT=sea.scene(), MODEL=sea.model, OUTPUT=sea.path("tif"))
 
 
-def test_real_stations_map_a_real_scene_in_one_run(qgis_process, data, tmp_path):
+def test_real_stations_map_a_real_scene_in_one_run(run, data, tmp_path):
     scene = data / "occci" / "occci_rrs_20240703.tif"
-    outcome = qgis_process(
+    outcome = run(
         "trainregressor",
         SAMPLES=data / "valente" / "valente.csv",
         FIELD="Chla.2",

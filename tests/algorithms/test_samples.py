@@ -164,10 +164,12 @@ def test_two_polygons_far_apart_on_a_huge_scene(study):
     assert sizes(study.extract(INPUT=huge, SAMPLES=samples)[0]) == {"a": 16, "b": 9}
 
 
-def test_polygons_with_measured_values_each_keep_the_pixels_that_they_share(study, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.geo.sampling.pixels._BATCH_PIXELS", 20)
-    samples = study.features([box(x, 0, 4, 4) for x in range(5)], [0.5, 1.5, 2.5, 3.5, 4.5])
-    assert sizes(study.extract(SAMPLES=samples)[0], "sample_id") == dict.fromkeys(range(1, 6), 16)
+@pytest.mark.parametrize("side", [4, 400])  # so large that they are not all sampled at once
+def test_polygons_with_measured_values_each_keep_the_pixels_that_they_share(study, side):
+    scene = study.raster(np.ones((side, side + 4), np.uint8))
+    samples = study.features([box(x, 0, side, side) for x in range(5)], [0.5, 1.5, 2.5, 3.5, 4.5])
+    rows, _ = study.extract(INPUT=scene, SAMPLES=samples, MAX_SAMPLES=16)
+    assert sizes(rows, "sample_id") == dict.fromkeys(range(1, 6), 16)
 
 
 def test_max_samples_are_spread_over_the_polygons(study):

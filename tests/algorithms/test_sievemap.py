@@ -4,10 +4,7 @@ from osgeo import gdal
 from qgis.core import QgsProcessingFeedback
 
 from qsvm_qgis.core.inputs.classes import MapClass
-from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.classmaps.classmap import ClassMap
-from qsvm_qgis.geo.classmaps.sieve import Minimum, sieve
-from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
+from qsvm_qgis.geo.raster.reader import gdal_errors
 from tests.helpers.files import read_raster, write_raster
 from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, legend_of, write_map
 from tests.helpers.refusals import refused
@@ -96,18 +93,11 @@ def test_a_continuous_map_is_refused(sieved, tmp_path):
         sieved(write_raster(tmp_path / "map.tif", np.full((4, 4), 0.5, np.float32)))
 
 
-def test_bands_of_rows_leave_no_seam(sieved, tmp_path):
+def test_bands_of_rows_leave_no_seam(sieved, tmp_path, monkeypatch):
     path = write_map(tmp_path / "map.tif", speckled())
-    with gdal_errors():
-        sieve(
-            ClassMap(RasterSource(str(path))),
-            tmp_path / "bands.tif",
-            Minimum.of_pixels(4),
-            4,
-            Progress(),
-            1000,
-        )
-    assert np.array_equal(read_raster(tmp_path / "bands.tif"), read_raster(sieved(path)))
+    whole = read_raster(sieved(path))
+    monkeypatch.setattr("qsvm_qgis.geo.classmaps.sieve.MEMORY_BYTES", 1000)
+    assert np.array_equal(read_raster(sieved(path)), whole)
 
 
 def test_cancelling_inside_gdal_writes_nothing(sieved, tmp_path):

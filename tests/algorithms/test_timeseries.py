@@ -108,7 +108,7 @@ def test_maps_may_differ_in_crs_and_bands_may_be_dates(series, tmp_path):
 
 
 def test_a_huge_zone_is_thinned_evenly(series, tmp_path, monkeypatch):
-    monkeypatch.setattr(timeseries, "_MOST_VALUES", 5000)
+    monkeypatch.setattr(timeseries, "MOST_VALUES", 5000)
     ramp = np.linspace(0, 1, 2400 * 1200, dtype=np.float32).reshape(2400, 1200)
     [row] = series(
         [write_raster(tmp_path / "20240703.tif", ramp)], [box(0, 0, 1200, 2400)], ["Sea"]

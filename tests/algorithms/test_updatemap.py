@@ -97,7 +97,7 @@ def test_whole_numbers_that_are_no_codes_are_refused(study, update):
         gdal.Warp(str(blended), source, xRes=7, yRes=7, resampleAlg="bilinear").Close()
     brightness = study.raster((counts()[3] // 4 % 256).astype(np.uint8))
     for path in (blended, brightness):
-        with refused("no map of classes.*nearest neighbour"):
+        with refused("not a map of classes.*nearest neighbour"):
             update(MAP=path)
 
 
@@ -158,7 +158,7 @@ def test_what_cannot_be_updated_is_refused(study, update):
     far = write_map(study.folder / "far.tif", CODES[TRUTH], CLASSES, transform=(0, 9, 0, 0, 0, -9))
     for parameters, cause in (
         ({"MAP": far}, "do not overlap"),
-        ({"MAP": study.scene}, "no map"),
+        ({"MAP": study.scene}, "a map has only one"),
         ({"MAP": study.raster(season()[0])}, "continuous values"),
         ({"codes": np.full(TRUTH.shape, 7)}, "Two classes of MAP"),
         ({"values": season() * np.nan}, "not all cloud"),

@@ -3,9 +3,10 @@
 The live panel, Train classifier and Assess accuracy all give this estimate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,9 +19,9 @@ from qsvm_qgis.core.inputs.classes import MapClass
 @dataclass(frozen=True)
 class MapAccuracy:
     """
-    classes: the `legend_size` entries of the map's legend, and then those that only points have
-    reference, mapped: (points,), indices of the classes, at the points that the survey used
-    drawn_over: how many count as skipped, because training polygons were drawn over them
+    classes: the `legend_size` entries of the map's legend, then the classes that only points have
+    reference, mapped: (points,), indices into `classes`, at the points that the survey used
+    drawn_over: how many points count as skipped because polygons were drawn over them
     """
 
     survey: Survey
@@ -32,13 +33,13 @@ class MapAccuracy:
 
     @property
     def right(self) -> np.ndarray:
-        return np.asarray(self.reference == self.mapped)
+        return self.reference == self.mapped
 
     @cached_property
     def shares(self) -> np.ndarray:
         """(points,): the share of the map that each stands for."""
         weights = self.survey.design.weights
-        return np.asarray(weights / weights.sum())
+        return weights / weights.sum()
 
     @property
     def value(self) -> float:
@@ -54,10 +55,11 @@ class MapAccuracy:
         """The classes that points have and the map lacks, with their shares, the largest first."""
         shares = self.confusion.counts.sum(axis=1).tolist()
         found = list(zip(self.classes, shares, strict=True))[self.legend_size :]
-        return sorted((pair for pair in found if pair[1]), key=lambda pair: -pair[1])
+        present = [(entry, share) for entry, share in found if share]
+        return sorted(present, key=itemgetter(1), reverse=True)
 
     def interval(self, times_the_points: float = 1.0) -> tuple[float, float]:
-        """Wilson's 95% interval, widened as if the unseen part were all wrong, or all right."""
+        """Wilson's 95% interval, widened as if the unchecked part were all wrong or all right."""
         value, unseen = self.value, self.survey.unseen
         count = self.survey.design.effective_size(self.right) * times_the_points
         low, high = wilson_limits(np.array(value), count) * (1 - unseen)
@@ -68,7 +70,7 @@ class MapAccuracy:
         return {"MAP_ACCURACY": self.value, "MAP_ACCURACY_LOW": low, "MAP_ACCURACY_HIGH": high}
 
     def described(self) -> str:
-        """All that there is to say, for a log."""
+        """The figure and all remarks, for a log."""
         low, high = self.interval()
         figure = (
             f"Map accuracy at {len(self.right):,} random points: {self.value:.1%} "
@@ -77,58 +79,54 @@ class MapAccuracy:
         return " ".join([figure, *self.remarks(), self.left_out()]).strip()
 
     def left_out(self) -> str:
-        """The points that play no part, other than the skipped ones; empty if there are none."""
+        """A sentence on the unused points, other than skipped ones; empty if there are none."""
         survey = self.survey
         counts = {"off the map or on nodata": survey.off_map, "still to label": survey.waiting}
         parts = [f"{count:,} {why}" for why, count in counts.items() if count]
         return f"Points left out: {', '.join(parts)}." if parts else ""
 
     def remarks(self) -> list[str]:
-        """What would make the map better, and the figure firmer, in whole sentences."""
-        remarks = [self._on_undrawn(), self._on_errors(), self._on_more(), self._on_unseen()]
-        return [remark for remark in remarks if remark]
+        """Sentences on what would improve the map, and what would narrow the interval."""
+        remarks = [*self._on_errors(), self._on_more_points(), self._on_unchecked()]
+        return list(filter(None, remarks))
 
     def findings(self) -> list[str]:
         """The remarks that concern a reader of the map too, and not only its maker."""
-        return [remark for remark in self.remarks() if remark != self._on_more()]
+        return list(filter(None, [*self._on_errors(), self._on_unchecked()]))
 
-    def _on_undrawn(self) -> str:
-        if not self.undrawn:
-            return ""
-        names = listing((repr(entry.name) for entry, _ in self.undrawn), 4)
-        share = sum(share for _, share in self.undrawn)
-        return f"The map lacks {names}: {_percent(share)} of the ground, all counted as wrong."
-
-    def _on_errors(self) -> str:
+    def _on_errors(self) -> Iterator[str]:
+        if self.undrawn:
+            names = listing((repr(entry.name) for entry, _ in self.undrawn), 4)
+            share = sum(share for _, share in self.undrawn)
+            yield f"The map lacks {names}: {_percent(share)} of the ground, all counted as wrong."
         errors = self.confusion.errors[: self.legend_size]
-        if not errors.any():
-            return ""
-        worst = int(errors.sum(axis=1).argmax())
-        taken = self.classes[int(errors[worst].argmax())]
-        return (
-            f"Missed most: {self.classes[worst].name}, on {_percent(errors[worst].sum())} of the "
-            f"map, mainly as {taken.name}."
-        )
+        if errors.any():
+            worst = int(errors.sum(axis=1).argmax())
+            mistaken_for = self.classes[int(errors[worst].argmax())]
+            yield (
+                f"Missed most: {self.classes[worst].name}, on {_percent(errors[worst].sum())} of "
+                f"the map, mainly as {mistaken_for.name}."
+            )
 
-    def _on_more(self) -> str:
-        now, then = (round(50 * np.ptp(self.interval(times))) for times in (1, 2))
+    def _on_more_points(self) -> str:
+        now, then = (round(100 * np.ptp(self.interval(times)) / 2) for times in (1, 2))
         if now == then:
             return ""
         return f"{len(self.right):,} more points would narrow the interval from ±{now} to ±{then}."
 
-    def _on_unseen(self) -> str:
+    def _on_unchecked(self) -> str:
         unseen, skipped = self.survey.unseen, self.survey.skipped
         if round(unseen, 6) == 0:
             return ""
         if self.drawn_over:
             cause = f"{self.drawn_over:,} points were drawn over, and count as skipped. That leaves"
+        elif skipped == 1:
+            cause = "1 skipped point leaves"
         elif skipped:
-            cause = (
-                "1 skipped point leaves" if skipped == 1 else f"{skipped:,} skipped points leave"
-            )
+            cause = f"{skipped:,} skipped points leave"
         else:
             cause = "Classes without a labelled point leave"
-        return f"{cause} {_percent(unseen)} of the map open, which widens the interval."
+        return f"{cause} {_percent(unseen)} of the map unchecked, which widens the interval."
 
 
 def clear_change(earlier: np.ndarray, later: np.ndarray, shares: np.ndarray) -> float:
@@ -141,8 +139,8 @@ def clear_change(earlier: np.ndarray, later: np.ndarray, shares: np.ndarray) -> 
     if not gains.any():
         return 0.0
     variance = gains @ gains
-    one_point = variance / np.abs(gains).sum()
-    is_clear = abs(gains.sum()) - one_point > Z_95 * np.sqrt(variance)
+    correction = variance / np.abs(gains).sum()  # the weight of one typical point
+    is_clear = abs(gains.sum()) - correction > Z_95 * np.sqrt(variance)
     return float(gains.sum()) if is_clear else 0.0
 
 

@@ -14,10 +14,10 @@ _BITS = 20  # so one place in 500 has a mark by chance
 
 
 def marks_of(places: np.ndarray) -> str:
-    """Of places (n, 2) in metres: their number, and the marks of an even sample of them."""
+    """The number of `places` (n, 2), in metres, and the marks of an even sample of them."""
     hashes = np.unique(_hashes(places[~np.isnan(places).any(axis=1)]))
     marks = (hashes[:_MOST_MARKS] % 2**_BITS).astype("<u4")
-    packed = np.sort(marks).view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
+    packed = np.sort(marks).view(np.uint8).reshape(-1, 4)[:, :3].tobytes()  # three bytes each
     return f"{len(hashes)} {base64.b64encode(packed).decode()}" if len(hashes) else ""
 
 

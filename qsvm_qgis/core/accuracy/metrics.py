@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_RESAMPLES = 1000  # the usual least for the ends of a 95% bootstrap interval
+_RESAMPLES = 1000  # the usual minimum for a 95% bootstrap interval
 Z_95 = 1.959964  # the normal quantile of a two-sided 95% interval
 _ROUNDING = 1e-12  # a variance below this is rounding error
 
@@ -37,7 +37,7 @@ class Confusion:
     @property
     def errors(self) -> np.ndarray:
         """The counts, with zeros on the diagonal."""
-        return np.asarray(self.counts - np.diag(np.diag(self.counts)))
+        return self.counts - np.diag(np.diag(self.counts))
 
     def worst_errors(self, most: int) -> list[tuple[int, int, float]]:
         """(reference, prediction, count) of the largest cells off the diagonal."""
@@ -76,9 +76,10 @@ class Confusion:
         chance = rows @ columns
         # Kappa's derivative by each cell's share, times (1 − chance).
         slopes = np.eye(len(shares)) - (1 - self.kappa) * (columns[:, None] + rows[None, :])
-        spread = np.sum(shares * slopes**2) - np.sum(shares * slopes) ** 2
-        error = np.sqrt(ratio(spread * (spread > _ROUNDING), self.counts.sum() * (1 - chance) ** 2))
-        return float(ratio(self.kappa, error))
+        variance = np.sum(shares * slopes**2) - np.sum(shares * slopes) ** 2
+        if variance <= _ROUNDING:
+            return np.nan
+        return float(self.kappa / np.sqrt(ratio(variance, self.counts.sum() * (1 - chance) ** 2)))
 
 
 def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
@@ -99,19 +100,19 @@ def mean_interval(values: np.ndarray, groups: np.ndarray, seed: int = 0) -> tupl
 def wilson_limits(shares: np.ndarray, counts: np.ndarray | float) -> np.ndarray:
     """(2, any): the 95% limits of shares that were seen among `counts` independent samples."""
     z2 = Z_95**2
-    reach = Z_95 * np.sqrt(counts * shares * (1 - shares) + z2 / 4)
-    return np.asarray((counts * shares + z2 / 2 + np.array([-reach, reach])) / (counts + z2))
+    margin = Z_95 * np.sqrt(counts * shares * (1 - shares) + z2 / 4)
+    return (counts * shares + z2 / 2 + np.array([-margin, margin])) / (counts + z2)
 
 
 def accuracy_interval(right: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     """Wilson's 95% interval, as if each group were wholly right or wholly wrong.
 
     Resampling the groups gives a narrower one, which too often misses the map's accuracy: a few
-    polygons show neither all the looks of a class nor its share of the scene.
+    polygons show neither the whole variety of a class nor its share of the scene.
     """
-    sizes = np.unique(groups, return_counts=True)[1]
-    count = sizes.sum() ** 2 / np.sum(sizes**2)  # Kish's: groups of unequal size count as fewer
-    low, high = wilson_limits(share := right.mean(), count)
+    sizes, share = np.unique(groups, return_counts=True)[1], right.mean()
+    effective_size = sizes.sum() ** 2 / np.sum(sizes**2)  # Kish's: unequal groups count as fewer
+    low, high = wilson_limits(share, effective_size)
     return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
 
 

@@ -6,37 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from qsvm_qgis.core.accuracy.survey import FEWEST_POINTS, Design
+from qsvm_qgis.core.accuracy.survey import CHANCE_ERRORS, FEWEST_POINTS, Design
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import label_key
 
 REFERENCE = "reference"  # the field of a point's true class
-# How each point was drawn travels in its attributes, under names that fit a shapefile: its
-# number, its stratum, and the areas of that stratum and of its own pixel.
+# A point's attributes record how it was drawn, under names that fit a shapefile: its number, its
+# stratum, and the areas of that stratum and of its own pixel.
 DESIGN_FIELDS = ("point_id", "stratum", "stratum_sz", "pixel_sz")
 POINT_FIELDS = dict(zip((*DESIGN_FIELDS, REFERENCE), (int, int, float, float, str), strict=True))
 AREA_TOLERANCE = 0.005
 _MOST_UNSEEN = 0.1
-_UNEVEN = 2.04  # chance alone passes this on one of two axes once in 1,000 samples
-_CHANCE_ERRORS = 3  # standard errors: chance alone gives more once in 370 times
-# Chance puts a few random points under polygons, but not this many, and this many times the
-# polygons' share of the scene: not even where the points cover only a part of it.
+_KS_CRITICAL = 2.04  # a random sample exceeds this, on either of two axes, once in 1,000 times
+# A few random points lie under polygons by chance. This many, and this many times the polygons'
+# share of the scene, do not, even if the points cover only a part of the scene.
 _FEWEST_DRAWN_OVER, _TIMES_CHANCE = 8, 10
 
 
 class Withheld(InputError):
-    """Why the reference data cannot bear estimates, in words for the user."""
+    """The reference data cannot give an estimate. The message tells the user why."""
 
 
 @dataclass(frozen=True)
 class Survey:
     """What the labelled points of a draw stand for.
 
-    used: (points,), those that are labelled and on the map, which are the `design`'s
+    used: (points,), true for those that are labelled and on the map. `design` has just these
     unsampled: the share of the map in strata that have no such point
-    unseen: that, and the share that skipped points stand for
-    skipped, off_map: how many points were, up to the last that is labelled
-    waiting: how many come after that one
+    unseen: that share, plus the share that skipped points stand for
+    skipped, off_map: counts of points, up to the last labelled one
+    waiting: the count of points after that one
     most_area: the largest area of the map that the draw can have covered
     """
 
@@ -94,7 +93,8 @@ class Draw:
             np.array([_number(cell) for cell in columns[name]]) for name in DESIGN_FIELDS
         )
         is_drawn = np.isfinite(numbers + strata + stratum_areas + pixel_areas) & (numbers >= 1)
-        if added := len(numbers) - len(set(numbers[is_drawn])):
+        added = len(numbers) - len(set(numbers[is_drawn]))
+        if added:
             raise Withheld(
                 f"{added:,} of the points were added after the sample was drawn. Delete them, or "
                 "draw a larger sample."
@@ -105,7 +105,7 @@ class Draw:
 
     def reached(self, labelled: np.ndarray) -> np.ndarray:
         """(points,): those up to the last that is `labelled`."""
-        return np.asarray(self.numbers <= self.numbers[labelled].max(initial=0))
+        return self.numbers <= self.numbers[labelled].max(initial=0)
 
     def survey(self, labelled: np.ndarray, on_map: np.ndarray, by_chance: bool = False) -> Survey:
         """Both are (points,). `by_chance`: the user says that skipped points are like the rest."""
@@ -113,56 +113,49 @@ class Draw:
         if not used.any():
             raise Withheld("No labelled point lies on a pixel of the map that has data.")
         visited, last = self.design.of_points(reached), self.numbers[reached].max()
+        # The part of each stratum that lies on this map.
         areas = visited.stratum_areas - visited.by_stratum(visited.weights * ~on_map[reached])
-        design = Design(self.design.stratum[used], self.design.pixel_areas[used], areas).compact()
+        sampled, stratum = np.unique(self.design.stratum[used], return_inverse=True)
+        design = Design(stratum, self.design.pixel_areas[used], areas[sampled])
         deleted = int(last - reached.sum())
-        seen = design.area
-        if not by_chance:
-            seen = visited.weights @ used[reached] * (1 - deleted / last)
+        seen = design.area if by_chance else visited.weights @ used[reached] * (1 - deleted / last)
         error = visited.standard_error(on_map[reached])
         return Survey(
             used,
             design,
-            float(1 - design.area / areas.sum()),
-            max(float(1 - seen / areas.sum()), 0.0),
-            deleted + int(np.sum(reached & on_map & ~labelled)),
-            int(np.sum(reached & ~on_map)),
-            int(np.sum(~reached)),
-            min(float(areas.sum() + _CHANCE_ERRORS * error), visited.area),
+            unsampled=float(1 - design.area / areas.sum()),
+            unseen=max(float(1 - seen / areas.sum()), 0.0),
+            skipped=deleted + int(np.sum(reached & on_map & ~labelled)),
+            off_map=int(np.sum(reached & ~on_map)),
+            waiting=int(np.sum(~reached)),
+            most_area=min(float(areas.sum() + CHANCE_ERRORS * error), visited.area),
         )
 
 
 def check_spread(points: np.ndarray, lattice: np.ndarray) -> None:
-    """For points that claim to be random, against regular pixels of the map. Both are (n, 2).
+    """Refuses supposedly random `points` that are less evenly spread than the map's pixels.
 
-    This is the test of Kolmogorov and Smirnov, down the map and across it.
+    Both are (n, 2). This is the Kolmogorov-Smirnov test, along the rows and along the columns.
     """
     if not len(points) or not len(lattice):
         return
-    limit = _UNEVEN * np.sqrt(1 / len(points) + 1 / len(lattice))
+    limit = _KS_CRITICAL * np.sqrt(1 / len(points) + 1 / len(lattice))
     for own, even in zip(np.sort(points.T), np.sort(lattice.T), strict=True):
         cuts = np.concatenate([own, even])
         shares = [np.searchsorted(places, cuts, "right") / len(places) for places in (own, even)]
         if np.abs(shares[0] - shares[1]).max() > limit:
             raise Withheld(
-                "The labelled points crowd into a part of the map, so they are no random sample of "
-                "it. Draw new ones with Check the map or Create validation points."
+                "The labelled points crowd into a part of the map, so they are not a random "
+                "sample of it. Draw new ones with Check the map or Create validation points."
             )
 
 
 def are_drawn_over(under: int, points: int, share: Callable[[], float]) -> bool:
     """Whether far more of the points lie `under` polygons than their `share` of the map explains.
 
-    The map was then told their answers, and they no longer stand for the rest of it.
+    The map was then given their answers, so they no longer represent the rest of it.
     """
     return under >= _FEWEST_DRAWN_OVER and under > _TIMES_CHANCE * points * share()
-
-
-def is_proportional(design: Design) -> bool:
-    """Whether the strata hold as many points as a simple random sample might put there."""
-    shares, count = design.stratum_areas / design.area, len(design.stratum)
-    errors = np.sqrt(count * shares * (1 - shares))
-    return bool(np.all(np.abs(design.sizes - count * shares) <= _CHANCE_ERRORS * errors + 1))
 
 
 def _number(value: object) -> float:

@@ -39,37 +39,39 @@ def reference_labels(
     classes: Sequence[MapClass],
     unclassified: int | None,
 ) -> list[object]:
-    """Read as in training, with None for no label.
+    """The cells as labels, read as in training, with None for no label.
 
     Fill values, NA and Unclassified say nothing of the ground, unless the map has such a class.
     """
-    real = {key for entry in classes for key in (entry.code, label_key(entry.name))}
-    real -= {None, *map(label_key, ignored)}
-    blank = [*ignored, UNCLASSIFIED_NAME, str(unclassified or "")]
-    is_real = [label_key(cell) in real for cell in cells]
-    others = [
-        cell if said and not named else None
-        for cell, said, named in zip(cells, labelled(cells, blank), is_real, strict=True)
-    ]
+    of_map = {key for entry in classes for key in (entry.code, label_key(entry.name))}
+    of_map -= {None, *map(label_key, ignored)}
+    blank = [*ignored, UNCLASSIFIED_NAME, "" if unclassified is None else str(unclassified)]
+    others = without_ignored([None if label_key(cell) in of_map else cell for cell in cells], blank)
     meant = class_labels(others)
     if all(is_number(label) for label in meant if isinstance(label, str)):
         # Refuses 1,234, whose comma could mark decimals or thousands.
         numbers(field, [cell for cell in others if isinstance(cell, str) and is_number(cell)])
-    return [
-        cell if named else label if said else None
-        for cell, label, said, named in zip(
-            cells, meant, labelled(meant, blank), is_real, strict=True
-        )
-    ]
+    pairs = zip(cells, without_ignored(meant, blank), strict=True)
+    return [cell if label_key(cell) in of_map else label for cell, label in pairs]
+
+
+def without_ignored(cells: Sequence[object], ignored: Sequence[str]) -> list[object]:
+    """The cells, with None for those that are empty, fill values or `ignored`."""
+    pairs = zip(cells, labelled(cells, ignored), strict=True)
+    return [cell if is_label else None for cell, is_label in pairs]
 
 
 def class_positions(used: Iterable[object], classes: Sequence[MapClass]) -> dict[object, int]:
-    """By the `label_key` of each name and code. No key that is `used` may name two classes."""
+    """Each class's index, by its code and by the `label_key` of its name.
+
+    Raises if one of the `used` keys is the name of several classes.
+    """
     names = [label_key(entry.name) for entry in classes]
-    if shared := {key for key in used if isinstance(key, str) and names.count(key) > 1}:
-        raise InputError(f"Several classes are named {listing(sorted(shared))}: label by code.")
-    index: dict[object, int] = {entry.code: position for position, entry in enumerate(classes)}
-    return index | {key: position for position, key in enumerate(names) if names.count(key) == 1}
+    uses = Counter(names)
+    if shared := {key for key in used if isinstance(key, str) and uses[key] > 1}:
+        raise InputError(f"Several classes are named {listing(sorted(shared))}. Label by code.")
+    by_code: dict[object, int] = {entry.code: index for index, entry in enumerate(classes)}
+    return by_code | {name: index for index, name in enumerate(names) if uses[name] == 1}
 
 
 def match_labels(
@@ -80,25 +82,22 @@ def match_labels(
     A label is a class's name or, failing that, its code. Every label must have a `label_key`.
     """
     keys = {label: label_key(label) for label in labels}
-    limits.refuse_above(
-        limits.CLASSES, len(set(keys.values())), "reference classes", "Is the field an id?"
-    )
+    distinct = set(keys.values())
+    limits.refuse_above(limits.CLASSES, len(distinct), "reference classes", "Is the field an id?")
     if fractions := [key for key in keys.values() if isinstance(key, float)]:
         raise InputError(
             f"The reference field holds continuous values, such as {listing(fractions, 3)}, but "
             "the map holds classes."
         )
-    names = [label_key(entry.name) for entry in classes]
-    index = class_positions(keys.values(), classes)
-    used = sorted({index[key] for key in keys.values() if key in index})
+    index = class_positions(distinct, classes)
+    used = [classes[position] for position in sorted({index[k] for k in distinct if k in index})]
     if not used:
         raise InputError(
             f"No reference label ({listing(keys)}) is a name or a code of the map's classes: "
             f"{listing(map(described, classes))}."
         )
-    if by_code := [position for position in used if names[position] not in keys.values()]:
-        read = listing(described(classes[position]) for position in by_code)
-        progress.info(f"Reference numbers are read as the map's codes: {read}.")
+    if by_code := [described(entry) for entry in used if label_key(entry.name) not in distinct]:
+        progress.info(f"Reference numbers are read as the map's codes: {listing(by_code)}.")
 
     extended = list(classes)
     for label, key in sorted(keys.items(), key=str):

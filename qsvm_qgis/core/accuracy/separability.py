@@ -21,13 +21,14 @@ def jeffries_matusita(spectra: np.ndarray, target: np.ndarray, classes: int) -> 
     enough = np.array([len(rows) > width for rows in members])
     means = np.array([rows.mean(axis=0) for rows in members])
     covariances = 1e-6 * np.eye(width) + np.array(
-        [np.cov(rows.T, ddof=len(rows) > 1).reshape(width, width) for rows in members]
+        [np.cov(rows.T, bias=len(rows) < 2).reshape(width, width) for rows in members]
     )
-    volumes = np.linalg.slogdet(covariances)[1]
+    log_determinants = np.linalg.slogdet(covariances)[1]
     distances = np.empty((classes, classes))
     for index in range(classes):
         pooled, apart = (covariances + covariances[index]) / 2, means - means[index]
         by_mean = np.sum(apart * np.linalg.solve(pooled, apart[..., None])[..., 0], axis=1) / 8
-        by_shape = (np.linalg.slogdet(pooled)[1] - (volumes + volumes[index]) / 2) / 2
+        separate = (log_determinants + log_determinants[index]) / 2
+        by_shape = (np.linalg.slogdet(pooled)[1] - separate) / 2
         distances[index] = 2 * (1 - np.exp(-(by_mean + by_shape)))
     return np.where(np.outer(enough, enough), distances, np.nan)

@@ -5,6 +5,7 @@ when the strata are not the map's classes too. Each point is weighted by its pix
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.progress import Progress
 
 FEWEST_POINTS = 2  # a stratum's variance needs two
+CHANCE_ERRORS = 3  # standard errors: chance alone gives more once in 370 times
 _RARE_CLASS_POINTS = 50
 _ROUNDING = 1e-20  # a share's variance below this is rounding error
 
@@ -27,7 +29,8 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """
+    """The points of a stratified sample.
+
     stratum: (points,), an index into `stratum_areas`
     pixel_areas: (points,)
     stratum_areas: (strata,)
@@ -41,7 +44,7 @@ class Design:
     def area(self) -> float:
         return float(self.stratum_areas.sum())
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return self.by_stratum(np.ones(len(self.stratum)))
 
@@ -51,11 +54,18 @@ class Design:
         whole = np.isclose(self.by_stratum(self.pixel_areas), self.stratum_areas, 1e-3, 0)
         return (self.sizes < FEWEST_POINTS) & ~whole
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         """(points,): the area that each point stands for."""
         scale = ratio(self.stratum_areas, self.by_stratum(self.pixel_areas))
-        return np.asarray(self.pixel_areas * scale[self.stratum])
+        return self.pixel_areas * scale[self.stratum]
+
+    @property
+    def is_proportional(self) -> bool:
+        """Whether the strata hold about as many points as a simple random sample would give."""
+        shares, count = self.stratum_areas / self.area, len(self.stratum)
+        errors = np.sqrt(count * shares * (1 - shares))
+        return bool(np.all(np.abs(self.sizes - count * shares) <= CHANCE_ERRORS * errors + 1))
 
     def total(self, values: np.ndarray) -> Estimate:
         """The sum over the map of a quantity per unit of area."""
@@ -66,18 +76,17 @@ class Design:
         return Estimate(float(weights @ values), float(Z_95 * np.sqrt(variance)))
 
     def standard_error(self, values: np.ndarray) -> float:
-        """That of `total`."""
         return self.total(values).margin / Z_95
 
     def effective_size(self, members: np.ndarray) -> float:
         """How many simple random points would give the share of `members` as precisely.
 
-        It is that of Korn and Graubard (1998), so never more than there are. Where no stratum
-        shows any spread, it goes by the weights alone.
+        This follows Korn and Graubard (1998), so it never exceeds the number of points. Where no
+        stratum shows any variance, it is Kish's, which depends on the weights alone.
         """
         weights, count = self.weights / self.area, len(members)
         share = weights @ members
-        # One point cannot show its stratum's spread, so that is taken to be the largest.
+        # One point cannot show its stratum's variance, so the largest possible is assumed.
         alone = weights[self.too_small[self.stratum]]
         variance = (self.standard_error(members) / self.area) ** 2 + alone @ alone / 4
         if members.all() or not members.any() or variance < _ROUNDING:
@@ -87,18 +96,12 @@ class Design:
     def of_points(self, kept: np.ndarray) -> "Design":
         return Design(self.stratum[kept], self.pixel_areas[kept], self.stratum_areas)
 
-    def compact(self) -> "Design":
-        """Without the strata that have no point."""
-        present, stratum = np.unique(self.stratum, return_inverse=True)
-        return Design(stratum, self.pixel_areas, self.stratum_areas[present])
-
     def share(self, part: np.ndarray, whole: np.ndarray) -> Estimate:
         """The ratio of two areas, each given as a mask of the points."""
-        weights = self.weights
-        area = weights @ whole
+        area = self.weights @ whole
         if not area:
             return Estimate(np.nan, np.nan)
-        value = float(weights @ part / area)
+        value = float(self.weights @ part / area)
         return Estimate(value, self.total((part - value * whole) / area).margin)
 
     def ceiling(self, members: np.ndarray) -> float:
@@ -135,11 +138,12 @@ def estimate(
     areas, ceilings, producers, users = [], [], [], []
     for index in range(classes):
         progress.check()
-        truly, shown = reference == index, mapped == index
-        areas.append(design.total(truly))
-        ceilings.append(max(design.ceiling(truly), areas[-1].value + areas[-1].margin))
-        producers.append(design.share(right & truly, truly))
-        users.append(design.share(right & shown, shown))
+        on_ground, on_map = reference == index, mapped == index
+        area = design.total(on_ground)
+        areas.append(area)
+        ceilings.append(max(design.ceiling(on_ground), area.value + area.margin))
+        producers.append(design.share(right & on_ground, on_ground))
+        users.append(design.share(right & on_map, on_map))
     confusion = Confusion.of(reference, mapped, classes, design.weights)
     return Estimates(confusion, areas, ceilings, producers, users)
 
@@ -161,10 +165,12 @@ def allocate(pixels: np.ndarray, count: int, floor: int | None = None) -> np.nda
     quotas, free = least.astype(float), np.ones(len(pixels), bool)
     while free.any():
         shares = (count - least[~free].sum()) * (pixels / pixels[free].sum())
-        if not (short := free & (shares < least)).any():
+        short = free & (shares < least)  # these get their floor, and the others share the rest
+        if not short.any():
             quotas[free] = shares[free]
             break
         free &= ~short
     points = np.floor(quotas + 1e-9).astype(int)
-    points[np.argsort(points - quotas, kind="stable")[: count - points.sum()]] += 1
+    by_remainder = np.argsort(points - quotas, kind="stable")
+    points[by_remainder[: count - points.sum()]] += 1
     return points

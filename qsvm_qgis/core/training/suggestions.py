@@ -1,8 +1,8 @@
 """Choosing the places where one more label would improve a map most.
 
-Doubtful pixels are drawn into a pool. Each place is then the one that resembles most of the pool
-that no earlier place resembles (greedy facility location), so the first stands for the largest
-doubtful area and none repeats another.
+Uncertain pixels are drawn into a pool. Each next site is the pixel that resembles most of the pool
+that no earlier site resembles (greedy facility location). So the first site represents the largest
+uncertain area, and no site repeats another.
 """
 
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ import numpy as np
 
 from qsvm_qgis.core.model.kernels import squared_distances
 
-_POOL, _POOL_A_SITE = 600, 3  # the pool's least size; it grows when many sites are wanted
-_DOUBT_POWER = 6  # on a pixel's rank by doubt: half of the pool comes from the most doubtful tenth
+_POOL, _POOL_PER_SITE = 600, 3  # the pool's least size; it grows when many sites are wanted
+_RANK_POWER = 6  # half of the pool then comes from the most uncertain tenth of the pixels
 _SPECTRAL_WIDTH = 0.3  # of the pool's median squared distance: about a tenth of it counts as alike
 _FIELD_WIDTH = 12  # pixels. Smoothing carries a corrected class about this far
-_FIELD_LENIENCE = 0.3  # within one field, spectra three times as far apart still count as alike
-# What the least uniform site loses. More would keep out the mixed pixels that a map gets wrong.
-_MIXED_HANDICAP = 0.2
+_FIELD_EXPONENT = 0.3  # within one field, spectra three times as far apart still count as alike
+# The score that the least uniform site loses. More would exclude the mixed pixels that are wrong.
+_MIXED_PENALTY = 0.2
 _UNCLASSIFIED_SHARE = 0.25  # of the sites at most, since unclassified pixels may all be cloud
-# About this share of a map is in doubt. Unclassified cover competes with it by area.
-_DOUBTFUL_SHARE = 0.2
+# About this share of a map is uncertain. Unclassified cover competes with it by area.
+_UNCERTAIN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,24 @@ class Candidates:
 
 def choose_sites(candidates: Candidates, count: int, side: int, seed: int) -> Candidates:
     """Up to `count` centres, best first, of squares of `side` pixels that do not overlap."""
-    rng, size = np.random.default_rng(seed), max(_POOL, _POOL_A_SITE * count)
-    odd, mapped = candidates[candidates.classes < 0], candidates[candidates.classes >= 0]
-    share = odd.weight.sum() / candidates.weight.sum()
-    quota = max(round(count * min(share / _DOUBTFUL_SHARE, _UNCLASSIFIED_SHARE)), int(count > 1))
-    odd = _covering(_drawn(odd, odd.weight, size, rng), count, side, odd[:0].pixels)
-    taken = odd.pixels[:quota]
-    doubt = (1 - _ranks(mapped.margin)) ** _DOUBT_POWER * mapped.weight
-    # From few candidates the pool takes a third, so that it is still of the doubtful ones.
+    rng, size = np.random.default_rng(seed), max(_POOL, _POOL_PER_SITE * count)
+    unknown, mapped = candidates[candidates.classes < 0], candidates[candidates.classes >= 0]
+    share = unknown.weight.sum() / candidates.weight.sum()
+    quota = round(count * min(share / _UNCERTAIN_SHARE, _UNCLASSIFIED_SHARE))
+    if count > 1:
+        quota = max(quota, 1)
+    unknown = _covering(_drawn(unknown, unknown.weight, size, rng), count, side, np.empty((0, 2)))
+    taken = unknown[:quota]
+    weights = (1 - _ranks(mapped.margin)) ** _RANK_POWER * mapped.weight
+    # Of few candidates the pool takes a third, so that it still holds the uncertain ones.
     size = min(size, max(len(mapped) // 3, side**2 * count))
-    mapped = _covering(_drawn(mapped, doubt, size, rng), count - len(taken), side, taken)
+    mapped = _covering(_drawn(mapped, weights, size, rng), count - len(taken), side, taken.pixels)
     if not len(mapped):
-        return odd
-    # The unclassified sites stand at even intervals in the list, the first of them second.
-    turns = np.r_[np.arange(len(mapped)), np.arange(len(taken)) * len(mapped) / max(len(taken), 1)]
-    return Candidates.joined([mapped, odd[: len(taken)]])[np.argsort(turns, kind="stable")]
+        return unknown
+    # The unclassified sites are spread evenly through the list, starting in second place.
+    between = np.arange(len(taken)) * len(mapped) / max(len(taken), 1)
+    order = np.argsort(np.append(np.arange(len(mapped)), between), kind="stable")
+    return Candidates.joined([mapped, taken])[order]
 
 
 def _drawn(
@@ -81,18 +84,19 @@ def _drawn(
 
 
 def _covering(pool: Candidates, count: int, side: int, taken: np.ndarray) -> Candidates:
+    """Up to `count` sites, each overlapping neither another nor one at the `taken` pixels."""
     if not len(pool):
         return pool
     distances = squared_distances(pool.spectra, pool.spectra)
     alike = np.exp(-distances / (_SPECTRAL_WIDTH * np.median(distances) or 1.0))
     near = np.exp(-squared_distances(pool.pixels, pool.pixels) / (2 * _FIELD_WIDTH**2))
     # A label helps similar pixels anywhere, and nearby ones twice as much.
-    uncovered = (alike + alike**_FIELD_LENIENCE * near).astype(np.float32)
-    ease = 1 - _MIXED_HANDICAP * _ranks(pool.mixture)
+    uncovered = (alike + alike**_FIELD_EXPONENT * near).astype(np.float32)
+    purity = 1 - _MIXED_PENALTY * _ranks(pool.mixture)
     free = np.all(np.abs(pool.pixels[:, None] - taken).max(axis=2) >= side, axis=1)
     chosen: list[int] = []
     while len(chosen) < count and free.any():
-        best = int(np.argmax(np.where(free, uncovered.sum(axis=1) * ease, -1)))
+        best = int(np.argmax(np.where(free, uncovered.sum(axis=1) * purity, -1)))
         chosen.append(best)
         uncovered = np.maximum(uncovered - uncovered[best], 0)
         free &= np.abs(pool.pixels - pool.pixels[best]).max(axis=1) >= side
@@ -101,4 +105,4 @@ def _covering(pool: Candidates, count: int, side: int, taken: np.ndarray) -> Can
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     """From 0 for the lowest to just under 1."""
-    return np.asarray(np.argsort(np.argsort(values, kind="stable")) / len(values))
+    return np.argsort(np.argsort(values, kind="stable")) / len(values)

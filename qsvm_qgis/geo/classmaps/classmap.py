@@ -1,6 +1,6 @@
 """Reading a map of classes, ours or another program's, in bounded memory."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -22,12 +22,12 @@ from qsvm_qgis.geo.raster.sample import CELL, stored_windows
 from qsvm_qgis.geo.raster.tiling import Tiling
 
 WINDOW_SIDE = 1024  # on another grid. With its working arrays, it takes some tens of megabytes
-_STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabytes
+STRIP_PIXELS = 2**20  # a strip's working arrays then take some tens of megabytes
 # Over a range of codes up to this, counting them is several times faster than sorting.
 _COUNTED_RANGE = 2**16
-_GLANCED_CELLS = 32
-_SPECKLED = 0.8  # neighbours that differ this much, beside unrelated ones, are no image
-_FEW_GRADED = 3  # so many thin classes, such as roads and shores, may lie between others
+_SAMPLED_CELLS = 32
+_SPECKLED = 0.8  # neighbours that differ this much, relative to random pairs, are not an image
+_THIN_CLASSES = 3  # this many classes, such as roads and shores, may lie between others
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Census:
 
     @classmethod
     def count(cls, codes: np.ndarray, indices: np.ndarray, areas: np.ndarray) -> "Census":
-        """Of pixels, each with its index among the sorted `codes`, and its area."""
+        """From each pixel's index among the sorted `codes`, and its area."""
         pixels = np.bincount(indices).astype(np.int64)
         present = np.flatnonzero(pixels)
         return cls(codes[present], pixels[present], np.bincount(indices, areas)[present])
@@ -57,8 +57,11 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """`corners` counts, for each row, the upper left corners of patches: one or more a patch."""
+class Inventory:
+    """What work on whole patches must know beforehand, to plan its memory and its output.
+
+    corners: (rows,), how many upper left corners of patches each has. A patch has one or more
+    """
 
     legend: Legend
     corners: np.ndarray
@@ -66,7 +69,8 @@ class Survey:
 
 
 class ClassMap:
-    """
+    """An open map.
+
     shown: the legend that the layer shows, for a file that has none of its own
     mask: what it leaves out counts as nodata
     is_sparse: as in `Codes`
@@ -83,7 +87,7 @@ class ClassMap:
         self.grid = self.raster.grid
         bands = len(self.raster.bands)
         if bands > 1:
-            raise InputError(f"{source.path} has {bands} bands, so it is no map: a map has one.")
+            raise InputError(f"{source.path} has {bands} bands, but a map has only one.")
         self.band = self.raster.dataset.GetRasterBand(1)
         self.dtype = self.raster.coding(1).dtype
         self.mask = mask
@@ -109,14 +113,10 @@ class ClassMap:
     def is_scaled(self) -> bool:
         return (self.band.GetScale() or 1, self.band.GetOffset() or 0) != (1, 0)
 
-    def legend(self, codes: Collection[int] = ()) -> Legend:
-        """The classes that the map names, and any others among `codes`."""
-        return self.codes.legend(codes)
-
     def strips(self, progress: Progress, region: Window | None = None) -> Iterator[Window]:
         """Whole rows, from the top, so that pixels come in one order whatever the file's blocks."""
         region = region or self.grid.window
-        for strip in Tiling.of(self.grid, (self.grid.width, 1), _STRIP_PIXELS).over(region):
+        for strip in Tiling.of(self.grid, (self.grid.width, 1), STRIP_PIXELS).over(region):
             progress.update((strip.y - region.y) / region.height)
             yield strip
 
@@ -127,8 +127,13 @@ class ClassMap:
             valid &= self._mask_reader.keep(window).reshape(valid.shape)
         return codes, valid
 
+    def classified(self, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Those of the `valid` pixels that have a class."""
+        unclassified = self.codes.unclassified
+        return valid if unclassified is None else valid & (codes != unclassified)
+
     def numbered(self, number: Callable[[int], int], grid: Grid) -> Callable[[Window], np.ndarray]:
-        """Reads windows of any grid, with the `number` of each code, and 0 for nodata."""
+        """A reader of windows of `grid`. It gives the `number` of each code, and 0 for nodata."""
         regridder = Regridder(self.grid, grid, nearest=True)
 
         def read_box(box: Window) -> np.ndarray:
@@ -141,7 +146,7 @@ class ClassMap:
         return lambda window: regridder.read(window, read_box, 1, np.uint16(0))[0]
 
     def codes_at(self, columns: np.ndarray, rows: np.ndarray, progress: Progress) -> np.ndarray:
-        """Exact, where the Float32 values of `Raster.read` would round the largest codes."""
+        """The exact codes. The Float32 values of `Raster.read` would round large ones."""
         codes = np.zeros(len(rows), np.int64)
         for window in self.raster.windows(1):
             progress.check()
@@ -166,8 +171,7 @@ class ClassMap:
             raise InputError(f"{self.raster.source.path} has no pixel with data{where}.")
         return total
 
-    def survey(self, progress: Progress) -> Survey:
-        """What work on whole patches must know beforehand, to plan its memory."""
+    def inventory(self, progress: Progress) -> Inventory:
         self.codes.tell(progress)
         present: set[int] = set()
         corners, has_gaps = [], False
@@ -180,7 +184,7 @@ class ClassMap:
             begins[1:] &= (codes[1:] != codes[:-1]) | ~valid[:-1]
             corners.append(begins.sum(axis=1))
             has_gaps |= not valid.all()
-        return Survey(self.legend(present), np.concatenate(corners), has_gaps)
+        return Inventory(self.codes.legend(present), np.concatenate(corners), has_gaps)
 
     def distinct(self, stored: np.ndarray) -> tuple[list[int], np.ndarray]:
         """The codes among `stored`, in order, and each pixel's index among them."""
@@ -194,19 +198,19 @@ class ClassMap:
 
     def check_count(self, count: int) -> None:
         # A map of change names more classes than a model may have. One more is for unclassified.
-        most = max(limits.CLASSES, len(self.codes.named)) + 1
+        most = max(limits.CLASSES, len(self.codes.names)) + 1
         what = f"or more different values in {self.raster.source.path}"
         limits.refuse_above(most, count, what, "Is it a map of classes?")
 
     def refuse_graded(self) -> None:
-        """Stops at whole numbers that are no codes: brightness, or codes that a warp blended.
+        """Refuses whole numbers that are not codes: brightness, or codes that a warp blended.
 
         Most such values lie on slopes, between a lower neighbour and a higher one. A class does
-        so only by chance, at its thinnest. So does pure speckle, but its neighbours are not alike.
+        so only by chance, where it is thin. Speckle does too, but its neighbours are unrelated.
         """
-        values, on_slope = [np.zeros(0, np.int64)], [np.zeros(0, bool)]
-        cells, steps = stored_windows(self.raster, self.grid.window, (CELL, CELL)), 0.0
-        for cell in islice(cells, _GLANCED_CELLS):
+        values, on_slope, squared_steps = [np.zeros(0, np.int64)], [np.zeros(0, bool)], 0.0
+        cells = stored_windows(self.raster, self.grid.window, (CELL, CELL))
+        for cell in islice(cells, _SAMPLED_CELLS):
             stored, valid = self.read(cell)
             codes = np.where(valid, stored, np.nan)
             own = codes[1:-1, 1:-1]
@@ -215,27 +219,25 @@ class ClassMap:
             known = np.isfinite(down + across)
             values.append(self._whole(own[known]))
             on_slope.append(np.maximum(down, across)[known] > 0)
-            steps += np.sum((own - codes[1:-1, :-2])[known] ** 2)
+            squared_steps += np.sum((own - codes[1:-1, :-2])[known] ** 2)
         every = np.concatenate(values)
         found, which = self.distinct(every)
         shares = np.bincount(which, np.concatenate(on_slope)) / np.bincount(which)
-        graded = np.count_nonzero((shares > 0.5) & ~np.isin(found, self.codes.named))
-        is_graded = graded > max(len(found) / 2, _FEW_GRADED)
-        # Unrelated neighbours differ by twice the variance.
-        if is_graded and steps < _SPECKLED * 2 * every.var() * len(every):
+        graded = np.count_nonzero((shares > 0.5) & ~np.isin(found, list(self.codes.names)))
+        is_graded = graded > max(len(found) / 2, _THIN_CLASSES)
+        # The mean squared difference between unrelated pixels is twice the variance.
+        if is_graded and squared_steps < _SPECKLED * 2 * every.var() * len(every):
             raise InputError(
-                f"{self.raster.source.path} is no map of classes: most of its values are steps "
-                "between a lower neighbour and a higher one, as in an image. If a map was "
-                "resampled, do that again by nearest neighbour. If they are classes, name them in "
-                "the layer's Paletted/Unique values style."
+                f"{self.raster.source.path} is not a map of classes: its values change gradually "
+                "from pixel to pixel, as in an image. If it is a resampled map, resample the "
+                "original by nearest neighbour. If the values are classes, name them in the "
+                "layer's Paletted/Unique values style."
             )
 
     def _whole(self, stored: np.ndarray) -> np.ndarray:
         fractional = stored.dtype.kind == "f" and np.any(stored != np.round(stored))
         if fractional or self.is_scaled or np.any(np.abs(stored) > 2.0 * LARGEST_CODE):
-            raise InputError(
-                f"{self.raster.source.path} holds continuous values, so it is no map of classes."
-            )
+            raise InputError(f"{self.raster.source.path} holds continuous values, and not classes.")
         return stored.astype(np.int64)
 
 
@@ -249,36 +251,3 @@ def bands_of_rows(
         bottom = min(top + max(fitting, least_rows), len(row_bytes))
         yield top, bottom
         top = bottom
-
-
-def draw_pixels(
-    classmap: ClassMap, census: Census, counts: np.ndarray, seed: int, progress: Progress
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A simple random sample of `counts` pixels from each class, all in random order.
-
-    Returns each pixel's column, row, and index into the census.
-    """
-    rng = np.random.default_rng(seed)
-    ranks = [
-        np.sort(rng.choice(pixels, count, replace=False))
-        for pixels, count in zip(census.pixels, counts, strict=True)
-    ]
-    passed = np.zeros(len(counts), np.int64)
-    positions, strata = [], []
-    for strip in classmap.strips(progress):
-        codes, valid = classmap.read(strip)
-        found, indices = classmap.distinct(codes[valid])
-        with_data = np.flatnonzero(valid) + strip.y * strip.width
-        strip_strata = np.searchsorted(census.codes, found)
-        for index, (stratum, size) in enumerate(
-            zip(strip_strata, np.bincount(indices), strict=True)
-        ):
-            own = ranks[stratum] - passed[stratum]
-            own = own[(own >= 0) & (own < size)]
-            if len(own):
-                positions.append(with_data[indices == index][own])
-                strata.append(np.full(len(own), stratum))
-            passed[stratum] += size
-    order = rng.permutation(counts.sum())
-    rows, columns = np.divmod(np.concatenate(positions)[order], classmap.grid.width)
-    return columns, rows, np.concatenate(strata)[order]

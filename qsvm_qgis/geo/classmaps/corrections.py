@@ -19,7 +19,7 @@ from qsvm_qgis.geo.tables.table import Georeferenced, Table
 CLASS, ONLY = "class", "only"
 _LISTED_CLASSES = 40  # the right spelling should be among them
 _CORRECTED_AT = "QSVM_CORRECTED_AT"  # the item of a map's metadata with the corrections' bounds
-_RECORDED_BOXES = 1000  # the smallest, as one that mends a single check point is
+_RECORDED_BOXES = 1000  # the smallest are kept, since those may mend single check points
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Correction:
     label: object
     only: object = None
 
+    @property
+    def labels(self) -> list[object]:
+        return [self.label] if self.only is None else [self.label, self.only]
+
 
 def read_corrections(table: Table, on: Georeferenced, progress: Progress) -> tuple[Correction, ...]:
     """In the order in which they were drawn, and in the CRS of what they are laid `on`."""
@@ -39,8 +43,8 @@ def read_corrections(table: Table, on: Georeferenced, progress: Progress) -> tup
     if not table.count:  # an empty GeoJSON has no fields
         return ()
     rows = table.rows([CLASS, ONLY] if table.find(ONLY) else [CLASS], progress, on)
-    onlys = rows.columns.get(ONLY, [None] * len(rows.ids))
-    found = zip(rows.ids, rows.shapes, rows.columns[CLASS], onlys, strict=True)
+    replaced = rows.columns.get(ONLY, [None] * len(rows.ids))
+    found = zip(rows.ids, rows.shapes, rows.columns[CLASS], replaced, strict=True)
     corrections = []
     # QGIS numbers unsaved features down from -1, and lists them before the saved ones.
     for number, shape, label, only in sorted(found, key=lambda row: (row[0] < 0, abs(row[0]))):
@@ -57,32 +61,32 @@ def codes_of(
     corrections: Sequence[Correction], classes: Sequence[MapClass]
 ) -> list[tuple[int, int | None]]:
     """Each one's new code, and the one code that it replaces, or None for any."""
-    labels = {label for one in corrections for label in (one.label, one.only)} - {None}
-    positions = class_positions(map(label_key, labels), classes)
-
-    def code(correction: Correction, label: object) -> int:
-        if label_key(label) not in positions:
+    code_of = _codes_by_label(corrections, classes)
+    for one in corrections:
+        if lacking := [label for label in one.labels if label not in code_of]:
             raise InputError(
-                f"The correction with id {correction.id} names {label!r}, which is not a class of "
+                f"The correction with id {one.id} names {lacking[0]!r}, which is not a class of "
                 f"the map. Its classes are {listing(map(described, classes), _LISTED_CLASSES)}."
             )
-        return classes[positions[label_key(label)]].code
-
-    return [
-        (code(one, one.label), None if one.only is None else code(one, one.only))
-        for one in corrections
-    ]
+    return [(code_of[one.label], code_of.get(one.only)) for one in corrections]
 
 
 def applicable(
     corrections: Sequence[Correction], classes: Sequence[MapClass]
 ) -> tuple[tuple[Correction, ...], list[object]]:
     """Those that name classes of the map, and the labels that it lacks."""
-    labels = {label for one in corrections for label in (one.label, one.only)} - {None}
-    positions = class_positions(map(label_key, labels), classes)
-    lacking = sorted((label for label in labels if label_key(label) not in positions), key=str)
-    usable = (one for one in corrections if one.label not in lacking and one.only not in lacking)
-    return tuple(usable), lacking
+    code_of = _codes_by_label(corrections, classes)
+    lacking = {label for one in corrections for label in one.labels if label not in code_of}
+    usable = tuple(one for one in corrections if lacking.isdisjoint(one.labels))
+    return usable, sorted(lacking, key=str)
+
+
+def _codes_by_label(
+    corrections: Sequence[Correction], classes: Sequence[MapClass]
+) -> dict[object, int]:
+    keys = {label: label_key(label) for one in corrections for label in one.labels}
+    index = class_positions(keys.values(), classes)
+    return {label: classes[index[key]].code for label, key in keys.items() if key in index}
 
 
 def corrected_places(metadata: Mapping[str, str]) -> np.ndarray:
@@ -97,7 +101,7 @@ class Corrector:
     """Paints corrections on windows of a map, each over those before it. For one thread at a time.
 
     classes: the entries of the map's legend, with that for unclassified pixels
-    changed: the pixels so far whose code is not what it was
+    changed: how many pixels it has given another code so far
     """
 
     def __init__(
@@ -123,13 +127,11 @@ class Corrector:
         return any(covered.any() for _, _, covered in self._shapes.covered(window))
 
     def paint(self, window: Window, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """Changes `codes` where they are `valid`. Returns where a correction applied.
-
-        All three are (rows, columns).
-        """
+        """Changes `codes` (rows, columns) where `valid`. Returns where a correction applied."""
         before, corrected = codes.copy(), np.zeros(codes.shape, bool)
         for index, box, covered in self._shapes.covered(window):
-            inside, (code, only) = box.within(window), self._codes[index]
+            inside = box.within(window)
+            code, only = self._codes[index]
             applies = covered & valid[inside]
             if only is not None:
                 applies &= codes[inside] == only
@@ -144,19 +146,15 @@ class Corrector:
         boxes = sorted(self._shapes.boxes, key=lambda box: box.pixels)[:_RECORDED_BOXES]
         outlines = (self._grid.outline(box).GetEnvelope() for box in boxes)
         places = [*corrected_places(metadata).tolist(), *outlines]
-        return with_step(
-            {**metadata, _CORRECTED_AT: " ".join(f"{x:.10g}" for place in places for x in place)},
-            "corrected",
-            polygons=int(self._applied.sum()),
-            pixels=self.changed,
-            share=self.changed / max(with_data, 1),
-        )
+        metadata = {**metadata, _CORRECTED_AT: " ".join(f"{x:.10g}" for x in np.ravel(places))}
+        applied, share = int(self._applied.sum()), self.changed / max(with_data, 1)
+        return with_step(metadata, "corrected", polygons=applied, pixels=self.changed, share=share)
 
     def tell(self, with_data: int, progress: Progress) -> None:
         share = self.changed / max(with_data, 1)
         progress.info(f"The corrections changed {self.changed:,} pixels: {share:.2%} of the map.")
         if idle := [one.id for one in compress(self._corrections, ~self._applied)]:
             progress.warn(
-                "Corrections that lie off the map, on nodata, or on none of the class in their "
-                f"field {ONLY}: id {listing(idle)}."
+                "These corrections had no effect, since they lie off the map, on nodata, or on "
+                f"none of the class in their field {ONLY}: id {listing(idle)}."
             )

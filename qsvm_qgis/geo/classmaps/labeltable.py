@@ -21,8 +21,8 @@ from qsvm_qgis.geo.tables.table import Feature, Located, Table, point
 FIELD = "label"
 # A raster is taken whole up to this many labelled pixels, or changes of label along its rows: about
 # five seconds of work. Of a larger one, squares are taken from all over it.
-_MOST_PIXELS, _MOST_EDGES = 16_000_000, 400_000
-_SQUARE, _WHOLE_SIDE = 256, 2048
+MOST_PIXELS, _MOST_EDGES = 16_000_000, 400_000
+_SQUARE, _BLOCK = 256, 2048  # pixels a side
 _MOST_POINTS = 20_000  # of measured values: four times what a regressor keeps
 _GOLDEN = 0.618034  # its multiples visit a list evenly
 
@@ -32,8 +32,8 @@ class LabelTable(Table):
     """Of classes, a polygon for each connected region. Of measured values, a point for a pixel."""
 
     source: RasterSource
-    shown: tuple[MapClass, ...]
-    classes: tuple[MapClass, ...]
+    shown: Sequence[MapClass]
+    named: Sequence[MapClass]  # the classes that have a name other than their code
     are_classes: bool | None
     progress: Progress
 
@@ -49,18 +49,17 @@ class LabelTable(Table):
         """`shown` is the legend that its layer shows. Whole numbers are classes by default."""
         with gdal_errors():
             labels = ClassMap(source, shown, is_sparse=True)
-            legend = labels.legend()
-            named = [entry for entry in legend.classes if entry.name != str(entry.code)]
-        facts = (name, [FIELD], 0, labels.grid.crs, True)
-        return cls(*facts, source, tuple(shown), tuple(named), are_classes, progress.quiet())
+            named = [one for one in labels.codes.legend().classes if one.name != str(one.code)]
+        crs = labels.grid.crs
+        return cls(name, [FIELD], 0, crs, True, source, shown, named, are_classes, progress.quiet())
 
     @property
     def style(self) -> dict[LabelKey, tuple[str, str]]:
-        return {entry.code: (entry.name, entry.colour) for entry in self.classes}
+        return {entry.code: (entry.name, entry.colour) for entry in self.named}
 
     def as_on_map(self, codes: Sequence[int], mapped: Sequence[MapClass]) -> list[object]:
-        """Names where the two legends share any, since each may number its classes differently."""
-        names = {entry.code: entry.name for entry in self.classes}
+        """Names if the two legends share any, since each may number its classes differently."""
+        names = {entry.code: entry.name for entry in self.named}
         shared = set(map(label_key, names.values())) & {label_key(entry.name) for entry in mapped}
         return [names.get(code, code) if shared else code for code in codes]
 
@@ -80,9 +79,8 @@ class LabelTable(Table):
         return self._regions(labels) if are_classes else self._points(labels)
 
     def _points(self, labels: ClassMap) -> list[tuple[float, bytes]]:
-        count = sum(
-            labels.raster.read(strip, [1])[1].sum() for strip in labels.strips(self.progress)
-        )
+        strips = labels.strips(self.progress)
+        count = sum(labels.raster.read(strip, [1])[1].sum() for strip in strips)
         if not count:
             raise InputError(f"{self.name} has no labelled pixel.")
         rng, points = np.random.default_rng(0), list[tuple[float, bytes]]()
@@ -94,18 +92,12 @@ class LabelTable(Table):
             points += zip(values[kept].tolist(), centres, strict=True)
         return points
 
-    def _labelled(self, labels: ClassMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The codes, and where they are labels."""
-        codes, valid = labels.read(window)
-        if labels.codes.unclassified is not None:
-            valid &= codes != labels.codes.unclassified
-        return codes, valid
-
     def _regions(self, labels: ClassMap) -> list[tuple[int, bytes]]:
         regions: list[tuple[int, bytes]] = []
         for window in self._windows(labels):
-            codes, valid = self._labelled(labels, window)
-            regions += trace(codes, valid, labels.grid.crop(window), self.progress, 8)
+            codes, valid = labels.read(window)
+            labelled = labels.classified(codes, valid)
+            regions += trace(codes, labelled, labels.grid.crop(window), self.progress, 8)
         if not regions:
             raise InputError(
                 f"{self.name} has no labelled pixel: it holds only nodata and 0, which means "
@@ -115,27 +107,29 @@ class LabelTable(Table):
         return regions
 
     def _windows(self, labels: ClassMap) -> list[Window]:
-        """Those that hold labels; of too many, the first to show each class and then a spread."""
-        squares, sizes, seen, first = [], [], set[int](), []
-        for block in labels.grid.window.tiles(_WHOLE_SIDE, _WHOLE_SIDE):
+        """Those that hold labels. Of too many: the first to show each class, then an even share."""
+        blocks = list(labels.grid.window.tiles(_BLOCK, _BLOCK))
+        squares, sizes, has_new_class, seen = [], [], [], set[int]()
+        for block in blocks:
             self.progress.check()
-            codes, valid = self._labelled(labels, block)
+            codes, valid = labels.read(block)
+            labelled = labels.classified(codes, valid)
             for square in block.tiles(_SQUARE, _SQUARE):
-                own, marked = codes[square.within(block)], valid[square.within(block)]
+                own, marked = codes[square.within(block)], labelled[square.within(block)]
                 if marked.any():
                     present = set(labels.distinct(own[marked])[0])
-                    squares.append(square)
                     edges = marked[:, 1:] & (own[:, 1:] != own[:, :-1])
+                    squares.append(square)
                     sizes.append((marked.sum(), edges.sum()))
-                    first.append(not present <= seen)
+                    has_new_class.append(not present <= seen)
                     seen |= present
                     labels.check_count(len(seen))
-        order = np.lexsort((np.arange(len(squares)) * _GOLDEN % 1, np.logical_not(first)))
-        fits = np.cumsum(np.reshape(sizes, (-1, 2))[order], axis=0) <= (_MOST_PIXELS, _MOST_EDGES)
+        needed = np.array(has_new_class, bool)
+        order = np.lexsort((np.arange(len(squares)) * _GOLDEN % 1, ~needed))
+        fits = np.cumsum(np.reshape(sizes, (-1, 2))[order], axis=0) <= (MOST_PIXELS, _MOST_EDGES)
         if fits.all():
-            blocks = labels.grid.window.tiles(_WHOLE_SIDE, _WHOLE_SIDE)
             return [block for block in blocks if any(map(block.overlap, squares))]
-        taken = sorted(order[fits.all(axis=1) | np.array(first)[order]])
+        taken = sorted(order[fits.all(axis=1) | needed[order]])
         self.progress.info(
             f"{self.name} has many labels, so {len(taken):,} of its {len(squares):,} squares of "
             f"{_SQUARE} pixels are used, from all over it and with every class."

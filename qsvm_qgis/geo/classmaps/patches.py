@@ -41,10 +41,12 @@ def merge_small_patches(
         size = np.bincount(patch, sizes)
         is_small = size < least
         is_small[patch[is_open]] = False
+        # Each pair of touching patches both ways round, and then those whose first is small.
         one, other = np.append(patch[first], patch[second]), np.append(patch[second], patch[first])
         one, other = one[is_small[one]], other[is_small[one]]
         if not len(one):
             break
+        # An open patch may be large outside, so it outranks every small one.
         target = _largest_neighbours(one, other, np.where(is_small, size, size + least))
         classes = classes[target[patch]]
     if np.any(classes != codes.ravel()[starts]):
@@ -68,7 +70,7 @@ def _touching(starts: np.ndarray, lengths: np.ndarray, width: int, connectedness
 
 
 def _joined(patch: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """`patch` after joining the patches of each pair of runs."""
+    """`patch` after joining the patches of each pair of runs. Loading SciPy would take longer."""
     while len(first):
         first, second = patch[first], patch[second]
         apart = first != second
@@ -90,6 +92,7 @@ def _largest_neighbours(one: np.ndarray, other: np.ndarray, size: np.ndarray) ->
 
 def _roots(parent: np.ndarray) -> np.ndarray:
     """Where each chain of parents ends."""
-    while not np.array_equal(further := parent[parent], parent):
-        parent = further
+    further = parent[parent]
+    while not np.array_equal(further, parent):
+        parent, further = further, further[further]
     return parent

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.classmaps.classmap import ClassMap, Survey, bands_of_rows
+from qsvm_qgis.geo.classmaps.classmap import ClassMap, Inventory, bands_of_rows
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask, MaskReader
 from qsvm_qgis.geo.sampling.tracing import trace
@@ -18,46 +18,45 @@ _CORNER_BYTES = 900  # measured on speckle: what GDAL keeps for a corner, with i
 # This share of a band of rows is traced again with the next, so that patches in it stay whole.
 _OVERLAP = 0.25
 _BATCH = 2_000  # polygons measured in one call to NumPy
-_TABLE_CELLS = 2**20  # 8 MB, in cells of 110 m on a Sentinel-2 tile
+TABLE_CELLS = 2**20  # 8 MB, in cells of 110 m on a Sentinel-2 tile
 _WKB_HEADER = struct.Struct("<xII")  # after the byte order: the type, and the number of rings
 _WKB_COUNT = struct.Struct("<I")
 _WKB_POINT_BYTES = 16
 
 
 def polygons(
-    classmap: ClassMap, survey: Survey, progress: Progress, memory_bytes: int = MEMORY_BYTES
+    classmap: ClassMap, inventory: Inventory, progress: Progress
 ) -> Iterator[tuple[int, float, bytes]]:
     """The code, area and WKB of each patch of pixels that share sides, along the pixels' edges.
 
-    A map too intricate for `memory_bytes` goes in bands of rows, and the tallest patches are cut
+    A map too intricate for MEMORY_BYTES is traced in bands of rows, and the tallest patches are cut
     where two bands meet.
     """
     grid = classmap.grid
     table = _AreaTable(classmap, progress.part(0, 0.05))
-    row_bytes = grid.width * (classmap.dtype.itemsize + 1) + _CORNER_BYTES * survey.corners
-    bands = list(bands_of_rows(row_bytes, int(memory_bytes * (1 - _OVERLAP)), 1))
-    first, deferred, cut = 0, list[bytes](), 0
+    row_bytes = grid.width * (classmap.dtype.itemsize + 1) + _CORNER_BYTES * inventory.corners
+    bands = list(bands_of_rows(row_bytes, int(MEMORY_BYTES * (1 - _OVERLAP)), 1))
+    start, deferred, cut = 0, list[bytes](), 0  # `start` is the first row that is traced again
     for top, bottom in bands:
         part = progress.part(0.05, 1).part(top / grid.height, bottom / grid.height)
-        region = Window(0, first, grid.width, bottom - first)
-        traced = _traced(classmap, region, top - first, deferred, part)
-        share = np.cumsum(row_bytes[top:bottom][::-1]) <= memory_bytes * _OVERLAP
-        first, deferred = bottom - min(int(share.sum()), (bottom - top) // 2), []
+        region = Window(0, start, grid.width, bottom - start)
+        traced = _traced(classmap, region, top - start, deferred, part)
+        fitting = np.cumsum(row_bytes[top:bottom][::-1]) <= MEMORY_BYTES * _OVERLAP
+        start, deferred = bottom - min(int(fitting.sum()), (bottom - top) // 2), []
         while batch := list(islice(traced, _BATCH)):
-            codes, shapes = zip(*batch, strict=True)
-            for code, shape, area, low, high in zip(
-                codes, shapes, *table.measure(shapes), strict=True
-            ):
-                goes_on = high == bottom < grid.height
-                if goes_on and low >= first:
+            measures = table.measure([shape for _, shape in batch])
+            for (code, shape), (area, upper, lower) in zip(batch, measures, strict=True):
+                continues = lower == bottom and bottom < grid.height
+                if continues and upper >= start:
                     deferred.append(shape)
                 else:
-                    cut += goes_on
+                    cut += continues
                     yield code, area, shape
     if cut:
         progress.warn(
             f"The map is too intricate to trace at once, so up to {cut:,} large patches are cut "
-            f"along {len(bands) - 1:,} rows. Their hectares still add up. Sieve map simplifies it."
+            f"along {len(bands) - 1:,} rows. Their hectares still add up. To avoid this, run Sieve "
+            "map first."
         )
 
 
@@ -84,7 +83,7 @@ class _AreaTable:
 
     def __init__(self, classmap: ClassMap, progress: Progress) -> None:
         grid = self._grid = classmap.grid
-        side = math.ceil(math.sqrt(grid.window.pixels / _TABLE_CELLS))
+        side = math.ceil(math.sqrt(grid.window.pixels / TABLE_CELLS))
         self._across = np.append(np.arange(0, grid.width, side), grid.width)
         self._down = np.append(np.arange(0, grid.height, side), grid.height)
         cells = np.zeros((len(self._down), len(self._across)))
@@ -93,20 +92,17 @@ class _AreaTable:
             np.add.at(cells[1:, 1:], np.arange(strip.y, strip.y + strip.height) // side, sums)
         self._table = cells.cumsum(axis=0).cumsum(axis=1)
 
-    def measure(self, shapes: Sequence[bytes]) -> tuple[list[float], list[float], list[float]]:
+    def measure(self, shapes: Sequence[bytes]) -> list[list[float]]:
         """Each polygon's area, and the rows of its upper and its lower edge."""
         points, ring_starts, outer_rings = _rings(shapes)
         x, y = map(np.round, self._grid.to_pixel(*points.T))
         steps = np.append(np.diff(self._at(x, y)) * (x[1:] == x[:-1]), 0.0)
         steps[ring_starts[1:] - 1] = 0  # from one ring to the next
-        rings = -np.abs(np.add.reduceat(steps, ring_starts))
+        rings = -np.abs(np.add.reduceat(steps, ring_starts))  # holes count as negative
         rings[outer_rings] *= -1
         starts = ring_starts[outer_rings]
-        return (
-            np.add.reduceat(rings, outer_rings).tolist(),
-            np.minimum.reduceat(y, starts).tolist(),
-            np.maximum.reduceat(y, starts).tolist(),
-        )
+        upper, lower = np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)
+        return np.column_stack([np.add.reduceat(rings, outer_rings), upper, lower]).tolist()
 
     def _at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         (column, right), (row, lower) = _between(self._across, x), _between(self._down, y)
@@ -114,13 +110,12 @@ class _AreaTable:
             self._table[line, column] * (1 - right) + self._table[line, column + 1] * right
             for line in (row, row + 1)
         )
-        return np.asarray(above + (below - above) * lower)
+        return above + (below - above) * lower
 
 
 def _between(nodes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The node before each value, and the share of the way to the next. All but the last node
-    are evenly spaced."""
-    index = np.minimum(values // nodes[1], len(nodes) - 2).astype(np.intp)
+    """The index of the node before each value, and the share of the way to the next node."""
+    index = np.minimum(values // nodes[1], len(nodes) - 2).astype(np.intp)  # the last step is short
     return index, (values - nodes[index]) / (nodes[index + 1] - nodes[index])
 
 

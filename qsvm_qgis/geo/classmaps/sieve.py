@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -13,7 +14,6 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap, bands_of_rows
 from qsvm_qgis.geo.classmaps.editedmap import EditedMap
 from qsvm_qgis.geo.classmaps.patches import merge_small_patches
-from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.output.record import with_step
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
@@ -24,15 +24,24 @@ _PATCH_BYTES = 48  # what GDAL keeps for each patch, with room for its arrays to
 # A UTM pixel of 10 m covers up to 0.2% less than 100 m², yet ten should count as 0.1 ha.
 _AREA_TOLERANCE = 0.0025
 
-# Whole rows of a map: where they are, their codes, and which of their pixels have a class.
-_Rows = tuple[Window, np.ndarray, np.ndarray]
+
+class _Rows(NamedTuple):
+    """Whole rows of a map, from the row `top`. `mask` is true where a pixel has a class."""
+
+    top: int
+    codes: np.ndarray
+    mask: np.ndarray
+
+    @property
+    def window(self) -> Window:
+        return Window(0, self.top, self.codes.shape[1], len(self.codes))
 
 
 @dataclass(frozen=True)
 class Minimum:
     """The least size of a patch: in pixels, or in hectares if `areas` are given.
 
-    pixels: the fewest and the most pixels that it takes, where they are largest and smallest
+    pixels: how many pixels that is where they are largest, and where they are smallest
     """
 
     size: float
@@ -55,43 +64,41 @@ class Minimum:
 
 
 def sieve(
-    classmap: ClassMap,
-    path: Path,
-    minimum: Minimum,
-    connectedness: int,
-    progress: Progress,
-    memory_bytes: int = MEMORY_BYTES,
+    classmap: ClassMap, path: Path, minimum: Minimum, connectedness: int, progress: Progress
 ) -> int:
     """Writes the sieved map, and returns how many pixels changed class.
 
-    Nodata and unclassified pixels neither change nor spread. A map too large for `memory_bytes`
-    goes in overlapping bands of rows, and "the largest neighbour" is then the largest in the band.
+    Nodata and unclassified pixels neither change nor spread. A map too large for MEMORY_BYTES is
+    sieved in overlapping bands of rows, so "the largest neighbour" is the largest in the band.
     """
-    survey = classmap.survey(progress.part(0, 0.1))
-    legend, grid = survey.legend, classmap.grid
+    inventory, grid = classmap.inventory(progress.part(0, 0.1)), classmap.grid
     min_pixels = min(minimum.pixels[0], grid.window.pixels)
     # A small patch is under `min_pixels` tall. Twice that shows whether its neighbour is small too.
     overlap = 2 * min_pixels
 
     def sieved_by_gdal(output: EditedMap) -> Iterator[_Rows]:
-        row_bytes = grid.width * (output.dtype.itemsize + 1) + _PATCH_BYTES * survey.corners
-        for top, bottom in bands_of_rows(row_bytes, memory_bytes, 2 * overlap):
+        row_bytes = grid.width * (output.dtype.itemsize + 1) + _PATCH_BYTES * inventory.corners
+        for top, bottom in bands_of_rows(row_bytes, MEMORY_BYTES, 2 * overlap):
             part = progress.part(0.1, 1).part(top / grid.height, bottom / grid.height)
-            first, last = max(top - overlap, 0), min(bottom + overlap, grid.height)
-            region = Window(0, first, grid.width, last - first)
-            codes, mask = _load(classmap, output, region, legend, part.part(0, 0.1))
+            band = Window(0, top, grid.width, bottom - top)
+            region = grid.around(band, overlap)
+            codes = np.empty((region.height, region.width), output.dtype)
+            mask = np.empty(codes.shape, bool)
+            for strip in classmap.strips(part.part(0, 0.1), region):
+                rows = strip.within(region)
+                codes[rows], valid = output.original(strip)
+                mask[rows] = classmap.classified(codes[rows], valid)
             _filter(codes, mask, min_pixels, connectedness, part.part(0.1, 0.7))
-            core = Window(0, top, grid.width, bottom - top)
-            for strip in classmap.strips(part.part(0.7, 1), core):
-                yield strip, codes[strip.within(region)].copy(), mask[strip.within(region)].copy()
-            del codes, mask
+            for strip in classmap.strips(part.part(0.7, 1), band):
+                rows = strip.within(region)
+                yield _Rows(strip.y, codes[rows].copy(), mask[rows].copy())
+            del codes, mask  # before the next band's are made
 
     changed = 0
-    with EditedMap(path, classmap, survey) as output:
-        strips = sieved_by_gdal(output)
-        for rows, codes, mask in _finished(strips, minimum, connectedness, grid.height):
-            changed += int(np.sum((codes != classmap.read(rows)[0]) & mask))
-            output.write(rows, codes)
+    with EditedMap(path, classmap, inventory) as output:
+        for rows in _finished(sieved_by_gdal(output), minimum, connectedness, grid.height):
+            changed += int(np.sum((rows.codes != classmap.read(rows.window)[0]) & rows.mask))
+            output.write(rows.window, rows.codes)
         facts = {"least_pixels": sorted(set(minimum.pixels)), "pixels": changed}
         output.dataset.SetMetadata(with_step(output.dataset.GetMetadata(), "sieved", **facts))
     return changed
@@ -102,36 +109,21 @@ def _finished(
 ) -> Iterator[_Rows]:
     """The strips, without the small patches that GDAL left."""
     # The last rows wait for the next strip, so that every small patch is once seen whole.
-    held = minimum.pixels[1] + 1
-    waiting: list[_Rows] = []
+    held, waiting = minimum.pixels[1] + 1, list[_Rows]()
     for strip in strips:
         waiting.append(strip)
-        top, bottom = waiting[0][0].y, strip[0].y + strip[0].height
+        top, bottom = waiting[0].top, strip.window.bottom
         if bottom - top < 2 * held and bottom < height:
             continue
-        rows = strip[0]._replace(y=top, height=bottom - top)
-        codes, mask = (np.concatenate([entry[part] for entry in waiting]) for part in (1, 2))
-        weights = minimum.areas.within(rows) if minimum.areas else None
-        edges = ((0, top > 0), (rows.height - 1, bottom < height))
-        open_rows = tuple(row for row, goes_on in edges if goes_on)
+        codes = np.concatenate([rows.codes for rows in waiting])
+        mask = np.concatenate([rows.mask for rows in waiting])
+        weights = minimum.areas.within(_Rows(top, codes, mask).window) if minimum.areas else None
+        edges = ((0, top > 0), (len(codes) - 1, bottom < height))
+        open_rows = tuple(row for row, map_continues in edges if map_continues)
         merge_small_patches(codes, mask, minimum.size, connectedness, weights, open_rows)
-        done = rows.height - held if bottom < height else rows.height
-        yield rows._replace(height=done), codes[:done], mask[:done]
-        waiting = [(rows._replace(y=top + done, height=held), codes[done:], mask[done:])]
-
-
-def _load(
-    classmap: ClassMap, output: EditedMap, region: Window, legend: Legend, progress: Progress
-) -> tuple[np.ndarray, np.ndarray]:
-    """The codes, and a mask of the pixels that have a class."""
-    codes = np.empty((region.height, region.width), output.dtype)
-    mask = np.empty(codes.shape, bool)
-    for strip in classmap.strips(progress, region):
-        rows = strip.within(region)
-        codes[rows], mask[rows] = output.original(strip)
-        if legend.unclassified is not None:
-            mask[rows] &= codes[rows] != legend.unclassified
-    return codes, mask
+        done = len(codes) - held if bottom < height else len(codes)
+        yield _Rows(top, codes[:done], mask[:done])
+        waiting = [_Rows(top + done, codes[done:], mask[done:])]
 
 
 def _filter(

@@ -9,6 +9,7 @@ import numpy as np
 
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.inputs.columns import in_words
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
@@ -29,13 +30,13 @@ _DATE_FIELDS = (
 _STRICT_HOURS = 3.0
 # For a field that was only found: water changes within days, and plants or soil within weeks.
 _WATER_HOURS, _LAND_HOURS = 3 * 24.0, 30 * 24.0
-_NIGHT_SECONDS = 8 * 3600  # parts two days of sampling in any time zone, as midnight UTC does not
+_NIGHT_SECONDS = 8 * 3600  # a gap that separates two days of sampling in any time zone
 _CLOCK = re.compile(r" \d+:\d.*")
 
 
 @dataclass(frozen=True)
 class MatchUps:
-    """How a station meets a scene. The fields are the parameters, in lower case."""
+    """How stations are matched with scenes. The fields are the parameters, in lower case."""
 
     window: int = 1
     min_valid: float = 0.5
@@ -53,14 +54,14 @@ class MatchUps:
             )
 
     def date_column(self, table: Table, rasters: Sequence[Raster]) -> str:
-        """DATE_FIELD, or else the usual one if a scene has a date too; empty for none."""
+        """The field to match by: DATE_FIELD, or else a usual one if a scene has a date too."""
         if self.ignore_dates:
             return ""
         is_dated = self.scene_date or any(raster.description.period_of() for raster in rasters)
         return self.day_column(table) if is_dated or self.date_field else ""
 
     def day_column(self, table: Table) -> str:
-        """DATE_FIELD, or else the usual one; empty for none."""
+        """DATE_FIELD, or else a field with a usual name for a date; empty if there is none."""
         if self.date_field:
             return self.date_field
         for pattern, field in product(_DATE_FIELDS, table.fields):
@@ -75,50 +76,52 @@ class MatchUps:
         if not column:
             if len(rasters) > 1 and not self.ignore_dates:
                 raise InputError(
-                    "With MORE_INPUTS, stations meet the scenes of their own dates. Give "
-                    "DATE_FIELD, or tick IGNORE_DATES to use each station in every scene that "
-                    "covers it."
+                    "With MORE_INPUTS, each station is matched with the scenes of its date. Give "
+                    "DATE_FIELD, or tick IGNORE_DATES to use it in every scene that covers it."
                 )
             return np.ones((len(rasters), len(rows.ids)), bool)
-        hours = self.date_tolerance
-        if hours is None:
-            loose = _LAND_HOURS if variable == "generic" else _WATER_HOURS
-            hours = _STRICT_HOURS if self.date_field else loose
-        periods = [raster.description.period_of() for raster in rasters]
-        if self.scene_date.strip():
-            periods[0] = period(self.scene_date.strip(), "SCENE_DATE")
-        if None in periods:
-            lacking = periods.index(None)
-            remedy = "Stack bands keeps a download's date." if lacking else "Give SCENE_DATE."
-            raise InputError(
-                f"{rasters[lacking].source.path} does not say when it was taken. {remedy}"
-            )
-        known = list(filter(None, periods))
+        if self.date_tolerance is not None:
+            hours = self.date_tolerance
+        elif self.date_field:
+            hours = _STRICT_HOURS
+        else:
+            hours = _LAND_HOURS if variable == "generic" else _WATER_HOURS
+        periods = self._periods(rasters)
         unless = "If the dates do not matter, tick IGNORE_DATES."
         try:
             dates = year_first(rows.columns[column])
-            near = np.array([near_in_time(dates, column, p, hours) for p in known])
+            near = np.array([near_in_time(dates, column, taken, hours) for taken in periods])
         except InputError as error:
             raise InputError(f"{error} {unless}") from None
-        scene = (
-            "any scene" if len(known) > 1 else f"the scene ({known[0].start:%Y-%m-%d %H:%M} UTC)"
-        )
-        when = f"within {hours:g} hours of {scene}"
+        scene = f"the scene ({periods[0].start:%Y-%m-%d %H:%M} UTC)"
+        when = f"within {hours:g} hours of {'any scene' if len(periods) > 1 else scene}"
         if not near.any():
             raise InputError(
-                f"No station was sampled {when}, by the field {column!r}. DATE_TOLERANCE allows "
-                f"more. {unless}"
+                f"No station was sampled {when}, going by the field {column!r}. Raise "
+                f"DATE_TOLERANCE to allow more. {unless}"
             )
         report_skipped(rows.ids, ~near.any(axis=0), f"not sampled {when}", progress)
         return near
 
+    def _periods(self, rasters: Sequence[Raster]) -> list[Period]:
+        periods = [raster.description.period_of() for raster in rasters]
+        if self.scene_date.strip():
+            periods[0] = period(self.scene_date.strip(), "SCENE_DATE")
+        if None in periods:
+            index = periods.index(None)
+            advice = "Stack bands keeps a download's date." if index else "Give SCENE_DATE."
+            path = rasters[index].source.path
+            raise InputError(f"{path} does not say when it was taken. {advice}")
+        return list(filter(None, periods))
+
 
 def days_of(dates: Sequence[object]) -> np.ndarray:
-    """Equal for the dates of one day. One such as 01/02/2024 goes by its text."""
+    """Equal integers for the dates of one day. Ambiguous ones, as 01/02/2024, go by their text."""
     texts = [str(cell).removesuffix(".0") for cell in year_first(dates)]
-    starts = {text: found.start.timestamp() for text in set(texts) if (found := parse_period(text))}
+    periods = {text: parse_period(text) for text in set(texts)}
+    starts = {text: found.start.timestamp() for text, found in periods.items() if found}
     ordered = sorted(starts, key=starts.__getitem__)
     nights = np.diff([starts[text] for text in ordered], prepend=-np.inf) >= _NIGHT_SECONDS
     day_of = dict(zip(ordered, np.cumsum(nights).tolist(), strict=True))
     days = [f"day {day_of[text]}" if text in day_of else _CLOCK.sub("", text) for text in texts]
-    return np.asarray(np.unique(days, return_inverse=True)[1])
+    return np.unique(days, return_inverse=True)[1]

@@ -1,15 +1,16 @@
 """The pixels under geometries. Time and memory follow the shapes and the pixels kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.water import WaterTest
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.training.samples import spread
-from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
@@ -18,46 +19,60 @@ from qsvm_qgis.geo.raster.shapes import Shapes
 _NOBODY = -1
 _BATCH_PIXELS = 2**18  # a few megabytes of indices
 
-# (pixels,) each: a shape, and the index in a window of a pixel that it covers.
-Claims = tuple[np.ndarray, np.ndarray]
+# Each shape in turn, with the indices of the pixels that it covers in a window.
+_Covers = Iterable[tuple[int, np.ndarray]]
+# (pixels,) each: a shape, and the index of a pixel that is sampled for it.
+_Pairs = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A raster, the bands to read of it, and shapes in its CRS. A shape of None is skipped."""
+
+    raster: Raster
+    bands: Sequence[Band]
+    shapes: Sequence[bytes | None]
+    mask: Mask | None = None
+    water: WaterTest | None = None
+
+    @property
+    def scene(self) -> SceneBands:
+        """Without the water test, which only selects samples."""
+        return SceneBands(self.raster.source, tuple(band.number for band in self.bands), self.mask)
+
+
+class Tally(NamedTuple):
+    """(shapes,) each: how many of a shape's pixels are of each kind."""
+
+    covered: np.ndarray
+    usable: np.ndarray
+    nodata: np.ndarray
+    masked: np.ndarray
+    shared: np.ndarray  # with another class. Each such pixel counts for only one of its shapes
+    overlaps: np.ndarray  # no count: above 0 if the shape shares any pixel with another class
 
 
 @dataclass(frozen=True)
 class Pixels:
-    """The pixels kept, in order of shape, and counts of what was found.
+    """The pixels kept, in order of shape, and counts of all that were found.
 
     spectra: (pixels, bands), float32
     shape, column, row: (pixels,), each pixel's shape and where it is in the raster
-    tally: (6, shapes). Each shape's pixels: those that it covers, those that are usable, and those
-        left out as nodata, as masked, and as shared with another class (counted for one of the
-        shapes). Last, above 0 if it shares any with another class
     """
 
     spectra: np.ndarray
     shape: np.ndarray
     column: np.ndarray
     row: np.ndarray
-    tally: np.ndarray
-
-    @property
-    def covered(self) -> np.ndarray:
-        return np.asarray(self.tally[0])
-
-    @property
-    def usable(self) -> np.ndarray:
-        return np.asarray(self.tally[1])
+    tally: Tally
 
 
 def sample_pixels(
-    raster: Raster,
-    numbers: Sequence[int],
-    shapes: Sequence[bytes | None],
+    sampled: Sampled,
     classes: np.ndarray | None,
     limit: int,
     progress: Progress,
-    mask: Mask | None = None,
     point_window: int = 1,
-    water: WaterTest | None = None,
 ) -> Pixels:
     """Up to `limit` pixels a class, spread over its shapes.
 
@@ -65,85 +80,76 @@ def sample_pixels(
     different classes cover it. Without, each shape has its own pixels, up to `limit`. The choice
     depends on neither the order of the shapes nor the file's blocks.
     """
-    labels = np.arange(len(shapes)) if classes is None else classes
-    order = np.array(sorted(range(len(shapes)), key=lambda index: shapes[index] or b""), int)
-    labels = labels[order]
-    laid = Shapes([shapes[index] for index in order], raster.grid, progress, point_window)
-    reader = SceneReader(
-        SceneBands(raster.source, tuple(numbers), mask, water=water), progress, raster
-    )
-    windows = list(filter(None, map(laid.reach, raster.windows_over(len(numbers), laid.boxes))))
+    raster, count, bands = sampled.raster, len(sampled.shapes), len(sampled.bands)
+    order = np.array(sorted(range(count), key=lambda index: sampled.shapes[index] or b""), int)
+    labels = order if classes is None else classes[order]
+    shapes = Shapes([sampled.shapes[index] for index in order], raster.grid, progress, point_window)
+    reader = SceneReader(replace(sampled.scene, water=sampled.water), progress, raster)
+    windows = list(filter(None, map(shapes.reach, raster.windows_over(bands, shapes.boxes))))
 
-    tally = np.zeros((6, len(shapes)), np.int64)
-    kept = _Reservoir(labels, limit, len(numbers))
+    tally = Tally(*np.zeros((len(Tally._fields), count), np.int64))
+    kept = _Reservoir(labels, limit, bands)
     for done, window in enumerate(windows):
         progress.update(done / len(windows))
-        claims = _claims(laid, window, tally[0])
-        if (first := next(claims, None)) is None:
+        found = _counted(shapes.pixels(window), tally)
+        first = next(found, None)
+        if first is None:  # so the window need not be read
             continue
-        claims = chain([first], claims)
-        batches: Iterable[Claims] = _batched(claims)
-        if classes is not None:
-            batches = [_settle(claims, labels, window.pixels, *tally[4:])]
+        covers = chain([first], found)
+        if classes is None:
+            batches: Iterable[_Pairs] = _batched(covers)
+        else:
+            batches = [_assigned(covers, labels, window.pixels, tally)]
         chip = reader.read(window)
-        values = chip.values.reshape(len(numbers), -1)
         for owners, indices in batches:
-            good, clear = chip.valid.ravel()[indices], chip.kept.ravel()[indices]
-            for row, counted in enumerate((good, clear & ~good, ~clear), 1):
-                tally[row] += np.bincount(owners[counted], minlength=len(shapes))
-            owners, indices = owners[good], indices[good]
-            rows, columns = np.divmod(indices, window.width)
+            valid, unmasked = chip.valid.ravel()[indices], chip.kept.ravel()[indices]
+            tally.usable[:] += np.bincount(owners[valid], minlength=count)
+            tally.nodata[:] += np.bincount(owners[unmasked & ~valid], minlength=count)
+            tally.masked[:] += np.bincount(owners[~unmasked], minlength=count)
+            rows, columns = np.divmod(indices[valid], window.width)
             positions = (rows + window.y) * raster.grid.width + columns + window.x
-            kept.add(owners, positions, values, indices)
+            kept.add(owners[valid], positions, chip.values.reshape(bands, -1), indices[valid])
 
     owners, positions, spectra = kept.result()
     by_shape = np.lexsort((positions, order[owners]))
     rows, columns = np.divmod(positions[by_shape], raster.grid.width)
-    tally = tally[:, np.argsort(order)]
+    tally = Tally(*np.array(tally)[:, np.argsort(order)])
     return Pixels(spectra[by_shape], order[owners][by_shape], columns, rows, tally)
 
 
-def _claims(shapes: Shapes, window: Window, tally: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each shape in turn, with the indices in the window that it covers. Adds them to `tally`."""
-    for owner, indices in shapes.pixels(window):
+def _counted(covers: _Covers, tally: Tally) -> Iterator[tuple[int, np.ndarray]]:
+    """Those that hold a pixel, which are added to the tally as they pass."""
+    for owner, indices in covers:
         if len(indices):
-            tally[owner] += len(indices)
+            tally.covered[owner] += len(indices)
             yield owner, indices
 
 
-def _batched(claims: Iterator[tuple[int, np.ndarray]]) -> Iterator[Claims]:
+def _batched(covers: _Covers) -> Iterator[_Pairs]:
     """A few shapes at a time, since any number of them may cover the same pixels."""
-    while True:
-        batch, size = {}, 0
-        for owner, indices in claims:
-            batch[owner] = indices
-            size += len(indices)
-            if size > _BATCH_PIXELS:
-                break
-        if not batch:
-            return
-        parts = list(batch.values())
-        yield np.repeat(list(batch), list(map(len, parts))), np.concatenate(parts)
+    owners, parts, size = list[np.ndarray](), list[np.ndarray](), 0
+    for owner, indices in covers:
+        if size > _BATCH_PIXELS:
+            yield np.concatenate(owners), np.concatenate(parts)
+            owners, parts, size = [], [], 0
+        owners.append(np.full(len(indices), owner))
+        parts.append(indices)
+        size += len(indices)
+    yield np.concatenate(owners), np.concatenate(parts)
 
 
-def _settle(
-    claims: Iterator[tuple[int, np.ndarray]],
-    labels: np.ndarray,
-    size: int,
-    dropped: np.ndarray,
-    disputed: np.ndarray,
-) -> Claims:
+def _assigned(covers: _Covers, labels: np.ndarray, size: int, tally: Tally) -> _Pairs:
     """Gives each pixel to one of its shapes. Those of several classes are dropped and counted."""
-    holder, contested = np.full(size, _NOBODY, np.int32), np.zeros(size, bool)
-    for owner, indices in claims:
+    holder, is_shared = np.full(size, _NOBODY, np.int32), np.zeros(size, bool)
+    for owner, indices in covers:
         before = holder[indices]
         clash = (before != _NOBODY) & (labels[before] != labels[owner])
         if clash.any():
-            contested[indices[clash]] = True
-            disputed[before[clash]] = disputed[owner] = 1
+            is_shared[indices[clash]] = True
+            tally.overlaps[before[clash]] = tally.overlaps[owner] = 1
         holder[indices] = owner
-    held = np.flatnonzero((holder != _NOBODY) & ~contested)
-    dropped += np.bincount(holder[contested], minlength=len(dropped))
+    held = np.flatnonzero((holder != _NOBODY) & ~is_shared)
+    tally.shared[:] += np.bincount(holder[is_shared], minlength=len(labels))
     return holder[held], held
 
 
@@ -153,25 +159,27 @@ class _Reservoir:
     def __init__(self, labels: np.ndarray, limit: int, bands: int) -> None:
         self._labels, self._limit = labels, limit
         self._parts = [(np.empty(0, int), np.empty(0, int), np.empty((0, bands), np.float32))]
-        self._settled = 0
-        # A pixel whose priority is past its shape's bar can no longer be chosen.
-        self._bars = np.full(len(labels), np.iinfo(np.uint64).max)
+        self._chosen = 0
+        # By shape, the priority past which a pixel can no longer be chosen.
+        self._cutoffs = np.full(len(labels), np.iinfo(np.uint64).max)
 
     def add(
         self, owners: np.ndarray, positions: np.ndarray, values: np.ndarray, indices: np.ndarray
     ) -> None:
-        hopeful = _priority(positions) <= self._bars[owners]
-        self._parts.append((owners[hopeful], positions[hopeful], values[:, indices[hopeful]].T))
-        if sum(len(part[0]) for part in self._parts) > 2 * self._settled + self._limit:
+        """The pixels' spectra are the columns of `values` (bands, any) at `indices`."""
+        kept = _priority(positions) <= self._cutoffs[owners]
+        self._parts.append((owners[kept], positions[kept], values[:, indices[kept]].T))
+        if sum(len(part[0]) for part in self._parts) > 2 * self._chosen + self._limit:
             self.result()
 
     def result(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        owners, positions, spectra = (np.concatenate(c) for c in zip(*self._parts, strict=True))
+        """Drops all but the chosen pixels, and returns their owners, positions and spectra."""
+        owners, positions, spectra = map(np.concatenate, zip(*self._parts, strict=True))
         priority = _priority(positions)
         chosen = spread(self._labels[owners], owners, priority, self._limit)
-        np.minimum.at(self._bars, owners[~chosen], priority[~chosen])
+        np.minimum.at(self._cutoffs, owners[~chosen], priority[~chosen])
         self._parts = [(owners[chosen], positions[chosen], spectra[chosen])]
-        self._settled = int(chosen.sum())
+        self._chosen = int(chosen.sum())
         return self._parts[0]
 
 

@@ -1,4 +1,4 @@
-"""Growing a region of like pixels from one click."""
+"""Growing a region of similar pixels from one click."""
 
 import math
 from collections.abc import Sequence
@@ -31,15 +31,16 @@ def grow_region(
     `tolerance` is in units of the usual difference between neighbouring pixels around the point,
     so one value suits any sensor and scaling. `reach` is in pixels.
     """
-    if (seed := pixel_at(raster.grid, x, y)) is None:
+    seed = pixel_at(raster.grid, x, y)
+    if seed is None:
         raise InputError("That point is outside the raster.")
     window = raster.grid.around(seed, max(math.ceil(reach), _LEAST_SURROUNDINGS))
     values, valid = raster.read(window, numbers)
-    shape, row, column = (window.height, window.width), seed.y - window.y, seed.x - window.x
-    if not valid.reshape(shape)[row, column]:
+    valid = valid.reshape(window.height, window.width)
+    row, column = seed.y - window.y, seed.x - window.x
+    if not valid[row, column]:
         raise InputError("The raster has no data at that point.")
-    planes = values.reshape(-1, *shape)
-    alike = like_pixels(planes, valid.reshape(shape), row, column, tolerance, reach)
+    alike = similar_pixels(values.reshape(-1, *valid.shape), valid, row, column, tolerance, reach)
     clicked = raster.grid.outline(seed)
     traced = trace(alike.view(np.uint8), alike, raster.grid.crop(window))
     outlines = (ogr.CreateGeometryFromWkb(outline) for _, outline in traced)
@@ -52,7 +53,7 @@ def grow_region(
     return bytes(region.ExportToWkb())
 
 
-def like_pixels(
+def similar_pixels(
     values: np.ndarray, valid: np.ndarray, row: int, column: int, tolerance: float, reach: float
 ) -> np.ndarray:
     """(rows, columns): the pixels near the seed and like it. `values` has bands first."""
@@ -68,6 +69,6 @@ def like_pixels(
 
     rows, columns = np.ogrid[: valid.shape[0], : valid.shape[1]]
     distance = np.hypot(rows - row, columns - column)
-    # One pixel is noisy, so its like neighbours help to say what was meant.
-    meant = near(scaled[:, row, column]) & (distance < 2)
-    return (near(scaled[:, meant].mean(axis=1)) & (distance <= reach)) | (distance == 0)
+    # One pixel is noisy, so it is averaged with its similar neighbours.
+    seeds = near(scaled[:, row, column]) & (distance < 2)
+    return (near(scaled[:, seeds].mean(axis=1)) & (distance <= reach)) | (distance == 0)

@@ -15,7 +15,7 @@ from qsvm_qgis.core.training.tasks.growing import NOWHERE, REACH, Grown, grow
 from qsvm_qgis.geo.raster.grid import Window
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-_CELL = 128  # pixels a side: near samples share a halo, and far ones no empty space between them
+_CELL = 128  # pixels a side. The samples in one cell are read together, and share their halo
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Cluster:
     def indices_in(self, window: Window) -> np.ndarray:
         """Where the pixels are among those of `window`, row by row."""
         rows, columns = self.pixels.T
-        return np.asarray((rows - window.y) * window.width + columns - window.x)
+        return (rows - window.y) * window.width + columns - window.x
 
 
 def clusters_of(samples: Samples) -> list[Cluster]:
@@ -66,29 +66,30 @@ def spectra_at(scenes: Sequence[SceneBands], samples: Samples, progress: Progres
 def grown_around(
     scenes: Sequence[SceneBands], samples: Samples, each: int, seed: int, progress: Progress
 ) -> Grown:
-    """Up to `each` pixels a class, spread over its groups. It knows no other labels."""
+    """Similar pixels around the samples: up to `each` a class, spread over its groups."""
     features, pixels = Features.fitted(samples.spectra), np.asarray(samples.pixels)
     axes = guide_axes(features.points(samples.spectra)) * features.gain
     readers, clusters = [SceneReader(scene, progress) for scene in scenes], clusters_of(samples)
     rng, parts = np.random.default_rng(seed), []
 
-    def some(rows: np.ndarray) -> np.ndarray:
+    def chosen(rows: np.ndarray) -> np.ndarray:
+        """A mask of the pixels to keep, given the sample that each grew from."""
         return spread(samples.target[rows], samples.groups[rows], rng.permutation(len(rows)), each)
 
     for done, cluster in enumerate(clusters):
         progress.update(done / len(clusters))
-        # Samples of other clusters vie for the same pixels, from as far again.
+        # Samples of other clusters compete for the same pixels, from up to twice the reach.
         chip = readers[cluster.scene].read(cluster.window, 2 * REACH + EDGE_REACH)
         corner = np.array([cluster.scene, chip.window.y, chip.window.x])
-        places = pixels - corner
-        near = np.flatnonzero(((places >= 0) & (places < (1, *chip.valid.shape))).all(axis=1))
+        offsets = pixels - corner
+        near = np.flatnonzero(((offsets >= 0) & (offsets < (1, *chip.valid.shape))).all(axis=1))
         starts = Cluster(cluster.scene, near, pixels[near, 1:]).indices_in(chip.window)
         source = grow(combined(axes, chip.values), chip.valid, starts)
         found = np.flatnonzero((source != NOWHERE) & np.isin(near[source], cluster.rows))
-        found = found[some(near[source[found]])]
+        found = found[chosen(near[source[found]])]
         row, column = np.divmod(found, chip.window.width)
-        at = corner + np.column_stack([np.zeros_like(row), row, column])
-        parts.append((chip.values[:, row, column].T, at, near[source[found]]))
-    spectra, at, rows = map(np.concatenate, zip(*parts, strict=True))
-    kept = some(rows)
-    return Grown(spectra[kept], at[kept], pixels[rows[kept]])
+        places = corner + np.column_stack([np.zeros_like(row), row, column])
+        parts.append((chip.values[:, row, column].T, places, near[source[found]]))
+    spectra, places, rows = map(np.concatenate, zip(*parts, strict=True))
+    kept = chosen(rows)
+    return Grown(spectra[kept], places[kept], pixels[rows[kept]])

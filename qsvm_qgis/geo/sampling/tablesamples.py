@@ -12,12 +12,11 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.columns import bands_of, extracted_columns
 from qsvm_qgis.core.inputs.fieldspectra import Averages
 from qsvm_qgis.core.inputs.labels import report_skipped
-from qsvm_qgis.core.inputs.matching import Matching
-from qsvm_qgis.core.inputs.numbers import numbers as read_numbers
+from qsvm_qgis.core.inputs.numbers import numbers
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.geo.sampling.extraction import METRES_A_DEGREE, metres_a_unit
-from qsvm_qgis.geo.sampling.pixels import sample_pixels
+from qsvm_qgis.geo.sampling.extraction import METRES_PER_DEGREE, metres_per_unit
+from qsvm_qgis.geo.sampling.pixels import Sampled, sample_pixels
 from qsvm_qgis.geo.tables.derived import degrees
 from qsvm_qgis.geo.tables.spectra import spectrum_blocks
 from qsvm_qgis.geo.tables.table import Georeferenced, Rows, Table
@@ -27,45 +26,32 @@ _PROBES = 100  # rows to compare with the raster, enough to meet each of several
 
 def was_extracted_from(table: Table, raster: Raster, scene: Georeferenced) -> bool:
     """Whether the table is Extract spectra's, and holds this very raster's values."""
-    if not (columns := extracted_columns(table.fields)) or bool(table.crs) != bool(scene.crs):
+    columns = extracted_columns(table.fields)
+    if not columns or bool(table.crs) != bool(scene.crs):
         return False
     column_of, source_bands = bands_of(columns)
-    numbers = [band.number for band in column_of]
-    if source_bands != len(raster.bands) or max(numbers) > raster.dataset.RasterCount:
+    last = max(band.number for band in column_of)
+    if source_bands != len(raster.bands) or last > raster.dataset.RasterCount:
         return False
     indices = [table.index(name) for name in column_of.values()]
     rows = list(islice(table.features(indices, scene.crs), 0, None, table.count // _PROBES + 1))
-    pixels = sample_pixels(raster, numbers, [shape for *_, shape in rows], None, 1, Progress())
-    cells = [[table.plain(rows[row][1][at]) for at in indices] for row in pixels.shape]
-    stated = read_numbers(table.name, [cell for row in cells for cell in row])
+    probed = Sampled(raster, list(column_of), [shape for _, _, shape in rows])
+    pixels = sample_pixels(probed, None, 1, Progress())
+    attributes = [values for _, values, _ in rows]
+    cells = [table.plain(attributes[row][index]) for row in pixels.shape for index in indices]
+    stated = numbers(table.name, cells)
     same = np.isclose(stated.reshape(pixels.spectra.shape), pixels.spectra, 1e-6, 0).all(axis=1)
     # Another date of 8-bit bands has a few equal pixels by chance.
     return bool(same.sum() > len(rows) // 10)
 
 
 def in_table_order(table: Table, column_of: Mapping[Band, str]) -> tuple[Band, ...]:
-    """Where the names give no order, the table's serves, whatever that of FEATURES."""
+    """The bands in the order that their names imply, or else in that of the table's columns."""
     stems = {column.strip().rstrip("0123456789").casefold() for column in column_of.values()}
     numbered = len(stems) == 1 or all(stem.startswith("band_") for stem in stems)
     if numbered or any(band.wavelength or band.code for band in column_of):
         return tuple(column_of)
     return tuple(sorted(column_of, key=lambda band: table.index(column_of[band])))
-
-
-def shared_bands(
-    bands: tuple[Band, ...],
-    source_bands: int,
-    offered: Sequence[Band],
-    tolerance: float,
-    progress: Progress,
-) -> tuple[Band, ...]:
-    """Those of a table's bands that the raster has too."""
-    matching = Matching(tolerance=tolerance)
-    shared = tuple(matching.shared(bands, source_bands, offered)) or bands
-    matching.bands(shared, source_bands, offered, Progress())  # fails now, and not after training
-    if lacking := [band.label for band in bands if band not in shared]:
-        progress.info(f"Leaving out {listing(lacking)}, which the raster lacks.")
-    return shared
 
 
 def read_spectra(
@@ -86,25 +72,25 @@ def read_spectra(
     gaps = np.isnan(spectra)
     if empty := np.compress(gaps.all(axis=0), columns).tolist():
         raise InputError(
-            f"There are no values in {listing(empty)}. Leave out with FEATURES or BANDS."
+            f"There are no values in {listing(empty)}. Choose other columns with FEATURES or BANDS."
         )
     whole = ~gaps.any(axis=1)
     if not whole.any():
         raise InputError(f"No row has a value in every one of {listing(columns)}.")
-    gappy = listing(np.compress(gaps.any(axis=0), columns), 6)
-    report_skipped(ids, ~whole, f"with an empty band ({gappy})", progress)
+    incomplete = listing(np.compress(gaps.any(axis=0), columns), 6)
+    report_skipped(ids, ~whole, f"with an empty band ({incomplete})", progress)
     return spectra, whole
 
 
 def places_of(table: Table, rows: Rows, position: Sequence[str]) -> np.ndarray:
     """(rows, 2) in metres or thereabouts, from the geometries or else the `position` columns."""
     if position and not any(rows.shapes):
-        return degrees(rows, position) * METRES_A_DEGREE
+        return degrees(rows, position) * METRES_PER_DEGREE
     places = np.full((len(rows.ids), 2), np.nan)
     for row, shape in enumerate(rows.shapes):
         if shape:
             west, east, south, north = ogr.CreateGeometryFromWkb(shape).GetEnvelope()
             places[row] = (west + east) / 2, (south + north) / 2
     if table.crs or (np.abs(places) > 360).any():
-        return places * metres_a_unit(table.crs)
-    return places * METRES_A_DEGREE  # without a CRS, they look like degrees
+        return places * metres_per_unit(table.crs)
+    return places * METRES_PER_DEGREE  # without a CRS, they look like degrees

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -21,13 +21,13 @@ from qsvm_qgis.geo.raster.texture.planes import ScaleReader
 from qsvm_qgis.geo.raster.texture.tokens import Lattice, Picture
 from qsvm_qgis.geo.sampling.surroundings import clusters_of
 
-# Pixels along a cell. A coarse scale, which costs little, stands beside one of the finer two.
+# Pixels along a cell. The coarse scale, which costs little, is used with one of the other two.
 _COARSE, _USUAL, _FINE = 28, 14, 7
 _COARSE_PLANES, _PLANES = 16, 32  # more gain nothing
 LEAST_SIDE = LEAST_CELLS * _COARSE  # pixels
 _PERCENTILES = (0.5, 99.5)
 _SAMPLED_TILES = 16  # about 9,000 tokens, for their principal components
-_SAMPLES_A_CLASS = 100  # they give a class's contrast to about a tenth
+_SAMPLES_PER_CLASS = 100  # they give a class's contrast to about a tenth
 # Contrasts, in standard deviations of the samples. Above the first, a class is of small things.
 _SMALL_THINGS = 0.5
 # The variance of texture as a share of the bands', and the mean contrast that halves it.
@@ -35,43 +35,37 @@ _MOST_WEIGHT, _HALVING_CONTRAST = 0.2, 0.25
 _FITS = ArrayCache(2**22)  # the panel asks again after every edit
 
 
-@dataclass(frozen=True)
-class TexturePlan:
-    """`cell` is the finer scale's, in pixels. `weight` is as `Classification.texture_weight`."""
-
-    cell: int = _USUAL
-    weight: float = _MOST_WEIGHT
-
-    @classmethod
-    def of(cls, own: np.ndarray, around: np.ndarray, target: np.ndarray) -> "TexturePlan":
-        """From each sample's spectrum (n, bands), and the mean of its coarse cell.
-
-        A class whose samples differ from their surroundings is of small things. Their cells are
-        mixed, so texture would draw a halo around them: it needs a finer scale, and less weight.
-        """
-        deviations = own.std(axis=0)
-        steps = (own - around) / np.where(deviations > 0, deviations, np.inf)
-        means = np.array([steps[target == index].mean(axis=0) for index in np.unique(target)])
-        contrasts = np.sqrt(np.mean(means**2, axis=1))
-        weight = _MOST_WEIGHT / (1 + (contrasts.mean() / _HALVING_CONTRAST) ** 2)
-        return cls(_FINE if contrasts.max() > _SMALL_THINGS else _USUAL, float(f"{weight:.2g}"))
-
-
 def plan_texture(
     scenes: Sequence[SceneBands], samples: Samples, seed: int, progress: Progress
-) -> TexturePlan:
-    """`scenes` are those that `Samples.pixels` refers to."""
+) -> tuple[int, float]:
+    """`cell_and_weight` for samples of these `scenes`."""
     samples = samples.canonical()
-    some = samples.capped(samples.target, _SAMPLES_A_CLASS, seed)
+    samples = samples.capped(samples.target, _SAMPLES_PER_CLASS, seed)
     readers = [SceneReader(scene, progress) for scene in scenes]
-    around = np.empty(some.spectra.shape)
-    for cluster in clusters_of(some):
+    around = np.empty(samples.spectra.shape)
+    for cluster in clusters_of(samples):
         progress.check()
-        chip = readers[cluster.scene].read(cluster.window, _COARSE // 2)
+        reader = readers[cluster.scene]
+        chip = reader.read(cluster.window, _COARSE // 2)
         for index, (row, column) in zip(cluster.rows, cluster.pixels.tolist(), strict=True):
-            cell = chip.window.overlap(Window(column, row, 1, 1).grown(_COARSE // 2))
-            around[index] = chip.part(cell or chip.window).spectra().mean(axis=1)
-    return TexturePlan.of(some.spectra, around, some.target)
+            cell = reader.raster.grid.around(Window(column, row, 1, 1), _COARSE // 2)
+            around[index] = chip.part(cell).spectra().mean(axis=1)
+    return cell_and_weight(samples.spectra, around, samples.target)
+
+
+def cell_and_weight(own: np.ndarray, around: np.ndarray, target: np.ndarray) -> tuple[int, float]:
+    """The finer scale's cell in pixels, and `Classification.texture_weight`.
+
+    `own` and `around` (n, bands) are each sample's spectrum, and the mean of its coarse cell.
+    A class whose samples differ from their surroundings consists of small things. Their cells are
+    mixed, so texture would draw a halo around them: it needs a finer scale, and less weight.
+    """
+    deviations = own.std(axis=0)
+    steps = (own - around) / np.where(deviations > 0, deviations, np.inf)
+    means = np.array([steps[target == index].mean(axis=0) for index in np.unique(target)])
+    contrasts = np.sqrt(np.mean(means**2, axis=1))
+    weight = _MOST_WEIGHT / (1 + (contrasts.mean() / _HALVING_CONTRAST) ** 2)
+    return (_FINE if contrasts.max() > _SMALL_THINGS else _USUAL), float(f"{weight:.2g}")
 
 
 def fit_texture(scene: SceneBands, bands: Sequence[Band], cell: int, progress: Progress) -> Texture:
@@ -114,7 +108,8 @@ def _projection(
     with single_threaded_blas():
         variances, directions = np.linalg.eigh(tokens.T @ tokens / len(tokens))
     projection = directions[:, ::-1][:, :planes] / (math.sqrt(variances[-planes:].sum()) or 1.0)
-    kept = ScaleReader(picture, Scale(cell, projection))
+    # The network has seen these tiles, so their planes go into the cache that mapping reads.
+    cached = ScaleReader(picture, Scale(cell, projection))
     for tile, known in zip(tiles, found, strict=True):
-        kept.tile(tile, known)
-    return np.asarray(projection)
+        cached.tile(tile, known)
+    return projection

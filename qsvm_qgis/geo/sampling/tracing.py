@@ -33,7 +33,7 @@ def trace(
     progress: Progress | None = None,
     connectedness: int = 4,
 ) -> Iterator[tuple[int, bytes]]:
-    """The code and the polygon, as little-endian WKB, of each patch of like pixels in `mask`."""
+    """The code and the polygon, as little-endian WKB, of each patch of one code in `mask`."""
     progress, store = progress or Progress(), memory_store()
     layer = store.CreateLayer("patches", geom_type=ogr.wkbPolygon)
     layer.CreateField(ogr.FieldDefn("code", ogr.OFTInteger64))

@@ -28,7 +28,7 @@ class Zones:
         self._kept: dict[Window, list[tuple[int, np.ndarray]]] = {}
 
     def windows(self, raster: Raster, progress: Progress) -> Iterator[Window]:
-        """Those to read. One zone may come in several."""
+        """The windows to read. One zone may lie in several."""
         windows = raster.windows_over(1, self._laid.boxes)
         for done, window in enumerate(windows):
             progress.update(done / len(windows))
@@ -44,7 +44,7 @@ class Zones:
 
     @cached_property
     def shares_on_grid(self) -> list[float]:
-        """Of each zone's area. 200° E is also 160° W."""
+        """The share of each zone's area that lies on the grid. 200° E is also 160° W."""
         grid = self._grid
         footprints = [grid.turned(turn).outline(grid.window) for turn in grid.turns]
         return [_share_within(shape, footprints) if shape else 0.0 for shape in self.shapes]

@@ -33,7 +33,7 @@ class Change:
 
     @property
     def changed(self) -> float:
-        """Summed, since the whole less the unchanged can round to below zero."""
+        """The area that changed class. Subtracting the unchanged area could round to below 0."""
         matrix = self.matrix()
         return float(matrix[~np.eye(len(matrix), dtype=bool)].sum())
 
@@ -53,30 +53,29 @@ def map_change(
         raise InputError("BEFORE and AFTER do not overlap. Check both maps' CRS.")
     before.refuse_graded()
     after.refuse_graded()
-    legends = (
-        before.survey(progress.part(0, 0.15)).legend,
-        after.survey(progress.part(0.15, 0.3)).legend,
-    )
-    transitions, grid = Transitions.between(*legends, pairs), before.grid.crop(region)
+    first = before.inventory(progress.part(0, 0.15)).legend
+    second = after.inventory(progress.part(0.15, 0.3)).legend
+    transitions, grid = Transitions.between(first, second, pairs), before.grid.crop(region)
     dtype, nodata, unclassified = transitions.storage
-    earlier = before.numbered(transitions.numbers[0].__getitem__, grid)
-    later = after.numbered(transitions.numbers[1].__getitem__, grid)
+    read_before = before.numbered(transitions.numbers[0].__getitem__, grid)
+    read_after = after.numbered(transitions.numbers[1].__getitem__, grid)
     if after.grid != before.grid:
         progress.info("AFTER is put on BEFORE's grid, by nearest neighbour.")
-    census, one_sided = Census.empty(), 0
-    known = np.arange(transitions.base * (len(transitions.classes) + 1))
-    shown = np.where(transitions.is_known(known), known, unclassified).astype(dtype)
-    shown[0] = nodata
+    census, in_one_map = Census.empty(), 0
+    possible = np.arange(transitions.base * (len(transitions.classes) + 1))
+    written = np.where(transitions.is_known(possible), possible, unclassified).astype(dtype)
+    written[0] = nodata
     with GeoTiff(path, grid, dtype, nodata) as output:
         for window in grid.window.tiles(WINDOW_SIDE, WINDOW_SIDE):
             progress.part(0.3, 1).update(window.y / grid.height)
-            first, second = earlier(window), later(window)
-            both = (first > 0) & (second > 0)
-            one_sided += int(np.count_nonzero((first > 0) != (second > 0)))
-            codes = (first.astype(np.intp) * transitions.base + second) * both
+            earlier, later = read_before(window), read_after(window)
+            both = (earlier > 0) & (later > 0)
+            in_one_map += int(np.count_nonzero((earlier > 0) != (later > 0)))
+            codes = (earlier.astype(np.intp) * transitions.base + later) * both
             in_before = window._replace(x=window.x + region.x, y=window.y + region.y)
-            census += Census.count(known, codes[both], before.pixel_areas.within(in_before)[both])
-            output.write(window, shown[codes])
+            areas = before.pixel_areas.within(in_before)
+            census += Census.count(possible, codes[both], areas[both])
+            output.write(window, written[codes])
         classified = census.codes[transitions.is_known(census.codes)]
         if not len(classified):
             raise InputError("No pixel has a class in both BEFORE and AFTER.")
@@ -85,8 +84,8 @@ def map_change(
         band = output.dataset.GetRasterBand(1)
         band.SetDescription("change")
         write_legend(band, transitions.legend(classified.tolist()))
-    if one_sided:
-        progress.info(f"{one_sided:,} pixels have data in only one map, and are nodata.")
+    if in_one_map:
+        progress.info(f"{in_one_map:,} pixels have data in only one map, and are nodata.")
     change = Change(transitions, census, before.pixel_areas.unit)
     transitions.check(change.matrix(), progress)
     return change

@@ -20,8 +20,8 @@ from qsvm_qgis.geo.raster.reader import RasterSource
 from qsvm_qgis.geo.raster.sample import CELL, stored_windows
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-_SAMPLES = 600  # a class. With 250, change between like covers is missed more often
-_CELLS = 32  # a class, so that its samples show the whole scene's haze and terrain
+_SAMPLES = 600  # of each class. With 250, change between similar covers is missed more often
+_CELLS = 32  # for each class, so that its samples show the whole scene's haze and terrain
 _LEAST_INSIDE = 30  # samples. A class with fewer, such as roads, is sampled at its edges too
 
 
@@ -63,39 +63,40 @@ class EarlierMap:
                 for cell in window.tiles(CELL, CELL):
                     counts = np.bincount(numbered[cell.within(window)].ravel())
                     cells[cell] = np.flatnonzero(counts[1:]) + 1
-        legend = classmap.legend(numbers).classes
+        legend = classmap.codes.legend(numbers).classes
         classes = sorted(legend, key=lambda entry: numbers.get(entry.code, len(numbers) + 1))
         return cls(RasterSource(str(path), grid.crs), tuple(classes), cells)
 
     def samples(self, scene: SceneBands, progress: Progress) -> Samples:
         """From the insides of each class's patches, all over the scene. Targets index `classes`."""
         reader, rng = SceneReader(replace(scene, beside=self.source)), np.random.default_rng(0)
-        # A row is a pixel's priority, row, column and spectrum. Edges come after all insides.
-        rows = [np.empty((0, len(scene.numbers) + 3))] * (len(self.classes) + 1)
-        visits = np.zeros(len(rows), int)
+        # By class number, a row for each pixel: its priority, row, column and spectrum. The lowest
+        # priorities are kept. They are below 1 inside a patch, and from 1 to 2 at its edge.
+        pools = [np.empty((0, len(scene.numbers) + 3))] * (len(self.classes) + 1)
+        visits = np.zeros(len(pools), int)
         for cell in stored_windows(reader.raster, reader.raster.grid.window, (CELL, CELL)):
             progress.check()
-            held = self.cells.get(cell, ())
-            if all(visits[n] >= _CELLS and len(rows[n]) == _SAMPLES for n in held):
+            numbers = self.cells.get(cell, ())
+            if all(visits[n] >= _CELLS and len(pools[n]) == _SAMPLES for n in numbers):
                 continue
             chip = reader.read(cell, halo=1)
-            for number in held:
+            for number in numbers:
                 own = chip.values[-1] == number
                 is_edge = square_sums(~own, 1)[cell.within(chip.window)]
                 found = (own & chip.valid)[cell.within(chip.window)]
                 priority = is_edge[found] + rng.random(np.count_nonzero(found))
                 first = np.argsort(priority)[:_SAMPLES]
-                down, across = np.argwhere(found)[first].T
-                spectra = chip.part(cell).values[:-1, down, across].T
-                new = np.column_stack([priority[first], cell.y + down, cell.x + across, spectra])
-                pool = np.vstack([rows[number], new])
-                rows[number] = pool[np.argsort(pool[:, 0])[:_SAMPLES]]
+                rows, columns = np.argwhere(found)[first].T
+                spectra = chip.part(cell).values[:-1, rows, columns].T
+                new = np.column_stack([priority[first], cell.y + rows, cell.x + columns, spectra])
+                pool = np.vstack([pools[number], new])
+                pools[number] = pool[np.argsort(pool[:, 0])[:_SAMPLES]]
                 visits[number] += found.any()
-        rows = [own[: max(np.count_nonzero(own[:, 0] < 1), _LEAST_INSIDE)] for own in rows]
-        table = np.vstack(rows)
-        target = np.repeat(np.arange(len(rows)) - 1, [len(own) for own in rows])
+        pools = [pool[: max(np.count_nonzero(pool[:, 0] < 1), _LEAST_INSIDE)] for pool in pools]
+        table = np.vstack(pools)
+        target = np.repeat(np.arange(len(pools)) - 1, [len(pool) for pool in pools])
         pixels = np.column_stack([np.zeros(len(table)), table[:, 1:3]]).astype(int)
-        return replace(Samples.of(table[:, 3:], target, np.arange(len(table))), pixels=pixels)
+        return Samples(table[:, 3:], target, np.arange(len(table)), np.arange(len(table)), pixels)
 
 
 @dataclass(frozen=True)

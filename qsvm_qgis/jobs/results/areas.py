@@ -19,7 +19,7 @@ from qsvm_qgis.geo.tables.table import NewTable, Table
 from qsvm_qgis.jobs.files import Scene
 
 _NAME_CHARACTERS = 24  # of a class's name in its field's: PostgreSQL allows 63 bytes in all
-_MOSTLY = 0.5
+_LEAST_COVERED = 0.5  # of a zone, below which its figures get a warning
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,19 @@ def class_areas(request: AreasRequest, progress: Progress) -> Areas:
     classmap = ClassMap(scene.source, request.shown, scene.mask)
     census = classmap.census(progress.part(0, 0.3 if zones else 1))
     codes = census.codes.tolist()
-    legend, per_unit = classmap.legend(codes), hectares_per_unit(classmap, progress)
+    legend, per_unit = classmap.codes.legend(codes), hectares_per_unit(classmap, progress)
     names, unit = {entry.code: entry.name for entry in legend.entries}, classmap.pixel_areas.unit
-    sizes = zip(census.pixels.tolist(), census.areas.tolist(), strict=True)
-    counted, rows = dict(zip(codes, sizes, strict=True)), []
+    pixels_of = dict(zip(codes, census.pixels.tolist(), strict=True))
+    area_of = dict(zip(codes, census.areas.tolist(), strict=True))
+    total, rows = float(census.areas.sum()), []
     for code, name in names.items():
-        pixels, area = counted.get(code, (0, 0.0))
+        pixels, area = pixels_of.get(code, 0), area_of.get(code, 0.0)
         if pixels or code != legend.unclassified:
-            rows.append(
-                (None, [code, name, pixels, area * per_unit, area / float(census.areas.sum())])
-            )
+            rows.append((None, [code, name, pixels, area * per_unit, area / total]))
     fields = {"code": int, "name": str, "pixels": int, "hectares": float, "share": float}
     table = NewTable(fields, rows)
-    progress.info(listing((f"{names[c]} {counted[c][1]:,.2f} {unit}" for c in codes), 30) + ".")
+    told = (f"{names[code]} {area:,.2f} {unit}" for code, area in area_of.items())
+    progress.info(f"{listing(told, 30)}.")
     if zones is None:
         return Areas(table, legend.classes, [], {})
 
@@ -71,10 +71,8 @@ def class_areas(request: AreasRequest, progress: Progress) -> Areas:
     report_skipped(zones.ids, ~is_mapped, "with no pixel of the map", progress)
     columns = _zone_columns(areas[is_mapped], codes, legend, "ha" if unit == "ha" else "px")
     columns["covered"] = covered[is_mapped]
-    if partly := np.count_nonzero(columns["covered"] < _MOSTLY):
-        progress.warn(
-            f"Zones that the map covers less than half of: {partly:,}. See their field covered."
-        )
+    if partly := np.count_nonzero(columns["covered"] < _LEAST_COVERED):
+        progress.warn(f"The map covers under half of {partly:,} zones. See the field 'covered'.")
     return Areas(table, legend.classes, zones.subset(is_mapped).ids, columns)
 
 

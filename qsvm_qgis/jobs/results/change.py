@@ -8,7 +8,6 @@ import numpy as np
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
-from qsvm_qgis.geo.classmaps.transitions import Pair
 from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.series.change import Change, map_change
 from qsvm_qgis.geo.tables.table import NewTable, Table, require_crs
@@ -31,16 +30,18 @@ class ChangeRequest:
 
 def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
     """Writes the map and the report. Returns the figures, and the table of areas."""
-    scenes, (progress, log) = (request.before, request.after), progress.logged()
-    require_crs(*scenes)
+    progress, log = progress.logged()
+    earlier, later = request.before, request.after
+    require_crs(earlier, later)
     with writing({"map": request.output, "report": request.report}, request) as paths:
-        before, after = (
-            ClassMap(scene.source, shown, scene.mask)
-            for scene, shown in zip(scenes, request.shown, strict=True)
-        )
-        names = [without_folders(scene.name) for scene in scenes]
-        record = with_step({}, "compared", before=names[0], after=names[1])
-        pairs = _pairs(request.pairs, progress)
+        before = ClassMap(earlier.source, request.shown[0], earlier.mask)
+        after = ClassMap(later.source, request.shown[1], later.mask)
+        names = {"before": without_folders(earlier.name), "after": without_folders(later.name)}
+        record = with_step({}, "compared", **names)
+        pairs = []
+        if request.pairs:
+            columns = request.pairs.rows(["before", "after"], progress.quiet()).columns
+            pairs = list(zip(columns["before"], columns["after"], strict=True))
         change = map_change(before, after, pairs, paths["map"], record, progress)
         per_unit, changed = hectares_per_unit(before, progress), change.changed
         share = changed / float(change.matrix().sum())
@@ -49,17 +50,10 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
         if unknown:
             progress.info(f"{unknown:,.2f} {change.unit} are unclassified on one date or both.")
         if "report" in paths:
-            title = f"Change from {request.before.name} to {request.after.name}"
+            title = f"Change from {earlier.name} to {later.name}"
             write_change_report(paths["report"], title, change, log.warnings + log.notes)
     figures = {"CHANGED_HECTARES": changed * per_unit, "CHANGED_SHARE": share}
     return figures, _areas(change, per_unit)
-
-
-def _pairs(table: Table | None, progress: Progress) -> list[Pair]:
-    if table is None:
-        return []
-    columns = table.rows(["before", "after"], progress.quiet()).columns
-    return list(zip(columns["before"], columns["after"], strict=True))
 
 
 def _areas(change: Change, per_unit: float) -> NewTable:
@@ -67,7 +61,7 @@ def _areas(change: Change, per_unit: float) -> NewTable:
     mapped = np.where(transitions.is_known(census.codes), census.codes, transitions.storage[2])
     columns = (census.codes, census.areas * per_unit, census.pixels, mapped)
     rows = [
-        (None, [*(side.name for side in transitions.sides(code)), *figures])
+        (None, [*(entry.name for entry in transitions.from_to(code)), *figures])
         for code, *figures in zip(*(column.tolist() for column in columns), strict=True)
     ]
     return NewTable({"from": str, "to": str, "hectares": float, "pixels": int, "code": int}, rows)

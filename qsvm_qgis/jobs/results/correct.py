@@ -29,10 +29,10 @@ def correct_map(request: CorrectRequest, progress: Progress) -> int:
     with writing({"map": request.output}, request) as paths:
         corrections = read_corrections(request.corrections, request.scene, progress)
         classmap = ClassMap(request.scene.source, request.shown)
-        survey = classmap.survey(progress.part(0, 0.4))
-        corrector = Corrector(corrections, survey.legend.entries, classmap.grid, progress)
+        inventory = classmap.inventory(progress.part(0, 0.4))
+        corrector = Corrector(corrections, inventory.legend.entries, classmap.grid, progress)
         with_data = 0
-        with EditedMap(paths["map"], classmap, survey) as output:
+        with EditedMap(paths["map"], classmap, inventory) as output:
             for strip in classmap.strips(progress.part(0.4, 1)):
                 codes, valid = output.original(strip)
                 corrector.paint(strip, codes, valid)

@@ -33,7 +33,7 @@ def report_map(request: ReportRequest, progress: Progress) -> MapReport:
     colours = {entry.code: entry.colour for entry in request.shown}
     areas = {
         replace(entry, colour=colours.get(entry.code, entry.colour)): mapped[entry.code]
-        for entry in classmap.legend(mapped).entries
+        for entry in classmap.codes.legend(mapped).entries
         if mapped.get(entry.code)
     }
     assessed, is_recorded = None, False

@@ -31,20 +31,18 @@ def vectorize(
     """The polygons, which are traced as the table's rows are read, and their classes."""
     scene = request.scene
     classmap = ClassMap(scene.source, request.shown, scene.mask)
-    survey = classmap.survey(progress.part(0, 0.05))
-    if not survey.corners.any():
+    inventory = classmap.inventory(progress.part(0, 0.05))
+    if not inventory.corners.any():
         raise InputError(f"{scene.name} has no pixel with data.")
-    if survey.corners.sum() > _SLOW_CORNERS:
-        progress.warn(
-            "The map has very many patches, so this is slow. Sieve map removes the small."
-        )
-    names = {entry.code: entry.name for entry in survey.legend.entries}
+    if inventory.corners.sum() > _SLOW_CORNERS:
+        progress.warn("The map has very many patches, so this is slow. Run Sieve map first.")
+    names = {entry.code: entry.name for entry in inventory.legend.entries}
     per_unit = hectares_per_unit(classmap, progress)
 
     def rows() -> Iterator[tuple[bytes, Sequence[object]]]:
         with gdal_errors():
-            for code, area, shape in polygons(classmap, survey, progress.part(0.05, 1)):
+            for code, area, shape in polygons(classmap, inventory, progress.part(0.05, 1)):
                 yield shape, [code, names[code], area * per_unit]
 
     fields = {"code": int, "name": str, "hectares": float}
-    return NewTable(fields, rows(), "Polygon", scene.crs), survey.legend.entries
+    return NewTable(fields, rows(), "Polygon", scene.crs), inventory.legend.entries

@@ -22,18 +22,18 @@ from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.jobs.texture import textured
 
 _LEAST_SAMPLES = 10  # fewer say too little of a class to overrule the map
-_TYPICAL = 2.0  # deviations from the middle of a sample's own class
-_LEAST_DEVIATION = 0.25  # of the scene's, so that a class as even as water has some room
-_GAP = 1.5  # times the spread of the typical samples about their classes' middles
-_NEIGHBOURS = 6  # typical samples. Fewer may be strays from a new cover themselves
+_TYPICAL = 2.0  # standard deviations from the median of a sample's own class
+_LEAST_DEVIATION = 0.25  # of the scene's, so that a class as uniform as water has some room
+_GAP = 1.5  # times the spread of the typical samples about their classes' medians
+_NEIGHBOURS = 6  # typical samples. Fewer may themselves be of a new cover
 _SLACK = 1.25  # a cover reaches a little farther than its samples
 _MAD_TO_DEVIATION = 1.4826
-_CONTRADICTED = 2.0  # of a score: another class leads by the whole width of the margin
+_CONTRADICTED = 2.0  # in scores: another class leads by the whole width of the margin
 # Of texture's usual weight. With more, a changed patch is told apart and learnt as its old class.
 _TEXTURE_SHARE = 0.03
 # Kappas on held-out ground. Real pairs have over a third, and scenes of other ground about 0.
 _NO_AGREEMENT, _WEAK_AGREEMENT = 0.15, 1 / 3
-_TOLD_APART = 0.7  # one class that the scene shows so well is no chance
+_CLEAR_CLASS = 0.7  # a kappa of one class that cannot be chance
 
 
 def learn_stable_ground(
@@ -44,7 +44,7 @@ def learn_stable_ground(
     progress: Progress,
     texture_of: SceneBands | None = None,
 ) -> Classifier:
-    """From samples with their pixels, of the `earlier` classes. It lacks those with too few.
+    """A model of the `earlier` classes, without those that have too few samples.
 
     texture_of: the samples' scene, if its texture is to be learnt too
     """
@@ -55,8 +55,8 @@ def learn_stable_ground(
     if len(classes) < 2:
         names = listing(repr(entry.name) for entry in classes) if classes else "none"
         raise InputError(
-            f"Two classes of MAP must each lie on {_LEAST_SAMPLES} clear pixels of INPUT, but "
-            f"that holds for {names}. Check that the two line up, and that INPUT is not all cloud."
+            f"Two classes of MAP must each cover {_LEAST_SAMPLES} clear pixels of INPUT. Those "
+            f"that do: {names}. Check that the two line up, and that INPUT is not all cloud."
         )
     renumbered = np.full(len(earlier), -1)
     renumbered[indices] = np.arange(len(classes))
@@ -70,16 +70,18 @@ def learn_stable_ground(
     # Not tuned: validation against the map would reward learning its errors, and the change.
     settings = Settings(c=1.0, gamma=1 / len(bands), balance=True)
 
-    def learnt(kept: Samples, part: Progress) -> Classifier:
+    unlogged = Progress(is_cancelled=progress.is_cancelled)  # only the last model is logged
+
+    def fit(kept: Samples, part: Progress = unlogged) -> Classifier:
         return cast(Classifier, train(task, kept, settings, part, validate=False).model)
 
-    drafting = Progress(is_cancelled=progress.is_cancelled)  # the log tells of the last model alone
-
-    samples, strange = samples[is_known], samples[~is_known]
-    _check_agreement(samples, lambda half: learnt(half, drafting), progress)
-    if rare := [c.name for c, n in zip(earlier, counts, strict=True) if 0 < n < _LEAST_SAMPLES]:
-        progress.warn(f"Too few pixels to learn from, so these stay as they were: {listing(rare)}.")
-    scores = learnt(samples, drafting).scores(samples.spectra)
+    samples, unknown = samples[is_known], samples[~is_known]
+    _check_agreement(samples, fit, progress)
+    if rare := [earlier[i].name for i, count in enumerate(counts) if 0 < count < _LEAST_SAMPLES]:
+        progress.warn(
+            f"These classes have too few pixels to learn, and stay as they were: {listing(rare)}."
+        )
+    scores = fit(samples).scores(samples.spectra)
     lead = scores.max(axis=0) - scores[samples.target, np.arange(len(samples))]
     stable = lead < _CONTRADICTED
     # If most of a class seems changed, the scene more likely cannot tell it from another.
@@ -89,16 +91,16 @@ def learn_stable_ground(
         f"Learning from {stable.sum():,} samples, without {len(is_known) - stable.sum():,} that "
         "the scene contradicts."
     )
-    return _excluding(learnt(samples[stable], progress.part(0.5, 1)), strange, samples)
+    return _excluding(fit(samples[stable], progress.part(0.5, 1)), unknown, samples)
 
 
-def _excluding(model: Classifier, strange: Samples, known: Samples) -> Classifier:
-    """A domain has room to spare between classes, which must not take in a new cover."""
-    if len(strange) < _LEAST_SAMPLES:
+def _excluding(model: Classifier, unknown: Samples, known: Samples) -> Classifier:
+    """Narrows the model's domain, so that a new cover that lies between classes is outside it."""
+    if len(unknown) < _LEAST_SAMPLES:
         return model
     far, near = (
         squared_distances(model.domain.prototypes, model.features.points(own.spectra)).min(axis=0)
-        for own in (strange, known)
+        for own in (unknown, known)
     )
     reach = max(_SLACK * np.sqrt(near.max()), np.sqrt(np.median(far)) / 2)
     radius = min(model.domain.radius, reach)
@@ -106,10 +108,10 @@ def _excluding(model: Classifier, strange: Samples, known: Samples) -> Classifie
 
 
 def _is_known_cover(samples: Samples) -> np.ndarray:
-    """(n,). Cloud that no mask marks, or a new cover, must not be learnt as the class under it.
+    """(n,): false for unmasked cloud or a new cover, which must not be learnt as the old class.
 
-    A class's own variety trails off from its typical samples, or lies among those of another
-    class. A new cover stands apart from all of them, by more than a class spreads.
+    The unusual samples of a real class lie near its typical ones, or near those of another class.
+    A new cover is farther from all typical samples than a class spreads.
     """
 
     def deviations(spectra: np.ndarray) -> np.ndarray:
@@ -120,7 +122,8 @@ def _is_known_cover(samples: Samples) -> np.ndarray:
     for index in np.unique(samples.target):
         rows = samples.target == index
         own = samples.spectra[rows]
-        offsets[rows], scale = own - np.median(own, axis=0), np.maximum(deviations(own), least)
+        offsets[rows] = own - np.median(own, axis=0)
+        scale = np.maximum(deviations(own), least)
         distances = np.mean((offsets[rows] / np.where(scale > 0, scale, np.inf)) ** 2, axis=1)
         typical[rows] = distances <= max(_TYPICAL**2, np.median(distances))
     # Whitened, since a new cover differs in ways that light and shade do not.
@@ -137,11 +140,11 @@ def _is_known_cover(samples: Samples) -> np.ndarray:
 
 
 def _check_agreement(
-    samples: Samples, learnt: Callable[[Samples], Classifier], progress: Progress
+    samples: Samples, fit: Callable[[Samples], Classifier], progress: Progress
 ) -> None:
     """Learns each class on one half of its ground, and looks for it on the other.
 
-    Any scene can be fitted to any map where it was sampled, since neighbours are alike in both.
+    Testing on the same ground would prove nothing, since neighbouring pixels are always alike.
     """
     pixels = np.asarray(samples.pixels)
     sizes, is_first = np.bincount(samples.target), np.zeros(len(samples), bool)
@@ -149,19 +152,20 @@ def _check_agreement(
         rows = np.flatnonzero(samples.target == index)
         along = pixels[rows, pixels[rows].std(axis=0).argmax()]
         is_first[rows[np.argsort(along, kind="stable")[: size // 2]]] = True
-    given = np.zeros(len(samples), int)
+    predicted = np.zeros(len(samples), int)
     for half in (is_first, ~is_first):
-        given[~half] = learnt(samples[half]).scores(samples.spectra[~half]).argmax(axis=0)
-    calls = np.bincount(given, minlength=len(sizes))
-    by_chance = sizes * calls / len(samples)
-    gained = np.bincount(samples.target, given == samples.target) - by_chance
-    possible = (sizes + calls) / 2 - by_chance
+        predicted[~half] = fit(samples[half]).scores(samples.spectra[~half]).argmax(axis=0)
+    # Cohen's kappa, overall and for each class against the rest.
+    totals = np.bincount(predicted, minlength=len(sizes))
+    by_chance = sizes * totals / len(samples)
+    gained = np.bincount(samples.target, predicted == samples.target) - by_chance
+    possible = (sizes + totals) / 2 - by_chance
     kappa, best = gained.sum() / possible.sum(), np.max(gained / possible)
     advice = "Check that the two show the same ground and line up, and that INPUT is not cloud."
-    if kappa < _NO_AGREEMENT and best < _TOLD_APART:
+    if kappa < _NO_AGREEMENT and best < _CLEAR_CLASS:
         raise InputError(
             f"INPUT does not show the classes of MAP: it tells them apart little better than "
-            f"chance (kappa {kappa:.2f}), so any change would be invented. {advice}"
+            f"chance (kappa {kappa:.2f}), so any change would be false. {advice}"
         )
     if kappa < _WEAK_AGREEMENT:
         progress.warn(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,19 +22,8 @@ from qsvm_qgis.jobs.files import Scene, writing
 from qsvm_qgis.reports.results.timeseries import ZoneSummary, write_series_report
 
 # A zone with more valid pixels is thinned evenly, which bounds the memory that it takes.
-_MOST_VALUES = 2_000_000
-_FIELDS = {
-    "zone_id": int,
-    "zone": str,
-    "date": str,
-    "median": float,
-    "spread": float,
-    "q25": float,
-    "q75": float,
-    "valid_share": float,
-    "pixels": int,
-    "map": str,
-}
+MOST_VALUES = 2_000_000
+_FIGURES = ("median", "spread", "q25", "q75", "valid_share")
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,8 @@ class _Dated:
 @gdal_errors()
 def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
     """A row for each zone and date, in that order."""
-    dated = sorted((each for scene in request.maps for each in _dated(scene)), key=_order)
+    dated = [each for scene in request.maps for each in _dated(scene)]
+    dated.sort(key=lambda each: (each.taken, each.scene.name))
     if not dated:
         raise InputError("INPUTS has no map.")
     bounds = _bounds_of(dated)
@@ -64,15 +55,21 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
         ids, names = _zone_names(request.zones, request.field, progress)
         read = _read_all(dated, request.zones, progress.part(0, 0.9))
         for index, ends in bounds.items():
-            read[index] = _with_bounds(read[index], {end: read[n] for end, n in ends.items()})
+            for end, other in ends.items():
+                for zone, bound in enumerate(read[other]):
+                    median: dict[str, Any] = {end: bound.median}
+                    read[index][zone] = read[index][zone]._replace(**median)
         series = list(zip(*(read[index] for index in bounds), strict=True))
-        _account_for(series, ids, progress)
+        _report_empty(series, ids, progress)
         if request.report:
             first = dated[min(bounds)]
             raster = first.scene.open()
             unit = raster.dataset.GetRasterBand(first.band.number).GetUnitType()
             write_series_report(paths["report"], names, series, unit, progress)
-    fields = _FIELDS | {LOWER: float, UPPER: float} if any(bounds.values()) else _FIELDS
+    fields = {"zone_id": int, "zone": str, "date": str, **dict.fromkeys(_FIGURES, float)}
+    fields |= {"pixels": int, "map": str}
+    if any(bounds.values()):
+        fields |= {LOWER: float, UPPER: float}
     rows = (
         (None, [number, name, *_cells(summary)][: len(fields)])
         for number, name, summaries in zip(ids, names, series, strict=True)
@@ -81,24 +78,14 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
     return NewTable(fields, rows)
 
 
-def _with_bounds(
-    zones: list[ZoneSummary], bounds: Mapping[str, list[ZoneSummary]]
-) -> list[ZoneSummary]:
-    if LOWER in bounds:
-        zones = [z._replace(lower=b.median) for z, b in zip(zones, bounds[LOWER], strict=True)]
-    if UPPER in bounds:
-        zones = [z._replace(upper=b.median) for z, b in zip(zones, bounds[UPPER], strict=True)]
-    return zones
-
-
 def _cells(zone: ZoneSummary) -> list[object]:
-    spread = [zone.median, zone.q75 - zone.q25, zone.q25, zone.q75]
-    seen = [zone.valid_share, zone.pixels, zone.source]
-    return [zone.taken.date().isoformat(), *spread, *seen, zone.lower, zone.upper]
+    date = zone.taken.date().isoformat()
+    figures = [zone.median, zone.q75 - zone.q25, zone.q25, zone.q75, zone.valid_share]
+    return [date, *figures, zone.pixels, zone.source, zone.lower, zone.upper]
 
 
 def _bounds_of(dated: Sequence[_Dated]) -> dict[int, dict[str, int]]:
-    """For the index of each map, those of its bounds. Bounds without any map count as maps."""
+    """For each map's index, the indices of its bounds. If all are bounds, they count as maps."""
     ends = {index for index, each in enumerate(dated) if each.band.name in (LOWER, UPPER)}
     if len(ends) in (0, len(dated)):
         return {index: {} for index in range(len(dated))}
@@ -113,10 +100,6 @@ def _bounds_of(dated: Sequence[_Dated]) -> dict[int, dict[str, int]]:
             )
         bounds[maps[0]][end] = index
     return bounds
-
-
-def _order(each: _Dated) -> tuple[datetime, str]:
-    return each.taken, each.scene.name
 
 
 def _dated(scene: Scene) -> list[_Dated]:
@@ -153,11 +136,8 @@ def _zone_names(zones: Table, field: str, progress: Progress) -> tuple[list[int]
     columns = list(rows.columns.values())
     if not named:
         columns = [cells for cells in columns if any(isinstance(cell, str) for cell in cells)]
-    cells = columns[0] if columns else rows.ids
-    names = [
-        str(number if cell is None else cell) for number, cell in zip(rows.ids, cells, strict=True)
-    ]
-    return rows.ids, names
+    pairs = zip(rows.ids, columns[0] if columns else rows.ids, strict=True)
+    return rows.ids, [str(number if cell is None else cell) for number, cell in pairs]
 
 
 def _read_all(dated: Sequence[_Dated], table: Table, progress: Progress) -> list[list[ZoneSummary]]:
@@ -184,7 +164,8 @@ def _read(dated: _Dated, zones: Zones, progress: Progress) -> list[ZoneSummary]:
     for window in zones.windows(raster, progress):
         (values,), valid = raster.read(window, [dated.band.number])
         for zone, pixels in zones.pixels(window):
-            good, before = values.take(pixels)[valid.take(pixels)], _stride(counts[zone])
+            good = values.take(pixels)[valid.take(pixels)]
+            before = _stride(counts[zone])
             covered[zone] += len(pixels)
             counts[zone] += len(good)
             stride = _stride(counts[zone])
@@ -215,11 +196,11 @@ def _quartiles(found: Mapping[int, list[np.ndarray]], count: int) -> np.ndarray:
 
 
 def _stride(count: int) -> int:
-    """The least power of two that keeps this many values within `_MOST_VALUES`."""
-    return 1 << (count // _MOST_VALUES).bit_length()
+    """The least power of two that keeps this many values within MOST_VALUES."""
+    return 1 << (count // MOST_VALUES).bit_length()
 
 
-def _account_for(
+def _report_empty(
     series: Sequence[Sequence[ZoneSummary]], ids: list[int], progress: Progress
 ) -> None:
     counts = np.array([[reading.pixels for reading in readings] for readings in series])

@@ -28,7 +28,8 @@ from qsvm_qgis.jobs.texture import uses_texture
 
 @dataclass(frozen=True)
 class UpdateRequest:
-    """
+    """The parameters of Update map.
+
     maps: a path for `main`, and perhaps for `confidence`
     shown: the legend that the earlier map's layer shows
     """
@@ -55,10 +56,8 @@ def update_map(request: UpdateRequest, progress: Progress) -> MapCounts:
         source = replace(raster.source, crs=raster.grid.crs)
         scene = SceneBands(source, tuple(band.number for band in bands), request.scene.mask)
         texture_of = scene if uses_texture(request.texture, [raster.grid], progress) else None
-        classmap, aligned = (
-            ClassMap(request.earlier.source, request.shown),
-            Path(scratch, "map.tif"),
-        )
+        classmap = ClassMap(request.earlier.source, request.shown)
+        aligned = Path(scratch, "map.tif")
         earlier = EarlierMap.on_grid(classmap, raster.grid, aligned, progress.part(0, 0.1))
         samples = earlier.samples(scene, progress.part(0.1, 0.15))
         model = learn_stable_ground(

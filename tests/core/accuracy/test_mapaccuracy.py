@@ -56,7 +56,7 @@ def test_the_interval_holds_even_if_only_wrong_places_are_skipped():
     found = accuracy(right, labelled=~skipped)
     low, high = found.interval()
     assert found.value == pytest.approx(0.75) and 0.5 < low < 0.6 < high < 0.85
-    assert "80 skipped points leave 20% of the map open" in found.described()
+    assert "80 skipped points leave 20% of the map unchecked" in found.described()
 
 
 def test_points_on_nodata_and_after_the_last_label_leave_nothing_open():

@@ -75,8 +75,8 @@ def test_the_ceiling_covers_a_rare_class_that_hides_in_large_ones():
     shares, mapped = counts / sizes[:, None], np.repeat(np.arange(4), sizes)
     design, true_areas = Design(mapped, np.full(640, 1e-6), areas), areas @ shares
     covered = []
-    for _ in range(2000):
-        truth = np.concatenate([rng.choice(4, n, p=p) for n, p in zip(sizes, shares, strict=True)])
+    draws = [rng.choice(4, (2000, n), p=p) for n, p in zip(sizes, shares, strict=True)]
+    for truth in np.hstack(draws):
         result = estimate(design, truth, mapped, 4, Progress())
         values, margins = np.array(result.areas).T
         covered.append((values - margins <= true_areas) & (true_areas <= result.ceilings))

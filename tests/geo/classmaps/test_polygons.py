@@ -13,10 +13,10 @@ CODES = np.random.default_rng(0).choice([0, 0, 0, 0, 0, 1, 5, NODATA], (120, 30)
 
 
 @gdal_errors()
-def traced(path, *memory):
+def traced(path):
     classmap, warnings = ClassMap(RasterSource(str(path))), []
     progress = Progress(warn=warnings.append)
-    found = list(polygons.polygons(classmap, classmap.survey(progress), progress, *memory))
+    found = list(polygons.polygons(classmap, classmap.inventory(progress), progress))
     return found, classmap.census(progress), warnings
 
 
@@ -26,7 +26,7 @@ def traced(path, *memory):
     [(4326, (10, 0.5, 0, 75, 0, -0.5)), (3857, (0, 900, 300, 8e6, 300, -900))],
 )
 def test_polygons_add_up_to_the_census(tmp_path, monkeypatch, epsg, transform, cells):
-    monkeypatch.setattr(polygons, "_TABLE_CELLS", cells)
+    monkeypatch.setattr(polygons, "TABLE_CELLS", cells)
     found, census, _ = traced(write_map(tmp_path / "m.tif", CODES, transform=transform, epsg=epsg))
     sums = [sum(area for own, area, _ in found if own == code) for code in census.codes]
     assert sums == pytest.approx(census.areas, rel=1e-9 if cells > CODES.size else 0.01)
@@ -34,10 +34,11 @@ def test_polygons_add_up_to_the_census(tmp_path, monkeypatch, epsg, transform, c
     assert len(found) == sum(ndimage.label(code == CODES)[1] for code in (0, 1, 5))
 
 
-def test_bands_of_rows_cut_only_the_tallest_patches(tmp_path):
+def test_bands_of_rows_cut_only_the_tallest_patches(tmp_path, monkeypatch):
     path = write_map(tmp_path / "map.tif", CODES)
     whole, census, quiet = traced(path)
-    banded, _, warnings = traced(path, 200_000)
+    monkeypatch.setattr(polygons, "MEMORY_BYTES", 200_000)
+    banded, _, warnings = traced(path)
     assert not quiet and "are cut" in warnings[0]
 
     def outlines(found):

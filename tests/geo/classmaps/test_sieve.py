@@ -43,12 +43,13 @@ def test_only_small_patches_change_and_none_with_a_neighbour_is_left(seed, least
 
 @pytest.fixture
 def sieved(tmp_path, monkeypatch):
-    monkeypatch.setattr(classmap, "_STRIP_PIXELS", 200)
+    monkeypatch.setattr(classmap, "STRIP_PIXELS", 200)
 
     @gdal_errors()
-    def run(path, minimum, *more):
+    def run(path, minimum, connectedness=4, memory=10**8):
+        monkeypatch.setattr("qsvm_qgis.geo.classmaps.sieve.MEMORY_BYTES", memory)
         source = ClassMap(RasterSource(str(path)))
-        changed = sieve(source, tmp_path / "out.tif", minimum(source), *more)
+        changed = sieve(source, tmp_path / "out.tif", minimum(source), connectedness, Progress())
         return read_raster(tmp_path / "out.tif"), changed
 
     return run
@@ -58,7 +59,7 @@ def sieved(tmp_path, monkeypatch):
 @pytest.mark.parametrize("memory", [1_000, 10**8])
 def test_the_minimum_holds_across_strips_and_bands(sieved, tmp_path, connectedness, memory):
     codes = np.random.default_rng(0).choice([0, 1, 5, 0, 1, 5, NODATA, UNCLASSIFIED], (200, 40))
-    options = (lambda _: Minimum.of_pixels(12), connectedness, Progress(), memory)
+    options = (lambda _: Minimum.of_pixels(12), connectedness, memory)
     once, changed = sieved(write_map(tmp_path / "map.tif", codes), *options)
     assert changed == np.sum(once != codes) > 0
     assert not small_pixels(once, codes < UNCLASSIFIED, 12, connectedness)[1].any()
@@ -69,5 +70,5 @@ def test_a_minimum_in_hectares_follows_the_latitude(sieved, tmp_path):
     codes = np.zeros((70, 9), int)
     codes[1:3, 3:6] = codes[-3:-1, 3:6] = 1  # six square degrees at 68° and at 2°
     path = write_map(tmp_path / "map.tif", codes, transform=(0, 1, 0, 70, 0, -1), epsg=4326)
-    result, _ = sieved(path, lambda source: Minimum.of_hectares(5e6, source), 4, Progress())
+    result, _ = sieved(path, lambda source: Minimum.of_hectares(5e6, source))
     assert (result[:35].sum(), result[35:].sum()) == (0, 6)

@@ -8,7 +8,7 @@ from osgeo import ogr
 
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
-from qsvm_qgis.geo.sampling.region import grow_region, like_pixels
+from qsvm_qgis.geo.sampling.region import grow_region, similar_pixels
 from tests.helpers.files import NORTH, PIXEL, WEST, box, write_raster
 
 REACH = 30
@@ -66,5 +66,5 @@ def test_a_region_does_not_depend_on_the_units_of_a_band(seed, exponent, offset)
     values, valid = np.random.default_rng(seed).normal(size=(3, 9, 9)), np.ones((9, 9), bool)
     rescaled = np.stack([values[0] * 2.0**exponent + offset, *values[1:]])
     assert np.array_equal(
-        like_pixels(values, valid, 4, 4, 1, 9), like_pixels(rescaled, valid, 4, 4, 1, 9)
+        similar_pixels(values, valid, 4, 4, 1, 9), similar_pixels(rescaled, valid, 4, 4, 1, 9)
     )
