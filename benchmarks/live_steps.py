@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 from osgeo import gdal
-from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsRectangle, QgsVectorLayer
+from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsRectangle
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.utils import iface
 
-from qsvm_qgis.jobs.live.polygonfile import create_polygon_file
-from qsvm_qgis.layers.traininglayer import MADE_HERE
+from qsvm_qgis.panel.saving import files
 from tests.desktop import hands
-from tests.desktop.driver import here, pause, wait_until
+from tests.desktop.driver import pause, wait_until
 from tests.desktop.panel import (
     class_rows,
     codes_of,
@@ -47,10 +46,7 @@ class Drawing:
             code for code in np.unique(self.truth) if code and np.sum(self.truth == code) > 50
         ]
         # As the panel makes it, so that each edit is saved.
-        path = Path(here("scene_training.gpkg"))
-        create_polygon_file(path, self.layer.crs().toWkt(), ["class"], is_multi=False)
-        self.polygons = QgsVectorLayer(str(path), "polygons")
-        self.polygons.setCustomProperty(MADE_HERE, True)
+        self.polygons = files.new_layer(files.TRAINING, self.layer)
         QgsProject.instance().addMapLayer(self.polygons)
         self.polygons.startEditing()
         for number in range(POLYGONS):
@@ -128,7 +124,7 @@ def start():
     opening = time.perf_counter() - began
     with freezes() as gaps:
         settle()
-    has_texture = panel().session.learnt.model.texture is not None
+    has_texture = panel().session.trained.model.texture is not None
     return {"has texture": has_texture, "opening": opening, "freeze": max(gaps)}
 
 

@@ -65,6 +65,5 @@ class QsvmPlugin:
     def _reopen_panel(self) -> None:
         from qsvm_qgis.panel.state import State
 
-        project: Any = QgsProject.instance()
-        if State.of(project).is_open:
+        if State.of(QgsProject.instance()).is_open:
             self.show_panel()

@@ -27,6 +27,7 @@ _TYPES: dict[type, QMetaType.Type] = {
     str: QMetaType.Type.QString,
     datetime: QMetaType.Type.QDateTime,
 }
+_KINDS = {"i": int, "f": float}  # by NumPy's code for the kind of an array
 
 
 class NewLayer(NamedTuple):
@@ -72,15 +73,12 @@ def with_columns(
     table: LayerTable, ids: Sequence[int], added: Mapping[str, np.ndarray], progress: Progress
 ) -> NewLayer:
     """Every feature, with values in the `added` columns for those among `ids`."""
-    kinds = {
-        name: {"i": int, "f": float}.get(cells.dtype.kind, str) for name, cells in added.items()
-    }
+    kinds = {name: _KINDS.get(cells.dtype.kind, str) for name, cells in added.items()}
     fields = _with_new_fields(table.source.fields(), _fields(kinds, {}))
-    rows = dict(
-        zip(ids, zip(*(cells.tolist() for cells in added.values()), strict=True), strict=True)
-    )
+    columns = [cells.tolist() for cells in added.values()]
+    rows = dict(zip(ids, zip(*columns, strict=True), strict=True))
     nothing = [None] * len(added)
-    # Text and dates can have been misread.
+    # Text and dates may have been misread, so they are checked.
     checked = [at for at, field in enumerate(table.source.fields()) if not field.isNumeric()]
     table.refuse_undecoded(table.fields)
 
@@ -112,7 +110,7 @@ def _with_time(value: Any) -> Any:
 
 
 def _with_new_fields(existing: QgsFields, new: QgsFields) -> QgsFields:
-    """The new fields keep their names; an earlier namesake becomes `old_predicted`."""
+    """The new fields keep their names; an existing `predicted` becomes `old_predicted`."""
     taken = {name.casefold() for name in existing.names()}
     fields = QgsFields()
     for field in existing.toList():

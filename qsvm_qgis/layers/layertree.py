@@ -1,6 +1,6 @@
-"""The order of a project's layers."""
+"""The order and the visibility of a project's layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from qgis.core import QgsLayerTreeLayer, QgsMapLayer, QgsRasterLayer
@@ -38,7 +38,7 @@ def keep_above(layer: QgsMapLayer, other: QgsMapLayer) -> None:
 
 
 def stack_over_rasters(layers: Sequence[QgsRasterLayer]) -> None:
-    """In their order, over every other raster but those in hidden groups, and no higher."""
+    """Puts them, in their order, directly above the top raster that is not in a hidden group."""
     covered = [
         node.layer()
         for node in layer_nodes(layers[0].project())
@@ -49,3 +49,23 @@ def stack_over_rasters(layers: Sequence[QgsRasterLayer]) -> None:
         if layer != below:
             move_beside(layer, below, above=True)
         below = layer
+
+
+class HiddenLayers:
+    """Hides layers for a while. A layer that the user had unticked stays unticked."""
+
+    def __init__(self, project: Any) -> None:
+        self._project = project
+        self.ids: list[str] = []
+
+    def hide(self, layers: Iterable[QgsMapLayer]) -> None:
+        for layer in layers:
+            node = self._project.layerTreeRoot().findLayer(layer)
+            if node is not None and node.itemVisibilityChecked():
+                node.setItemVisibilityChecked(False)
+                self.ids.append(layer.id())
+
+    def show_again(self) -> None:
+        while self.ids:
+            if node := self._project.layerTreeRoot().findLayer(self.ids.pop()):
+                node.setItemVisibilityChecked(True)

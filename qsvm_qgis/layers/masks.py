@@ -14,7 +14,6 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsGeometry,
     QgsRasterLayer,
     QgsRectangle,
-    QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
 
@@ -24,6 +23,7 @@ from qsvm_qgis.geo.mapping.maskcheck import checked
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.tables.table import require_crs
+from qsvm_qgis.layers.obvious import holds_polygons
 from qsvm_qgis.layers.scenes import scene_of
 from qsvm_qgis.layers.tables import shape_of, wkt
 
@@ -40,9 +40,9 @@ def mask_of(
     transforms: QgsCoordinateTransformContext,
     progress: Progress,
 ) -> Callable[[], Mask]:
-    """Call it on the main thread, and its result on any."""
-    is_raster, is_vector = isinstance(layer, QgsRasterLayer), isinstance(layer, QgsVectorLayer)
-    if not (is_raster or (is_vector and layer.geometryType() == Qgis.GeometryType.Polygon)):
+    """Call this on the main thread. It returns a function that reads the mask on any thread."""
+    is_raster = isinstance(layer, QgsRasterLayer)
+    if not (is_raster or holds_polygons(layer)):
         raise InputError("The MASK must be a raster or a layer of polygons.")
     named = (("The mask", layer), (scene.name(), scene))
     require_crs(*(SimpleNamespace(name=name, crs=wkt(one.crs())) for name, one in named))
@@ -83,9 +83,8 @@ def _surroundings(extent: QgsRectangle, transform: QgsCoordinateTransform) -> Qg
         box = transform.transformBoundingBox(extent, Qgis.TransformDirection.Reverse)
     except QgsCsException:
         return QgsRectangle()
-    return (
-        box.buffered(_MARGIN * max(box.width(), box.height())) if box.isFinite() else QgsRectangle()
-    )
+    margin = _MARGIN * max(box.width(), box.height())
+    return box.buffered(margin) if box.isFinite() else QgsRectangle()
 
 
 def _near_part(geometry: QgsGeometry, near: QgsRectangle) -> QgsGeometry:

@@ -1,4 +1,4 @@
-"""The layers of a project that the user plainly means."""
+"""What kind of layer something is, and which of a project's layers the user obviously means."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from qsvm_qgis.core.accuracy.pointdesign import POINT_FIELDS
 from qsvm_qgis.layers.layertree import layer_nodes
-from qsvm_qgis.layers.pointslayer import holds_random_points
 
 # A layer's custom property: QSVM made it from a scene, so it is no scene to train on.
 RESULT = "qsvm/result"
@@ -59,21 +59,30 @@ def obvious_samples(
         and _RESULT_FIELDS.isdisjoint(layer.fields().names())
         and class_field(layer)
     ]
-    polygons = [layer for layer in labelled if layer.geometryType() == Qgis.GeometryType.Polygon]
-    layers = polygons or labelled
+    layers = list(filter(holds_polygons, labelled)) or labelled
     if active in layers:
         return active
     return layers[0] if len(layers) == 1 else None
 
 
+def holds_polygons(layer: Any) -> bool:
+    return isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Polygon
+
+
+def holds_points(layer: Any) -> bool:
+    return isinstance(layer, QgsVectorLayer) and layer.geometryType() == Qgis.GeometryType.Point
+
+
+def holds_random_points(layer: Any) -> bool:
+    """Whether Check the map or Create validation points drew them."""
+    return holds_points(layer) and all(layer.fields().lookupField(n) >= 0 for n in POINT_FIELDS)
+
+
 def may_hold_samples(layer: Any) -> bool:
     """Polygons or points, but neither corrections nor check points: those are never trained on."""
-    return (
-        isinstance(layer, QgsVectorLayer)
-        and layer.geometryType() in (Qgis.GeometryType.Polygon, Qgis.GeometryType.Point)
-        and not layer.customProperty(CORRECTS)
-        and not holds_random_points(layer)
-    )
+    if holds_polygons(layer):
+        return not layer.customProperty(CORRECTS)
+    return holds_points(layer) and not holds_random_points(layer)
 
 
 def class_field(layer: QgsVectorLayer) -> str:
@@ -92,6 +101,14 @@ def is_map(layer: Any) -> bool:
         return False
     is_paletted = isinstance(layer.renderer(), QgsPalettedRasterRenderer)
     return is_paletted or bool(layer.customProperty(RESULT))
+
+
+def is_live_map(layer: Any) -> bool:
+    return bool(layer.customProperty(RESULT) == LIVE)
+
+
+def is_input_raster(layer: Any) -> bool:
+    return isinstance(layer, QgsRasterLayer) and not is_live_map(layer)
 
 
 def _is_scene(layer: Any) -> bool:

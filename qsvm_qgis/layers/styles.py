@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,11 +32,13 @@ from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass, label_key
 from qsvm_qgis.core.model.classlink import ClassLink
 from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.geo.output import ramps
-from qsvm_qgis.layers.tables import file_of, plain
+from qsvm_qgis.layers.obvious import holds_polygons
+from qsvm_qgis.layers.tables import path_of, plain
 
 UNLABELLED = MapClass(0, "Not labelled", "#d9d9d9")
+EARLIER_STYLE = "Before QSVM"  # the name under which a replaced style stays in the Styles menu
 _OTHER = MapClass(0, "Other", "#999999")
-_RIM_MILLIMETRES = 1.2  # twice the outline, so that it shows on both sides
+_HALO_MILLIMETRES = 1.2  # twice the outline, so that it shows on both sides
 _FILL_OPACITY = 110  # of 255, so that the scene shows through
 
 
@@ -139,22 +140,31 @@ def colour_predictions(layer: QgsVectorLayer, model: Model, values: np.ndarray) 
 def highlight(layer: QgsVectorLayer) -> None:
     """In a colour that no class has, with polygons left open so that the scene shows through."""
     symbol = _symbol(layer, ALERT_COLOUR)
-    if layer.geometryType() == Qgis.GeometryType.Polygon:
+    if holds_polygons(layer):
         symbol.setColor(QColor(0, 0, 0, 0))
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
 
 
 def outline(layer: QgsVectorLayer) -> None:
     """Dashes of white and black, which hide nothing of the map under the polygons."""
-    look = {
-        "style": "no",
-        "outline_color": "black",
-        "outline_style": "dash",
-        "outline_width": "0.5",
-    }
-    symbol = QgsFillSymbol.createSimple(look)
+    look = {"outline_color": "black", "outline_style": "dash", "outline_width": "0.5"}
+    symbol = QgsFillSymbol.createSimple({"style": "no", **look})
     symbol.insertSymbolLayer(0, QgsSimpleLineSymbolLayer(QColor("white"), 0.5))
     layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+
+def outline_selection(layer: Any) -> None:
+    """QGIS fills a selected polygon with yellow, which hides the image under it."""
+    selection, modes = layer.selectionProperties(), Qgis.SelectionRenderingMode
+    if holds_polygons(layer) and selection.selectionRenderingMode() == modes.Default:
+        look = {"style": "no", "outline_color": "yellow", "outline_width": "0.8"}
+        selection.setSelectionSymbol(QgsFillSymbol.createSimple(look))
+        selection.setSelectionRenderingMode(modes.CustomSymbol)
+
+
+def values_of(category: QgsRendererCategory) -> list[Any]:
+    values = category.value()  # merged categories have a list
+    return [plain(value) for value in (values if isinstance(values, list) else [values])]
 
 
 def is_coloured_by(layer: QgsVectorLayer, field: str) -> bool:
@@ -169,8 +179,7 @@ def shown_categories(layer: QgsVectorLayer, field: str) -> dict[Any, tuple[str, 
     """The legend text and the colour of each value of `field`, if the layer is styled by it."""
     shown = {}
     for category in layer.renderer().categories() if is_coloured_by(layer, field) else ():
-        values = category.value()  # merged categories have a list
-        for value in map(plain, values if isinstance(values, list) else [values]):
+        for value in values_of(category):
             if label_key(value) is not None and category.symbol():
                 shown[value] = (category.label(), category.symbol().color().name())
     return shown
@@ -190,14 +199,14 @@ def save_style(layer: QgsVectorLayer) -> None:
         return
     document, registry = QDomDocument(), QgsProviderRegistry.instance()
     layer.exportNamedStyle(document)
-    if layer.storageType() != "GPKG":  # not by QGIS, which says nothing of a full disk
-        beside = Path(file_of(layer)[0]).with_suffix(".qml")
+    if layer.storageType() != "GPKG":  # written here, since QGIS ignores a full disk
+        beside = path_of(layer).with_suffix(".qml")
         beside.write_text(document.toString(), encoding="utf-8")
         return
     is_saved = registry.saveStyle(
         "ogr", layer.source(), document.toString(), "", "Classes", "", "", True, ""
     )
-    # QGIS writes through a journal, which the connections of a layer that only reads cannot follow.
+    # QGIS writes through a journal, which a layer's read-only connections cannot follow.
     if not layer.isEditable():
         layer.reload()
         layer.triggerRepaint()
@@ -206,19 +215,19 @@ def save_style(layer: QgsVectorLayer) -> None:
 
 
 def drawn_symbol(layer: QgsVectorLayer, colour: str) -> Any:
-    """With a white rim, or a polygon would vanish over a map of the same colours."""
+    """With a white halo, or a polygon would vanish over a map of the same colours."""
     symbol = _symbol(layer, colour)
-    if layer.geometryType() == Qgis.GeometryType.Polygon:
-        rim = QgsSimpleLineSymbolLayer(QColor("white"), _RIM_MILLIMETRES)
-        rim.setLocked(True)  # so that the symbol's colour is still the fill's
-        symbol.insertSymbolLayer(0, rim)
+    if holds_polygons(layer):
+        halo = QgsSimpleLineSymbolLayer(QColor("white"), _HALO_MILLIMETRES)
+        halo.setLocked(True)  # so that the symbol's colour is still the fill's
+        symbol.insertSymbolLayer(0, halo)
     return symbol
 
 
 def _symbol(layer: QgsVectorLayer, colour: str) -> Any:
     if layer.geometryType() == Qgis.GeometryType.Line:
         return QgsLineSymbol.createSimple({"line_color": colour, "line_width": "0.6"})
-    if layer.geometryType() == Qgis.GeometryType.Polygon:
+    if holds_polygons(layer):
         see_through = f"#{_FILL_OPACITY:02x}{QColor(colour).name()[1:]}"
         look = {"color": see_through, "outline_color": colour, "outline_width": "0.6"}
         return QgsFillSymbol.createSimple(look)

@@ -28,17 +28,19 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.jobs.suggest import RANK
 from qsvm_qgis.layers.reloading import reload_layers
 from qsvm_qgis.layers.styles import offer_classes
-from qsvm_qgis.layers.tables import file_of, plain
-from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
+from qsvm_qgis.layers.tables import file_of, path_of, plain
+from qsvm_qgis.layers.traininglayer import TrainingLayer
 from qsvm_qgis.layers.vectorfiles import DATABASES
 
 _OWN_FIELDS = ("fid", RANK, SUGGESTED_FIELD)
+
+_Sample = tuple[QgsGeometry, dict[str, object]]  # its shape, and its values by field
 
 
 def offer_suggestions(
     layer: QgsVectorLayer, field: str, choices: Sequence[tuple[str, MapClass]]
 ) -> None:
-    """The class drop-down and colours. A ring marks each site, which is too small to see afar."""
+    """The class drop-down and colours. A ring marks each site, which is too small to see."""
     offer_classes(layer, field, choices)
     _ring_unlabelled(layer)
     layer.setDisplayExpression(f'"{RANK}"')
@@ -60,18 +62,15 @@ def add_suggestions(
     labelled = [site for site in sites.getFeatures() if label_key(plain(site[field])) is not None]
     if not labelled:
         raise InputError(f"No feature of {sites.name()} has a class in {field!r} yet.")
-    drawn = [
-        Sample(
-            _shape_for(samples, site.geometry(), transform),
-            site[field],
-            str(plain(site[SUGGESTED_FIELD])),
-        )
-        for site in labelled
-        if site.hasGeometry()
-    ]
-    new = [sample for sample in drawn if not _holds(samples, sample.shape)]
+    drawn = [site for site in labelled if site.hasGeometry()]
+    new: list[_Sample] = []
+    for site in drawn:
+        shape = _shape_for(samples, site.geometry(), transform)
+        if not _holds(samples, shape):
+            suggested = str(plain(site[SUGGESTED_FIELD]))
+            new.append((shape, {field: site[field], SUGGESTED_FIELD: suggested}))
     if new and samples.isEditable():
-        TrainingLayer(samples, field).add(new)
+        _add(samples, field, new)
     elif new and _is_plain_file(samples):
         _save_through_copy(samples, field, new)
     elif new:
@@ -109,12 +108,12 @@ def _holds(samples: QgsVectorLayer, shape: QgsGeometry) -> bool:
 
 
 def _is_plain_file(layer: QgsVectorLayer) -> bool:
-    is_file = layer.providerType() == "ogr" and Path(file_of(layer)[0]).exists()
+    is_file = layer.providerType() == "ogr" and path_of(layer).exists()
     return is_file and layer.supportsEditing() and layer.storageType() not in DATABASES
 
 
-def _save_through_copy(samples: QgsVectorLayer, field: str, new: Sequence[Sample]) -> None:
-    """GDAL rewrites a plain file where it is, and on a full disk ruins it without a word."""
+def _save_through_copy(samples: QgsVectorLayer, field: str, new: Sequence[_Sample]) -> None:
+    """GDAL rewrites a plain file where it is, and on a full disk ruins it without an error."""
     path = file_of(samples)[0]
     with _replaced_whole(Path(path)) as copied:
         source = samples.source().replace(path, str(copied), 1)
@@ -155,8 +154,15 @@ def _replaced_whole(path: Path) -> Iterator[Path]:
             shutil.move(copy, (path.parent / copy.relative_to(folder)).resolve())
 
 
-def _save(layer: QgsVectorLayer, field: str, new: Sequence[Sample]) -> None:
-    TrainingLayer(layer, field).add(new)
+def _add(layer: QgsVectorLayer, field: str, new: Sequence[_Sample]) -> None:
+    training = TrainingLayer(layer, field)
+    with training.editing(f"Add to {layer.name()}"):
+        for shape, values in new:
+            training.add(shape, values)
+
+
+def _save(layer: QgsVectorLayer, field: str, new: Sequence[_Sample]) -> None:
+    _add(layer, field, new)
     if not layer.commitChanges():
         reasons = " ".join(layer.commitErrors())
         layer.rollBack()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from osgeo import ogr
@@ -18,6 +19,8 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsMapLayer,
     QgsProcessingFeatureSource,
     QgsProviderRegistry,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
@@ -39,12 +42,19 @@ class LayerTable(Table):
         cls, layer: Any, transforms: QgsCoordinateTransformContext, source: Any = None
     ) -> "LayerTable":
         """Call it on the main thread. A vector layer needs a `source`, to be read on another."""
-        crs, has_geometry = layer.sourceCrs(), layer.wkbType() != Qgis.WkbType.NoGeometry
-        facts = (layer.sourceName(), layer.fields().names(), layer.featureCount(), wkt(crs))
-        return cls(*facts, has_geometry, layer if source is None else source, crs, transforms)
+        return cls(
+            layer.sourceName(),
+            layer.fields().names(),
+            layer.featureCount(),
+            wkt(layer.sourceCrs()),
+            has_geometry=layer.wkbType() != Qgis.WkbType.NoGeometry,
+            source=layer if source is None else source,
+            source_crs=layer.sourceCrs(),
+            transforms=transforms,
+        )
 
     def originals(self, request: QgsFeatureRequest | None = None) -> Iterator[QgsFeature]:
-        """Those with invalid geometry too: a bow-tie polygon still covers pixels."""
+        """Includes features with invalid geometry: a bow-tie polygon still covers pixels."""
         request = request or QgsFeatureRequest()
         if isinstance(self.source, QgsProcessingFeatureSource):
             unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
@@ -72,6 +82,11 @@ class LayerTable(Table):
         return super().plain(value) if isinstance(value, str) else plain(value)
 
 
+def snapshot(layer: QgsVectorLayer) -> LayerTable:
+    """The features as they are now, unsaved edits included, for another thread to read."""
+    return LayerTable.of(layer, layer.transformContext(), QgsVectorLayerFeatureSource(layer))
+
+
 def file_of(layer: QgsMapLayer) -> tuple[str, str]:
     """The path by which GDAL opens a layer, and the name of the layer in it. Each may be empty."""
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
@@ -79,11 +94,16 @@ def file_of(layer: QgsMapLayer) -> tuple[str, str]:
     return path, parts.get("layerName") or ""
 
 
+def path_of(layer: QgsMapLayer) -> Path:
+    return Path(file_of(layer)[0])
+
+
 def wkt(crs: QgsCoordinateReferenceSystem) -> str:
     return str(crs.toWkt(Qgis.CrsWktVariant.Preferred)) if crs.isValid() else ""
 
 
 def shape_of(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bytes | None:
+    """WKB in the target CRS, in one piece across 180°. None if empty or outside that CRS."""
     if geometry.isEmpty():
         return None
     geometry.convertToStraightSegment()

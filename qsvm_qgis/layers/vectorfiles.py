@@ -21,7 +21,7 @@ from qsvm_qgis.core.inputs.spreadsheets import quoted
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.layers.features import NewLayer
 
-# QGIS offers more, but those hold no fields (DXF crashes it), or it saves them under another name.
+# QGIS offers more formats, but they hold no fields (DXF crashes it) or get another file name.
 _ENDINGS = (
     ".gpkg .csv .xlsx .ods .shp .geojson .geojsonl .geojsons .kml .kmz .gml .fgb .sqlite .gdb .tab "
     ".parquet .arrow .arrows .feather .ipc .sql .xml"
@@ -80,7 +80,7 @@ def write_file(
     transforms: QgsCoordinateTransformContext,
     progress: Progress,
 ) -> None:
-    """Neither QGIS nor GDAL always says that the disk is full, so it is found out here."""
+    """Checks for a full disk, which QGIS and GDAL do not always report."""
     if driver_for(path) in DATABASES:
         count = _write(path, table, layer, transforms, progress)
         with suppress(RuntimeError), gdal.OpenEx(str(path), gdal.OF_VECTOR) as written:

@@ -1,4 +1,4 @@
-"""Between the map canvas's coordinates and a layer's."""
+"""Converting between the coordinates of the map canvas and those of a layer."""
 
 import math
 from typing import Any
@@ -9,7 +9,6 @@ from qgis.core import (
     QgsGeometry,
     QgsMapLayer,
     QgsPointXY,
-    QgsProject,
     QgsRectangle,
 )
 from qgis.gui import QgsMapCanvas, QgsRubberBand
@@ -18,7 +17,7 @@ from qgis.PyQt.QtGui import QColor
 from qsvm_qgis.jobs.live.preview import View
 
 
-def view_of(canvas: QgsMapCanvas, scene: QgsMapLayer) -> View:
+def view_of(canvas: QgsMapCanvas, scene: QgsMapLayer, marks_unsure: bool = False) -> View:
     settings = canvas.mapSettings()
     # Clipped first: a view of the whole world has no outline in a scene's UTM zone.
     shown = settings.visibleExtent().intersect(
@@ -28,7 +27,8 @@ def view_of(canvas: QgsMapCanvas, scene: QgsMapLayer) -> View:
         return View((math.nan,) * 4, 1.0)
     box = settings.outputExtentToLayerExtent(scene, shown)
     pixel_size = settings.mapUnitsPerPixel() * math.sqrt(box.area() / shown.area())
-    return View((box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum()), pixel_size)
+    bounds = (box.xMinimum(), box.yMinimum(), box.xMaximum(), box.yMaximum())
+    return View(bounds, pixel_size, marks_unsure)
 
 
 def point_on(canvas: QgsMapCanvas, layer: QgsMapLayer, point: QgsPointXY) -> tuple[float, float]:
@@ -40,7 +40,7 @@ def shape_for(layer: QgsMapLayer, scene: QgsMapLayer, outline: bytes) -> QgsGeom
     """`outline` is WKB in the scene's CRS."""
     shape = QgsGeometry()
     shape.fromWkb(outline)
-    shape.transform(QgsCoordinateTransform(scene.crs(), layer.crs(), QgsProject.instance()))
+    shape.transform(QgsCoordinateTransform(scene.crs(), layer.crs(), scene.transformContext()))
     return shape
 
 
@@ -50,16 +50,16 @@ def from_canvas(canvas: QgsMapCanvas, layer: QgsMapLayer, shape: QgsGeometry) ->
     return moved
 
 
-def go_to(canvas: QgsMapCanvas, layer: QgsMapLayer, box: QgsRectangle, context: float) -> None:
-    """Shows `context` times the size of `box`, which is in the CRS of `layer`."""
+def go_to(canvas: QgsMapCanvas, layer: QgsMapLayer, box: QgsRectangle, zoom_out: float) -> None:
+    """Shows `zoom_out` times the size of `box`, which is in the CRS of `layer`."""
     extent = canvas.mapSettings().layerExtentToOutputExtent(layer, box)
-    extent.scale(context)
+    extent.scale(zoom_out)
     canvas.setExtent(extent)
     canvas.refresh()
 
 
 def outline_band(canvas: QgsMapCanvas, kind: Qgis.GeometryType, width: int) -> Any:
-    """White in black, which shows on any image."""
+    """A white line with a black edge, which shows on any image."""
     band = QgsRubberBand(canvas, kind)
     band.setFillColor(QColor(0, 0, 0, 0))
     band.setStrokeColor(QColor("white"))

@@ -1,76 +1,61 @@
-"""The menu View's choice of bands, and a raster's first look."""
+"""The View menu's choice of bands, and how a raster looks when it is opened."""
 
+from functools import partial
 from typing import Any
 
 from qgis.core import QgsContrastEnhancement, QgsMultiBandColorRenderer, QgsSingleBandGrayRenderer
 
 from qsvm_qgis.algorithms.framework.base import tr
-from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.reader import Raster, RasterSource
-from qsvm_qgis.jobs.live.composite import COMPOSITES, Stretch, composites_of, fitted, is_dark
+from qsvm_qgis.geo.raster.reader import Raster
+from qsvm_qgis.jobs.live.composite import COMPOSITES, Stretch, composites_of, fitted, improved
 from qsvm_qgis.jobs.live.session import LiveSession
-from qsvm_qgis.layers.traininglayer import EARLIER_STYLE
-from qsvm_qgis.panel.sources import Sources
-from qsvm_qgis.panel.widgets.dock import Dock
+from qsvm_qgis.layers.styles import EARLIER_STYLE
+from qsvm_qgis.panel.sources import Part, Sources
 
-_FIRST_BANDS = (1, 2, 3)  # what QGIS shows of a raster that nobody has styled
 _UNSTRETCHED = (0.0, 255.0)
+_STRETCH = QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
 
-_Opening = tuple[dict[str, tuple[int, ...]], Stretch | None]
 
-
-class Composites:
-    def __init__(self, dock: Dock, session: LiveSession, sources: Sources) -> None:
-        self._session, self._sources = session, sources
-        self._offered: dict[str, tuple[int, ...]] = {}
-        self._actions = {name: dock.view_menu.addAction(tr(name)) for name in COMPOSITES}
+class Composites(Part):
+    def __init__(self, sources: Sources, session: LiveSession) -> None:
+        super().__init__(sources)
+        self._session, self._worker = session, session.new_worker(self.status.note_failure)
+        self._offered: dict[str, tuple[int, ...]] = {}  # the band numbers of each composite
+        self._actions = {name: self.dock.view_menu.addAction(tr(name)) for name in COMPOSITES}
         for name, action in self._actions.items():
             action.setCheckable(True)
             action.triggered.connect(lambda _, name=name: self._choose(name))
-        dock.view_menu.aboutToShow.connect(self._show_choices)
+        self.dock.view_menu.aboutToShow.connect(self._show_choices)
 
     def open(self) -> None:
-        """Restyles a raster once at most: if it shows its first bands, or is nearly black."""
-        self._offered, layer = {}, self._sources.raster
-        if layer is None:
+        """Finds the raster's composites, and improves its look unless that was done before."""
+        self._worker.cancel()
+        self._offered, layer = {}, self.sources.raster.layer
+        if self._session.scene is None:
             return
-        shown = None if EARLIER_STYLE in layer.styleManager().styles() else _shown(layer)
-
-        def look(source: RasterSource, progress: Progress) -> _Opening:
-            offered = composites_of(Raster(source).bands)
-            if shown is None:
-                return offered, None
-            numbers = shown.numbers
-            if numbers == _FIRST_BANDS:
-                numbers = next(iter(offered.values()), numbers)
-            is_fine = numbers == shown.numbers and not is_dark(source, shown, progress)
-            return offered, None if is_fine else fitted(source, numbers, progress)
-
-        self._session.style(look, self._arrive)
-
-    def _arrive(self, opening: _Opening) -> None:
-        self._offered = opening[0]
-        self._apply(opening[1])
+        source, shown = self._session.scene.source, _shown(layer)
+        self._worker.start(lambda _: composites_of(Raster(source).bands), self._offered.update)
+        if shown and EARLIER_STYLE not in layer.styleManager().styles():
+            self._worker.start(partial(improved, source, shown), self._apply, queued=True)
 
     def _show_choices(self) -> None:
-        shown = self._sources.raster and _shown(self._sources.raster)
+        shown = _shown(self.sources.raster.layer) if self._offered else None
         for name, action in self._actions.items():
             action.setEnabled(name in self._offered)
-            action.setChecked(bool(shown) and shown.numbers == self._offered.get(name))
+            action.setChecked(shown is not None and shown.numbers == self._offered.get(name))
 
     def _choose(self, name: str) -> None:
-        numbers = self._offered[name]
-        self._session.style(lambda source, progress: fitted(source, numbers, progress), self._apply)
+        if scene := self._session.scene:
+            self._worker.start(partial(fitted, scene.source, self._offered[name]), self._apply)
 
     def _apply(self, stretch: Stretch | None) -> None:
         if stretch is None:
             return
-        layer = self._sources.raster
+        layer = self.sources.raster.layer
         provider, enhancements = layer.dataProvider(), []
         for number, (low, high) in zip(stretch.numbers, stretch.ranges, strict=True):
             enhancement = QgsContrastEnhancement(provider.dataType(number))
-            algorithms = QgsContrastEnhancement.ContrastEnhancementAlgorithm
-            enhancement.setContrastEnhancementAlgorithm(algorithms.StretchToMinimumMaximum)
+            enhancement.setContrastEnhancementAlgorithm(_STRETCH)
             enhancement.setMinimumValue(low)
             enhancement.setMaximumValue(high)
             enhancements.append(enhancement)

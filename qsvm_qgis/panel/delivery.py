@@ -1,126 +1,148 @@
-"""The tab Map: the whole scene's map, and the report for the client."""
+"""The Map tab: the map of the whole scene, and its PDF report."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessingOutputLayerDefinition, QgsProject
+from qgis.core import Qgis
 from qgis.PyQt.QtCore import QUrl
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.jobs.live.polygonfile import MAP, REPORT, free_path
-from qsvm_qgis.layers.tables import file_of
-from qsvm_qgis.layers.traininglayer import MADE_HERE, purpose_of_layer
+from qsvm_qgis.layers.layertree import keep_above, layer_nodes, stack_over_rasters
+from qsvm_qgis.layers.obvious import RESULT
+from qsvm_qgis.layers.reloading import open_raster
+from qsvm_qgis.panel.check.points import labelled_count
+from qsvm_qgis.panel.drawing.recovery import Recovery
+from qsvm_qgis.panel.preview import Preview
 from qsvm_qgis.panel.runner import Runner
-from qsvm_qgis.panel.saving.keeper import REPORTS
-from qsvm_qgis.panel.settings import TRAINER
-from qsvm_qgis.panel.sources import Sources
-from qsvm_qgis.panel.status import Status
-from qsvm_qgis.panel.widgets.dock import Dock
+from qsvm_qgis.panel.saving import files
+from qsvm_qgis.panel.settings import TRAINER, Settings
+from qsvm_qgis.panel.sources import Part, Sources
 from qsvm_qgis.reports import page
 
 
-class Delivery:
-    """`parameters` gives those of Train classifier that say what the live map shows."""
-
+class Delivery(Part):
     def __init__(
         self,
-        iface: Any,
-        dock: Dock,
         sources: Sources,
+        preview: Preview,
+        settings: Settings,
         runner: Runner,
-        status: Status,
-        parameters: Callable[[], dict[str, Any]],
+        recovery: Recovery,
     ) -> None:
-        self._iface, self._dock, self._sources = iface, dock, sources
-        self._runner, self._parameters = runner, parameters
-        self._project: Any = QgsProject.instance()
-        self._edits = 0
-        self._latest = ("", 0)  # a map's layer id, and the count of edits that it shows
-        self._title = dock.map_scene.text()
-        dock.map_scene.released.connect(status.guarded(self._map_or_cancel))
-        dock.report.released.connect(status.guarded(self._report))
-        dock.trainer.released.connect(status.guarded(self._open_trainer))
-        for tool in (dock.draw, dock.brush, dock.grow, dock.eraser):
-            tool.released.connect(self._put_away)
-        runner.switched.connect(self._show_buttons)
+        super().__init__(sources)
+        self._settings, self._runner, self._recovery = settings, runner, recovery
+        self._edits = 0  # how often something has changed that decides the map
+        self._latest_map = ("", 0)  # its layer id, and the count of edits that it shows
+        preview.outdated.connect(self._count_edit)
+        sources.samples.restyled.connect(self._count_edit)
+        sources.corrections.changed.connect(self._count_edit)
+        sources.corrections.edited.connect(self._count_edit)
+        self.dock.map_scene.released.connect(self.status.guarded(self._map_or_cancel))
+        self.dock.report.released.connect(self.status.guarded(self._report))
+        self.dock.trainer.released.connect(self.status.guarded(self._open_trainer))
+        for button in self.dock.tools:
+            button.released.connect(self._hide_maps)
 
-    def outdate(self) -> None:
-        """Something has changed that decides the map."""
+    def _count_edit(self) -> None:
         self._edits += 1
 
-    def _put_away(self) -> None:
+    def _hide_maps(self) -> None:
         """A finished map would hide both the image to draw on and what the drawing changes."""
-        for node in self._project.layerTreeRoot().findLayers():
-            if node.layer() is not None and purpose_of_layer(node.layer()) == MAP:
+        for node in layer_nodes(self.project):
+            if files.purpose_of(node.layer()) == files.MAP:
                 node.setItemVisibilityChecked(False)
 
-    def _show_buttons(self) -> None:
-        self._dock.map_scene.setText(tr("Cancel") if self._runner.is_busy else self._title)
-        self._dock.report.setEnabled(not self._runner.is_busy)
+    def _parameters(self) -> dict[str, Any]:
+        """With these, Train classifier makes the live map's model and gives the same accuracy."""
+        sources = self.sources
+        inputs = {
+            "INPUT": sources.raster.id,
+            "SAMPLES": sources.samples.id,
+            "FIELD": sources.field,
+            "CORRECTIONS": sources.corrections.id,
+            "CHECK_POINTS": sources.points.id if labelled_count(sources.points.layer) else "",
+        }
+        return self._settings.parameters | {name: value for name, value in inputs.items() if value}
 
     def _map_or_cancel(self) -> None:
         if self._runner.is_busy:
             self._runner.cancel()
         else:
-            self._map(lambda _: None)
+            self._map(then=lambda _: None)
 
     def _map(self, then: Callable[[Any], None]) -> None:
         """Each map has new files, so that none that was delivered is replaced."""
-        if problem := self._sources.why_incomplete():
-            raise InputError(problem)
-        parameters, edits = self._parameters(), self._edits
-        path = free_path(self._sources.folder, self._sources.raster.name(), MAP, ".tif")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        output = QgsProcessingOutputLayerDefinition(str(path), self._project)
-        output.destinationName = path.stem
-        report = path.with_suffix(".html")
-        parameters |= {"OUTPUT": output, "OUTPUT_REPORT": str(report)}
-        parameters["OUTPUT_MODEL"] = str(path.with_suffix(".qsvm"))
+        self.sources.require_polygons()
+        path = files.free_path(self.sources.require_raster().name(), files.MAP, ".tif")
+        report, model = path.with_suffix(".html"), path.with_suffix(".qsvm")
+        outputs = {"OUTPUT": str(path), "OUTPUT_REPORT": str(report), "OUTPUT_MODEL": str(model)}
+        edits = self._edits
 
-        def finish(_: object, warnings: list[str]) -> None:
-            layers = self._project.mapLayers().values()
-            layer = next(one for one in layers if Path(file_of(one)[0]) == path)
-            layer.setCustomProperty(MADE_HERE, True)
-            self._latest = (layer.id(), edits)
-            self._announce(f"The map is {path}.", report, "How it was trained", warnings)
+        def finish(warnings: list[str]) -> None:
+            layer = self._add_map(path)
+            self._latest_map = (layer.id(), edits)
+            self._announce(path, _link("How it was trained", report), warnings)
             then(layer)
 
-        self._runner.start(TRAINER, parameters, "Mapping the whole scene", finish)
+        self._runner.start(TRAINER, self._parameters() | outputs, "Mapping the whole scene", finish)
+
+    def _add_map(self, path: Path) -> Any:
+        """Over the other rasters, and under the polygons."""
+        layer = open_raster(str(path), path.stem)
+        layer.setCustomProperty(RESULT, "map")
+        layer.setCustomProperty(files.MADE_HERE, True)
+        self.project.addMapLayer(layer, False)
+        self.project.layerTreeRoot().insertLayer(0, layer)
+        stack_over_rasters([layer])
+        keep_above(self.sources.samples.layer, layer)
+        return layer
 
     def _report(self) -> None:
-        """Of what the live map shows now, so the scene is mapped first if need be."""
-        layer_id, edits = self._latest
-        if (layer := self._project.mapLayer(layer_id)) is None or edits != self._edits:
-            self._map(self._report_on)
+        """Reports on what the live map shows now, so the scene is mapped first if need be."""
+        layer_id, edits = self._latest_map
+        layer = self.project.mapLayer(layer_id)
+        if layer is None or edits != self._edits:
+            self._map(then=self._report_on)
         else:
             self._report_on(layer)
 
     def _report_on(self, layer: Any) -> None:
-        path = free_path(self._sources.folder, self._sources.raster.name(), REPORT, ".pdf")
-        layer_id, points = layer.id(), self._parameters().get("CHECK_POINTS")
-        parameters = {"INPUT": layer_id, "CHECK_POINTS": points, "OUTPUT": str(path)}
-        parameters["TITLE"] = self._project.title() or f"Map of {self._sources.raster.name()}"
+        scene_name, layer_id = self.sources.require_raster().name(), layer.id()
+        path = files.free_path(scene_name, files.REPORT, ".pdf")
+        parameters = {
+            "INPUT": layer_id,
+            "CHECK_POINTS": self._parameters().get("CHECK_POINTS"),
+            "TITLE": self.project.title() or f"Map of {scene_name}",
+            "OUTPUT": str(path),
+        }
 
-        def finish(_: object, warnings: list[str]) -> None:
+        def finish(warnings: list[str]) -> None:
             if not path.exists():
-                raise InputError(f"{path} could not be written. Is the disk full?")
-            if (mapped := self._project.mapLayer(layer_id)) is not None:
-                mapped.setCustomProperty(REPORTS, [*mapped.customProperty(REPORTS, []), path.name])
-            self._announce(f"The report is {path}.", path, "Open it", warnings)
+                raise InputError(f"{path.name} could not be written. Is the disk full?")
+            if self.project.mapLayer(layer_id) is not None:
+                earlier = layer.customProperty(files.REPORTS, [])
+                layer.setCustomProperty(files.REPORTS, [*earlier, path.name])
+            self._announce(path, _link("Open it", path), warnings)
 
         self._runner.start("qsvm:reportmap", parameters, "Writing the report", finish)
 
-    def _announce(self, news: str, path: Path, link: str, warnings: list[str]) -> None:
-        warnings = [*warnings, *self._sources.recovery.warnings]
-        opener = page.tag("a", tr(link), href=QUrl.fromLocalFile(str(path)).toString())
-        text = page.tag("span", news, " ", opener, " ", " ".join(warnings))
+    def _announce(self, path: Path, link: str, warnings: list[str]) -> None:
+        """The folder is given as a link, since the message bar would cut a long path off."""
+        if unused := self._recovery.offered.get(files.CORRECTIONS):
+            warnings = [*warnings, f"It lacks the corrections in {unused.name}."]
+        links = (link, " · ", _link("Open the folder", path.parent))
+        text = page.tag("span", f"Saved {path.name}. ", *links, " ", " ".join(warnings))
         level = Qgis.MessageLevel.Warning if warnings else Qgis.MessageLevel.Success
-        self._iface.messageBar().pushMessage("QSVM", text, level, 0)
+        self.iface.messageBar().pushMessage("QSVM", text, level, 0)
 
     def _open_trainer(self) -> None:
         import processing
 
         self._dialog = processing.createAlgorithmDialog(TRAINER, self._parameters())
         self._dialog.show()
+
+
+def _link(text: str, path: Path) -> str:
+    return page.tag("a", tr(text), href=QUrl.fromLocalFile(str(path)).toString())

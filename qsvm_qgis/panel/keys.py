@@ -1,84 +1,98 @@
 """The panel's keys. They work while the map or the panel has the keyboard."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from qgis.PyQt.QtCore import QEvent, QObject, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QEvent, QObject, Qt
 from qgis.PyQt.QtGui import QKeySequence
-from qgis.PyQt.QtWidgets import QApplication, QLineEdit, QWidget
+from qgis.PyQt.QtWidgets import QApplication, QLineEdit
 
-# QGIS's drawing tools use none of these letters.
-PEEK, UNSURE, NEXT = Qt.Key.Key_H, Qt.Key.Key_U, Qt.Key.Key_N
-DIGITS = "1234567890"  # in the keyboard's order, for the first ten classes
-_COMMANDS = (
-    Qt.KeyboardModifier.ControlModifier
-    | Qt.KeyboardModifier.AltModifier
-    | Qt.KeyboardModifier.MetaModifier
-)
+from qsvm_qgis.layers.layertree import HiddenLayers
+from qsvm_qgis.layers.obvious import is_map
+from qsvm_qgis.panel.check.tour import Tour
+from qsvm_qgis.panel.drawing.drawing import Drawing
+from qsvm_qgis.panel.drawing.places import Places
+from qsvm_qgis.panel.sources import Part, Sources
+from qsvm_qgis.panel.widgets.classtable import DIGITS
+
+_Key, _Modifier = Qt.Key, Qt.KeyboardModifier
+_SHORTCUT_MODIFIERS = _Modifier.ControlModifier | _Modifier.AltModifier | _Modifier.MetaModifier
 
 
-class Keys(QObject):
-    chosen = pyqtSignal(int)  # a row of the class list
-    peeking = pyqtSignal(bool)
-    unsure = pyqtSignal()
-    next_place = pyqtSignal()
-    accepted = pyqtSignal()
-    dismissed = pyqtSignal()
-    undone = pyqtSignal()
+class Keys(Part):
+    """QGIS's drawing tools use none of H, U and N. Enter, Esc and Undo are taken only at need."""
 
-    def __init__(
-        self, has_place: Callable[[], bool], is_checking: Callable[[], bool], *widgets: QWidget
-    ) -> None:
-        """Enter, Esc and Undo are taken only when they apply: QGIS needs them otherwise."""
-        super().__init__()
-        self._has_place, self._is_checking, self._widgets = has_place, is_checking, widgets
-        self._released = (0, 0)  # the last key that went up, and when
+    def __init__(self, sources: Sources, drawing: Drawing, places: Places, tour: Tour) -> None:
+        super().__init__(sources)
+        self._drawing, self._places, self._tour = drawing, places, tour
+        self._hidden_maps = HiddenLayers(self.project)  # while H is held
+        self._last_release = (0, 0)  # the key, and its time
+        tour.switched.connect(self._hidden_maps.show_again)
 
-    def listen(self, on: bool) -> None:
-        for widget in self._widgets:
-            (widget.installEventFilter if on else widget.removeEventFilter)(self)
-        self.peeking.emit(False)
+    def listen(self, is_on: bool) -> None:
+        self._hidden_maps.show_again()
+        for widget in (self.canvas, self.dock, self.dock.classes.rows, self.dock.doubtful):
+            if is_on:
+                widget.installEventFilter(self)
+            else:
+                widget.removeEventFilter(self)
 
     def eventFilter(self, _: QObject, event: Any) -> bool:
         kind = event.type()
-        if kind == QEvent.Type.FocusOut:  # the key's release will go elsewhere
-            self.peeking.emit(False)
-        if kind == QEvent.Type.ShortcutOverride and self._is_undo(event):
-            event.accept()  # so it comes as a key, and does not go to QGIS's own Undo
-            return True
-        if kind not in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
+        if kind == QEvent.Type.FocusOut:  # the release of H will go elsewhere
+            self._hidden_maps.show_again()
+        if kind not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
             return False
-        act = self._action(event)
-        if act and not self._is_repeat(event):
-            if event.key() == PEEK:
-                self.peeking.emit(kind == QEvent.Type.KeyPress)
-            elif kind == QEvent.Type.KeyPress:
-                act()
-        return act is not None
-
-    def _is_repeat(self, event: Any) -> bool:
-        """X11 repeats a held key as a release and a press of one moment. Qt can miss that."""
-        moment = (event.key(), event.timestamp())
-        if event.type() == QEvent.Type.KeyRelease:
-            self._released = moment
-            return bool(event.isAutoRepeat())
-        is_echo = moment == self._released and event.timestamp() > 0 and event.key() != PEEK
-        return bool(event.isAutoRepeat() or is_echo)
-
-    def _is_undo(self, event: Any) -> bool:
-        if not self._is_checking() or isinstance(QApplication.focusWidget(), QLineEdit):
+        action = self._action_for(event)
+        if action is None:
             return False
-        return event.matches(QKeySequence.StandardKey.Undo) or event.key() == Qt.Key.Key_Backspace
+        if kind == QEvent.Type.ShortcutOverride:
+            event.setAccepted(action == self._tour.undo)  # or it would go to QGIS's own Undo
+            return bool(event.isAccepted())
+        if kind == QEvent.Type.KeyRelease:
+            self._last_release = (event.key(), event.timestamp())
+            if event.key() == _Key.Key_H and not event.isAutoRepeat():
+                self._hidden_maps.show_again()
+        elif event.key() == _Key.Key_H:
+            action()
+        elif not self._is_repeat(event):
+            self.status.guarded(action)()
+        return True
 
-    def _action(self, event: Any) -> Callable[[], object] | None:
-        if self._is_undo(event):
-            return self.undone.emit
-        if event.modifiers() & _COMMANDS or isinstance(QApplication.focusWidget(), QLineEdit):
+    def _is_repeat(self, press: Any) -> bool:
+        """X11 repeats a held key as a release and a press at the same time. Qt can miss that."""
+        follows_release = (press.key(), press.timestamp()) == self._last_release
+        return bool(press.isAutoRepeat() or (follows_release and press.timestamp() > 0))
+
+    def _action_for(self, event: Any) -> Callable[[], None] | None:
+        tour, places = self._tour, self._places
+        if isinstance(QApplication.focusWidget(), QLineEdit):
+            return None
+        is_undo = event.matches(QKeySequence.StandardKey.Undo) or event.key() == _Key.Key_Backspace
+        if is_undo and tour.is_on:
+            return tour.undo
+        if event.modifiers() & _SHORTCUT_MODIFIERS:
             return None
         if event.text() and event.text() in DIGITS:
-            return lambda: self.chosen.emit(DIGITS.index(event.text()))
-        actions = {PEEK: bool, UNSURE: self.unsure.emit, NEXT: self.next_place.emit}
-        if self._has_place() or self._is_checking():
-            actions |= dict.fromkeys((Qt.Key.Key_Return, Qt.Key.Key_Enter), self.accepted.emit)
-            actions[Qt.Key.Key_Escape] = self.dismissed.emit
+            return partial(self._choose_class, DIGITS.index(event.text()))
+        actions = {_Key.Key_H: self._hide_maps, _Key.Key_U: self.dock.unsure.toggle}
+        actions[_Key.Key_N] = tour.skip if tour.is_on else places.next
+        if tour.is_on or places.current:
+            actions[_Key.Key_Escape] = tour.stop if tour.is_on else places.stop
+            actions[_Key.Key_Return] = actions[_Key.Key_Enter] = places.accept_guess
         return actions.get(event.key())
+
+    def _choose_class(self, row: int) -> None:
+        if not self.dock.classes.choose(row):
+            return
+        if self._tour.is_on:
+            self._tour.label()
+        elif self._places.current:
+            self._places.label(self.sources.require_class())
+        else:
+            self._drawing.relabel_selected()
+
+    def _hide_maps(self) -> None:
+        maps = filter(is_map, self.project.mapLayers().values())
+        self._hidden_maps.hide(layer for layer in maps if layer != self.sources.raster.layer)

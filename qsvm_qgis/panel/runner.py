@@ -8,11 +8,14 @@ from qgis.core import (
     QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingFeedback,
-    QgsProject,
 )
-from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from qsvm_qgis.panel.status import Status
+from qsvm_qgis.algorithms.framework.base import tr
+from qsvm_qgis.panel.sources import Part, Sources
+from qsvm_qgis.panel.status import push_error
+
+# QGIS ends a cancelled task later, on the main thread, and still uses its context and feedback.
+_abandoned: list[object] = []
 
 
 class _Feedback(QgsProcessingFeedback):
@@ -21,41 +24,33 @@ class _Feedback(QgsProcessingFeedback):
         self.errors: list[str] = []
         self.warnings: list[str] = []
 
-    def reportError(self, error: str | None, fatalError: bool = False) -> None:
-        self.errors.append(error or "")
+    def reportError(self, error: str, fatalError: bool = False) -> None:
+        self.errors.append(error)
 
-    def pushWarning(self, warning: str | None) -> None:
-        self.warnings.append(warning or "")
+    def pushWarning(self, warning: str) -> None:
+        self.warnings.append(warning)
 
 
-class Runner(QObject):
+class Runner(Part):
     """One run at a time. It is listed in QGIS's status bar, where it can be cancelled."""
 
-    switched = pyqtSignal()  # a run has started or ended
-    failed = pyqtSignal(str)
-
-    def __init__(self, status: Status) -> None:
-        super().__init__()
-        self._status = status
+    def __init__(self, sources: Sources) -> None:
+        super().__init__(sources)
         self._task: Any = None
-        self._title = ""
-        self._done: Callable[[dict[str, Any], list[str]], None] | None = None
+        self._map_label = self.dock.map_scene.text()
+        self.project.cleared.connect(self.cancel)
 
     @property
     def is_busy(self) -> bool:
         return self._task is not None
 
     def start(
-        self,
-        name: str,
-        parameters: dict[str, Any],
-        title: str,
-        done: Callable[[dict[str, Any], list[str]], None],
+        self, name: str, parameters: dict[str, Any], title: str, done: Callable[[list[str]], None]
     ) -> None:
-        """`done` gets the results and the warnings, once the run's layers are in the project."""
+        """`done` gets the warnings of a run that succeeds."""
         self._algorithm = QgsApplication.processingRegistry().createAlgorithmById(name)
         self._context, self._feedback = QgsProcessingContext(), _Feedback()
-        self._context.setProject(QgsProject.instance())
+        self._context.setProject(self.project)
         self._title, self._done = title, done
         self._feedback.progressChanged.connect(self._show_progress)
         self._task = QgsProcessingAlgRunnerTask(
@@ -64,41 +59,29 @@ class Runner(QObject):
         self._task.executed.connect(self._finish)
         QgsApplication.taskManager().addTask(self._task)
         self._show_progress(0)
-        self.switched.emit()
 
     def cancel(self) -> None:
-        if self._task is not None:
-            self._done = None
+        if self.is_busy:
             self._task.cancel()
 
     def close(self) -> None:
-        """Waits, because the run uses this object's context."""
-        if self._task is not None:
-            self._task.executed.disconnect(self._finish)
-            self._feedback.progressChanged.disconnect(self._show_progress)
-            self.cancel()
+        if self.is_busy:
+            self._task.cancel()
             self._task.waitForFinished(0)
             _abandoned.append((self._context, self._feedback))
 
     def _show_progress(self, percent: float) -> None:
-        if self._task is not None:
-            self._status.show(task=f"{self._title}: {percent:.0f}%")
+        self.status.show(task=f"{self._title}: {percent:.0f}%" if self.is_busy else "")
+        self.dock.map_scene.setText(tr("Cancel") if self.is_busy else self._map_label)
+        self.dock.report.setEnabled(not self.is_busy)
+        self.dock.network.setEnabled(not self.is_busy)
 
-    def _finish(self, is_done: bool, results: dict[str, Any]) -> None:
-        from processing.gui.Postprocessing import handleAlgorithmResults
-
-        self._task, feedback = None, self._feedback
-        self._status.show(task="")
-        self.switched.emit()
-        if self._done is None or feedback.isCanceled():
+    def _finish(self, has_succeeded: bool) -> None:
+        self._task = None
+        self._show_progress(100)
+        if self._feedback.isCanceled():
             return
-        with self._status.noting_failure():
-            if is_done:
-                handleAlgorithmResults(self._algorithm, self._context, feedback)
-                self._done(results, feedback.warnings)
-            else:
-                self.failed.emit(" ".join(feedback.errors) or f"{self._title} failed.")
-
-
-# QGIS ends a task later, on the main thread, and still uses these then.
-_abandoned: list[object] = []
+        if has_succeeded:
+            self.status.guarded(self._done)(self._feedback.warnings)
+        else:
+            push_error(self.iface, " ".join(self._feedback.errors) or f"{self._title} failed.")

@@ -1,215 +1,164 @@
-"""The raster, the polygons and the field that the panel works on, and news of their changes."""
+"""The layers that the panel works on: how they are picked, and how new ones are made."""
 
-from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject
+from qgis.core import QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.jobs.live.polygonfile import (
-    CHECK,
-    FIELD,
-    LAYER_NAMES,
-    TRAINING,
-    create_polygon_file,
-    free_path,
-)
+from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.layers import obvious
-from qsvm_qgis.layers.traininglayer import (
-    TrainingLayer,
-    mark_as_own,
-    open_with_style,
-    purpose_of_layer,
-)
-from qsvm_qgis.panel.saving.keeper import Keeper, folder_for
-from qsvm_qgis.panel.saving.recovery import Recovery
-from qsvm_qgis.panel.state import State
+from qsvm_qgis.layers.traininglayer import TrainingLayer
+from qsvm_qgis.panel.chosenlayer import ChosenLayer
+from qsvm_qgis.panel.saving import files
+from qsvm_qgis.panel.saving.keeper import Keeper
+from qsvm_qgis.panel.status import Status, push_error
 from qsvm_qgis.panel.widgets.dock import Dock
-
-_RASTER_SIGNALS = ("dataSourceChanged", "dataChanged", "crsChanged")
-LAYER_EDITS = (
-    *("layerModified", "afterRollBack", "afterCommitChanges", "subsetStringChanged"),
-    *("dataSourceChanged", "dataChanged", "crsChanged", "updatedFields"),
-)
 
 
 class Sources(QObject):
-    raster_changed = pyqtSignal()
-    raster_repainted = pyqtSignal()  # the only news of a change to its nodata values
-    polygons_chosen = pyqtSignal()
-    polygons_edited = pyqtSignal()
-    style_changed = pyqtSignal()
+    polygons_chosen = pyqtSignal()  # another layer of samples, or another field
 
     def __init__(self, iface: Any, dock: Dock) -> None:
         super().__init__()
-        self._iface, self._dock = iface, dock
+        self.iface, self.dock, self.status = iface, dock, Status(dock.status)
         self._project: Any = QgsProject.instance()
-        self._links: list[Any] = []
-        self.keeper = Keeper(self._project)
-        self.recovery = Recovery(iface.messageBar())
-        self.recovery.wanted.connect(self._take_back)
-        self.chosen = ("", "", "")  # the raster's id, the polygons' id and the field
-        # Later, because a layer is added to the project before it is added to the layer tree.
+        self.keeper = Keeper(self, partial(push_error, iface))
+        self.raster = ChosenLayer(self, dock.raster, obvious.is_input_raster)
+        self.samples = ChosenLayer(self, dock.samples, obvious.may_hold_samples)
+        self.points = ChosenLayer(self, dock.points, obvious.holds_random_points)
+        self.corrections = ChosenLayer(self)
+        self.field = ""
+        # Later, because a new layer gets its style and its place in the tree after it is added.
         self._picker = QTimer(self, singleShot=True, timeout=self.pick_obvious)
-        self._project.layersAdded.connect(self._pick_later)
-        self._project.layersWillBeRemoved.connect(self._on_removing)
-        # Only the user's choices: a box also moves by itself, to any layer, when its own goes.
-        dock.raster.activated.connect(lambda: self._choose(dock.raster.currentLayer(), *self._pair))
-        dock.samples.activated.connect(
-            lambda: self._choose(self.raster, dock.samples.currentLayer())
-        )
-        dock.field.activated.connect(
-            lambda: self._choose(self.raster, self._pair[0], dock.field.currentField())
-        )
-
-    @property
-    def raster(self) -> Any:
-        return self._project.mapLayer(self.chosen[0])
+        self._points_picker = QTimer(self, singleShot=True, timeout=self.pick_points)
+        self._project.layersAdded.connect(self._on_layers_added)
+        self._project.layersRemoved.connect(self._pick_corrections)
+        self.raster.changed.connect(self._pick_corrections)
+        self.samples.changed.connect(self.choose_field)
+        dock.field.activated.connect(lambda: self.choose_field(dock.field.currentField()))
+        # The box of fields loses its choice when editing starts or ends.
+        refill = QTimer(self, singleShot=True, timeout=lambda: dock.field.setField(self.field))
+        self.samples.edited.connect(refill.start)
 
     @property
     def polygons(self) -> TrainingLayer | None:
-        layer, field = self._pair
-        has_field = layer is not None and layer.fields().lookupField(field) >= 0
-        return TrainingLayer(layer, field) if has_field else None
+        layer = self.samples.layer
+        has_field = layer is not None and layer.fields().lookupField(self.field) >= 0
+        return TrainingLayer(layer, self.field) if has_field else None
 
-    @property
-    def folder(self) -> Path:
-        return folder_for(self._project)
-
-    @property
-    def _pair(self) -> tuple[Any, str]:
-        return self._project.mapLayer(self.chosen[1]), self.chosen[2]
+    def classes(self) -> ClassList:
+        return self.polygons.classes() if self.polygons else ClassList()
 
     def why_incomplete(self) -> str:
         """Empty once there are a raster and polygons."""
-        if self.raster is None:
+        if self.raster.layer is None:
             return "Choose the raster in Settings. Stack bands makes one from band files."
-        if self._pair[0] is None:
-            return "Add a class to start a new layer of polygons, or choose one in Settings."
+        if self.samples.layer is None:
+            return "Add a class to start a new layer of polygons, or choose a layer in Settings."
         return "" if self.polygons else "Choose the field that holds the classes, in Settings."
 
-    def what_is_unsaved(self) -> str:
-        if (layer := self._pair[0]) is None:
-            return ""
-        if layer.providerType() == "memory":
-            return f"{layer.name()} is temporary, and goes when QGIS closes."
-        if not layer.isModified():
-            return ""
-        whose = "" if purpose_of_layer(layer) else " It is your own layer: use Save Layer Edits."
-        return f"{layer.name()} has unsaved edits.{whose}"
+    def require_raster(self) -> Any:
+        if self.raster.layer is None:
+            raise InputError(self.why_incomplete())
+        return self.raster.layer
 
-    def restore(self, state: State) -> None:
-        find = self._project.mapLayer
-        self._choose(find(state.raster), find(state.samples), state.class_field)
-        self.pick_obvious()
+    def require_polygons(self) -> TrainingLayer:
+        if self.polygons is None:
+            raise InputError(self.why_incomplete())
+        return self.polygons
+
+    def require_class(self) -> Choice:
+        self.require_polygons()
+        if self.dock.classes.current is None:
+            raise InputError("Add a class first.")
+        return self.dock.classes.current
+
+    def choose_field(self, field: str = "") -> None:
+        """Without a `field`, it takes the obvious one."""
+        layer = self.samples.layer
+        self.field = "" if layer is None else field or obvious.class_field(layer)
+        self.dock.field.setLayer(layer)
+        self.dock.field.setField(self.field)
+        self.polygons_chosen.emit()
 
     def pick_obvious(self) -> None:
         """Fills in what has not been chosen."""
-        if not self._dock.toggleViewAction().isChecked():
-            return
-        project, active, (layer, field) = self._project, self._iface.activeLayer(), self._pair
-        if layer is None:
-            layer, field = obvious.obvious_samples(project, active), ""
-        self._choose(self.raster or obvious.obvious_raster(project, active), layer, field)
+        if self.dock.is_open:
+            active = self.iface.activeLayer()
+            self.raster.choose(self.raster.layer or obvious.obvious_raster(self._project, active))
+            self.samples.choose(
+                self.samples.layer or obvious.obvious_samples(self._project, active)
+            )
+        self._pick_corrections()
 
-    def make_layer(self) -> None:
-        layer = self.new_layer(TRAINING, [FIELD], False)
-        TrainingLayer(layer, FIELD).prepare()
-        self.add_on_top(layer)
-        self._choose(self.raster, layer, FIELD)
+    def pick_points(self) -> None:
+        """Keeps the chosen points if they lie on the raster, or else takes the first that do."""
+        layers = [self.points.layer, *self._project.mapLayers().values()]
+        self.points.choose(next(filter(self.are_points_on_raster, layers), None))
 
-    def new_layer(self, purpose: str, fields: Sequence[str], is_multi: bool) -> Any:
-        """A GeoPackage, because a scratch layer would lose its polygons when QGIS closes."""
-        if (raster := self.raster) is None:
-            raise InputError(self.why_incomplete())
-        path = free_path(self.folder, raster.name(), purpose)
-        create_polygon_file(path, raster.crs().toWkt(), fields, is_multi)
-        name = self.free_name(LAYER_NAMES[purpose])
-        layer = open_with_style(f"{path}|layername={purpose}", name)
-        layer.setCrs(raster.crs())
-        mark_as_own(layer, raster)
-        return layer
+    def are_points_on_raster(self, layer: Any) -> bool:
+        if not obvious.holds_random_points(layer):
+            return False
+        raster = self.raster.layer
+        if raster is None or not layer.featureCount():
+            return bool(layer.id() == self.points.id)
+        on_canvas = self.iface.mapCanvas().mapSettings().layerExtentToOutputExtent
+        return bool(on_canvas(layer, layer.extent()).intersects(on_canvas(raster, raster.extent())))
 
-    def free_name(self, name: str) -> str:
-        names = (f"{name} {number}" if number > 1 else name for number in count(1))
-        return next(free for free in names if not self._project.mapLayersByName(free))
-
-    def add_on_top(self, layer: Any) -> None:
-        """Its node in the layer tree is folded: the panel has the legend."""
+    def add_own(self, layer: Any) -> None:
+        """Adds a layer of one of the panel's files at the top of the project, and chooses it."""
+        purpose = files.purpose_of(layer)
+        title = files.LAYER_NAMES[purpose]
+        names = (f"{title} {number}" if number > 1 else title for number in count(1))
+        layer.setName(next(name for name in names if not self._project.mapLayersByName(name)))
+        self.keeper.claim(layer)
         self._project.addMapLayer(layer, False)
-        layer.rendererChanged.emit()  # has its style saved, by which its file is known again
         node = self._project.layerTreeRoot().insertLayer(0, layer)
-        node.setExpanded(False)
-        # Points on show would tempt the user to draw there, and so to flatter the map.
-        node.setItemVisibilityChecked(purpose_of_layer(layer) != CHECK)
+        node.setExpanded(False)  # the panel has the legend
+        if purpose == files.TRAINING:
+            self.samples.choose(layer)
+        elif purpose == files.CHECK:
+            # Visible points would tempt the user to draw there, which flatters the map.
+            node.setItemVisibilityChecked(False)
+            self.points.choose(layer)
+        self._pick_corrections()
 
-    def close(self) -> None:
-        self.keeper.close()
-        self.recovery.close()
-        self._picker.stop()
-        self._project.layersAdded.disconnect(self._pick_later)
-        self._project.layersWillBeRemoved.disconnect(self._on_removing)
-        self._watch([])
-
-    def _take_back(self, purpose: str, layer: Any) -> None:
-        layer.setName(self.free_name(LAYER_NAMES[purpose]))
-        self.add_on_top(layer)
-        if purpose == TRAINING:
-            self._choose(self.raster, layer, FIELD)
-
-    def _choose(self, raster: Any, layer: Any, field: str = "") -> None:
-        if layer is not None and not field:
-            field = obvious.class_field(layer)
-        ids = ["" if one is None else one.id() for one in (raster, layer)]
-        earlier, self.chosen = self.chosen, (ids[0], ids[1], field)
-        self._show()
-        if earlier == self.chosen:
-            return
-        self._watch(
-            [
-                *((raster, name, self.raster_changed) for name in _RASTER_SIGNALS),
-                *((layer, name, self.polygons_edited) for name in LAYER_EDITS),
-                (raster, "repaintRequested", self.raster_repainted),
-                # The box of fields empties when editing starts or ends.
-                (layer, "updatedFields", self._pick_later),
-                (layer, "rendererChanged", self.style_changed),
-            ]
-        )
-        if earlier[0] != self.chosen[0]:
-            self.raster_changed.emit()
-        if earlier[1:] != self.chosen[1:]:
-            self.polygons_chosen.emit()
-
-    def _show(self) -> None:
-        dock, (layer, field) = self._dock, self._pair
-        layers = self._project.mapLayers().values()
-        dock.raster.setExceptedLayerList(
-            [one for one in layers if one.customProperty(obvious.RESULT) == obvious.LIVE]
-        )
-        dock.samples.setExceptedLayerList(
-            [one for one in layers if not obvious.may_hold_samples(one)]
-        )
-        dock.raster.setLayer(self.raster)
-        dock.setWindowTitle("QSVM" if self.raster is None else f"QSVM: {self.raster.name()}")
-        dock.samples.setLayer(layer)
-        dock.field.setLayer(layer)
-        dock.field.setField(field)
-
-    def _watch(self, signals: list[tuple[Any, str, Callable[[], None]]]) -> None:
-        for link in self._links:
-            QObject.disconnect(link)
-        self._links = [
-            getattr(layer, name).connect(news) for layer, name, news in signals if layer is not None
-        ]
-
-    def _pick_later(self, *_: object) -> None:
+    def _on_layers_added(self, layers: list[Any]) -> None:
         self._picker.start()
+        if any(map(obvious.holds_random_points, layers)):
+            self._points_picker.start()
 
-    def _on_removing(self, ids: list[str]) -> None:
-        raster, (layer, field) = self.raster, self._pair
-        if self.chosen[0] in ids or self.chosen[1] in ids:
-            kept = [None if one is None or one.id() in ids else one for one in (raster, layer)]
-            self._choose(kept[0], kept[1], field if kept[1] is not None else "")
+    def _pick_corrections(self) -> None:
+        """Of several layers for this raster, it takes the top one."""
+        in_tree = [node.layer() for node in self._project.layerTreeRoot().findLayers()]
+        layers = [*in_tree, *self._project.mapLayers().values()]
+        layer = next(filter(self._corrects_raster, layers), None)
+        if layer is not None:  # unlike the raster's path, its id survives a move of the folder
+            layer.setCustomProperty(obvious.CORRECTS, self.raster.id)
+        self.corrections.choose(layer)
+
+    def _corrects_raster(self, layer: Any) -> bool:
+        """By the raster's id or, if that raster has left the project, by its file and extent."""
+        if not isinstance(layer, QgsVectorLayer) or self.raster.layer is None:
+            return False
+        raster_id = layer.customProperty(obvious.CORRECTS)
+        if raster_id and self._project.mapLayer(raster_id) is None:
+            return files.is_made_for(layer, self.raster.layer)
+        return bool(raster_id == self.raster.id)
+
+
+class Part(QObject):
+    """The base of the panel's parts, each of which does one job on the `Sources`.
+
+    A part is their Qt child. Deleting them therefore stops its timers, and ends the connections
+    to its methods. A lambda would stay connected, so none is connected to QGIS's own objects.
+    """
+
+    def __init__(self, sources: Sources) -> None:
+        super().__init__(sources)
+        self.sources, self.dock, self.status = sources, sources.dock, sources.status
+        self.iface, self.canvas = sources.iface, sources.iface.mapCanvas()
+        self.project: Any = QgsProject.instance()

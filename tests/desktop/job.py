@@ -6,6 +6,7 @@ import sys
 import numpy as np
 from osgeo import gdal
 from qgis.core import QgsApplication, QgsProject
+from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtWidgets import (
     QAbstractButton,
     QAbstractItemView,
@@ -152,7 +153,7 @@ def check():
 
 
 def fix():
-    before, model = previewed(), panel().session.learnt
+    before, model = previewed(), panel().session.trained
     code_of = {entry.label: int(entry.value) for entry in live_map().renderer().classes()}
     hands.open_tab("Fix")
     click("qsvmDrawPolygon")
@@ -173,7 +174,7 @@ def fix():
     seen["undone"] = bool((previewed() == area).all())
     press("ctrl+shift+z")
     seen["redone"] = bool(((previewed() != area) == changed).all())
-    seen["retrained"] = panel().session.learnt is not model
+    seen["retrained"] = panel().session.trained is not model
     table = panel().dock.classes
     table.renamed.emit(table.choices[2], "wood")
     kept = previewed()[32:228, 32:228]
@@ -212,7 +213,9 @@ def deliver():
     wait_until(lambda: iface.messageBar().currentItem())
     settle()
     iface.mainWindow().grab().save("delivered.png")
-    seen["pdf"] = re.search(r"The report is (.*?\.pdf)", iface.messageBar().currentItem().text())[1]
+    seen["pdf"] = QUrl(
+        re.search(r'href="(.*?)"', iface.messageBar().currentItem().text())[1]
+    ).path()
     project.write(here("town.qgz"))
     layers = [layer for layer in project.mapLayers().values() if layer != live_map()]
     seen["files"] = [layer.source().partition("|")[0] for layer in layers if layer.isValid()]

@@ -262,7 +262,7 @@ def whole_scene():
     settle()
     finished = map_the_scene()
     seen = {"alike": np.mean(codes_of(live_map(), finished) == codes_of(finished, finished))}
-    seen["layers"], seen["bands"] = layer_names(), panel().session.learnt.band_names
+    seen["layers"], seen["bands"] = layer_names(), panel().dock.signatures.bands
     hands.send("keydown", "h")
     seen["under H"] = [layer.name() for layer in project.layerTreeRoot().checkedLayers()]
     hands.send("keyup", "h")
@@ -337,7 +337,7 @@ def change_nodata():
     for ranges in ([QgsRasterRange(0, 2000)], []):
         scene.dataProvider().setUserNoDataValue(4, ranges)
         scene.triggerRepaint()
-        wait_until(lambda: panel().session.learnt)
+        wait_until(lambda: panel().session.trained)
         until_redrawn(live_source())
         seen.append((shown(), status()))
     return seen
@@ -376,12 +376,12 @@ def remove_layers():
     seen = {"polygons": (status(), class_rows(), widget("qsvmDrawPolygon").isChecked())}
     iface.addVectorLayer(source, "drawn", "ogr")
     seen["colour"] = shown_categories(iface.activeLayer(), "class")["forest"][1]
-    wait_until(lambda: panel().session.learnt)
+    wait_until(lambda: panel().session.trained)
     project.removeMapLayer(widget("qsvmRaster").currentLayer())
     settle()
     seen["raster"] = status()
     iface.addRasterLayer(here("fields.tif"), "fields")
-    wait_until(lambda: panel().session.learnt)
+    wait_until(lambda: panel().session.trained)
     settle()
     return {**seen, "again": shown(), "layers": layer_names()}
 
@@ -433,7 +433,7 @@ def quit_in_mid_run():
     utils.startPlugin("qsvm_qgis")
     open_panel()
     polygons().layerModified.emit()
-    wait_until(lambda: panel().session.learnt and not panel().session.learnt.is_settled, 0.002)
+    wait_until(lambda: panel().session.trained and not panel().session.trained.is_final, 0.002)
     return {"busy": panel().is_busy}
 
 

@@ -7,7 +7,7 @@ import pytest
 from qgis.core import QgsGeometry, QgsVectorLayer
 
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.layers.traininglayer import Sample, TrainingLayer
+from qsvm_qgis.layers.traininglayer import TrainingLayer
 from tests.helpers.files import box, read_features, write_features
 
 SHAPE = QgsGeometry.fromWkt(box(0, 9, 3, 3))
@@ -58,7 +58,7 @@ def test_codes_stay_when_their_classes_are_renamed(polygons_of):
     classes = polygons.classes()
     polygons.change(classes.choices[1], classes.renamed(classes.choices[1], "water"))
     polygons.offer([polygons.classes().new("snow")])
-    polygons.add([Sample(SHAPE, polygons.classes().choices[2].value)])
+    polygons.add(SHAPE, {"cover": polygons.classes().choices[2].value})
     names, labels = state(polygons)
     assert (names, sorted(labels)) == (["0", "water", "snow"], [0, 7, 8])
 
@@ -97,7 +97,7 @@ def test_only_a_class_without_polygons_is_removed(polygons_of):
 
 def test_a_suggested_place_is_marked_as_one(polygons_of, tmp_path):
     polygons = polygons_of(["crop"])
-    polygons.add([Sample(SHAPE, "crop", "water")])
+    polygons.add(SHAPE, {"cover": "crop", "suggested": "water"})
     assert polygons.layer.commitChanges()
     assert [row["suggested"] for row in read_features(tmp_path / "drawn.gpkg")] == [None, "water"]
 
@@ -106,4 +106,4 @@ def test_a_layer_that_cannot_be_edited_says_so(polygons_of):
     polygons = polygons_of(["crop"])
     polygons.layer.setReadOnly(True)
     with pytest.raises(InputError, match="cannot be edited"):
-        polygons.add([Sample(SHAPE, "crop")])
+        polygons.add(SHAPE, {"cover": "crop"})

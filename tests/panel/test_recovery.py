@@ -10,12 +10,12 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtWidgets import QPushButton
 
-from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS
-from qsvm_qgis.layers.traininglayer import Sample
-from qsvm_qgis.panel.check.points import Points
-from qsvm_qgis.panel.drawing.fixes import Fixes
+from qsvm_qgis.layers.obvious import CORRECTS
+from qsvm_qgis.layers.tables import path_of
+from qsvm_qgis.layers.traininglayer import TrainingLayer
+from qsvm_qgis.panel.drawing.recovery import Recovery
+from qsvm_qgis.panel.saving import files
 from qsvm_qgis.panel.sources import Sources
-from qsvm_qgis.panel.state import State
 from qsvm_qgis.panel.widgets.dock import Dock
 from tests.helpers.files import box, write_raster
 
@@ -24,48 +24,57 @@ class Desk:
     """The parts of the panel that own layers."""
 
     def __init__(self):
-        self.project, self.bar, self.dock = QgsProject.instance(), QgsMessageBar(), Dock()
-        window = SimpleNamespace(messageBar=lambda: self.bar, activeLayer=lambda: None)
-        self.sources = Sources(window, self.dock)
-        self.canvas = QgsMapCanvas()
-        self.points = Points(self.canvas, self.dock, self.sources)
-        self.fixes = Fixes(self.dock, self.sources)
+        self.project, self.bar, self.canvas = QgsProject.instance(), QgsMessageBar(), QgsMapCanvas()
+        iface = SimpleNamespace(
+            messageBar=lambda: self.bar, mapCanvas=lambda: self.canvas, activeLayer=lambda: None
+        )
+        self.dock = Dock()
+        self.dock.show()
+        self.sources = Sources(iface, self.dock)
+        self.recovery = Recovery(self.sources)
 
-    def open(self, scene):
+    def start(self, scene, project_path=None):
         self.project.clear()
-        self.choose(State(raster=self.project.addMapLayer(QgsRasterLayer(str(scene), "s")).id()))
+        self.project.addMapLayer(QgsRasterLayer(str(scene), "s"))
+        if project_path:
+            self.project.write(str(project_path))
+        self.look()
 
-    def choose(self, state):
-        self.sources.restore(state)
-        self.sources.recovery.look_for(self.sources.raster)
+    def reopen(self, project_path):
+        self.project.read(str(project_path))
+        self.look()
+
+    def look(self):
+        self.sources.pick_obvious()
+        self.recovery.look()
         QCoreApplication.processEvents()
 
-    def draw_polygon(self):
-        self.sources.make_layer()
-        self.sources.polygons.add([Sample(QgsGeometry.fromWkt(box(0, 0, 3, 3)), "crop")])
+    def draw(self, *purposes, count=1):
+        for purpose in purposes:
+            layer = files.new_layer(purpose, self.sources.raster.layer)
+            if purpose == files.CORRECTIONS:
+                layer.setCustomProperty(CORRECTS, self.sources.raster.id)
+            self.sources.add_own(layer)
+            for _ in range(count):
+                TrainingLayer(layer, "class").add(QgsGeometry.fromWkt(box(0, 0, 3, 3)), {})
+            layer.commitChanges()
 
-    def fix_and_check(self):
-        self.fixes.to_draw_on().add([Sample(QgsGeometry.fromWkt(box(0, 0, 3, 3)), "crop")])
-        raster = self.sources.raster
-        place = SimpleNamespace(x=raster.extent().center().x(), y=raster.extent().center().y())
-        self.points.on_disk().add([(place, [1] * len(DESIGN_FIELDS))], raster.crs())
-        self.sources.keeper.save()
+    def offered(self):
+        return [path.name for path in self.recovery.offered.values()]
 
     def bring_back(self):
         self.bar.currentItem().findChild(QPushButton, "qsvmBringBack").click()
         QCoreApplication.processEvents()
-        layers = (self.sources.polygons.layer, self.fixes.layer, self.points.current.layer)
-        return [layer.featureCount() for layer in layers]
+        chosen = (self.sources.samples, self.sources.corrections, self.sources.points)
+        return [one.layer.featureCount() for one in chosen]
 
 
 @pytest.fixture
 def desk(qgis_app):
     yield (made := Desk())
-    for part in (made.fixes, made.points, made.sources):
-        part.close()
     made.project.clear()
-    for widget in (made.dock, made.bar, made.canvas):
-        sip.delete(widget)
+    for part in (made.sources, made.dock, made.bar, made.canvas):
+        sip.delete(part)
 
 
 @pytest.fixture
@@ -78,29 +87,50 @@ def scenes(tmp_path):
 
 
 def test_an_unsaved_projects_layers_come_back_and_go_along_when_it_is_saved(desk, scenes, tmp_path):
-    desk.open(scenes[0])
-    desk.draw_polygon()
-    desk.fix_and_check()
-    desk.open(scenes[1])
+    desk.start(scenes[0])
+    desk.draw(*files.LAYER_NAMES)
+    desk.start(scenes[1])
     assert desk.bar.currentItem() is None
-    desk.draw_polygon()  # a later file of the same name
-    desk.open(scenes[0])
-    desk.fixes.to_draw_on()  # it starts an empty layer
+    desk.draw(files.TRAINING, count=2)  # a later file of the same name
+    desk.start(scenes[0])
+    desk.draw(files.CORRECTIONS, count=0)
     assert desk.bring_back() == [1, 1, 1] and desk.bar.currentItem() is None
     desk.project.write(str(tmp_path / "a.qgs"))
-    assert (tmp_path / "s_check.gpkg").exists()
+    assert path_of(desk.sources.points.layer) == tmp_path / "s_check.gpkg"
 
 
-def test_layers_made_after_the_last_save_come_back_and_a_map_without_them_is_warned_of(
+def test_layers_made_after_the_last_save_come_back(desk, scenes, tmp_path):
+    desk.start(scenes[0])
+    desk.draw(files.TRAINING)
+    desk.project.write(str(tmp_path / "a.qgs"))
+    desk.draw(files.CORRECTIONS, files.CHECK)
+    desk.reopen(tmp_path / "a.qgs")
+    assert desk.bar.currentItem().text().endswith("work: corrections, check points")
+    assert desk.bring_back() == [1, 1, 1] and desk.offered() == []
+
+
+def test_two_projects_on_one_raster_in_one_folder_are_offered_only_their_own(
     desk, scenes, tmp_path
 ):
-    desk.open(scenes[0])
-    desk.draw_polygon()
-    state = State(True, *desk.sources.chosen)
-    desk.project.write(path := str(tmp_path / "a.qgs"))
-    desk.fix_and_check()
-    desk.project.read(path)
-    desk.choose(state)
-    assert desk.bar.currentItem().text().endswith("work: corrections, check points")
-    assert desk.sources.recovery.warnings == ["It lacks the corrections in s_corrections.gpkg."]
-    assert desk.bring_back() == [1, 1, 1] and desk.sources.recovery.warnings == []
+    desk.start(scenes[0], tmp_path / "crops.qgs")
+    desk.draw(files.TRAINING)
+    desk.start(scenes[0], tmp_path / "roads.qgs")
+    assert desk.offered() == []
+    desk.draw(files.TRAINING, files.CORRECTIONS)
+    desk.reopen(tmp_path / "crops.qgs")
+    assert desk.offered() == ["s_training.gpkg"]
+    desk.reopen(tmp_path / "roads.qgs")
+    assert desk.offered() == ["s_training_2.gpkg", "s_corrections.gpkg"]
+    (tmp_path / "crops.qgs").unlink()
+    desk.start(scenes[0], tmp_path / "again.qgs")
+    assert desk.offered() == ["s_training.gpkg"]
+
+
+def test_the_layers_of_two_unsaved_projects_are_not_offered_together(desk, scenes):
+    desk.start(scenes[0])
+    desk.draw(files.TRAINING, files.CORRECTIONS)
+    desk.start(scenes[0])
+    desk.draw(files.TRAINING)
+    latest = path_of(desk.sources.samples.layer).name
+    desk.start(scenes[0])
+    assert desk.offered() == [latest]

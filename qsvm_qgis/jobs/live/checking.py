@@ -15,9 +15,9 @@ from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, PointReader
 from qsvm_qgis.geo.raster.area import PixelAreas
 from qsvm_qgis.geo.raster.grid import Window
 
-BATCH = 20  # points with data: the first comes at once, and the next batch long before it is due
-_MOST_TRIES = 20_000  # pixels for a batch
-_HISTORY = 30  # maps: as many as the chart has room for
+BATCH = 20  # points: few enough that the first comes at once
+_MOST_TRIES = 20_000  # random pixels that are tried for one batch
+_HISTORY = 30  # as many maps as the chart has room for
 
 
 class Point(NamedTuple):
@@ -30,12 +30,8 @@ class Point(NamedTuple):
 
 @dataclass
 class Batch:
-    """
-    points: those to label, in order
-    drawn: the points that the layer has yet to get, each with the values of its DESIGN_FIELDS
-    """
-
-    points: list[Point] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)  # those to label, in order
+    # Those that the layer has yet to get, each with the values of its DESIGN_FIELDS.
     drawn: list[tuple[Point, tuple[float, ...]]] = field(default_factory=list)
 
 
@@ -63,6 +59,7 @@ def next_batch(
         return batch
     taken = {reader.pixel_at(x, y) for x, y in points.places}
     areas = points.draw.design.stratum_areas
+    # Only a simple random sample of exactly this scene may be added to.
     if None in taken or not all(math.isclose(area, reader.area) for area in areas):
         return batch
     area = float(areas[0]) if len(areas) else reader.area

@@ -46,10 +46,10 @@ class ClassList:
         taken, found = {choice.colour for choice in self.choices}, []
         for key, entry in build_classes(labels, Progress()).items():
             if self.find(key) is None:
-                taken.add(colour := default_colour(entry.name, taken))
-                found.append(
-                    Choice(entry.code if self.holds_codes else entry.name, entry.name, colour)
-                )
+                colour = default_colour(entry.name, taken)
+                taken.add(colour)
+                value = entry.code if self.holds_codes else entry.name
+                found.append(Choice(value, entry.name, colour))
         return found
 
     def new(self, name: str) -> Choice:
@@ -59,9 +59,8 @@ class ClassList:
         colour = default_colour(name, {choice.colour for choice in self.choices})
         if not self.holds_codes:
             return Choice(name, name, colour)
-        return Choice(
-            1 + max((int(choice.value) for choice in self.choices), default=0), name, colour
-        )
+        highest = max((int(choice.value) for choice in self.choices), default=0)
+        return Choice(highest + 1, name, colour)
 
     def renamed(self, choice: Choice, name: str) -> Choice:
         """A code stays as it is, so that earlier maps keep their meaning."""
@@ -76,9 +75,7 @@ class ClassList:
         if not labelled(class_labels([name]), ())[0]:
             raise InputError(f"{name!r} means no label in a table. Choose another name.")
         if key == label_key(UNCLASSIFIED_NAME):
-            raise InputError(
-                "Unclassified is the map's name for pixels of no class. Choose another."
-            )
+            raise InputError("Unclassified is the name for pixels of no class. Choose another.")
         if any(key in (label_key(other.name), other.key) for other in self.choices if other != own):
             raise InputError(f"There is a class {name!r} already. Use Merge to join two classes.")
         build_classes([name], Progress())  # refuses what training would, such as a fraction

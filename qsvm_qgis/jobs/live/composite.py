@@ -10,7 +10,7 @@ import numpy as np
 from qsvm_qgis.core.inputs.bands import Band, band_of_colour
 from qsvm_qgis.core.inputs.sensors import with_sensor
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.reader import RasterSource
+from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.sample import spread
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
@@ -19,10 +19,10 @@ COMPOSITES = {
     "Infrared": ("near infrared", "red", "green"),
     "Short-wave": ("shortwave infrared 1", "near infrared", "red"),
 }
-_CELLS = 16  # as many pixels as QGIS takes for its own stretch
+_FIRST_BANDS = (1, 2, 3)  # what QGIS shows of a raster that nobody has styled
+_CELLS = 16  # they hold as many pixels as QGIS takes for its own stretch
 _PERCENTILES = (2, 98)  # QGIS's default cut
-# Of the median pixel's brightest channel, from 0 to 1.
-_DARK, _WELL_LIT = 0.2, 0.4
+_DARK, _WELL_LIT = 0.2, 0.4  # the median pixel's brightest channel, from 0 to 1
 _MOST_GAMMA = 3.0  # more would show little but noise
 
 
@@ -37,11 +37,12 @@ class Stretch(NamedTuple):
 def composites_of(bands: Sequence[Band]) -> dict[str, tuple[int, ...]]:
     """The band numbers of those of `COMPOSITES` that the scene has."""
     known = with_sensor(bands)
-    found = {
-        name: tuple(band.number for colour in colours if (band := band_of_colour(known, colour)))
-        for name, colours in COMPOSITES.items()
-    }
-    return {name: numbers for name, numbers in found.items() if len(numbers) == 3}
+    found: dict[str, tuple[int, ...]] = {}
+    for name, colours in COMPOSITES.items():
+        red, green, blue = (band_of_colour(known, colour) for colour in colours)
+        if red and green and blue:
+            found[name] = (red.number, green.number, blue.number)
+    return found
 
 
 def fitted(source: RasterSource, numbers: tuple[int, ...], progress: Progress) -> Stretch | None:
@@ -54,9 +55,14 @@ def fitted(source: RasterSource, numbers: tuple[int, ...], progress: Progress) -
     return Stretch(numbers, ranges, max(math.log(brightness, _WELL_LIT), 1))
 
 
-def is_dark(source: RasterSource, shown: Stretch, progress: Progress) -> bool:
+def improved(source: RasterSource, shown: Stretch, progress: Progress) -> Stretch | None:
+    """A better look for a raster that shows its first bands or is nearly black; or else None."""
+    composite = next(iter(composites_of(Raster(source).bands).values()), _FIRST_BANDS)
+    if shown.numbers == _FIRST_BANDS and composite != _FIRST_BANDS:
+        return fitted(source, composite, progress)
     values = _sample(source, shown.numbers, progress)
-    return bool(values.size) and _brightness(values, shown) < _DARK
+    is_dark = values.size > 0 and _brightness(values, shown) < _DARK
+    return fitted(source, shown.numbers, progress) if is_dark else None
 
 
 def _brightness(values: np.ndarray, stretch: Stretch) -> float:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.core.solvers.annealing import Annealing
 from qsvm_qgis.core.solvers.local import LocalDescent
-from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.threads import single_threaded_blas
 from qsvm_qgis.core.training.machines import Hyperparameters
 from qsvm_qgis.core.training.methods.joint import Joint
-from qsvm_qgis.core.training.samples import Samples
 from qsvm_qgis.core.training.tasks.classification import Classification
 from qsvm_qgis.core.training.tasks.doubtful import doubtful_polygons
 from qsvm_qgis.core.training.tuning import default_gamma
@@ -56,72 +54,56 @@ class Place:
     label: Key
 
 
-class FittedTexture(NamedTuple):
-    """As `Classification` has them. Quick models keep the last, and so seldom need the network."""
-
-    texture: Texture | None
-    weight: float
-
-
 @dataclass(frozen=True)
-class Learnt:
-    """
-    gathered: the samples of the bands alone
-    tuning: the last that a settled model had, for quick models to keep
-    warning: the first thing that the user should know of the polygons
-    uses_texture: whether the settled model has texture; `fitted` is None until that is ready
-    doubtful: once it is settled: (feature id, its class, the class that it resembles)
-    """
+class Trained:
+    """A model of the live map, with what it was trained from."""
 
     scene: LiveScene
     request: SampleRequest
-    gathered: Gathered[Classification]
+    gathered: Gathered[Classification]  # the samples, without texture
     model: Classifier
-    tuning: Hyperparameters | None
-    signatures: dict[Key, list[float]]
-    warning: str
-    uses_texture: bool
-    fitted: FittedTexture | None
-    is_settled: bool = False
-    doubtful: Sequence[tuple[int, Key, Key]] = ()
-
-    @property
-    def band_names(self) -> list[str]:
-        return [band.label for band in self.model.bands]
+    tuning: Hyperparameters | None  # the last final model's, which quick models reuse
+    signatures: dict[Key, list[float]]  # each class's mean spectrum
+    warning: str  # the first thing that the user should know about the polygons
+    uses_texture: bool  # whether the final model is to have texture
+    # The task with its fitted texture. Quick models reuse it, and so seldom need the network.
+    textured_task: Classification | None
+    is_final: bool = False
+    doubtful: Sequence[tuple[int, Key, Key]] = ()  # (feature id, its class, the one it resembles)
 
     @cached_property
-    def of_spectra(self) -> Classifier:
-        """A model for a view whose texture is not known yet."""
-        if not self.model.texture:
-            return self.model
-        return _draft(self.gathered, None, self.scene.recipe.settings, None, Progress())
+    def spectral_model(self) -> Classifier:
+        """For a view whose texture is not known yet."""
+        return _quick_model(self.gathered, None, self.scene.recipe.settings, None, Progress())
 
-    def fit_texture(self, progress: Progress) -> FittedTexture:
-        """It takes seconds the first time, and next to nothing later."""
-        task = with_texture(self.gathered, self.scene.recipe.settings.seed, progress).task
-        return FittedTexture(task.texture, task.texture_weight)
+    def fit_texture(self, progress: Progress) -> Classification:
+        """It takes seconds the first time, and almost none later."""
+        return with_texture(self.gathered, self.scene.recipe.settings.seed, progress).task
 
-    def settled(self, progress: Progress) -> "Learnt":
+    def train_final(self, progress: Progress) -> "Trained":
         """With the model that Train classifier makes from the same polygons and settings."""
-        recipe = self.scene.recipe
         request = TrainRequest(
             self.request,
-            recipe.settings,
-            options=MapOptions(smoothing=recipe.smoothing),
+            self.scene.recipe.settings,
+            options=MapOptions(smoothing=self.scene.recipe.smoothing),
             texture="on" if self.uses_texture else "off",
         )
         training = train_gathered(request, self.gathered, None, progress)
+        keys = label_keys(self.model.link)
         return replace(
             self,
             model=cast(Classifier, training.model),
             tuning=training.tuned.hyper,
-            fitted=self.fit_texture(progress) if self.uses_texture else None,
-            is_settled=True,
-            doubtful=self._doubtful(training.samples),
+            textured_task=self.fit_texture(progress) if self.uses_texture else None,
+            is_final=True,
+            doubtful=[
+                (self.gathered.ids[origin], keys[drawn], keys[resembled])
+                for origin, drawn, resembled in doubtful_polygons(training.samples)
+            ],
         )
 
     def sites(self, table: Table, passed: list[bytes], progress: Progress) -> list[Place]:
-        """One round of suggestions, the best first, clear of `table`'s shapes and the `passed`."""
+        """One round of suggestions, the best first, away from `table`'s shapes and the `passed`."""
         drawn, keys = table.rows([], progress, self.scene).shapes, label_keys(self.model.link)
         bands = replace(self.scene.bands, texture=self.model.texture)
         found = suggest_sites(bands, self.model, [*drawn, *passed], len(keys), progress)
@@ -130,7 +112,7 @@ class Learnt:
     def accuracy(
         self, table: Table, classes: ClassList, corrections: Table | None, progress: Progress
     ) -> MapAccuracy:
-        """Of the whole scene's map, at the check points. Its classes are named as `classes` are."""
+        """Of the whole scene's map, at the check points in `table`, with the names of `classes`."""
 
         def named(entry: MapClass, label: object) -> MapClass:
             choice = classes.find(label)
@@ -140,12 +122,11 @@ class Learnt:
         drawn = map(named, link.classes, label_keys(link))
         fixes = read_corrections(corrections, self.scene, progress) if corrections else ()
         fixes, _ = applicable(fixes, Legend(link.classes, code_type(link.classes)[2]).entries)
+        smoothing = self.scene.recipe.smoothing
         found = accuracy_at(
             CheckPoints.read(table, self.scene, progress),
-            self.scene.at_points.with_texture(self.model.texture),
-            ClassLayers(
-                self.model, (MAIN,), smoothing=self.scene.recipe.smoothing, corrections=fixes
-            ),
+            self.scene.point_reader.with_texture(self.model.texture),
+            ClassLayers(self.model, (MAIN,), smoothing=smoothing, corrections=fixes),
             None if pixels is None else pixels[:, 1:],
             progress,
             {entry.code: entry.name for entry in drawn},
@@ -153,22 +134,15 @@ class Learnt:
         undrawn = [named(entry, entry.name) for entry in found.classes[found.legend_size :]]
         return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
 
-    def _doubtful(self, samples: Samples) -> list[tuple[int, Key, Key]]:
-        keys = label_keys(self.model.link)
-        return [
-            (self.gathered.ids[origin], keys[drawn], keys[resembled])
-            for origin, drawn, resembled in doubtful_polygons(samples)
-        ]
 
-
-def sketch(
+def train_quick(
     scene: LiveScene,
     table: Table,
     field: str,
-    earlier: Learnt | None,
-    fitted: FittedTexture | None,
+    earlier: Trained | None,
+    textured_task: Classification | None,
     progress: Progress,
-) -> Learnt:
+) -> Trained:
     """A model of some of the samples, with the `earlier` tuning and no validation."""
     is_textured = uses_texture(scene.recipe.texture, [scene.open().grid], Progress())
     progress, log = progress.logged()
@@ -179,19 +153,21 @@ def sketch(
     warning, task, samples = next(iter(log.warnings), ""), gathered.task, gathered.samples
     task.check(samples, settings)
     tuning = earlier.tuning if earlier else None
-    model = _draft(gathered, fitted, settings, tuning, progress)
+    model = _quick_model(gathered, textured_task, settings, tuning, progress)
     if earlier and earlier.model.link.classes == model.link.classes:
         model = replace(model, link=earlier.model.link)  # its confidence may be calibrated
     signatures = {
         key: samples.spectra[samples.target == index].mean(axis=0).tolist()
         for index, key in enumerate(label_keys(model.link))
     }
-    return Learnt(scene, request, gathered, model, tuning, signatures, warning, is_textured, fitted)
+    return Trained(
+        scene, request, gathered, model, tuning, signatures, warning, is_textured, textured_task
+    )
 
 
-def _draft(
+def _quick_model(
     gathered: Gathered[Classification],
-    fitted: FittedTexture | None,
+    textured_task: Classification | None,
     settings: Settings,
     tuning: Hyperparameters | None,
     progress: Progress,
@@ -200,20 +176,18 @@ def _draft(
     task, samples = gathered.task, gathered.samples
     counts = np.bincount(samples.target)
     some = samples.capped(samples.target, math.ceil(_QUICK_SAMPLES / len(counts)), settings.seed)
-    if fitted:
-        task = replace(task, texture=fitted.texture, texture_weight=fitted.weight)
-        scenes = [replace(scene, texture=fitted.texture) for scene in gathered.scenes]
+    if textured_task:
+        texture, weight = textured_task.texture, textured_task.texture_weight
+        task = replace(task, texture=texture, texture_weight=weight)
+        scenes = [replace(scene, texture=texture) for scene in gathered.scenes]
         some = replace(some, spectra=spectra_at(scenes, some, progress))
     prepared = task.prepare(some, settings)
     tuning = tuning or Hyperparameters(Kernel(settings.kernel, default_gamma(prepared)), _FIRST_C)
     hyper = replace(tuning, centres=min(tuning.centres or _QUICK_CENTRES, _QUICK_CENTRES))
     # Each sample also stands for those of its class that were left out.
-    weights = ((counts.mean() if settings.balance else counts) / np.bincount(some.target))[
-        some.target
-    ]
-    fit = replace(prepared.fit, hyper=hyper, weights=weights)
+    class_weights = (counts.mean() if settings.balance else counts) / np.bincount(some.target)
+    fit = replace(prepared.fit, hyper=hyper, weights=class_weights[some.target])
+    solver = Annealing(LocalDescent(), settings.seed)
     with single_threaded_blas():
-        [expansion] = Joint().draft(
-            [fit], settings, Annealing(LocalDescent(), settings.seed), progress
-        )
+        [expansion] = Joint().draft([fit], settings, solver, progress)
     return cast(Classifier, prepared.model(expansion))

@@ -1,5 +1,6 @@
 """A scene's pixels kept in memory, so that an edit reads nothing that it has read before."""
 
+import math
 import threading
 
 import numpy as np
@@ -21,7 +22,7 @@ class CachedScene:
 
     def __init__(self, scene: SceneBands, cache: ArrayCache) -> None:
         self._scene, self._cache = scene, cache
-        self._own = threading.local()
+        self._per_thread = threading.local()
         self.grid = self._reader().raster.grid
         self._cell = self._cell_size()
 
@@ -45,9 +46,9 @@ class CachedScene:
         return Chip(cell, *self._cache.get((self._scene, cell), from_file))
 
     def _reader(self) -> SceneReader:
-        if not hasattr(self._own, "reader"):
-            self._own.reader = SceneReader(self._scene)
-        return self._own.reader
+        if not hasattr(self._per_thread, "reader"):
+            self._per_thread.reader = SceneReader(self._scene)
+        return self._per_thread.reader
 
     def _cells(self, window: Window) -> list[Window]:
         return Tiling(self.grid, self._cell, self._cell).touching([window])
@@ -57,7 +58,8 @@ class CachedScene:
         band = self._reader().raster.dataset.GetRasterBand(1)
         step = 1 if band.GetOverviewCount() else self._scene.source.step
         least = TILE if step == 1 else _LONGEST_CELL
-        width, height = (-(-min(max(n, least), _LONGEST_CELL) // step) for n in band.GetBlockSize())
+        sides = np.clip(band.GetBlockSize(), least, _LONGEST_CELL)
+        width, height = (math.ceil(side / step) for side in sides)
         if band.GetBlockSize()[0] >= band.XSize:  # each cell decodes its strips from end to end
             return _LONGEST_CELL, max(height // 4, 1)
         return width, height

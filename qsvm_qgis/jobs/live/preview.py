@@ -12,7 +12,7 @@ from qsvm_qgis.core.cache import ArrayCache
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass
 from qsvm_qgis.core.model.classlink import ClassLink
-from qsvm_qgis.core.model.model import Classifier, Model
+from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.texture.recipe import Texture
 from qsvm_qgis.core.threads import thread_count, thread_map
@@ -42,70 +42,67 @@ class View:
 
     bounds: Bounds
     pixel_size: float
+    marks_unsure: bool = False
 
-    def share_of_a_pixel(self, grid: Grid) -> float:
-        """How many of the grid's pixels lie along one of the screen's."""
+    def pixels_per_screen_pixel(self, grid: Grid) -> float:
         return self.pixel_size / math.sqrt(grid.outline(Window(0, 0, 1, 1)).Area())
 
 
+@dataclass(eq=False)
 class Picture:
-    """Class codes as a GeoTIFF in memory, at `path` for as long as this object lives.
+    """Class codes as a GeoTIFF in memory, at `path` for as long as this object lives."""
 
-    doubted: where the unsure pixels are, if they are to be marked
-    problem: why it lacks some corrections
-    """
+    grid: Grid
+    codes: np.ndarray  # (rows, columns)
+    link: ClassLink
+    unsure: np.ndarray | None  # (rows, columns): the pixels to mark, if marking is on
+    problem: str = ""  # why it lacks some corrections
 
-    def __init__(
-        self,
-        grid: Grid,
-        codes: np.ndarray,
-        link: ClassLink,
-        doubted: np.ndarray | None,
-        problem: str = "",
-    ) -> None:
-        self.path, self.problem = f"/vsimem/qsvm-live-{uuid.uuid4().hex}.tif", problem
-        self._grid, self._codes, self._link, self._doubted = grid, codes, link, doubted
-        self._unsure = min(0, *(entry.code for entry in link.classes)) - 1
-        if doubted is not None:
-            codes = np.where(doubted, self._unsure, codes.astype(np.int32))
-        image = grid.dataset(codes)
-        image.GetRasterBand(1).SetNoDataValue(code_type(link.classes)[1])
+    def __post_init__(self) -> None:
+        self.path = f"/vsimem/qsvm-live-{uuid.uuid4().hex}.tif"
+        self._unsure_code = min(0, *(entry.code for entry in self.link.classes)) - 1
+        codes = self.codes
+        if self.unsure is not None:
+            codes = np.where(self.unsure, self._unsure_code, codes.astype(np.int32))
+        image = self.grid.dataset(codes)
+        image.GetRasterBand(1).SetNoDataValue(code_type(self.link.classes)[1])
         gdal.GetDriverByName("GTiff").CreateCopy(self.path, image).Close()
         weakref.finalize(self, _delete, self.path).atexit = False
 
     def corrected(self, table: Table, scene: Georeferenced, progress: Progress) -> "Picture":
-        grid, codes, link = self._grid, self._codes.copy(), self._link
-        _, nodata, unclassified = code_type(link.classes)
+        _, nodata, unclassified = code_type(self.link.classes)
+        entries = Legend(self.link.classes, unclassified).entries
         try:
-            entries = Legend(link.classes, unclassified).entries
             corrections, lacking = applicable(read_corrections(table, scene, progress), entries)
-            corrector = Corrector(corrections, entries, grid, progress)
+            corrector = Corrector(corrections, entries, self.grid, progress)
         except InputError as error:
-            return Picture(grid, codes, link, self._doubted, str(error))
-        painted = corrector.paint(grid.window, codes, codes != nodata)
-        doubted = None if self._doubted is None else self._doubted & ~painted
+            return replace(self, problem=str(error))
+        codes = self.codes.copy()
+        painted = corrector.paint(self.grid.window, codes, codes != nodata)
+        unsure = None if self.unsure is None else self.unsure & ~painted
         advice = f"The map has no {listing(lacking)}. Draw an example, or erase its corrections."
-        return Picture(grid, codes, link, doubted, advice if lacking else "")
+        return replace(self, codes=codes, unsure=unsure, problem=advice if lacking else "")
 
     def legend(self, classes: ClassList) -> list[MapClass]:
         """The codes, with the names and colours that `classes` has for them now."""
-        link, entries = self._link, []
-        for entry, key in zip(link.classes, label_keys(link), strict=True):
+        entries = []
+        for entry, key in zip(self.link.classes, label_keys(self.link), strict=True):
             now = classes.find(key) or entry
             entries.append(MapClass(entry.code, now.name, now.colour))
-        if self._doubted is not None:
-            entries.append(MapClass(self._unsure, "Unsure", _unlike(entries)))
-        return list(Legend(tuple(entries), code_type(link.classes)[2]).entries)
+        if self.unsure is not None:
+            entries.append(MapClass(self._unsure_code, "Unsure", _unsure_colour(entries)))
+        _, _, unclassified = code_type(self.link.classes)
+        return list(Legend(tuple(entries), unclassified).entries)
 
 
 def step_for(grid: Grid, view: View) -> int:
-    """The scene's pixels along one of the picture's: the power of two nearest a screen pixel.
+    """Scene pixels along one pixel of the picture: the power of two nearest a screen pixel.
 
     Overviews come in those steps, and nearby zooms then share the pixels that were read.
     """
     if (window := grid.covering(view.bounds)) is None:
         return 1
-    ratio = view.share_of_a_pixel(grid)
+    ratio = view.pixels_per_screen_pixel(grid)
     fitting = math.ceil(math.log2(window.pixels / _MOST_PIXELS) / 2)
     coarsest = math.floor(math.log2(max(grid.width, grid.height) / _LEAST_SIDE))
     return int(2 ** max(min(round(math.log2(ratio)), coarsest), fitting, 0))
@@ -132,16 +129,15 @@ class ViewTexture:
 
 def draw(
     scene: SceneBands,
-    model: Model | None,
+    model: Classifier | None,
     smoothing: str,
     view: View,
-    marks_unsure: bool,
     cache: ArrayCache,
     progress: Progress,
 ) -> Picture | None:
-    """None if the view is off the scene. Without a model it only reads, for the first one's sake.
+    """None if the view is off the scene. Without a model, it only fills the cache.
 
-    The progress shown is that of reading, which alone can take long.
+    The progress is that of reading, the only part that can take long.
     """
     step = step_for(Raster(scene.source).grid, view)
     scene = replace(scene, source=replace(scene.source, step=step))
@@ -149,15 +145,15 @@ def draw(
     if (window := pixels.grid.covering(view.bounds)) is None:
         return None
     pixels.load(window, progress)
-    if not isinstance(model, Classifier):
+    if model is None:
         return None
     link, textured = model.link, replace(scene, texture=model.texture)
     textures = SceneReader(textured, progress) if model.texture else None
-    names = (MAIN, PROBABILITIES) if marks_unsure else (MAIN,)
+    names = (MAIN, PROBABILITIES) if view.marks_unsure else (MAIN,)
     painter = Painter(ClassLayers(model, names, smoothing=smoothing))
     dtype, nodata, unclassified = code_type(link.classes)
     codes = np.empty((window.height, window.width), dtype)
-    doubted = np.zeros(codes.shape, bool)
+    unsure = np.zeros(codes.shape, bool)
 
     def paint(part: Window) -> None:
         chip = pixels.read(pixels.grid.around(part, painter.halo))
@@ -165,24 +161,22 @@ def draw(
         painted = painter.paint(chip, part, progress.check).layers
         shown = codes[part.within(window)]
         shown[:] = painted[MAIN].reshape(shown.shape)
-        if marks_unsure:
+        if view.marks_unsure:
             chances = painted[PROBABILITIES]
             rivals = np.sum(chances * _SURE_ODDS > chances.max(axis=0), axis=0) - 1
             has_class = (shown != nodata) & (shown != unclassified)
-            doubted[part.within(window)] = has_class & (rivals.reshape(shown.shape) > 0)
+            unsure[part.within(window)] = has_class & (rivals.reshape(shown.shape) > 0)
 
-    depth = textured.planes + marks_unsure * len(link.classes)
+    depth = textured.planes + (len(link.classes) if view.marks_unsure else 0)
     count = max(thread_count(), math.ceil(window.pixels * depth / _PART_VALUES))
-    rows, bottom = math.ceil(window.height / count), window.y + window.height
-    parts = [
-        window._replace(y=y, height=min(rows, bottom - y)) for y in range(window.y, bottom, rows)
-    ]
+    rows, end = math.ceil(window.height / count), window.y + window.height
+    parts = [window._replace(y=y, height=min(rows, end - y)) for y in range(window.y, end, rows)]
     thread_map(paint, parts, progress.quiet())
-    return Picture(pixels.grid.crop(window), codes, link, doubted if marks_unsure else None)
+    return Picture(pixels.grid.crop(window), codes, link, unsure if view.marks_unsure else None)
 
 
-def _unlike(classes: list[MapClass]) -> str:
-    """The colour for unsure pixels that lies furthest from every class's."""
+def _unsure_colour(classes: list[MapClass]) -> str:
+    """The one that lies furthest from every class's colour."""
 
     def gap(colour: str) -> float:
         own = bytes.fromhex(colour[1:])

@@ -23,7 +23,7 @@ from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live.pixels import CACHE_BYTES
 from qsvm_qgis.jobs.live.preview import View, step_for
 
-# In the screen's pixels. Many small samples teach more than one large one, and a leak stays small.
+# In screen pixels. Many small samples are more use than one large one, and a leak stays small.
 GROW_REACH = 100
 
 
@@ -43,7 +43,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class LiveScene(Scene):
-    """It keeps the pixels under the polygons apart from those on show, so a pan drops none."""
+    """It caches the pixels under the polygons apart from those in view, so a pan drops none."""
 
     recipe: Recipe = field(default_factory=Recipe)
     sampled: ArrayCache = field(default_factory=partial(ArrayCache, CACHE_BYTES))
@@ -67,13 +67,13 @@ class LiveScene(Scene):
         return is_wanted and not weights.is_installed()
 
     @cached_property
-    def at_points(self) -> "_CachedPointReader":
+    def point_reader(self) -> "_CachedPointReader":
         return _CachedPointReader(self.bands)
 
     def region(self, x: float, y: float, tolerance: float, view: View) -> bytes:
-        """Among the pixels on show, so that it reaches as far on the screen at any zoom."""
+        """Grows among the pixels in view, so that it reaches as far on the screen at any zoom."""
         raster = Raster(replace(self.source, step=step_for(Raster(self.source).grid, view)))
-        reach = GROW_REACH * view.share_of_a_pixel(raster.grid)
+        reach = GROW_REACH * view.pixels_per_screen_pixel(raster.grid)
         return grow_region(raster, self.bands.numbers, x, y, tolerance, reach)
 
     def spectrum(self, x: float, y: float) -> list[float]:
@@ -86,7 +86,7 @@ class LiveScene(Scene):
 
 
 class _CachedRaster(Raster):
-    """Sampling asks for the same windows after an edit, but for the one that the edit is in."""
+    """After an edit, sampling asks for the same windows, except the one with the edit."""
 
     def __init__(self, source: RasterSource, cache: ArrayCache) -> None:
         super().__init__(source)
@@ -106,10 +106,10 @@ class _CachedPointReader(PointReader):
         self._textures: SceneReader | None = None
 
     def with_texture(self, texture: Texture | None) -> PointReader:
-        """It shares this one's pixels."""
-        twin = copy(self)
-        twin._textures = SceneReader(replace(self._scene, texture=texture)) if texture else None
-        return twin
+        """A reader that shares this one's cache."""
+        reader = copy(self)
+        reader._textures = SceneReader(replace(self._scene, texture=texture)) if texture else None
+        return reader
 
     def read(self, window: Window, halo: int) -> Chip:
         wider, from_file = self.grid.around(window, halo), super().read

@@ -9,10 +9,9 @@ from qgis.PyQt import sip
 
 from qsvm_qgis.panel.canvas import outline_band
 
-# In the screen's pixels.
-_LEAST_SIDE, _GAP, _ARM = 11, 6, 18
-# The screen's pixels along one of the scene's. A satellite's must be told apart, while those of an
-# orthophoto mean little without the roof or the field around them.
+_LEAST_SIDE, _GAP, _ARM = 11, 6, 18  # of the square and its crosshair, in screen pixels
+# Screen pixels along one pixel of the scene. A satellite's pixels must be told apart, while an
+# orthophoto's mean little without the roof or the field around them.
 _LEAST_ZOOM, _MOST_ZOOM, _ZOOM_AT_A_METRE = 2, 10, 4
 
 
@@ -24,22 +23,16 @@ class Marker:
         self._link = canvas.scaleChanged.connect(lambda _: self._draw())
 
     def show(self, scene: Any, x: float, y: float, zooms: bool) -> None:
-        """The pixel with this centre. Unless it `zooms`, the scale stays as the user left it."""
-        canvas, width, height = (
-            self._canvas,
-            scene.rasterUnitsPerPixelX(),
-            scene.rasterUnitsPerPixelY(),
-        )
-        pixel = QgsGeometry.fromRect(
-            QgsRectangle.fromCenterAndSize(QgsPointXY(x, y), width, height)
-        )
+        """Marks the pixel with this centre. Unless it `zooms`, the user's scale stays."""
+        canvas, height = self._canvas, scene.rasterUnitsPerPixelY()
+        box = QgsRectangle.fromCenterAndSize(QgsPointXY(x, y), scene.rasterUnitsPerPixelX(), height)
+        pixel = QgsGeometry.fromRect(box)
         pixel.transform(canvas.mapSettings().layerTransform(scene))
         self._pixel = pixel
         if zooms:
-            unit = QgsUnitTypes.fromUnitToUnitFactor(
-                scene.crs().mapUnits(), Qgis.DistanceUnit.Meters
-            )
-            zoom = min(max(_ZOOM_AT_A_METRE * math.sqrt(height * unit), _LEAST_ZOOM), _MOST_ZOOM)
+            units = scene.crs().mapUnits()
+            metres = height * QgsUnitTypes.fromUnitToUnitFactor(units, Qgis.DistanceUnit.Meters)
+            zoom = min(max(_ZOOM_AT_A_METRE * math.sqrt(metres), _LEAST_ZOOM), _MOST_ZOOM)
             canvas.zoomByFactor(math.sqrt(pixel.area()) / zoom / canvas.mapUnitsPerPixel())
         canvas.setCenter(pixel.boundingBox().center())
         canvas.refresh()
@@ -57,12 +50,11 @@ class Marker:
         self._band.reset(Qgis.GeometryType.Line)
         if self._pixel is None:
             return
-        dot, box = self._canvas.mapUnitsPerPixel(), self._pixel.boundingBox()
-        centre, growth = box.center(), max(_LEAST_SIDE * dot / box.width(), 1)
+        screen_pixel, box = self._canvas.mapUnitsPerPixel(), self._pixel.boundingBox()
+        centre, growth = box.center(), max(_LEAST_SIDE * screen_pixel / box.width(), 1)
         lines = [[centre + (corner - centre) * growth for corner in self._pixel.asPolygon()[0]]]
-        near = growth * max(box.width(), box.height()) / 2 + _GAP * dot
+        near = growth * max(box.width(), box.height()) / 2 + _GAP * screen_pixel
+        far = near + _ARM * screen_pixel
         for azimuth in (0, 90, 180, 270):
-            lines.append(
-                [centre.project(near, azimuth), centre.project(near + _ARM * dot, azimuth)]
-            )
+            lines.append([centre.project(near, azimuth), centre.project(far, azimuth)])
         self._band.setToGeometry(QgsGeometry.fromMultiPolylineXY(lines), None)

@@ -1,1 +1,1 @@
-"""Drawing samples and corrections."""
+"""Drawing samples and corrections, editing their classes, and recovering earlier drawings."""

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsProject, QgsVectorLayer
-from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsMapToolEmitPoint, QgsRubberBand
-from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QObject, QPointF, Qt, pyqtSignal
+from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsProject
+from qgis.gui import QgsMapTool, QgsMapToolCapture, QgsRubberBand
+from qgis.PyQt.QtCore import QPointF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QCursor, QPainter, QPen, QPixmap
 from qgis.PyQt.QtWidgets import QSlider
 
-from qsvm_qgis.panel.widgets.dock import Dock
-
 _LEAST_CORNERS = 3
 _ARC_SEGMENTS = 4  # to a quarter of a circle: it is round to a pixel at the brush's widest
-_WET_PAINT = QColor(255, 255, 255, 140)
+_STROKE_COLOUR = QColor(255, 255, 255, 140)
 
 
-class _PolygonTool(QgsMapToolCapture):
+class PolygonTool(QgsMapToolCapture):
     """QGIS's own capturing, with its snapping and tracing, whichever layer is active."""
 
     drawn = pyqtSignal(QgsGeometry)  # in the layer's CRS
-    layer_id = ""
+
+    def __init__(self, canvas: Any, cad_dock: Any) -> None:
+        super().__init__(canvas, cad_dock, QgsMapToolCapture.CaptureMode.CapturePolygon)
+        self.layer_id = ""
 
     def layer(self) -> Any:
         return QgsProject.instance().mapLayer(self.layer_id)
@@ -42,7 +42,7 @@ class _PolygonTool(QgsMapToolCapture):
             self.drawn.emit(QgsGeometry.fromPolygonXY([corners]))
 
 
-class _StrokeTool(QgsMapTool):
+class StrokeTool(QgsMapTool):
     """A drag or a click gives the area under a round tip, whose width is in the screen's pixels."""
 
     stroked = pyqtSignal(QgsGeometry)  # in the canvas's CRS
@@ -52,7 +52,7 @@ class _StrokeTool(QgsMapTool):
         self._width = width
         self._path: list[QgsPointXY] = []
         self.band = QgsRubberBand(canvas, Qgis.GeometryType.Polygon)
-        self.band.setColor(_WET_PAINT)
+        self.band.setColor(_STROKE_COLOUR)
         width.valueChanged.connect(self._show_tip)
         self._show_tip()
 
@@ -70,25 +70,25 @@ class _StrokeTool(QgsMapTool):
         if self._path and event.button() == Qt.MouseButton.LeftButton:
             self._path.append(event.mapPoint())
             area = self._area()
-            self._wipe()
+            self._clear()
             self.stroked.emit(area)
 
     def deactivate(self) -> None:
-        self._wipe()
+        self._clear()
         super().deactivate()
 
     def _area(self) -> QgsGeometry:
-        dot = self.canvas().mapUnitsPerPixel()
-        line = QgsGeometry.fromPolylineXY(self._path).simplify(dot / 2)
+        pixel = self.canvas().mapUnitsPerPixel()
+        line = QgsGeometry.fromPolylineXY(self._path).simplify(pixel / 2)
         centre = line if line.length() > 0 else QgsGeometry.fromPointXY(self._path[0])
-        return centre.buffer(dot * self._width.value() / 2, _ARC_SEGMENTS)
+        return centre.buffer(pixel * self._width.value() / 2, _ARC_SEGMENTS)
 
-    def _wipe(self) -> None:
+    def _clear(self) -> None:
         self._path = []
         self.band.reset(Qgis.GeometryType.Polygon)
 
-    def _show_tip(self, *_: object) -> None:
-        """White in black, which shows on any image."""
+    def _show_tip(self) -> None:
+        """The pointer is a white ring with a black edge, which shows on any image."""
         radius, side = self._width.value() / 2, self._width.value() + 4
         tip = QPixmap(side, side)
         tip.fill(Qt.GlobalColor.transparent)
@@ -98,47 +98,3 @@ class _StrokeTool(QgsMapTool):
                 painter.setPen(QPen(QColor(colour), width))
                 painter.drawEllipse(QPointF(side / 2, side / 2), radius, radius)
         self.setCursor(QCursor(tip))
-
-
-class Tools(QObject):
-    clicked = pyqtSignal(QgsPointXY)  # in the canvas's CRS
-
-    def __init__(self, iface: Any, dock: Dock) -> None:
-        super().__init__()
-        self._iface, self._canvas = iface, iface.mapCanvas()
-        mode = QgsMapToolCapture.CaptureMode.CapturePolygon
-        self.polygon = _PolygonTool(self._canvas, iface.cadDockWidget(), mode)
-        self.brush = _StrokeTool(self._canvas, dock.brush_width)
-        self.eraser = _StrokeTool(self._canvas, dock.brush_width)
-        self.grow = QgsMapToolEmitPoint(self._canvas)
-        self.grow.canvasClicked.connect(self._on_clicked)
-        self.all = (self.polygon, self.brush, self.grow, self.eraser)
-        buttons = (dock.draw, dock.brush, dock.grow, dock.eraser)
-        for tool, button in zip(self.all, buttons, strict=True):
-            tool.setButton(button)
-
-    def use(self, tool: Any, layer: QgsVectorLayer) -> None:
-        """`layer` becomes the active one, so that QGIS's Undo applies to it."""
-        self.polygon.layer_id = layer.id()
-        self._iface.setActiveLayer(layer)
-        self._canvas.setMapTool(tool)
-        tool.button().setChecked(True)
-        self._canvas.setFocus()
-
-    def put_down(self) -> None:
-        self.polygon.stopCapturing()
-        if any(tool.isActive() for tool in self.all):
-            self._iface.actionPan().trigger()
-        for tool in self.all:
-            tool.button().setChecked(False)
-
-    def close(self) -> None:
-        self.put_down()
-        for tool in (self.brush, self.eraser):
-            sip.delete(tool.band)
-        for tool in self.all:
-            tool.deleteLater()
-
-    def _on_clicked(self, point: QgsPointXY, button: Qt.MouseButton) -> None:
-        if button == Qt.MouseButton.LeftButton:
-            self.clicked.emit(point)

@@ -11,10 +11,12 @@ from functools import partial
 from typing import Any
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsVectorLayer
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.layers import styles
-from qsvm_qgis.layers.traininglayer import UndoStep, open_with_style
+from qsvm_qgis.layers.traininglayer import UndoStep
+from qsvm_qgis.panel.saving.files import open_layer
 
 _MOST_STEPS = 200  # each save puts them all back, which takes a few milliseconds
 _STYLE_NUMBER = "qsvm/styleNumber"  # a layer's custom property: how often its style was saved
@@ -24,12 +26,12 @@ Features = dict[int, QgsFeature]  # by their ids in the file
 
 @dataclass(frozen=True)
 class _Edit:
-    """The features that it touched, and what to do and to undo beside them."""
+    """The features that it changed, and what else is undone and redone with it."""
 
     title: str
     before: Features
     after: Features
-    effects: list[tuple[Callable[[], None], Callable[[], None]]]
+    effects: list[tuple[Callable[[], None], Callable[[], None]]]  # (redo, undo)
 
 
 class _SavedStep(UndoStep):
@@ -38,30 +40,27 @@ class _SavedStep(UndoStep):
 
 class Autosave(QObject):
     saved = pyqtSignal()
-    failed = pyqtSignal(str)
 
-    def __init__(self, layer: QgsVectorLayer) -> None:
+    def __init__(self, layer: QgsVectorLayer, report: Callable[[str], None]) -> None:
         super().__init__()
-        self._layer, self._stack = layer, layer.undoStack()
+        self._layer, self._stack, self._report = layer, layer.undoStack(), report
         self._is_replaying = False  # whether steps pass without touching the file
         self._has_new_style = False
         _take_later_style(layer)
         # Later, because whatever made the edit may not have finished.
         self._timer = QTimer(self, singleShot=True, timeout=self.save)
-        self._links = [
-            layer.layerModified.connect(self._timer.start),
-            layer.editCommandEnded.connect(self._timer.start),
-            layer.rendererChanged.connect(self._note_style),
-            layer.beforeRollBack.connect(self._begin_rollback),
-            layer.afterRollBack.connect(self._end_rollback),
-        ]
+        layer.layerModified.connect(self._timer.start)
+        layer.editCommandEnded.connect(self._timer.start)
+        layer.rendererChanged.connect(self._note_style)
+        layer.beforeRollBack.connect(self._begin_rollback)
+        layer.afterRollBack.connect(self._end_rollback)
 
     def save(self) -> None:
         layer = self._layer
         if layer.isEditCommandActive():
             return
         if layer.isModified() and not self._commit():
-            self.failed.emit(" ".join(line.strip() for line in layer.commitErrors()[:3]))
+            self._fail(" ".join(line.strip() for line in layer.commitErrors()[:3]))
             return
         self._timer.stop()
         if self._has_new_style:
@@ -70,12 +69,12 @@ class Autosave(QObject):
             try:
                 styles.save_style(layer)
             except Exception as error:
-                self.failed.emit(str(error))
+                self._fail(str(error))
         self.saved.emit()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """The layer is out of editing meanwhile, and then has its history back."""
+        """Stops editing for the block, and gives the layer its history back afterwards."""
         was_editable, history = self._layer.isEditable(), self._history()
         if was_editable:
             self._layer.commitChanges()
@@ -87,11 +86,12 @@ class Autosave(QObject):
 
     def close(self) -> None:
         self.save()
-        self._timer.stop()
-        for link in self._links:
-            QObject.disconnect(link)
         if self._history():  # without this object, discarding edits would undo those steps too
             self._stack.clear()
+        sip.delete(self)  # which ends its connections
+
+    def _fail(self, reason: str) -> None:
+        self._report(f"{self._layer.name()} is not saved. {reason}")
 
     def _commit(self) -> bool:
         layer, buffer, history = self._layer, self._layer.editBuffer(), self._history()
@@ -99,7 +99,7 @@ class Autosave(QObject):
         if not commands:  # saved steps were undone or redone, and the file has that already
             self._stack.setClean()
             return True
-        effects = [step.actions for command in commands for step in _steps_in(command)]
+        effects = [(step.on_redo, step.on_undo) for one in commands for step in _steps_in(one)]
         title = commands[-1].text()
         changed = [*buffer.changedGeometries(), *buffer.changedAttributeValues()]
         ids = [*buffer.deletedFeatureIds(), *changed]
@@ -146,7 +146,7 @@ class Autosave(QObject):
         return {found.id(): found for found in self._layer.dataProvider().getFeatures(request)}
 
     def _write(self, old: Features, new: Features) -> None:
-        """A feature that comes back has its id again, which is a field of a GeoPackage."""
+        """A feature that comes back gets its old id, since a GeoPackage keeps that in a field."""
         layer, provider = self._layer, self._layer.dataProvider()
         fields, gone = provider.fields(), [fid for fid in old if fid not in new]
         added, values, shapes = [], {}, {}
@@ -165,7 +165,7 @@ class Autosave(QObject):
             and (not gone or provider.deleteFeatures(gone))
         )
         if not is_written:
-            self.failed.emit(" ".join(provider.errors()[-1:]))
+            self._fail(" ".join(provider.errors()[-1:]))
         layer.deselect(gone)
         layer.updateExtents()
         layer.dataChanged.emit()
@@ -189,8 +189,8 @@ def _style_number(layer: QgsVectorLayer) -> int:
 
 
 def _take_later_style(layer: QgsVectorLayer) -> None:
-    """A project has the classes as they were when it was saved, and the file as they were left."""
-    stored = open_with_style(layer.source())
+    """The classes in the file are newer than the project's if they changed after it was saved."""
+    stored = open_layer(layer.source())
     if _style_number(stored) > _style_number(layer) and stored.renderer():
         layer.setCustomProperty(_STYLE_NUMBER, _style_number(stored))
         for index, name in enumerate(layer.fields().names()):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QLabel
@@ -82,35 +83,29 @@ class Signatures(_Chart):
             lines.append((QPen(self._ink(), 1.5, Qt.PenStyle.DashLine), self.pixel))
         if not lines:
             return
-        low, high = min(min(v) for _, v in lines), max(max(v) for _, v in lines)
-        whole, align = self._area(), Qt.AlignmentFlag
-        area = whole.adjusted(0, 0, 0, -self.fontMetrics().height())
+        every_value = [value for _, values in lines for value in values]
+        low, high = min(every_value), max(every_value)
         with self._painter() as painter:
-            painter.drawText(
-                whole, align.AlignBottom | align.AlignHCenter, f"{low:.4g} to {high:.4g}"
-            )
-            for name, side in zip(
-                self._end_bands(), (align.AlignLeft, align.AlignRight), strict=False
-            ):
-                painter.drawText(whole, align.AlignBottom | side, name)
+            self._caption(painter, f"{low:.4g} to {high:.4g}", Qt.AlignmentFlag.AlignHCenter)
+            if self.bands:
+                self._caption(painter, self._short(self.bands[0]), Qt.AlignmentFlag.AlignLeft)
+            if len(self.bands) > 1:
+                self._caption(painter, self._short(self.bands[-1]), Qt.AlignmentFlag.AlignRight)
+            area = self._area().adjusted(0, 0, 0, -self.fontMetrics().height())
             for pen, values in lines:
                 painter.setPen(pen)
-                # One band has no course to draw, so it is shown as a level.
-                painter.drawPolyline(
-                    _line(values if len(values) > 1 else [*values] * 2, low, high, area)
-                )
+                painter.drawPolyline(_line(values, low, high, area))
 
-    def _end_bands(self) -> list[str]:
-        ends = [*self.bands[:1], *self.bands[1:][-1:]]
-        elide = self.fontMetrics().elidedText
-        return [elide(name, Qt.TextElideMode.ElideLeft, self.width() // 4) for name in ends]
+    def _caption(self, painter: QPainter, text: str, side: Any) -> None:
+        painter.drawText(self._area(), Qt.AlignmentFlag.AlignBottom | side, text)
+
+    def _short(self, name: str) -> str:
+        return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, self.width() // 4)
 
 
 def _line(values: Sequence[float], low: float, high: float, area: QRectF) -> QPolygonF:
-    across, up = area.width() / (len(values) - 1), area.height() / (high - low or 1)
-    return QPolygonF(
-        [
-            QPointF(area.left() + step * across, area.bottom() - (value - low) * up)
-            for step, value in enumerate(values)
-        ]
-    )
+    """A single value is drawn as a level line."""
+    shares = [(value - low) / (high - low or 1) for value in values]
+    ys = [area.bottom() - share * area.height() for share in shares]
+    xs = np.linspace(area.left(), area.right(), max(len(ys), 2))
+    return QPolygonF([QPointF(x, y) for x, y in np.broadcast(xs, ys)])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from qgis.gui import QgsColorDialog
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtCore import QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import (
     QApplication,
@@ -18,16 +18,16 @@ from qgis.PyQt.QtWidgets import (
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.jobs.live.classlist import Choice
-from qsvm_qgis.panel.keys import DIGITS
 from qsvm_qgis.reports import page
 
+DIGITS = "1234567890"  # the keys of the first ten classes
 _KEY, _NAME, _POLYGONS, _F1 = range(4)
 _LEAST_HEIGHT = 130  # pixels: four classes
 _SWATCH = 12  # pixels: smaller than a row of text
 
 
 class ClassTable(QWidget):
-    """It only asks for edits, by its signals. `show_classes` shows what came of them."""
+    """It asks for edits through its signals, and `show_classes` shows the result."""
 
     added = pyqtSignal(str)
     renamed = pyqtSignal(object, str)
@@ -61,14 +61,11 @@ class ClassTable(QWidget):
 
         self.name = QLineEdit(objectName="qsvmNewClass", placeholderText=tr("New class"))
         self.name.setToolTip(tr("Type its name, and press Enter"))
-        self.name.returnPressed.connect(self._add)
+        self.name.returnPressed.connect(lambda: self.added.emit(self.name.text()))
         self.menu = QMenu(self)
-        self.menu.aboutToShow.connect(self._fill_menu)
         self._merges = QMenu(tr("Merge into"), self)
         rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        rows.customContextMenuRequested.connect(
-            lambda point: self.current and self.menu.popup(rows.viewport().mapToGlobal(point))
-        )
+        rows.customContextMenuRequested.connect(self._open_menu)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -82,7 +79,8 @@ class ClassTable(QWidget):
 
     def choose(self, row: int) -> bool:
         """Whether there is such a row."""
-        if exists := 0 <= row < len(self.choices):
+        exists = 0 <= row < len(self.choices)
+        if exists:
             self.rows.setCurrentItem(self.rows.topLevelItem(row))
         return exists
 
@@ -90,7 +88,7 @@ class ClassTable(QWidget):
         self.choose([known.key for known in self.choices].index(choice.key))
 
     def show_classes(self, choices: Sequence[Choice], polygons: Mapping[object, int]) -> None:
-        """`polygons` goes by each class's key. Rows stay, so that typing in one goes on."""
+        """`polygons` has the counts by class key. Rows are reused, so typing in one can go on."""
         chosen, row, earlier = self.current, self.rows.currentIndex().row(), self.choices
         self.choices = choices
         self.rows.blockSignals(True)
@@ -136,23 +134,25 @@ class ClassTable(QWidget):
             item.setTextAlignment(column, Qt.AlignmentFlag.AlignCenter)
         return item
 
-    def _fill_menu(self) -> None:
+    def _open_menu(self, point: QPoint) -> None:
         chosen = self.current
+        if chosen is None:
+            return
         self.menu.clear()
         self._merges.clear()
         for other in self.choices:
             if other != chosen:
-                action = self._merges.addAction(
-                    _swatch(other.colour), other.name.replace("&", "&&")
-                )
+                text = other.name.replace("&", "&&")  # one alone would mark a shortcut
+                action = self._merges.addAction(_swatch(other.colour), text)
                 action.triggered.connect(lambda _, into=other: self.merged.emit(chosen, into))
         self._merges.setEnabled(len(self.choices) > 1)
         self.menu.addAction(tr("Rename"), self._rename)
         self.menu.addAction(tr("Colour…"), self._recolour)
         self.menu.addMenu(self._merges)
         self.menu.addAction(tr("Remove"), lambda: self.removed.emit(chosen))
+        self.menu.popup(self.rows.viewport().mapToGlobal(point))
 
-    def _pick(self, *_: object) -> None:
+    def _pick(self) -> None:
         if QApplication.mouseButtons() & Qt.MouseButton.LeftButton:
             self.picked.emit()
 
@@ -164,15 +164,13 @@ class ClassTable(QWidget):
         else:
             self._rename()
 
-    def _add(self) -> None:
-        self.added.emit(self.name.text())
-
     def _rename(self) -> None:
         self.rows.editItem(self.rows.currentItem(), _NAME)
 
-    def _on_typed(self, *_: object) -> None:
+    def _on_typed(self) -> None:
         for row, choice in enumerate(self.choices):
-            if (typed := self.rows.topLevelItem(row).text(_NAME)) != choice.name:
+            typed = self.rows.topLevelItem(row).text(_NAME)
+            if typed != choice.name:
                 self.renamed.emit(choice, typed)
                 return
 

@@ -1,9 +1,9 @@
-"""The panel's widgets and their layout. `controller` makes them work."""
+"""The panel's widgets and their layout. The other modules make them work."""
 
 from enum import IntEnum
 from typing import Any
 
-from qgis.core import Qgis, QgsApplication, QgsFieldProxyModel
+from qgis.core import QgsApplication, QgsFieldProxyModel
 from qgis.gui import QgsDockWidget, QgsFieldComboBox, QgsMapLayerComboBox, QgsScrollArea
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QPalette
@@ -30,7 +30,8 @@ from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.panel.widgets.charts import Signatures, TrendChart
 from qsvm_qgis.panel.widgets.classtable import ClassTable
 
-_TOLERANCES = (5, 60)  # in tenths of the usual difference between neighbouring pixels
+TOLERANCE_STEPS = 10  # of the slider, to the usual difference between neighbouring pixels
+_TOLERANCES = (5, 60)  # in those steps
 _BRUSH_WIDTHS = (3, 100)  # in the screen's pixels
 _STATUS_LINES = 4  # a longer message scrolls, so that no other widget moves
 
@@ -84,35 +85,34 @@ class Dock(QgsDockWidget):
     def tab(self) -> Tab:
         return Tab(self.tabs.currentIndex())
 
+    @property
+    def is_open(self) -> bool:
+        """True also while it is behind another panel's tab."""
+        return bool(self.toggleViewAction().isChecked())
+
+    @property
+    def is_live(self) -> bool:
+        return self.is_open and self.live.isChecked()
+
     def _make_drawing(self) -> None:
-        self.draw = _tool(
-            "qsvmDrawPolygon",
-            "Polygon",
-            "mActionCapturePolygon",
-            "Click the corners, and right-click to finish. Number keys choose the class.",
-        )
-        self.brush = _tool(
-            "qsvmBrush", "Brush", "propertyicons/symbology", "Drag to paint the chosen class."
-        )
-        self.grow = _tool(
-            "qsvmGrowRegion",
-            "Grow",
-            "mActionSelectFreehand",
-            "One click labels the like pixels around it. Number keys choose the class.",
-        )
-        self.eraser = _tool(
-            "qsvmEraser", "Eraser", "mActionDeletePart", "Drag to rub out what was drawn."
-        )
-        self.tolerance = _slider(
-            "qsvmTolerance", _TOLERANCES, "Further right, Grow takes in less alike pixels"
-        )
+        tip = "Click the corners, and right-click to finish. Number keys choose the class."
+        self.draw = _tool("qsvmDrawPolygon", "Polygon", "mActionCapturePolygon", tip)
+        tip = "Drag to paint the chosen class."
+        self.brush = _tool("qsvmBrush", "Brush", "propertyicons/symbology", tip)
+        tip = "One click labels the similar pixels around it. Number keys choose the class."
+        self.grow = _tool("qsvmGrowRegion", "Grow", "mActionSelectFreehand", tip)
+        tip = "Drag to rub out what was drawn."
+        self.eraser = _tool("qsvmEraser", "Eraser", "mActionDeletePart", tip)
+        self.tools = (self.draw, self.brush, self.grow, self.eraser)
+        tip = "Move it right, and Grow also takes less similar pixels"
+        self.tolerance = _slider("qsvmTolerance", _TOLERANCES, tip)
         self.brush_width = _slider("qsvmBrushWidth", _BRUSH_WIDTHS, "Its width on the screen")
         self._tolerance_row = _row(QLabel(tr("Tolerance")), self.tolerance)
         self._width_row = _row(QLabel(tr("Size")), self.brush_width)
-        for tool in (self.brush, self.grow, self.eraser):
+        for tool in self.tools:
             tool.toggled.connect(self._show_slider)
         self.next_place = _button(
-            "qsvmNextPlace", "Next place", "Go to the place whose label would teach the most (N)"
+            "qsvmNextPlace", "Next place", "Go to the place where a label would help most (N)"
         )
         self.network = _button(
             "qsvmFetchNetwork",
@@ -137,9 +137,9 @@ class Dock(QgsDockWidget):
         self.remarks = _label("qsvmRemarks")
         self.remarks.setTextFormat(Qt.TextFormat.RichText)
         self.remarks.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.points = _layer_box("qsvmPoints", Qgis.LayerFilter.PointLayer)
+        self.points = _layer_box("qsvmPoints")
         self.points.setAllowEmptyLayer(True, tr("New points"))
-        self.points.setToolTip(tr("Those of Check the map, or of Create validation points"))
+        self.points.setToolTip(tr("Points from Check the map, or from Create validation points"))
         self.doubtful_title = QLabel()
         self.doubtful = QListWidget(objectName="qsvmDoubtful", minimumHeight=1)
         self.doubtful.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -149,7 +149,7 @@ class Dock(QgsDockWidget):
 
     def _make_mapping(self) -> None:
         self.map_scene = _button(
-            "qsvmMapScene", "Map the whole scene", "Save what the live map shows, for all of it"
+            "qsvmMapScene", "Map the whole scene", "Save the live map of the whole raster as a file"
         )
         self.report = _button(
             "qsvmReport", "Report as PDF", "The map, its hectares, its accuracy and its methods"
@@ -159,9 +159,8 @@ class Dock(QgsDockWidget):
         )
 
     def _make_settings(self) -> None:
-        kinds = Qgis.LayerFilter
-        self.raster = _layer_box("qsvmRaster", kinds.RasterLayer)
-        self.samples = _layer_box("qsvmSamples", kinds.PolygonLayer | kinds.PointLayer)
+        self.raster = _layer_box("qsvmRaster")
+        self.samples = _layer_box("qsvmSamples")
         self.field = _shrinkable(QgsFieldComboBox(), "qsvmField")
         self.field.setFilters(QgsFieldProxyModel.Filter.String | QgsFieldProxyModel.Filter.Numeric)
         self.field.setAllowEmptyFieldName(True)
@@ -171,13 +170,14 @@ class Dock(QgsDockWidget):
         self.smoothing = QComboBox(objectName="qsvmSmoothing")
         self.texture = QComboBox(objectName="qsvmTexture")
         self.bands = QLineEdit(objectName="qsvmBands", placeholderText=tr("Automatic"))
-        self.mask_layer = _layer_box("qsvmMask", kinds.RasterLayer | kinds.PolygonLayer)
+        self.mask_layer = _layer_box("qsvmMask")
         self.mask_values = QLineEdit(objectName="qsvmMaskValues", placeholderText=tr("Automatic"))
         self.mask_invert = QCheckBox(tr("Invert the mask"), objectName="qsvmMaskInvert")
         self.balance = QCheckBox(tr("Balance the classes"), objectName="qsvmBalance")
 
     def _settings_form(self) -> QWidget:
-        form = QFormLayout(page := QWidget())
+        page = QWidget()
+        form = QFormLayout(page)
         form.setContentsMargins(0, 4, 0, 4)
         for label, widget in (
             ("Raster", self.raster),
@@ -201,7 +201,8 @@ class Dock(QgsDockWidget):
         sliders = _row(self._tolerance_row, self._width_row)
         sliders.setMinimumHeight(self._width_row.sizeHint().height())
         # The button takes the chart's room, so that nothing moves under the pointer when it comes.
-        column = QVBoxLayout(chart := QWidget())
+        chart = QWidget()
+        column = QVBoxLayout(chart)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.network)
         column.addWidget(self.signatures, 1)
@@ -213,7 +214,7 @@ class Dock(QgsDockWidget):
             (self._settings_form(), {Tab.SETTINGS}, 0),
             (self.classes, working, 6),
             (_row(self.live, self.view, self.next_place), working, 0),
-            (_row(self.draw, self.brush, self.grow, self.eraser), drawing, 0),
+            (_row(*self.tools), drawing, 0),
             (sliders, drawing, 0),
             (_row(QLabel(tr("Replace")), self.only, wide=1), {Tab.FIX}, 0),
             (_row(self.check, self.points, wide=1), {Tab.CHECK}, 0),
@@ -235,11 +236,11 @@ class Dock(QgsDockWidget):
         layout.addWidget(self.unsaved)
         self._show_slider()
 
-    def _show_tab(self, *_: object) -> None:
+    def _show_tab(self) -> None:
         for widget, tabs in self._tabs_of.items():
             widget.setVisible(self.tab in tabs)
 
-    def _show_slider(self, *_: object) -> None:
+    def _show_slider(self) -> None:
         self._tolerance_row.setVisible(self.grow.isChecked())
         self._width_row.setVisible(self.brush.isChecked() or self.eraser.isChecked())
 
@@ -253,9 +254,9 @@ def _scrolling(widget: QWidget) -> QWidget:
     return scroller
 
 
-def _layer_box(name: str, kinds: Any) -> QgsMapLayerComboBox:
+def _layer_box(name: str) -> QgsMapLayerComboBox:
+    """Its `ChosenLayer` decides which layers it lists."""
     box = QgsMapLayerComboBox()
-    box.setFilters(kinds)
     box.setAllowEmptyLayer(True)
     box.setLayer(None)
     return _shrinkable(box, name)
@@ -297,7 +298,8 @@ def _label(name: str) -> QLabel:
 
 def _row(*widgets: QWidget, wide: int | None = None) -> QWidget:
     """The widget at `wide` takes the spare room."""
-    layout = QHBoxLayout(row := QWidget())
+    row = QWidget()
+    layout = QHBoxLayout(row)
     layout.setContentsMargins(0, 0, 0, 0)
     for position, widget in enumerate(widgets):
         layout.addWidget(widget, int(position == wide))

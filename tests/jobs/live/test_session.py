@@ -61,15 +61,18 @@ class User:
         self.scene = Scene.of(write_raster(folder / "scene.tif", values.astype(np.float32)))
         self.folder, self.posted = folder, queue.Queue()
         self.pictures, self.failures, self.counts = [], [], None
-        self.accuracies, self.news = [], []
+        self.news = []
         self.session = live.LiveSession(self, self.posted.put)
-        self.session.use_scene(self.scene)
+        self.use(self.scene, Recipe())
         self.session.look(view(0, 0, SIDE, SIDE))
+
+    def use(self, scene, recipe):
+        self.session.use_scene(LiveScene(**vars(scene), recipe=recipe))
 
     def draw(self, labels=LABELS):
         path = self.folder / f"{len(list(self.folder.iterdir()))}.gpkg"
         self.table = FileTable.of(write_features(path, SHAPES, cover=labels))
-        self.session.learn(self.table, "cover")
+        self.session.train(self.table, "cover")
 
     def corrections(self, shapes, classes, only):
         path = self.folder / f"{len(list(self.folder.iterdir()))}.gpkg"
@@ -79,34 +82,26 @@ class User:
         while self.session.is_busy and not until():
             self.posted.get(timeout=60)()
 
-    def show_labels(self, counts):
-        self.counts = counts
+    def show_labels(self, counts, lacks_network):
+        self.counts, self.lacks_network = counts, lacks_network
 
     def show_picture(self, picture):
         self.pictures.append(picture)
 
-    def show_failure(self, error, is_passing=False):
+    def show_failure(self, error):
         self.failures.append(plain_message(error) or repr(error))
 
-    def show_accuracy(self, accuracy):
-        self.accuracies.append(accuracy)
-
-    show_unmeasured = show_failure
-
-    def show_learnt(self, learnt):
+    def show_trained(self, trained):
         pass
 
-    show_reading = show_learnt
-
-    def show_texture(self, news):
-        self.news.append(news)
-
-    def show_network(self, is_lacking):
-        self.lacks_network = is_lacking
+    def show_progress(self, reading=None, texture=None):
+        if texture is not None:
+            self.news.append(texture)
 
 
 @pytest.fixture
-def user(tmp_path):
+def user(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "IDLE_SECONDS", 0.05)
     yield (made := User(tmp_path))
     made.session.close()
 
@@ -121,14 +116,13 @@ def user(tmp_path):
     ],
 )
 def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(
-    user, monkeypatch, recipe, is_masked, is_corrected
+    user, recipe, is_masked, is_corrected
 ):
-    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
     pond = ogr.CreateGeometryFromWkt(box(90, 30, 12, 7)).ExportToWkb()
     mask = Mask(polygons=(bytes(pond),), invert=True) if is_masked else None
     scene = Scene.of(user.scene.source.path, mask)
     fixes = user.corrections([box(74, 28, 20, 8)], [1], [3]) if is_corrected else None
-    user.session.use_scene(scene, recipe)
+    user.use(scene, recipe)
     user.session.look(view(50, 20, 60, 70))
     user.session.correct(fixes)
     user.draw([*LABELS[:5], 1, 1, *LABELS[7:]] if recipe.balance else LABELS)
@@ -150,14 +144,13 @@ def test_the_quick_map_is_good_and_the_idle_one_is_train_classifiers(
 def test_texture_follows_the_map_of_spectra_is_kept_and_gives_the_final_map(
     user, network, monkeypatch
 ):
-    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
-    user.session.use_scene(user.scene, Recipe(texture="on"))
+    user.use(user.scene, Recipe(texture="on"))
     user.session.look(view(0, 0, SIDE, SIDE))
     user.draw(LABELS[::-1])
     user.wait(lambda: user.pictures)
     assert np.mean(read_raster(user.pictures[0].path) == 4 - TRUTH) > 0.9
-    assert "of spectra" in user.news[0] and not user.lacks_network
-    user.wait(lambda: user.session.learnt.model.texture)
+    assert "spectra alone" in user.news[0] and not user.lacks_network
+    user.wait(lambda: user.session.trained.model.texture)
     monkeypatch.delattr(Lattice, "tokens")  # the network is not needed again
     user.draw()
     user.wait()
@@ -169,7 +162,7 @@ def test_texture_follows_the_map_of_spectra_is_kept_and_gives_the_final_map(
 
 
 def test_texture_without_its_network_is_asked_for(user):
-    user.session.use_scene(user.scene, Recipe(texture="on"))
+    user.use(user.scene, Recipe(texture="on"))
     user.session.look(view(0, 0, SIDE, SIDE))
     user.draw()
     user.wait()
@@ -200,34 +193,25 @@ def test_grow_reaches_as_far_on_the_screen_at_any_zoom(tmp_path, zoom):
     assert region.Area() / on_show.pixel_size**2 == pytest.approx(np.pi * GROW_REACH**2, rel=0.05)
 
 
-def test_the_accuracy_is_the_whole_maps_whatever_the_view_and_never_a_stale_one(user, monkeypatch):
-    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
+def test_the_accuracy_is_the_whole_maps_whatever_the_view(user):
     rows, columns = np.random.default_rng(0).integers(SIDE, size=(2, 150))
     truth = np.where(rows < 12, 4, TRUTH[rows, columns])
     path = write_features(
         user.folder / "p.gpkg", list(map(point, columns, rows)), reference=truth.tolist()
     )
     user.session.look(view(0, 0, 10, 10))
-    user.draw(LABELS[::-1])
-    user.wait()
     user.draw()
-    user.session.measure_at(
-        FileTable.of(path), ClassList((Choice(2, "crop", ""), Choice(4, "road", "")), True)
-    )
     user.wait()
+    classes = ClassList((Choice(2, "crop", ""), Choice(4, "road", "")), True)
+    with gdal_errors():
+        accuracy = user.session.trained.accuracy(FileTable.of(path), classes, None, Progress())
     samples = SampleRequest(user.table, "cover", user.scene)
     train_model(TrainRequest(samples, maps={"main": user.folder / "m.tif"}), Progress())
-    [accuracy] = user.accuracies
     assert np.array_equal(
         accuracy.right, read_raster(user.folder / "m.tif")[rows, columns] == truth
     )
-    assert 0.8 < accuracy.value < 0.95 and [entry.name for entry in accuracy.classes] == [
-        "1",
-        "crop",
-        "3",
-        "Unclassified",
-        "road",
-    ]
+    names = [entry.name for entry in accuracy.classes]
+    assert 0.8 < accuracy.value < 0.95 and names == ["1", "crop", "3", "Unclassified", "road"]
 
 
 def test_of_quick_edits_only_the_last_is_ever_shown(user):
@@ -258,14 +242,14 @@ def test_the_pixels_of_polygons_that_are_gone_are_not_kept(user):
         table = write_features(
             user.folder / f"{len(sizes)}.gpkg", SHAPES[first:], cover=LABELS[first:]
         )
-        user.session.learn(FileTable.of(table), "cover")
+        user.session.train(FileTable.of(table), "cover")
         user.wait(lambda: len(user.pictures) > len(sizes))
-        sizes.append(user.session.learnt.scene.sampled.size)
+        sizes.append(user.session.trained.scene.sampled.size)
     assert sizes[0] == sizes[2] > sizes[1]
 
 
 def test_doubt_is_marked_where_classes_overlap(user):
-    user.session.look(view(0, 0, SIDE, SIDE), marks_unsure=True)
+    user.session.look(replace(view(0, 0, SIDE, SIDE), marks_unsure=True))
     user.draw([1] * 4 + [2, 3] * 4)
     user.wait()
     [code] = [e.code for e in user.pictures[-1].legend(ClassList()) if e.name == "Unsure"]
@@ -280,7 +264,7 @@ def test_polygons_that_no_longer_give_a_model_take_the_map_away(user):
     user.wait(lambda: user.pictures)
     user.draw([1] * len(SHAPES))
     user.wait()
-    assert user.pictures[-1] is None and user.session.learnt is None
+    assert user.pictures[-1] is None and user.session.trained is None
     assert "two classes" in user.failures[-1] and user.counts == {1: 12}
 
 
