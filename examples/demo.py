@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from examples import farmland, lake, north_carolina, ocean
+from examples import farmland, lake, north_carolina, ocean, village
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 
@@ -65,7 +65,6 @@ def landsat(folder: Path) -> None:
 def chlorophyll(folder: Path) -> None:
     print("\nChlorophyll: the stations and the scene are simulated, not measured", flush=True)
     scene, stations = ocean.simulate(folder / "data")
-    lake.simulate(folder / "data")  # for the tutorial
     trained = run(
         "trainregressor",
         SAMPLES=stations,
@@ -112,7 +111,8 @@ def main() -> None:
     else:
         landsat(folder)
         chlorophyll(folder)
-        farmland.simulate(folder / "data")  # for the crops tutorial
+        for example in (village, farmland, lake):  # for the tutorials
+            example.simulate(folder / "data")
     print("\nOpen the reports in a browser. `make run` starts QGIS: drag the maps into it.")
 
 

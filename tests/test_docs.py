@@ -14,7 +14,8 @@ from examples.ocean import simulate
 from tests.helpers import covers, downloads
 from tests.helpers.files import ROOT, read_raster, write_features, write_raster
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 # `make installcheck` runs the commands of this page, which need the network.
 INSTALLING = ROOT / "docs" / "install.md"
 
@@ -25,7 +26,7 @@ def blocks(page, language=""):
 
 
 def commands(page):
-    lines = "".join([*blocks(page), *blocks(page, "sh")]).replace("\\\n", " ").splitlines()
+    lines = "".join(blocks(page)).replace("\\\n", " ").splitlines()
     return [shlex.split(line) for line in lines if line.startswith("qgis_process")]
 
 
@@ -36,11 +37,8 @@ def examples(tmp_path_factory):
     values = covers.counts()
     for name in ("scene.tif", "next_scene.tif"):
         write_raster(folder / name, values, names=covers.NAMES)
-    for name, band in zip(
-        (*covers.NAMES, "B04", "B08", "B11"), [*values, *values[:3]], strict=True
-    ):
+    for name, band in zip(covers.NAMES, values, strict=True):
         write_raster(folder / f"{name}.tif", band)
-    write_raster(folder / "map.tif", covers.TRUTH.astype(np.uint8))
     write_features(folder / "polygons.gpkg", covers.SHAPES, **{"class": covers.LABELS})
     write_features(folder / "fixes.gpkg", covers.SHAPES[:1], **{"class": ["water"]})
     simulate(folder)
@@ -50,15 +48,6 @@ def examples(tmp_path_factory):
     downloads.write_sentinel_2(product)
     shutil.make_archive(
         folder / "sentinel2_download", "zip", product, next(product.glob("*.SAFE")).name
-    )
-    longitude, latitude = downloads.swath_positions()
-    clear = np.zeros(longitude.shape)
-    downloads.write_level_2(
-        folder / "AQUA_MODIS.L2.OC.nc", longitude, latitude, clear, Rrs_443=clear + 0.004
-    )
-    (folder / "cruise.sb").write_text(
-        "/begin_header\n/missing=-999\n/delimiter=space\n/fields=lat,lon,chl\n"
-        "/end_header\n43 -66 1.5\n"
     )
     return folder
 
@@ -122,7 +111,7 @@ def test_every_make_target_exists():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
+    assert page == README or page.relative_to(ROOT).as_posix() in README.read_text(encoding="utf-8")
     for path, anchor in re.findall(
         r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")
     ):
@@ -131,6 +120,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+def test_every_picture_is_shown():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert all(f"images/{path.name})" in text for path in (ROOT / "docs" / "images").iterdir())
+
+
+def test_the_manual_stays_short():
+    words = {page: len(page.read_bytes().split()) for page in PAGES if page.stem != "algorithms"}
+    assert sum(count for page, count in words.items() if page.parent.name == "docs") <= 10_000
+    assert sum(words.values()) <= 24_000
 
 
 def test_the_reference_is_up_to_date(qgis_app):

@@ -1,4 +1,4 @@
-"""The crops and change tutorial, step by step. Runs inside QGIS desktop, and saves pictures."""
+"""docs/crops-and-change.md, step by step. Runs inside QGIS desktop, and saves pictures."""
 
 from pathlib import Path
 
@@ -21,9 +21,8 @@ def show_only(shown):
 
 def crops():
     iface.newProject(False)
-    options = {"INDICES": ["NDVI"]}
+    options = {"INDICES": ["NDVI"], "OUTPUT": here("series_2023.tif")}
     [series], _ = shoot_dialog("stack-dates", "stackdates", 560, INPUTS=scenes(2023), **options)
-    series.setName("series_2023")
     survey = iface.addVectorLayer(here("survey.gpkg"), "survey", "ogr")
     inputs = {"INPUT": series, "SAMPLES": survey, "FIELD": "crop"}
     [spectra], _ = run_dialog("extractspectra", **inputs, OUTPUT_REPORT=here("seasons.html"))

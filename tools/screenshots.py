@@ -1,12 +1,16 @@
 """`make screenshots`: follows the tutorials in the real desktop, and writes docs/images/."""
 
+import os
 import shutil
 import sys
 
 from PIL import Image, ImageOps
 from PIL.Image import Dither, Quantize
 
-from examples import farmland, lake, north_carolina, ocean
+from examples import farmland, lake, north_carolina, ocean, village
+from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.texture.weights import is_installed
+from qsvm_qgis.dependencies.network import fetch_network
 from tests.desktop.launch import run_in_desktop
 from tools.package import ROOT
 
@@ -16,19 +20,28 @@ _FILM_SCALE = 0.75  # about the width of a README on GitHub, and the text stays 
 _FILM_COLOURS = 64  # enough for the scene; each more makes the file larger
 
 
-def _land_and_sea(folder):
+def _landsat(folder):
     north_carolina.fetch(folder, ROOT / "build" / "downloads")
+
+
+def _waters(folder):
+    lake.simulate(folder)
     ocean.simulate(folder)
 
 
+# Each tutorial's module of steps, and what writes its data.
 TUTORIALS = {
-    "tutorial_steps": _land_and_sea,
+    "first_map_steps": _landsat,
+    "orthophoto_steps": village.simulate,
     "crops_steps": farmland.simulate,
-    "lake_steps": lake.simulate,
+    "lake_steps": _waters,
 }
 
 
 def main(names):
+    os.environ.setdefault("QSVM_NETWORK", str(ROOT / "build" / "network"))
+    if not is_installed():
+        fetch_network(None, Progress())
     for name in names:
         folder = ROOT / "build" / "screenshots" / name
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,17 +1,17 @@
-"""The land-cover and chlorophyll tutorials. Runs inside QGIS desktop, and saves pictures."""
+"""Steps that the tutorials share. They run inside QGIS desktop, and save pictures."""
 
-from qgis.core import QgsProject
+from pathlib import Path
+
+from qgis.core import QgsFeature, QgsProject
 from qgis.gui import QgsProcessingToolboxTreeView
 from qgis.PyQt.QtCore import QModelIndex, Qt, QUrl
 from qgis.PyQt.QtWebKitWidgets import QWebView
 from qgis.PyQt.QtWidgets import QDockWidget
 from qgis.utils import iface
 
-from examples import north_carolina
-from tests.desktop.driver import here, open_dialog, pause, press_run, run_dialog, wait_until
-from tools import panel_steps
-
-TEMPORARY = "TEMPORARY_OUTPUT"
+from tests.desktop import hands
+from tests.desktop.driver import here, open_dialog, pause, press_run, wait_until
+from tests.desktop.panel import open_panel, settle
 
 
 def shoot(widget, name):
@@ -68,39 +68,27 @@ def filter_toolbox():
     tree.setRowHidden(0, QModelIndex(), tree.model().rowCount() > 1)  # "Recently used"
 
 
-def land_cover():
-    bands = [here(name) for name in north_carolina.BANDS]
-    [scene], _ = run_dialog("stackbands", INPUTS=bands, OUTPUT=here("landsat.tif"))
-    node_of(scene).setExpanded(False)
-    drawn = panel_steps.draw_classes(scene, here(north_carolina.POLYGONS[0]), north_carolina.FIELD)
-
-    inputs = {"INPUT": scene, "SAMPLES": drawn, "FIELD": "class"}
-    run_dialog("extractspectra", **inputs, OUTPUT_REPORT=here("spectra.html"))
-    QgsProject.instance().removeMapLayer(QgsProject.instance().mapLayersByName("Spectra")[0])
-    shoot_report("spectra-report", here("spectra.html"), 720)
-    [mapped], results = shoot_dialog("train-classifier", "trainclassifier", 620, **inputs)
-    shoot_report("classifier-report", results["OUTPUT_REPORT"], 760)
-    drawn.commitChanges()
-    node_of(drawn).setExpanded(False)
-    node_of(drawn).setItemVisibilityChecked(False)
-    shoot_window("result", mapped, toolbox=True)
+def begin_in_panel(project_file, classes):
+    """Saves the project, opens the live panel, and types the classes."""
+    for dock in iface.mainWindow().findChildren(QDockWidget):
+        dock.setVisible(dock.objectName() == "Layers")
+    QgsProject.instance().write(here(project_file))
+    open_panel()
+    hands.click("qsvmNewClass")
+    for name in classes:
+        hands.type_line(name)
+    iface.messageBar().clearWidgets()
 
 
-def chlorophyll():
-    iface.newProject(False)
-    scene = iface.addRasterLayer(here("simulated_rrs.tif"), "simulated_rrs")
-    stations = iface.addVectorLayer(here("simulated_stations.csv"), "", "ogr")
-    node_of(scene).setExpanded(False)
-    [first], results = shoot_dialog(
-        "train-regressor", "trainregressor", 680, INPUT=scene, SAMPLES=stations, FIELD="chl"
-    )
-    shoot_report("regressor-report", results["OUTPUT_REPORT"], 740)
-    QgsProject.instance().removeMapLayer(first)
-    extras = {f"OUTPUT_{name}": TEMPORARY for name in ("LOWER", "UPPER", "APPLICABILITY")}
-    layers, _ = run_dialog("estimateraster", INPUT=scene, MODEL=results["OUTPUT_MODEL"], **extras)
-    for bound in layers[1:3]:
-        node_of(bound).setExpanded(False)
-    shoot_window("chlorophyll", scene)
+def add_polygon(layer, label, shape):
+    """Quicker than drawing it with the mouse."""
+    feature = QgsFeature(layer.fields())
+    feature["class"] = label
+    feature.setGeometry(shape)
+    layer.addFeature(feature)
 
 
-STEPS = (land_cover, chlorophyll, panel_steps.next_place)
+def report_as_pdf(name):
+    hands.click("qsvmReport")
+    wait_until(Path(name).exists)
+    settle()

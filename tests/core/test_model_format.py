@@ -13,7 +13,7 @@ from qsvm_qgis.core.model.model import Model
 from qsvm_qgis.core.model.transforms import KINDS
 from tests.helpers.files import ROOT
 
-PAGE = (ROOT / "docs" / "model-format.md").read_text()
+PAGE = (ROOT / "docs" / "reference" / "model-format.md").read_text()
 
 
 def field_names(hint):

@@ -1,16 +1,17 @@
-"""The land-cover tutorial's drawing, by mouse and keyboard. Saves pictures and a film's frames."""
+"""docs/first-map.md, by mouse and keyboard. Saves pictures, and the frames of the README's film."""
 
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsCoordinateTransform, QgsFeature, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsCoordinateTransform, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QPoint, QRect, Qt
 from qgis.PyQt.QtGui import QCursor, QPainter, QPolygon
-from qgis.PyQt.QtWidgets import QDockWidget
 from qgis.utils import iface
 
+from examples import north_carolina
 from tests.desktop import hands
-from tests.desktop.driver import pause, wait_until
-from tests.desktop.panel import open_panel, panel, settle, status
+from tests.desktop.driver import here, pause, run_dialog, wait_until
+from tests.desktop.panel import map_the_scene, panel, settle, status
+from tools import tutorial_steps as steps
 
 CLASSES = ("forest", "developed", "herbaceous", "water", "shrubland", "sediment")
 FILMED_POLYGONS = 4
@@ -19,17 +20,32 @@ _FIELDS = ((0.38, 0.12), (0.72, 0.12), (0.76, 0.46), (0.54, 0.48))  # as shares 
 _ARROW = ((0, 0), (0, 19), (5, 15), (8, 22), (11, 21), (8, 14), (14, 14))
 
 
-def draw_classes(scene, path, field):
+def first_map():
+    project, bands = QgsProject.instance(), [here(name) for name in north_carolina.BANDS]
+    [scene], _ = run_dialog("stackbands", INPUTS=bands, OUTPUT=here("landsat.tif"))
+    steps.node_of(scene).setExpanded(False)
+    steps.begin_in_panel("tutorial.qgz", CLASSES)
+    drawn = _draw_polygons(scene, here(north_carolina.POLYGONS[0]), north_carolina.FIELD)
+    _show_a_correction()
+    _begin_a_check()
+    project.write()
+    finished = map_the_scene()
+    steps.report_as_pdf("landsat_report.pdf")
+    project.removeMapLayer(finished)
+    panel().dock.close()
+
+    inputs = {"INPUT": scene, "SAMPLES": drawn, "FIELD": "class"}
+    [mapped], results = steps.shoot_dialog("train-classifier", "trainclassifier", 620, **inputs)
+    steps.shoot_report("classifier-report", results["OUTPUT_REPORT"], 760)
+    drawn.commitChanges()
+    steps.node_of(drawn).setExpanded(False)
+    steps.node_of(drawn).setItemVisibilityChecked(False)
+    steps.shoot_window("result", mapped, toolbox=True)
+
+
+def _draw_polygons(scene, path, field):
     """Traces the polygons of the file at `path`, and returns the panel's training layer."""
     window, canvas = iface.mainWindow(), iface.mapCanvas()
-    for dock in window.findChildren(QDockWidget):
-        dock.setVisible(dock.objectName() == "Layers")
-    QgsProject.instance().write(str(Path("tutorial.qgz").absolute()))
-    open_panel()
-    hands.click("qsvmNewClass")
-    for name in CLASSES:
-        hands.type_line(name)
-    iface.messageBar().clearWidgets()
     whole = scene.extent().scaled(0.74)
     canvas.setExtent(whole)
     canvas.refresh()
@@ -51,19 +67,12 @@ def draw_classes(scene, path, field):
     for batch in (rest[: len(rest) // 2], rest[len(rest) // 2 :]):
         for label, shape in batch:
             if not any(other.geometry().intersects(shape) for other in drawn.getFeatures()):
-                feature = QgsFeature(drawn.fields())
-                feature["class"] = label
-                feature.setGeometry(shape)
-                drawn.addFeature(feature)
+                steps.add_polygon(drawn, label, shape)
         drawn.triggerRepaint()
         settle()
         _frame(1.2)
     _frame(2.5)
     window.grab().save("live-panel.png")
-    _begin_a_check()
-    _show_a_correction()
-    QgsProject.instance().write()
-    panel().dock.close()
     return drawn
 
 
@@ -97,7 +106,7 @@ def _show_a_correction():
 def next_place():
     """The last step of a run: QGIS cannot wholly undo a theme without a restart."""
     iface.newProject(False)
-    iface.addProject(str(Path("tutorial.qgz").absolute()))
+    iface.addProject(here("tutorial.qgz"))
     hands.focus(iface.mainWindow())
     settle()
     hands.click("qsvmDrawPolygon")
@@ -147,3 +156,6 @@ def _frame(seconds):
         painter.drawPolygon(QPolygon([tip + QPoint(*offset) for offset in _ARROW]))
     (folder := Path("frames")).mkdir(exist_ok=True)
     picture.save(str(folder / f"{len(list(folder.iterdir())):03}-{round(1000 * seconds)}.png"))
+
+
+STEPS = (first_map, next_place)
