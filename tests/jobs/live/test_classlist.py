@@ -17,7 +17,7 @@ WATER, CROP = Choice("water", "water", "#3b7dd8"), Choice("crop", "crop", "#f1c8
         ("NA", "means no label"),
         ("-999", "means no label"),
         (" Water", "already"),
-        ("unclassified", "the map's name"),
+        ("unclassified", "pixels of no class"),
         ("évergreens", "too long"),
         ("0.5", "continuous"),
     ],
