@@ -3,7 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import (
+    QgsApplication,
+    QgsProcessing,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingProvider,
+)
 from qgis.PyQt.QtGui import QIcon
 
 from qsvm_qgis.algorithms import algorithm_classes
@@ -32,6 +37,12 @@ class ShippedModel(QgsProcessingModelAlgorithm):
             ):
                 return False, f"Incorrect parameter value for {name}"
         return True, ""
+
+    def processAlgorithm(self, parameters: Any, context: Any, feedback: Any) -> Any:
+        # QGIS skips an output that the user leaves empty, even if a later step reads it.
+        if self.name() == "chlorophyllmap" and not parameters.get("model"):
+            parameters = {**parameters, "model": QgsProcessing.TEMPORARY_OUTPUT}
+        return super().processAlgorithm(parameters, context, feedback)
 
     def createInstance(self) -> "ShippedModel":
         return ShippedModel(self._path)
