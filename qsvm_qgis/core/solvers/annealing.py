@@ -12,7 +12,7 @@ from qsvm_qgis.core.solvers.chance import AnswerSample
 from qsvm_qgis.core.solvers.dual import DualProblems, Solutions
 
 # If a QPU's budget runs out, the unfinished model is kept only after this many calls (about 2 s),
-# and only if its duality gap is below this. The gap starts at 1, and varies by 0.3 as it falls.
+# and only if every duality gap, which starts at 1, has been below this.
 COSTLY_CALLS, _USABLE_GAP = 100, 0.8
 
 
@@ -97,7 +97,7 @@ class Annealing:
         self.reads: list[int] = []  # of each QUBO, call by call
         self.answers = AnswerSample(self.seed)  # filled only if the solver needs a control
         self._budget_error: BudgetSpent | None = None
-        self._last_funded_pass = 0
+        self._funded_passes = 0
 
     def solve(
         self,
@@ -116,7 +116,7 @@ class Annealing:
                 raise
             self.log.cut_short = True
             self._budget_error = error
-            self._last_funded_pass = len(self.log.gaps) - 1
+            self._funded_passes = len(self.log.gaps)
             return Solutions.unchanged(problems)
         own = np.arange(len(problems))
         if subjects and self.delivered is not None:
@@ -127,7 +127,7 @@ class Annealing:
 
     def refuse_unusable(self) -> None:
         """After training: raises if the budget ran out while a machine was far from its optimum."""
-        gaps = self.log.gaps[self._last_funded_pass :]
+        gaps = self.log.gaps[self._funded_passes :]
         if self._budget_error and max(gap for _, gap in gaps) > _USABLE_GAP:
             raise self._budget_error
 

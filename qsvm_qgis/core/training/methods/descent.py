@@ -141,11 +141,13 @@ class _Batch:
     members: the machines' indices in the batch
     kept: the coefficients of the last subset that are not on a bound
     growth_left: the factor by which the bounds have still to grow
+    best_gap, best_values, best_multiplier: of the pass with the lowest duality gap so far
     """
 
     _STATE = (
         *("members", "signs", "linear", "upper", "values", "gradient", "kept", "xi", "multiplier"),
         *("lookahead", "lookahead_gradient", "inertia", "idle_rounds", "growth_left"),
+        *("best_gap", "best_values", "best_multiplier"),
     )
 
     def __init__(self, machines: Sequence[Machine], subset_size: int, stepper: Stepper) -> None:
@@ -169,6 +171,8 @@ class _Batch:
         self.xi = np.array([machine.fit.hyper.xi for machine in machines])
         self.multiplier, self.inertia = np.zeros(count), np.ones(count)
         self.idle_rounds = np.zeros(count, int)
+        self.best_gap, self.best_values = np.full(count, np.inf), self.values.copy()
+        self.best_multiplier = self.multiplier.copy()
 
     def descend(self, annealing: Annealing, progress: Progress) -> Iterator[tuple[int, Trained]]:
         """Yields each machine's index in the batch and its result, as it finishes."""
@@ -177,8 +181,14 @@ class _Batch:
         while True:
             self._grow()
             gap = self._gaps(self.growth_left)
-            solved = (gap < GAP_TOLERANCE) | (self._meet_kkt() & (self.growth_left == 1))
-            solved &= ~self._update_multiplier(solved | (gap < _SETTLED_GAP))
+            self._keep_best(gap)
+            if annealing.log.cut_short:
+                # The gap can leap for a pass or two, so the last state may be far from the best.
+                self.values, self.multiplier = self.best_values, self.best_multiplier
+                gap, solved = self.best_gap, self.best_gap < GAP_TOLERANCE
+            else:
+                solved = (gap < GAP_TOLERANCE) | (self._meet_kkt() & (self.growth_left == 1))
+                solved &= ~self._update_multiplier(solved | (gap < _SETTLED_GAP))
             must_stop = rounds >= most_rounds or annealing.log.cut_short
             stuck = ~solved & ((self.idle_rounds >= _STALLED_ROUNDS) | must_stop)
             annealing.log.gaps.append((annealing.log.qubos, float(gap.max())))
@@ -198,6 +208,12 @@ class _Batch:
             self._add_momentum(rounds)
             self._pass(annealing, progress.quiet())
             rounds += self.rounds_a_pass
+
+    def _keep_best(self, gap: np.ndarray) -> None:
+        better = gap < self.best_gap
+        self.best_gap[better] = gap[better]
+        self.best_values[better] = self.values[better]
+        self.best_multiplier[better] = self.multiplier[better]
 
     def _grow(self) -> None:
         if (self.growth_left == 1).all():

@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -161,14 +160,21 @@ class RunsOut(LocalAnnealer):
         return super().solve(problems, count, seed, progress)
 
 
-@pytest.mark.parametrize("is_another_waiting", [False, True])
-def test_a_spent_budget_leaves_a_model_only_if_every_machine_has_begun(is_another_waiting):
-    fit = smooth_fit(200, 50.0)
+def test_a_spent_budget_leaves_the_best_model_so_far():
+    fit, annealing = smooth_fit(200, 50.0), Annealing(RunsOut(), 7)
+    [ours] = JOINT.train([fit], Settings(), annealing, Progress())
+    annealing.refuse_unusable()
+    gaps = [gap for _, gap in annealing.log.gaps]
+    assert annealing.log.cut_short and gaps[-1] == min(gaps) < 0.25
+    theirs, _ = made_by(CLASSICAL, fit)
+    assert objective(fit, ours) < 2 * objective(fit, theirs)
+
+
+def test_a_spent_budget_leaves_no_model_if_a_machine_has_not_begun():
+    fit, annealing = smooth_fit(200, 50.0), Annealing(RunsOut(), 0)
     narrower = replace(fit, points=fit.points[:, :4])  # so it is not in the first one's batch
-    annealing = Annealing(RunsOut(), 0)
-    JOINT.train([fit, narrower] if is_another_waiting else [fit], Settings(), annealing, Progress())
-    assert annealing.log.cut_short
-    with pytest.raises(BudgetSpent) if is_another_waiting else nullcontext():
+    JOINT.train([fit, narrower], Settings(), annealing, Progress())
+    with pytest.raises(BudgetSpent):
         annealing.refuse_unusable()
 
 
