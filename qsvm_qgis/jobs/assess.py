@@ -11,7 +11,6 @@ from qsvm_qgis.core.accuracy.metrics import regression_metrics
 from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS, REFERENCE, Withheld, check_spread
 from qsvm_qgis.core.accuracy.referencelabels import reference_labels
 from qsvm_qgis.core.errors import InputError
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import check_choice
@@ -23,7 +22,7 @@ from qsvm_qgis.geo.mapping.checkpoints import CheckPoints, PointReader
 from qsvm_qgis.geo.raster.scene import SceneBands
 from qsvm_qgis.geo.tables.derived import PointTable
 from qsvm_qgis.geo.tables.table import NewTable, Table
-from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.files import LayerLegend, Scene, writing
 from qsvm_qgis.reports.assessment import write_class_report, write_value_report
 
 _AREA_FIELDS = ("mapped_ha", "area_ha", "area_low", "area_high", "area_max", "producers", "users")
@@ -33,8 +32,6 @@ _SOME_TRAINED, _MOST_TRAINED = 0.02, 0.5
 
 @dataclass(frozen=True)
 class AssessRequest:
-    """The parameters of Assess accuracy. `shown` is the legend that the map's layer shows."""
-
     scene: Scene
     table: Table
     field: str
@@ -42,7 +39,7 @@ class AssessRequest:
     kind: str = "auto"
     random_sample: bool = False
     ignore_values: tuple[str, ...] = ()
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
     def __post_init__(self) -> None:
         check_choice("KIND", self.kind, defaults.MAP_KINDS)
@@ -50,16 +47,16 @@ class AssessRequest:
 
 def assess(request: AssessRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
     """The figures that this kind of map has, and the table of areas."""
-    scene, kind = request.scene, request.kind
+    scene = request.scene
     progress, log = progress.logged()
     with writing({"report": request.report}, request) as paths:
         classmap = ClassMap(scene.source, request.shown, scene.mask)
         table, field, ignored = request.table, request.field, request.ignore_values
         features = _read_reference(scene, classmap, table, field, ignored, progress)
-        reference = features.labelled()
-        if kind == "auto" and assessment.is_of_classes(classmap, reference, progress.quiet()):
-            kind = "classes"
-        if kind != "classes":
+        reference, of_classes = features.labelled(), request.kind == "classes"
+        if request.kind == "auto":
+            of_classes = assessment.is_of_classes(classmap, reference, progress.quiet())
+        if not of_classes:
             title = _title(scene, classmap, reference, progress)
             measured, mapped = assessment.paired_values(classmap, reference, progress.part(0, 0.9))
             if unfit := np.count_nonzero((measured <= 0) | (mapped <= 0)):
@@ -160,9 +157,6 @@ def _areas(result: Assessment | None) -> NewTable:
         for index, (area, margin) in enumerate(estimates.areas):
             row = [result.classes[index].name, result.mapped_areas[index], area]
             row += [max(area - margin, 0.0), area + margin, estimates.ceilings[index]]
-            row += [
-                estimates.producers_accuracy[index].value,
-                estimates.users_accuracy[index].value,
-            ]
-            rows.append((None, row))
+            producers, users = estimates.producers_accuracy[index], estimates.users_accuracy[index]
+            rows.append((None, [*row, producers.value, users.value]))
     return NewTable(fields, rows)

@@ -49,10 +49,11 @@ def extract_spectra(
         count, labels = len(records.feature), records.labels
         limits.refuse_above(limits.ROWS, count, "pixels", "Lower MAX_SAMPLES.")
         bands = dict.fromkeys(column_names(records.bands, records.source_bands), float)
-        field, scene_field = request.table.field(request.field), []
+        added: dict[str, type] = {SAMPLE_ID: int, **bands}
         if request.more_scenes:
-            scene_field = ["scene"]
-        if field.casefold() in map(str.casefold, (SAMPLE_ID, *bands, *scene_field, "fid")):
+            added["scene"] = str
+        field = request.table.field(request.field)
+        if field.casefold() in map(str.casefold, (*added, "fid")):
             raise InputError(f"The output has a field {field!r} of its own. Rename FIELD.")
         progress.info(f"Extracted {count:,} pixels of {len(bands)} bands.")
         if report:
@@ -65,13 +66,12 @@ def extract_spectra(
         each = zip(records.feature, places.tolist(), pixels[:, 0], records.spectra, strict=True)
         for owner, place, source, spectrum in progress.part(0.3, 1).each(each, count):
             values = [labels[owner], int(rows.ids[owner]), *spectrum.tolist()]
-            if scene_field:
+            if request.more_scenes:
                 values.append(scenes[source].name)
             yield point(*place), values
 
     kinds = set(map(type, labels))
-    fields = {field: kinds.pop() if len(kinds) == 1 else str, SAMPLE_ID: int, **bands}
-    fields |= dict.fromkeys(scene_field, str)
+    fields = {field: kinds.pop() if len(kinds) == 1 else str, **added}
     return Extracted(NewTable(fields, points(), "Point", scene.crs), classes)
 
 

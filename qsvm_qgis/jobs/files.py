@@ -8,6 +8,7 @@ from pathlib import Path
 from osgeo import gdal
 
 from qsvm_qgis.core.errors import InputError
+from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.mapping.maskcheck import checked
 from qsvm_qgis.geo.output.staging import Staging
@@ -15,6 +16,8 @@ from qsvm_qgis.geo.raster.files import files_behind
 from qsvm_qgis.geo.raster.masks import Mask
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
 from qsvm_qgis.geo.tables.files import FileTable
+
+LayerLegend = tuple[MapClass, ...]  # the classes that a map's layer shows in QGIS
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,11 @@ def map_judge(
         held_out: HeldOutClasses, folds: list[Fold], link: ClassLink
     ) -> tuple[HeldOutClasses, ClassLink]:
         held_out = replace(held_out, suggested=gathered.suggested[held_out.samples.origin])
-        if gathered.scenes and not options.force_class:
+        if not gathered.scenes:
+            return held_out, link
+        if not options.force_class:
             held_out = replace(held_out, unclassified=_unfamiliar(folds, progress))
-        if not gathered.scenes or options.smoothing == "off":
+        if options.smoothing == "off":
             return held_out, link
         held_out = smoothed_held_out(
             held_out, gathered.task, folds, gathered.scenes, options.smoothing, seed, progress

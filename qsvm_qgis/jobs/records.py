@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -91,21 +91,17 @@ class Found(NamedTuple):
     scenes: list[SceneBands]
 
 
-# From a field's name, its cells and IGNORE_VALUES to labels, with None where a cell says nothing.
-ReadLabels = Callable[[str, Sequence[object], Sequence[str]], list[Any]]
-
-
 def class_records(
     request: SampleRequest, scenes: Sequence[Scene], limit: int, progress: Progress
 ) -> Found:
     """Up to `limit` pixels of each class in each scene. Without `scenes`, the table's rows."""
     if scenes:
-        rows, labels = _labelled_rows(request, _classes, [], scenes[0], progress)
-        sampled = _sampled(request, scenes, _opened(scenes), rows, progress, leaves_out_air=True)
+        rows, labels = _labelled_rows(request, [], scenes[0], progress, of_classes=True)
+        sampled = _sampled(request, scenes, _opened(scenes), rows, progress, of_classes=True)
         records = extract(sampled, rows.ids, labels, limit, progress, numbered(labels))
         found = Found(rows, records, [each.scene for each in sampled])
     else:
-        found = _from_columns(request, _classes, progress, leaves_out_air=True)
+        found = _from_columns(request, progress, of_classes=True)
     names = {label_key(label): str(label).strip() for label in found.records.labels}
     present = {label_key(found.records.labels[row]) for row in np.unique(found.records.feature)}
     if lost := [repr(name) for key, name in names.items() if key not in present]:
@@ -128,12 +124,12 @@ def value_records(
     if scenes:
         rules, rasters = request.match_ups, _opened(scenes)
         dates = rules.date_column(request.located, rasters)
-        rows, values = _labelled_rows(request, _values, [dates, day], scenes[0], progress)
+        rows, values = _labelled_rows(request, [dates, day], scenes[0], progress, of_classes=False)
         near = rules.in_time(rows, dates, rasters, variable, progress)
         met = near.any(axis=0)
         rows, values, near = rows.subset(met), list(compress(values, met)), near[:, met]
         choice = rules.water_mask if water == "auto" else water
-        whole = _sampled(request, scenes, rasters, rows, progress, leaves_out_air=False)
+        whole = _sampled(request, scenes, rasters, rows, progress, of_classes=False)
         for scene, each, in_time in zip(scenes, whole, near, strict=True):
             shapes = [shape if in_time[row] else None for row, shape in enumerate(each.shapes)]
             test = water_mask(each.raster, scene.name, choice, is_of_water, progress)
@@ -151,7 +147,7 @@ def value_records(
                 "The errors below are those on the table's own spectra. If these are field "
                 "spectra, a satellite image's haze will add to the errors."
             )
-        rows, records, _ = _from_columns(request, _values, progress, leaves_out_air=False, day=day)
+        rows, records, _ = _from_columns(request, progress, of_classes=False, day=day)
     if day and records.days is None:
         records = replace(records, days=days_of(rows.columns[day])[records.feature])
     return Found(rows, records, [each.scene for each in sampled])
@@ -177,11 +173,11 @@ def _sampled(
     rasters: Sequence[Raster],
     rows: Rows,
     progress: Progress,
-    leaves_out_air: bool,
+    of_classes: bool,
 ) -> list[Sampled]:
     """Each scene, with its match for the first one's bands and with the shapes in its CRS."""
     first, matching = rasters[0], Matching(tolerance=request.wavelength_tolerance)
-    bands = choose_bands(first.bands, request.bands, leaves_out_air, progress)
+    bands = choose_bands(first.bands, request.bands, of_classes, progress)
     sampled = [Sampled(first, bands, rows.shapes, scenes[0].mask)]
     shapes = {scenes[0].crs: rows.shapes}
     for scene, raster in zip(scenes[1:], rasters[1:], strict=True):
@@ -198,11 +194,7 @@ def _sampled(
 
 
 def _from_columns(
-    request: SampleRequest,
-    read: ReadLabels,
-    progress: Progress,
-    leaves_out_air: bool,
-    day: str = "",
+    request: SampleRequest, progress: Progress, of_classes: bool, day: str = ""
 ) -> Found:
     table = request.table
     if request.more_scenes:
@@ -211,13 +203,13 @@ def _from_columns(
         progress.warn("DATE_FIELD has no effect on match-ups: the spectra come from columns.")
     column_of, source_bands = _band_columns(request, table.field(request.field))
     offered = request.scene.open().bands if request.scene else []
-    averages = scene_averages(column_of, offered, request.bands, leaves_out_air, progress)
+    averages = scene_averages(column_of, offered, request.bands, of_classes, progress)
     if averages:
         bands, source_bands, columns = averages.bands, len(averages.bands), averages.central_columns
     else:
         bands = tablesamples.in_table_order(table, column_of)
         if request.bands or not request.features:
-            bands = choose_bands(bands, request.bands, leaves_out_air, progress)
+            bands = choose_bands(bands, request.bands, of_classes, progress)
         if offered:
             matching = Matching(tolerance=request.wavelength_tolerance)
             shared = tuple(matching.shared(bands, source_bands, offered)) or bands
@@ -229,7 +221,7 @@ def _from_columns(
         progress.info(f"The spectra are the columns {listing(columns, 16)}.")
     position = [] if request.group or table.has_geometry else position_columns(table)
     on = table if table.has_geometry else None
-    rows, labels = _labelled_rows(request, read, [*position, day], on, progress)
+    rows, labels = _labelled_rows(request, [*position, day], on, progress, of_classes)
     spectra, whole = tablesamples.read_spectra(table, columns, rows.ids, progress, averages)
     features, places = np.arange(len(spectra)), tablesamples.places_of(table, rows, position)
     records = Records(bands, source_bands, spectra, features, features, places, labels)
@@ -263,33 +255,27 @@ def _band_columns(request: SampleRequest, field: str) -> tuple[dict[Band, str], 
 
 def _labelled_rows(
     request: SampleRequest,
-    read: ReadLabels,
     others: Sequence[str],
     on: Georeferenced | None,
     progress: Progress,
+    of_classes: bool,
 ) -> tuple[Rows, list[Any]]:
     """The features that have a class or a value, with any shapes, and their labels."""
     table, field = request.located, request.table.field(request.field)
     optional = [request.group, table.find(SAMPLE_ID), table.find(defaults.SUGGESTED_FIELD), *others]
     rows = table.rows([field, *filter(None, optional)], progress, on)
-    labels = read(field, rows.columns[field], request.ignore_values)
+    meant = class_labels(rows.columns[field])
+    if of_classes:
+        labels = without_ignored(meant, request.ignore_values)
+        build_classes(labels, Progress())  # refuses a wrong field before any work
+    else:
+        values = numbers(field, without_ignored(rows.columns[field], request.ignore_values))
+        labels = [None if math.isnan(value) else value for value in values.tolist()]
     known = np.array([label is not None for label in labels], bool)
     if not known.any():
         raise InputError(f"No feature of {table.name} has a value in {field!r}.")
-    meant = class_labels(rows.columns[field])
     ignored = labelled(meant, []) & ~labelled(meant, request.ignore_values)
     if ignored.any():
         progress.info(f"IGNORE_VALUES leaves out {ignored.sum():,} of the features.")
     report_skipped(rows.ids, ~known & ~ignored, f"without a value in {field!r}", progress)
     return rows.subset(known), list(compress(labels, known))
-
-
-def _classes(field: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-    labels = without_ignored(class_labels(cells), ignored)
-    build_classes(labels, Progress())  # refuses a wrong field before any work
-    return labels
-
-
-def _values(field: str, cells: Sequence[object], ignored: Sequence[str]) -> list[Any]:
-    values = numbers(field, without_ignored(cells, ignored)).tolist()
-    return [None if math.isnan(value) else value for value in values]

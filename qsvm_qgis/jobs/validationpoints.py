@@ -13,18 +13,16 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import Census, ClassMap
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import NewTable, point
-from qsvm_qgis.jobs.files import Scene
+from qsvm_qgis.jobs.files import LayerLegend, Scene
 
 
 @dataclass(frozen=True)
 class PointsRequest:
-    """`shown` is the legend that the map's layer shows."""
-
     scene: Scene
     count: int
     min_per_class: int | None = None
     seed: int = 0
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 @gdal_errors()

@@ -70,7 +70,7 @@ def _touching(starts: np.ndarray, lengths: np.ndarray, width: int, connectedness
 
 
 def _joined(patch: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """`patch` after joining the patches of each pair of runs. Loading SciPy would take longer."""
+    """`patch` after joining the patches of each pair of runs. Only training may need SciPy."""
     while len(first):
         first, second = patch[first], patch[second]
         apart = first != second

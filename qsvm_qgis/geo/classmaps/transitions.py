@@ -118,19 +118,20 @@ class Transitions:
             )
 
     def _check_crossed(self, matrix: np.ndarray, progress: Progress) -> None:
-        message = "CLASS_PAIRS does not pair {} with the same name in the other map"
         coinciding = [
             repr(name)
             for name, (before, after) in self.crossed.items()
             if matrix[before - 1, after - 1] > _MOST * matrix[before - 1].sum()
         ]
+        names = listing(coinciding or map(repr, self.crossed), 8)
+        message = f"CLASS_PAIRS does not pair {names} with the same name in the other map"
         if coinciding:
             raise InputError(
-                f"{message.format(listing(coinciding, 8))}, though the two lie mostly on the same "
-                "ground. That would count as change. Check the table for crossed rows."
+                f"{message}, though the two lie mostly on the same ground. That would count as "
+                "change. Check the table for crossed rows."
             )
         if self.crossed:
-            progress.warn(f"{message.format(listing(map(repr, self.crossed), 8))}.")
+            progress.warn(f"{message}.")
 
     def _mostly(self, areas: np.ndarray) -> str:
         likely = (

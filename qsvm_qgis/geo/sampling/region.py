@@ -17,10 +17,7 @@ _LARGEST_SPECK = 2.5  # pixels: a smaller hole is noise, which the class should 
 
 def pixel_at(grid: Grid, x: float, y: float) -> Window | None:
     """The pixel at a point in the grid's CRS; None off the grid."""
-    column, row = map(float, grid.to_pixel(x, y))
-    if not math.isfinite(column + row):
-        return None
-    return grid.window.overlap(Window(math.floor(column), math.floor(row), 1, 1))
+    return grid.covering((x, y, x, y))
 
 
 def grow_region(

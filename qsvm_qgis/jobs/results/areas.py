@@ -16,7 +16,7 @@ from qsvm_qgis.geo.output.legend import Legend
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.sampling.zones import Zones
 from qsvm_qgis.geo.tables.table import NewTable, Table
-from qsvm_qgis.jobs.files import Scene
+from qsvm_qgis.jobs.files import LayerLegend, Scene
 
 _NAME_CHARACTERS = 24  # of a class's name in its field's: PostgreSQL allows 63 bytes in all
 _LEAST_COVERED = 0.5  # of a zone, below which its figures get a warning
@@ -24,11 +24,9 @@ _LEAST_COVERED = 0.5  # of a zone, below which its figures get a warning
 
 @dataclass(frozen=True)
 class AreasRequest:
-    """`shown` is the legend that the map's layer shows."""
-
     scene: Scene
     zones: Table | None = None
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def _zone_columns(
     """Unclassified ground counts in a zone's total, but is never its majority."""
     by_code = {entry.code: entry.name for entry in legend.entries}
     names = [by_code[code] for code in codes]
-    classified = areas * [code != legend.unclassified for code in codes]
+    classified = np.where([code == legend.unclassified for code in codes], 0, areas)
     most, totals = classified.max(axis=1), areas.sum(axis=1)
     majority = np.array(names, object)[classified.argmax(axis=1)]
     majority[most == 0] = None

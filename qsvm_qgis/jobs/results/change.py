@@ -5,27 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.series.change import Change, map_change
 from qsvm_qgis.geo.tables.table import NewTable, Table, require_crs
-from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.files import LayerLegend, Scene, writing
 from qsvm_qgis.jobs.results.areas import hectares_per_unit
 from qsvm_qgis.reports.results.change import write_change_report
 
 
 @dataclass(frozen=True)
 class ChangeRequest:
-    """`shown` has the legends that the two maps' layers show. `pairs` is CLASS_PAIRS."""
-
     before: Scene
     after: Scene
     output: Path | str
     report: Path | str | None = None
-    shown: tuple[tuple[MapClass, ...], tuple[MapClass, ...]] = ((), ())
-    pairs: Table | None = None
+    shown: tuple[LayerLegend, LayerLegend] = ((), ())
+    pairs: Table | None = None  # CLASS_PAIRS
 
 
 def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, float], NewTable]:
@@ -57,11 +54,10 @@ def compare_maps(request: ChangeRequest, progress: Progress) -> tuple[dict[str, 
 
 
 def _areas(change: Change, per_unit: float) -> NewTable:
-    census, transitions = change.census, change.transitions
+    census, transitions, rows = change.census, change.transitions, []
     mapped = np.where(transitions.is_known(census.codes), census.codes, transitions.storage[2])
     columns = (census.codes, census.areas * per_unit, census.pixels, mapped)
-    rows = [
-        (None, [*(entry.name for entry in transitions.from_to(code)), *figures])
-        for code, *figures in zip(*(column.tolist() for column in columns), strict=True)
-    ]
+    for code, *figures in zip(*(column.tolist() for column in columns), strict=True):
+        before, after = transitions.from_to(code)
+        rows.append((None, [before.name, after.name, *figures]))
     return NewTable({"from": str, "to": str, "hectares": float, "pixels": int, "code": int}, rows)

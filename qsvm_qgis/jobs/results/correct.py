@@ -5,23 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.corrections import Corrector, read_corrections
 from qsvm_qgis.geo.classmaps.editedmap import EditedMap
 from qsvm_qgis.geo.tables.table import Table
-from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.files import LayerLegend, Scene, writing
 
 
 @dataclass(frozen=True)
 class CorrectRequest:
-    """`shown` is the legend that the map's layer shows."""
-
     scene: Scene
     corrections: Table
     output: Path | str
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 def correct_map(request: CorrectRequest, progress: Progress) -> int:

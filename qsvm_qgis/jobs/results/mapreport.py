@@ -3,25 +3,22 @@
 from dataclasses import dataclass, replace
 
 from qsvm_qgis.core.accuracy.pointdesign import DESIGN_FIELDS
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.output.record import without_folders
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import Table
 from qsvm_qgis.jobs.assess import assess_check_points
-from qsvm_qgis.jobs.files import Scene
+from qsvm_qgis.jobs.files import LayerLegend, Scene
 from qsvm_qgis.reports.results.mapreport import MapReport, map_report
 
 
 @dataclass(frozen=True)
 class ReportRequest:
-    """`shown` is the legend that the map's layer shows. The report has its colours."""
-
     scene: Scene
     check_points: Table | None = None
     title: str = ""
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 @gdal_errors()
@@ -30,6 +27,7 @@ def report_map(request: ReportRequest, progress: Progress) -> MapReport:
     classmap = ClassMap(scene.source, request.shown)
     census = classmap.census(progress.part(0, 0.5 if points else 1))
     mapped = dict(zip(census.codes.tolist(), census.areas.tolist(), strict=True))
+    # The report has the layer's colours.
     colours = {entry.code: entry.colour for entry in request.shown}
     areas = {
         replace(entry, colour=colours.get(entry.code, entry.colour)): mapped[entry.code]

@@ -10,7 +10,7 @@ from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.polygons import polygons
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.table import NewTable
-from qsvm_qgis.jobs.files import Scene
+from qsvm_qgis.jobs.files import LayerLegend, Scene
 from qsvm_qgis.jobs.results.areas import hectares_per_unit
 
 _SLOW_CORNERS = 2_000_000  # about a minute's work, and more polygons than QGIS draws with ease
@@ -18,10 +18,8 @@ _SLOW_CORNERS = 2_000_000  # about a minute's work, and more polygons than QGIS 
 
 @dataclass(frozen=True)
 class PolygonsRequest:
-    """`shown` is the legend that the map's layer shows."""
-
     scene: Scene
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 @gdal_errors()

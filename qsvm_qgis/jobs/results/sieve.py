@@ -3,23 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
 from qsvm_qgis.geo.classmaps.sieve import Minimum, sieve
-from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.files import LayerLegend, Scene, writing
 
 
 @dataclass(frozen=True)
 class SieveRequest:
-    """`min_hectares` overrides `min_pixels`. `shown` is the legend that the map's layer shows."""
-
     scene: Scene
     output: Path | str
     min_pixels: int = 10
-    min_hectares: float | None = None
+    min_hectares: float | None = None  # overrides `min_pixels`
     eight_connectedness: bool = False
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
 
 
 def sieve_map(request: SieveRequest, progress: Progress) -> int:

@@ -15,6 +15,7 @@ from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.labels import report_skipped
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.mapping.maplayers import LOWER, UPPER
+from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.sampling.zones import Zones
 from qsvm_qgis.geo.tables.table import NewTable, Table
@@ -36,9 +37,10 @@ class TimeSeriesRequest:
     report: Path | str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Dated:
     scene: Scene
+    grid: Grid
     band: Band
     taken: datetime
 
@@ -54,15 +56,15 @@ def time_series(request: TimeSeriesRequest, progress: Progress) -> NewTable:
     with writing({"report": request.report}, request) as paths:
         ids, names = _zone_names(request.zones, request.field, progress)
         read = _read_all(dated, request.zones, progress.part(0, 0.9))
-        for index, ends in bounds.items():
-            for end, other in ends.items():
-                for zone, bound in enumerate(read[other]):
-                    median: dict[str, Any] = {end: bound.median}
-                    read[index][zone] = read[index][zone]._replace(**median)
-        series = list(zip(*(read[index] for index in bounds), strict=True))
+        for each, ends in bounds.items():
+            for end, bound in ends.items():
+                for zone, summary in enumerate(read[bound]):
+                    median: dict[str, Any] = {end: summary.median}
+                    read[each][zone] = read[each][zone]._replace(**median)
+        series = list(zip(*(read[each] for each in bounds), strict=True))
         _report_empty(series, ids, progress)
         if request.report:
-            first = dated[min(bounds)]
+            first = next(iter(bounds))
             raster = first.scene.open()
             unit = raster.dataset.GetRasterBand(first.band.number).GetUnitType()
             write_series_report(paths["report"], names, series, unit, progress)
@@ -84,21 +86,21 @@ def _cells(zone: ZoneSummary) -> list[object]:
     return [date, *figures, zone.pixels, zone.source, zone.lower, zone.upper]
 
 
-def _bounds_of(dated: Sequence[_Dated]) -> dict[int, dict[str, int]]:
-    """For each map's index, the indices of its bounds. If all are bounds, they count as maps."""
-    ends = {index for index, each in enumerate(dated) if each.band.name in (LOWER, UPPER)}
-    if len(ends) in (0, len(dated)):
-        return {index: {} for index in range(len(dated))}
-    bounds: dict[int, dict[str, int]] = {n: {} for n in range(len(dated)) if n not in ends}
-    keys = [(each.taken, each.scene.open().grid) for each in dated]
-    for index in sorted(ends):
-        maps, end = [n for n in bounds if keys[n] == keys[index]], dated[index].band.name
-        if len(maps) != 1 or end in bounds[maps[0]]:
+def _bounds_of(dated: Sequence[_Dated]) -> dict[_Dated, dict[str, _Dated]]:
+    """Each map, with its lower and upper bound. If all are bounds, they count as maps."""
+    maps = [each for each in dated if each.band.name not in (LOWER, UPPER)] or dated
+    bounds: dict[_Dated, dict[str, _Dated]] = {each: {} for each in maps}
+    for bound in dated:
+        if bound in bounds:
+            continue
+        own = [each for each in maps if (each.taken, each.grid) == (bound.taken, bound.grid)]
+        end = bound.band.name
+        if len(own) != 1 or end in bounds[own[0]]:
             raise InputError(
-                f"{dated[index].scene.name} is the {end} bound of a map. INPUTS needs exactly one "
+                f"{bound.scene.name} is the {end} bound of a map. INPUTS needs exactly one "
                 f"map of its date and grid, and one {end} bound for that."
             )
-        bounds[maps[0]][end] = index
+        bounds[own[0]][end] = bound
     return bounds
 
 
@@ -125,7 +127,8 @@ def _dated(scene: Scene) -> list[_Dated]:
             f"{scene.name} does not say when it was taken. A map keeps the date of its scene; "
             "for any other, put a date such as 2024-07-03 in the file's name."
         )
-    return [_Dated(scene, band, at) for band, at in zip(raster.bands, starts, strict=False)]
+    pairs = zip(raster.bands, starts, strict=False)
+    return [_Dated(scene, raster.grid, band, start) for band, start in pairs]
 
 
 def _zone_names(zones: Table, field: str, progress: Progress) -> tuple[list[int], list[str]]:
@@ -140,21 +143,21 @@ def _zone_names(zones: Table, field: str, progress: Progress) -> tuple[list[int]
     return rows.ids, [str(number if cell is None else cell) for number, cell in pairs]
 
 
-def _read_all(dated: Sequence[_Dated], table: Table, progress: Progress) -> list[list[ZoneSummary]]:
-    """For each date, each zone. Dates go grid by grid, since drawing the zones takes longest."""
-    by_grid = defaultdict(list)
-    for index, each in enumerate(dated):
-        by_grid[each.scene.open().grid].append(index)
-    shapes, found = dict[str, list[bytes | None]](), dict[int, list[ZoneSummary]]()
-    for grid, indices in by_grid.items():
-        scene = dated[indices[0]].scene
+def _read_all(
+    dated: Sequence[_Dated], table: Table, progress: Progress
+) -> dict[_Dated, list[ZoneSummary]]:
+    """The maps are read grid by grid, since drawing the zones takes longest."""
+    shapes, found = dict[str, list[bytes | None]](), dict[_Dated, list[ZoneSummary]]()
+    for grid in dict.fromkeys(each.grid for each in dated):
+        maps = [each for each in dated if each.grid == grid]
+        scene = maps[0].scene
         if scene.crs not in shapes:
             shapes[scene.crs] = table.rows([], progress, scene).shapes
-        zones = Zones(shapes[scene.crs], grid, progress, reused=len(indices) > 1)
-        for index in indices:
+        zones = Zones(shapes[scene.crs], grid, progress, reused=len(maps) > 1)
+        for each in maps:
             part = progress.part(len(found) / len(dated), (len(found) + 1) / len(dated))
-            found[index] = _read(dated[index], zones, part)
-    return [found[index] for index in range(len(dated))]
+            found[each] = _read(each, zones, part)
+    return found
 
 
 def _read(dated: _Dated, zones: Zones, progress: Progress) -> list[ZoneSummary]:

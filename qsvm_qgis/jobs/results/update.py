@@ -10,7 +10,6 @@ import numpy as np
 from qsvm_qgis.core import defaults
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.bandchoice import choose_bands
-from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.core.modelfile import save_model
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.classmap import ClassMap
@@ -20,7 +19,7 @@ from qsvm_qgis.geo.mapping.shift import with_landmarks
 from qsvm_qgis.geo.output.record import with_step, without_folders
 from qsvm_qgis.geo.raster.scene import SceneBands, date_items
 from qsvm_qgis.geo.series.updating import EarlierMap, UpdateLayers
-from qsvm_qgis.jobs.files import Scene, writing
+from qsvm_qgis.jobs.files import LayerLegend, Scene, writing
 from qsvm_qgis.jobs.map import model_facts, scene_facts
 from qsvm_qgis.jobs.results.stableground import learn_stable_ground
 from qsvm_qgis.jobs.texture import uses_texture
@@ -28,19 +27,13 @@ from qsvm_qgis.jobs.texture import uses_texture
 
 @dataclass(frozen=True)
 class UpdateRequest:
-    """The parameters of Update map.
-
-    maps: a path for `main`, and perhaps for `confidence`
-    shown: the legend that the earlier map's layer shows
-    """
-
     scene: Scene
     earlier: Scene
-    maps: Mapping[str, Path | str]
+    maps: Mapping[str, Path | str]  # a path for `main`, and perhaps for `confidence`
     model: Path | str | None = None
     change_odds: float = defaults.CHANGE_ODDS
     bands: tuple[str, ...] = ()
-    shown: tuple[MapClass, ...] = ()
+    shown: LayerLegend = ()
     texture: str = defaults.TEXTURES[0]
 
 
