@@ -100,13 +100,16 @@ def test_a_class_of_three_pixels_is_mapped_where_it_is_distinct_and_named_where_
     assert "Not mapped even where it was drawn: 'sweetcorn'" in outcome.log
 
 
-def test_where_only_some_places_are_mapped_every_polygon_is_still_checked(study, monkeypatch):
-    monkeypatch.setattr("qsvm_qgis.geo.sampling.surroundings._CELL", 16)
-    monkeypatch.setattr("qsvm_qgis.geo.mapping.heldout._MOST_PIXELS", 40_000)
-    wrong, doubted = ["water", *LABELS[1:-1], "soy"], study.folder / "doubted.gpkg"
-    outcome = train(study, fields.scene(noise=20), labels=wrong, OUTPUT_CONTRADICTED=doubted)
-    assert "validated at 3 of the samples'" in outcome.log
-    assert {1, len(LABELS)} <= {row["sample_id"] for row in read_features(doubted)}
+def test_where_only_some_places_are_mapped_every_polygon_is_still_checked(study):
+    """The polygons lie 128 pixels apart, which makes too many places to map around."""
+    truth, doubted = np.arange(480) % 2, study.folder / "doubted.gpkg"
+    scene = np.uint8([[[50, 200]], [[90, 20]]])[..., truth].repeat(128, axis=2)
+    shapes = [box(128 * index + 60, 0, 3, 1) for index in range(len(truth))]
+    names = [COVERS[index] for index in truth]
+    names[0], names[-1] = names[-1], names[0]
+    outcome = train(study, scene, shapes, names, OUTPUT=None, OUTPUT_CONTRADICTED=doubted)
+    assert int(re.search(r"validated at (\d+) of the samples' 480", outcome.log)[1]) < 400
+    assert {row["sample_id"]: row["agreement"] for row in read_features(doubted)} == {1: 0, 480: 0}
 
 
 def test_many_classes_far_apart_are_validated_by_pixel(study):

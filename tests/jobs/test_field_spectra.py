@@ -6,7 +6,7 @@ from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.core.settings import Settings
 from qsvm_qgis.geo.tables.files import FileTable
 from qsvm_qgis.jobs.files import Scene
-from qsvm_qgis.jobs.gather import SampleRequest
+from qsvm_qgis.jobs.gather import SampleRequest, gather
 from qsvm_qgis.jobs.predict import PredictRequest, predict_features
 from qsvm_qgis.jobs.train import TrainRequest, train_model
 from tests.helpers.files import read_raster, write_raster
@@ -20,14 +20,16 @@ EDGES = {"B3": (543, 577), "B4": (650, 680), "B8A": (855, 875), "B11": (900, 900
 SEEN = np.array([SPECTRA[:, low - 400 : high - 399].mean(axis=1) for low, high in EDGES.values()])
 
 
-@pytest.fixture
-def train(tmp_path):
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("spectra") / "field.csv"
     header = ",".join(["depth", *(f"rhos_{nm}" for nm in NM)])
-    np.savetxt(
-        tmp_path / "field.csv", np.c_[DEPTH, SPECTRA], "%.7f", ",", header=header, comments=""
-    )
-    table = FileTable.of(tmp_path / "field.csv")
+    np.savetxt(path, np.c_[DEPTH, SPECTRA], "%.7f", ",", header=header, comments="")
+    return FileTable.of(path)
 
+
+@pytest.fixture
+def train(table):
     def trained(maps=(), **more):
         samples = SampleRequest(table, "depth", task="regression", **more)
         request = TrainRequest(samples, Settings(variable="generic", c=30), maps=dict(maps))
@@ -57,8 +59,10 @@ def test_training_the_map_and_predict_features_see_the_same_bands(train, scene, 
 
 
 @pytest.mark.parametrize("bands", [("B3", "B4"), ("500nm-700nm",)])
-def test_bands_names_the_scenes_or_the_tables(train, scene, bands):
-    assert [b.wavelength for b in train(scene=scene, bands=bands)[0].model.bands] == [560, 665]
+def test_bands_names_the_scenes_or_the_tables(table, scene, bands):
+    request = SampleRequest(table, "depth", scene, "regression", bands=bands)
+    task = gather(request, Settings(variable="generic"), Progress()).task
+    assert [band.wavelength for band in task.bands] == [560, 665]
 
 
 def test_columns_that_were_picked_by_hand_are_not_averaged_later(train):

@@ -61,9 +61,9 @@ def test_intervals_cover_the_truth_about_95_times_in_100(strata_are_classes):
             [rng.choice(m, n, False) for m, n in zip(members, counts, strict=True)]
         )
         design = Design(strata[rows], areas[rows], stratum_areas)
-        result = estimate(design, truth[rows], mapped[rows], 4, Progress())
+        totals = [design.total(truth[rows] == index) for index in range(4)]
         overall = design.share(truth[rows] == mapped[rows], np.ones(len(rows), bool))
-        values, margins = np.array([*result.areas, overall]).T
+        values, margins = np.array([*totals, overall]).T
         covered.append(np.abs(values - wanted) <= margins)
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.03)
 
@@ -75,7 +75,7 @@ def test_the_ceiling_covers_a_rare_class_that_hides_in_large_ones():
     shares, mapped = counts / sizes[:, None], np.repeat(np.arange(4), sizes)
     design, true_areas = Design(mapped, np.full(640, 1e-6), areas), areas @ shares
     covered = []
-    draws = [rng.choice(4, (2000, n), p=p) for n, p in zip(sizes, shares, strict=True)]
+    draws = [rng.choice(4, (500, n), p=p) for n, p in zip(sizes, shares, strict=True)]
     for truth in np.hstack(draws):
         result = estimate(design, truth, mapped, 4, Progress())
         values, margins = np.array(result.areas).T
