@@ -1,5 +1,6 @@
 """Registers the Processing provider with QGIS, and in the desktop the live panel."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,6 @@ class QsvmPlugin:
             self.packages.remove_from_path()
 
     def _reopen_panel(self) -> None:
-        from qsvm_qgis.panel.state import State
-
-        if State.of(QgsProject.instance()).is_open:
+        """Reads the panel's entry itself, since most projects need no panel loaded."""
+        if json.loads(QgsProject.instance().readEntry("qsvm", "panel", "{}")[0]).get("is_open"):
             self.show_panel()

@@ -9,7 +9,6 @@ from typing import Any
 
 from osgeo import gdal
 from qgis.core import (
-    Qgis,
     QgsCentroidFillSymbolLayer,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
@@ -26,6 +25,7 @@ from qsvm_qgis.core.errors import InputError, QsvmError
 from qsvm_qgis.core.inputs.classes import ALERT_COLOUR, MapClass, label_key
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.jobs.suggest import RANK
+from qsvm_qgis.layers.obvious import holds_points
 from qsvm_qgis.layers.reloading import reload_layers
 from qsvm_qgis.layers.styles import offer_classes
 from qsvm_qgis.layers.tables import file_of, path_of, plain
@@ -42,7 +42,13 @@ def offer_suggestions(
 ) -> None:
     """The class drop-down and colours. A ring marks each site, which is too small to see."""
     offer_classes(layer, field, choices)
-    _ring_unlabelled(layer)
+    ring = QgsCentroidFillSymbolLayer()
+    look = {"color": "0,0,0,0", "outline_color": ALERT_COLOUR}
+    ring.setSubSymbol(QgsMarkerSymbol.createSimple({**look, "outline_width": "0.6", "size": "7"}))
+    unlabelled: Any = QgsFillSymbol.createSimple(look)
+    unlabelled.appendSymbolLayer(ring)
+    renderer: Any = layer.renderer()
+    renderer.updateCategorySymbol(len(choices), unlabelled)
     layer.setDisplayExpression(f'"{RANK}"')
     fields, form = layer.fields(), layer.editFormConfig()
     for name in (RANK, SUGGESTED_FIELD):
@@ -65,7 +71,9 @@ def add_suggestions(
     drawn = [site for site in labelled if site.hasGeometry()]
     new: list[_Sample] = []
     for site in drawn:
-        shape = _shape_for(samples, site.geometry(), transform)
+        shape = site.geometry().centroid() if holds_points(samples) else site.geometry()
+        shape.transform(transform)
+        shape = shape.coerceToType(samples.wkbType())[0]
         if not _holds(samples, shape):
             suggested = str(plain(site[SUGGESTED_FIELD]))
             new.append((shape, {field: site[field], SUGGESTED_FIELD: suggested}))
@@ -92,14 +100,6 @@ def _class_field(sites: QgsVectorLayer, samples: QgsVectorLayer) -> str:
     if samples.fields().lookupField(others[0]) < 0:
         raise InputError(f"{samples.name()} has no field {others[0]!r} to take the classes.")
     return str(others[0])
-
-
-def _shape_for(
-    samples: QgsVectorLayer, square: QgsGeometry, transform: QgsCoordinateTransform
-) -> QgsGeometry:
-    shape = square.centroid() if samples.geometryType() == Qgis.GeometryType.Point else square
-    shape.transform(transform)
-    return shape.coerceToType(samples.wkbType())[0]
 
 
 def _holds(samples: QgsVectorLayer, shape: QgsGeometry) -> bool:
@@ -176,13 +176,3 @@ def _count_samples(source: str, field: str) -> int:
     if layer.fields().lookupField(field) < 0:
         return 0
     return sum(one.hasGeometry() and plain(one[field]) is not None for one in layer.getFeatures())
-
-
-def _ring_unlabelled(layer: QgsVectorLayer) -> None:
-    renderer: Any = layer.renderer()
-    ring = QgsCentroidFillSymbolLayer()
-    look = {"color": "0,0,0,0", "outline_color": ALERT_COLOUR, "outline_width": "0.6", "size": "7"}
-    ring.setSubSymbol(QgsMarkerSymbol.createSimple(look))
-    symbol: Any = QgsFillSymbol.createSimple({"color": "0,0,0,0", "outline_color": ALERT_COLOUR})
-    symbol.appendSymbolLayer(ring)
-    renderer.updateCategorySymbol(len(renderer.categories()) - 1, symbol)

@@ -23,6 +23,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import MapClass, label_key
 from qsvm_qgis.jobs.live.classlist import Choice, ClassList
 from qsvm_qgis.layers import styles
+from qsvm_qgis.layers.obvious import holds_points
 from qsvm_qgis.layers.tables import plain
 
 _UndoCommand: Any = getattr(QtGui, "QUndoCommand", None) or QtWidgets.QUndoCommand  # Qt 6, Qt 5
@@ -39,10 +40,6 @@ class TrainingLayer:
     @property
     def index(self) -> int:
         return int(self.layer.fields().lookupField(self.field))
-
-    @property
-    def holds_points(self) -> bool:
-        return bool(self.layer.geometryType() == Qgis.GeometryType.Point)
 
     def classes(self) -> ClassList:
         field = self.layer.fields().at(self.index)
@@ -114,7 +111,7 @@ class TrainingLayer:
                 layer.addAttribute(QgsField(SUGGESTED_FIELD, QMetaType.Type.QString))
             by_index = {layer.fields().lookupField(name): value for name, value in values.items()}
             by_index.pop(-1, None)  # a field that could not be added
-            if self.holds_points and shape.type() != Qgis.GeometryType.Point:
+            if holds_points(layer) and shape.type() != Qgis.GeometryType.Point:
                 shape = shape.pointOnSurface()
             feature = QgsVectorLayerUtils.createFeature(layer, shape, by_index)
             # The layer may hold multipolygons, or heights.

@@ -6,8 +6,9 @@ from typing import Any
 from qgis.core import QgsContrastEnhancement, QgsMultiBandColorRenderer, QgsSingleBandGrayRenderer
 
 from qsvm_qgis.algorithms.framework.base import tr
+from qsvm_qgis.core.texture.recipe import COMPOSITES
 from qsvm_qgis.geo.raster.reader import Raster
-from qsvm_qgis.jobs.live.composite import COMPOSITES, Stretch, composites_of, fitted, improved
+from qsvm_qgis.jobs.live.composite import Stretch, composites_of, fitted, improved
 from qsvm_qgis.jobs.live.session import LiveSession
 from qsvm_qgis.layers.styles import EARLIER_STYLE
 from qsvm_qgis.panel.sources import Part, Sources

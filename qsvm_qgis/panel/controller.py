@@ -1,5 +1,6 @@
 """Puts the panel together from its parts, and saves and restores it with the project."""
 
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,6 @@ from qsvm_qgis.panel.preview import Preview
 from qsvm_qgis.panel.runner import Runner
 from qsvm_qgis.panel.settings import Settings
 from qsvm_qgis.panel.sources import Part, Sources
-from qsvm_qgis.panel.state import State
 from qsvm_qgis.panel.widgets.dock import Dock, Tab
 
 _HINTS = {
@@ -59,7 +59,7 @@ class Panel(Part):
         sources.raster.edited.connect(self._change_scene)
         sources.raster.repainted.connect(self._check_nodata)
         sources.polygons_chosen.connect(self._stop_tools)
-        preview.restarted.connect(self._stop_without_scene)
+        preview.scene_lost.connect(self._stop_tools)
         self.dock.tabs.currentChanged.connect(self._show_hint)
         self.dock.toggleViewAction().toggled.connect(self._switch)
         self.dock.live.toggled.connect(self._switch)
@@ -127,47 +127,46 @@ class Panel(Part):
         if scene and scene.source != scene_of(self.sources.raster.layer).source:
             self._change_scene()
 
-    def _stop_without_scene(self) -> None:
-        if self.session.scene is None:
-            self._stop_tools()
-
     def _stop_tools(self) -> None:
         self._drawing.stop()
         self._places.forget()
         self._tour.stop()
 
     def _restore(self) -> None:
-        state, sources, dock = State.of(self.project), self.sources, self.dock
+        """A new project gets the defaults. One from an earlier release has only some entries."""
+        state = json.loads(self.project.readEntry("qsvm", "panel", "{}")[0])
+        sources, dock = self.sources, self.dock
         self._tour.forget()
-        self._tour.hidden.ids = state.hidden
+        self._tour.hidden.ids = state.get("hidden", [])  # by a check that was in progress
         self._tour.hidden.show_again()
-        sources.raster.choose(self.project.mapLayer(state.raster))
-        sources.samples.choose(self.project.mapLayer(state.samples))
-        sources.choose_field(state.class_field)
-        sources.points.choose(self.project.mapLayer(state.points))
-        self._settings.restore(state.parameters)
-        self._accuracy.trend = Trend(**state.trend)
-        dock.brush_width.setValue(state.brush_width)
-        dock.tolerance.setValue(state.tolerance)
-        dock.unsure.setChecked(state.unsure)
-        dock.live.setChecked(state.live)
+        sources.raster.choose(self.project.mapLayer(state.get("raster", "")))
+        sources.samples.choose(self.project.mapLayer(state.get("samples", "")))
+        sources.choose_field(state.get("class_field", ""))
+        sources.points.choose(self.project.mapLayer(state.get("points", "")))
+        self._settings.restore(state.get("parameters", {}))
+        self._accuracy.trend = Trend(**state.get("trend", {}))
+        dock.brush_width.setValue(state.get("brush_width", 16))
+        dock.tolerance.setValue(state.get("tolerance", 15))
+        dock.unsure.setChecked(state.get("unsure", False))
+        dock.live.setChecked(state.get("live", True))
         self._switch()
-        dock.classes.choose(state.chosen)
+        dock.classes.choose(state.get("chosen", 0))
 
     def _save(self) -> None:
         sources, dock = self.sources, self.dock
-        State(
-            is_open=dock.is_open,
-            raster=sources.raster.id,
-            samples=sources.samples.id,
-            class_field=sources.field,
-            points=sources.points.id,
-            hidden=self._tour.hidden.ids,
-            parameters=self._settings.parameters,
-            trend=asdict(self._accuracy.trend),
-            chosen=dock.classes.rows.currentIndex().row(),
-            brush_width=dock.brush_width.value(),
-            tolerance=dock.tolerance.value(),
-            unsure=dock.unsure.isChecked(),
-            live=dock.live.isChecked(),
-        ).save(self.project)
+        state = {
+            "is_open": dock.is_open,
+            "raster": sources.raster.id,
+            "samples": sources.samples.id,
+            "class_field": sources.field,
+            "points": sources.points.id,
+            "hidden": self._tour.hidden.ids,
+            "parameters": self._settings.parameters,
+            "trend": asdict(self._accuracy.trend),
+            "chosen": dock.classes.rows.currentIndex().row(),
+            "brush_width": dock.brush_width.value(),
+            "tolerance": dock.tolerance.value(),
+            "unsure": dock.unsure.isChecked(),
+            "live": dock.live.isChecked(),
+        }
+        self.project.writeEntry("qsvm", "panel", json.dumps(state))

@@ -36,9 +36,6 @@ class Delivery(Part):
         self._edits = 0  # how often something has changed that decides the map
         self._latest_map = ("", 0)  # its layer id, and the count of edits that it shows
         preview.outdated.connect(self._count_edit)
-        sources.samples.restyled.connect(self._count_edit)
-        sources.corrections.changed.connect(self._count_edit)
-        sources.corrections.edited.connect(self._count_edit)
         self.dock.map_scene.released.connect(self.status.guarded(self._map_or_cancel))
         self.dock.report.released.connect(self.status.guarded(self._report))
         self.dock.trainer.released.connect(self.status.guarded(self._open_trainer))

@@ -1,7 +1,6 @@
 """Keeps the live session up to date with the layers and the view, and shows its map."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from qgis.PyQt.QtCore import Qt, QTimer, pyqtSignal
 
@@ -14,15 +13,13 @@ from qsvm_qgis.panel.settings import Settings
 from qsvm_qgis.panel.sources import Part, Sources
 from qsvm_qgis.panel.status import describe
 
-if TYPE_CHECKING:
-    from qsvm_qgis.jobs.live.learning import Trained
-
 
 class Preview(Part):
     """The session's listener. The other parts follow the session through these signals."""
 
     restarted = pyqtSignal()  # the scene, the settings or the layer of samples has changed
-    outdated = pyqtSignal()  # so have the polygons, or one of those
+    scene_lost = pyqtSignal()
+    outdated = pyqtSignal()  # anything that decides the map or its legend has changed
     counted = pyqtSignal(object)  # the number of polygons with each label
     model_changed = pyqtSignal()
     redrawn = pyqtSignal()
@@ -43,6 +40,7 @@ class Preview(Part):
         settings.changed.connect(self._reader.start)
         sources.polygons_chosen.connect(self._restart)
         sources.samples.edited.connect(self._on_edit)
+        sources.samples.restyled.connect(self.outdated)
         sources.corrections.changed.connect(self._corrector.start)
         sources.corrections.edited.connect(self._corrector.start)
         self.dock.unsure.toggled.connect(self.look)
@@ -58,6 +56,8 @@ class Preview(Part):
             except Exception as error:
                 self._scene_problem = describe(error)
         self.session.use_scene(scene)
+        if scene is None:
+            self.scene_lost.emit()
         self._restart()
 
     def look(self) -> None:
@@ -78,8 +78,8 @@ class Preview(Part):
                 self.show_failure(error)
         self.counted.emit(counts)
 
-    def show_trained(self, trained: "Trained | None") -> None:
-        if trained:
+    def show_trained(self) -> None:
+        if trained := self.session.trained:
             self.status.show(no_map="", warning=trained.warning)
         self.model_changed.emit()
 
@@ -134,3 +134,4 @@ class Preview(Part):
         self.live_map.arrange()
         layer = self.sources.corrections.layer
         self.session.correct(None if layer is None else snapshot(layer))
+        self.outdated.emit()

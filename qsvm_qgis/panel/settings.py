@@ -2,12 +2,7 @@
 
 from typing import Any
 
-from qgis.core import (
-    QgsApplication,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsRasterLayer,
-)
+from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsRasterLayer
 from qgis.PyQt.QtCore import pyqtSignal
 
 from qsvm_qgis.algorithms.framework.inputs import masked_scene

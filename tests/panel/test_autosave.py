@@ -67,9 +67,7 @@ def test_each_edit_is_saved_and_all_can_be_undone_and_redone(keeper, polygons):
     states, stack = [({}, 2)], polygons.layer.undoStack()
     for edit in (
         lambda: polygons.add(square(0, 9), {"class": "crop"}),
-        lambda: polygons.add(
-            square(20), {"class": "water", "suggested": "crop"}
-        ),  # it adds a field
+        lambda: polygons.add(square(20), {"class": "water", "suggested": "crop"}),  # a new field
         lambda: polygons.erase(square(3)),
         lambda: polygons.relabel([1], water),
         lambda: polygons.change(crop, water),
@@ -215,3 +213,16 @@ def test_a_project_copied_outside_qgis_is_told_and_gets_its_own_file_but_a_renam
     project.write()
     assert len(list(tmp_path.glob("*.gpkg"))) == count
     assert ("a.qgs also draws in a_training.gpkg" in " ".join(failures)) == (count == 2)
+
+
+def test_a_project_of_the_same_name_in_another_folder_is_told_and_gets_its_own_file(
+    project, polygons, failures, tmp_path
+):
+    source = polygons.layer.source()
+    project.write()
+    project.clear()
+    (second := tmp_path / "second").mkdir()
+    project.write(str(second / "a.qgs"))
+    layer = project.addMapLayer(QgsVectorLayer(source))
+    project.write()
+    assert "a.qgs also draws" in " ".join(failures) and path_of(layer).parent == second

@@ -8,6 +8,7 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.classes import (
     UNCLASSIFIED_NAME,
     LabelKey,
+    MapClass,
     build_classes,
     default_colour,
     label_key,
@@ -40,6 +41,11 @@ class ClassList:
 
     def find(self, label: object) -> Choice | None:
         return next((choice for choice in self.choices if choice.key == label_key(label)), None)
+
+    def updated(self, entry: MapClass, label: object) -> MapClass:
+        """A map's class, with the name and the colour that `label` has now."""
+        now = self.find(label) or entry
+        return replace(entry, name=now.name, colour=now.colour)
 
     def lacking(self, labels: Iterable[object]) -> list[Choice]:
         """The classes among `labels` that are not listed yet, each with a free colour."""

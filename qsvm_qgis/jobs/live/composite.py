@@ -10,15 +10,11 @@ import numpy as np
 from qsvm_qgis.core.inputs.bands import Band, band_of_colour
 from qsvm_qgis.core.inputs.sensors import with_sensor
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.core.texture.recipe import COMPOSITES
 from qsvm_qgis.geo.raster.reader import Raster, RasterSource
 from qsvm_qgis.geo.raster.sample import spread
 from qsvm_qgis.geo.raster.scene import SceneBands, SceneReader
 
-COMPOSITES = {
-    "True colour": ("red", "green", "blue"),
-    "Infrared": ("near infrared", "red", "green"),
-    "Short-wave": ("shortwave infrared 1", "near infrared", "red"),
-}
 _FIRST_BANDS = (1, 2, 3)  # what QGIS shows of a raster that nobody has styled
 _CELLS = 16  # they hold as many pixels as QGIS takes for its own stretch
 _PERCENTILES = (2, 98)  # QGIS's default cut

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
-from qsvm_qgis.core.inputs.classes import LabelKey, MapClass
+from qsvm_qgis.core.inputs.classes import LabelKey
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.progress import Progress
@@ -113,13 +113,8 @@ class Trained:
         self, table: Table, classes: ClassList, corrections: Table | None, progress: Progress
     ) -> MapAccuracy:
         """Of the whole scene's map, at the check points in `table`, with the names of `classes`."""
-
-        def named(entry: MapClass, label: object) -> MapClass:
-            choice = classes.find(label)
-            return replace(entry, name=choice.name) if choice else entry
-
         link, pixels = self.model.link, self.gathered.samples.pixels
-        drawn = map(named, link.classes, label_keys(link))
+        drawn = map(classes.updated, link.classes, label_keys(link))
         fixes = read_corrections(corrections, self.scene, progress) if corrections else ()
         fixes, _ = applicable(fixes, Legend(link.classes, code_type(link.classes)[2]).entries)
         smoothing = self.scene.recipe.smoothing
@@ -131,7 +126,7 @@ class Trained:
             progress,
             {entry.code: entry.name for entry in drawn},
         )
-        undrawn = [named(entry, entry.name) for entry in found.classes[found.legend_size :]]
+        undrawn = [classes.updated(one, one.name) for one in found.classes[found.legend_size :]]
         return replace(found, classes=[*found.classes[: found.legend_size], *undrawn])
 
 

@@ -85,10 +85,7 @@ class Picture:
 
     def legend(self, classes: ClassList) -> list[MapClass]:
         """The codes, with the names and colours that `classes` has for them now."""
-        entries = []
-        for entry, key in zip(self.link.classes, label_keys(self.link), strict=True):
-            now = classes.find(key) or entry
-            entries.append(MapClass(entry.code, now.name, now.colour))
+        entries = list(map(classes.updated, self.link.classes, label_keys(self.link)))
         if self.unsure is not None:
             entries.append(MapClass(self._unsure_code, "Unsure", _unsure_colour(entries)))
         _, _, unclassified = code_type(self.link.classes)

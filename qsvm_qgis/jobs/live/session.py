@@ -33,7 +33,7 @@ class Listener(Protocol):
 
     def show_labels(self, counts: Counter[object], lacks_network: bool) -> None: ...
 
-    def show_trained(self, trained: "Trained | None") -> None: ...
+    def show_trained(self) -> None: ...
 
     def show_picture(self, picture: Picture | None) -> None: ...
 
@@ -61,7 +61,7 @@ class LiveSession:
         self._view: View | None = None
         self._textured_task: Classification | None = None
         self._samples: tuple[Table, str]
-        self._corrections: Table | None = None
+        self.corrections: Table | None = None
         self._picture: Picture | None = None  # the latest, without corrections
 
     @property
@@ -112,7 +112,7 @@ class LiveSession:
 
     def correct(self, table: Table | None) -> None:
         """Paints these corrections on this map and on later ones, without predicting again."""
-        self._corrections = table
+        self.corrections = table
         self._paint_corrections()
 
     def close(self) -> None:
@@ -140,7 +140,7 @@ class LiveSession:
 
     def _use_model(self, trained: "Trained") -> None:
         self.trained, self.is_up_to_date = trained, True
-        self._listener.show_trained(trained)
+        self._listener.show_trained()
         self._draw()
         if trained.is_final:
             self._textured_task = trained.textured_task
@@ -160,7 +160,7 @@ class LiveSession:
         """The polygons give no model, so the map of the earlier ones would mislead."""
         self.trained = self._picture = None
         self._correcting.cancel()
-        self._listener.show_trained(None)
+        self._listener.show_trained()
         self._listener.show_picture(None)
         self._listener.show_failure(error)
         self._draw()
@@ -203,8 +203,8 @@ class LiveSession:
 
     def _paint_corrections(self) -> None:
         self._correcting.cancel()
-        if self._picture and self._corrections and self.scene:
-            job = partial(self._picture.corrected, self._corrections, self.scene)
+        if self._picture and self.corrections and self.scene:
+            job = partial(self._picture.corrected, self.corrections, self.scene)
             self._correcting.start(job, self._listener.show_picture)
         elif self._picture:
             self._listener.show_picture(self._picture)

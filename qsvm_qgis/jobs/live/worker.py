@@ -34,7 +34,7 @@ class Worker:
         show_progress: Callable[[float], None] = lambda _: None,
         queued: bool = False,
     ) -> None:
-        """Cancels the earlier jobs, unless this one is `queued` behind them."""
+        """Cancels the earlier jobs, unless it is `queued`. Errors of `done` go to `failed` too."""
         if not queued:
             self.cancel()
         cancelled = self._cancelled
@@ -45,7 +45,10 @@ class Worker:
 
         def finish(receive: Callable[[Any], None], outcome: object) -> None:
             self.unfinished -= 1
-            receive(outcome)
+            try:
+                receive(outcome)
+            except Exception as error:
+                self._failed(error)
 
         def work() -> None:
             if cancelled.wait(delay):

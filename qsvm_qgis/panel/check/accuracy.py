@@ -34,9 +34,6 @@ class Accuracy(Part):
         self._timer = QTimer(self, singleShot=True, timeout=self._measure)
         preview.outdated.connect(self._outdate)
         preview.model_changed.connect(self._outdate)
-        sources.samples.restyled.connect(self._outdate)
-        sources.corrections.changed.connect(self._outdate)
-        sources.corrections.edited.connect(self._outdate)
         sources.points.edited.connect(self._outdate)
         sources.points.changed.connect(self._restart)
         tour.switched.connect(self._restart)
@@ -64,11 +61,8 @@ class Accuracy(Part):
             if not self._has_figure:
                 self._clear("Measuring the map…")
             if trained.is_final and self._session.is_up_to_date:
-                layer = self.sources.corrections.layer
-                corrections = None if layer is None else snapshot(layer)
-                job = partial(
-                    trained.accuracy, snapshot(points), self.sources.classes(), corrections
-                )
+                classes, corrections = self.sources.classes(), self._session.corrections
+                job = partial(trained.accuracy, snapshot(points), classes, corrections)
                 self._measurer.start(job, self._show)
 
     def _show(self, accuracy: MapAccuracy) -> None:
@@ -97,14 +91,14 @@ class Accuracy(Part):
         dock.accuracy.setToolTip("")
         dock.remarks.clear()
         dock.trend.show_values(())
-        dock.classes.show_f1(None)
+        dock.classes.show_f1({})
         self._grey(False)
         self.status.show(undrawn="")
 
     def _grey(self, is_stale: bool) -> None:
         for widget in (self.dock.accuracy, self.dock.remarks, self.dock.trend):
             widget.setEnabled(not is_stale)
-        self.dock.classes.grey_f1(is_stale)
+        self.dock.classes.show_f1(self.dock.classes.f1, is_stale)
 
     def _change(self, accuracy: MapAccuracy) -> str:
         if len(self.trend.maps) < 2:

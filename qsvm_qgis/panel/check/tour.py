@@ -174,11 +174,7 @@ class Tour(Part):
         self._finder.start(find, self._arrive)
 
     def _arrive(self, batch: Batch) -> None:
-        try:
-            add_points(self.sources.points.layer, batch, self.sources.raster.layer.crs())
-        except Exception as error:
-            self._give_up(error)
-            return
+        add_points(self.sources.points.layer, batch, self.sources.raster.layer.crs())
         was_waiting = not self._ahead
         self._ahead += [point for point in batch.points if point not in self._ahead]
         self._is_used_up = not batch.points

@@ -14,7 +14,7 @@ from qsvm_qgis.core.inputs.classes import UNCLASSIFIED_NAME
 from qsvm_qgis.geo.classmaps.corrections import CLASS, ONLY
 from qsvm_qgis.jobs.live.classlist import Choice
 from qsvm_qgis.layers import styles
-from qsvm_qgis.layers.obvious import CORRECTS
+from qsvm_qgis.layers.obvious import CORRECTS, holds_points
 from qsvm_qgis.layers.traininglayer import TrainingLayer
 from qsvm_qgis.panel.canvas import from_canvas, point_on, shape_for, view_of
 from qsvm_qgis.panel.drawing.tools import PolygonTool, StrokeTool
@@ -79,8 +79,8 @@ class Drawing(Part):
         return self.dock.tab == Tab.FIX
 
     def _fill_widgets(self) -> None:
-        polygons, box = self.sources.polygons, self.dock.only
-        self.dock.draw.setText(tr("Point" if polygons and polygons.holds_points else "Polygon"))
+        samples, box = self.sources.samples.layer, self.dock.only
+        self.dock.draw.setText(tr("Point" if holds_points(samples) else "Polygon"))
         chosen = box.currentData()
         box.clear()
         box.addItem(tr("any class"), None)
@@ -126,7 +126,7 @@ class Drawing(Part):
         self.sources.require_raster()
         self.sources.require_class()
         target = self._target()
-        if target.holds_points and tool in (self._brush, self._grow):
+        if holds_points(target.layer) and tool in (self._brush, self._grow):
             raise InputError(f"{target.layer.name()} holds points. For areas, make a new layer.")
         target.start_editing()
         self._polygon.layer_id = target.layer.id()
@@ -164,6 +164,4 @@ class Drawing(Part):
             target.add(shape_for(target.layer, raster, outline), values)
 
         # Queued, so that each click gets its region however quickly the next one follows.
-        self._grower.start(
-            lambda _: scene.region(x, y, tolerance, view), self.status.guarded(add), queued=True
-        )
+        self._grower.start(lambda _: scene.region(x, y, tolerance, view), add, queued=True)

@@ -4,17 +4,16 @@ QGIS forgets a layer's history when it saves the layer. So each saved edit is pu
 stack, as a step that writes to the file itself. The layer then counts as unmodified.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsVectorLayer
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from qsvm_qgis.layers import styles
+from qsvm_qgis.layers.reloading import set_source
 from qsvm_qgis.layers.traininglayer import UndoStep
 from qsvm_qgis.panel.saving.files import open_layer
 
@@ -72,17 +71,14 @@ class Autosave(QObject):
                 self._fail(str(error))
         self.saved.emit()
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Stops editing for the block, and gives the layer its history back afterwards."""
+    def move_to(self, source: str) -> None:
+        """Points the layer at a copy of its file, and keeps its history."""
         was_editable, history = self._layer.isEditable(), self._history()
         if was_editable:
             self._layer.commitChanges()
-        try:
-            yield
-        finally:
-            if was_editable and self._layer.startEditing():
-                self._restore(history)
+        set_source(self._layer, source)
+        if was_editable and self._layer.startEditing():
+            self._restore(history)
 
     def close(self) -> None:
         self.save()
@@ -99,7 +95,8 @@ class Autosave(QObject):
         if not commands:  # saved steps were undone or redone, and the file has that already
             self._stack.setClean()
             return True
-        effects = [(step.on_redo, step.on_undo) for one in commands for step in _steps_in(one)]
+        steps = [one.child(at) for one in commands for at in range(one.childCount())]
+        effects = [(step.on_redo, step.on_undo) for step in steps if isinstance(step, UndoStep)]
         title = commands[-1].text()
         changed = [*buffer.changedGeometries(), *buffer.changedAttributeValues()]
         ids = [*buffer.deletedFeatureIds(), *changed]
@@ -198,8 +195,3 @@ def _take_later_style(layer: QgsVectorLayer) -> None:
             layer.setEditorWidgetSetup(index, setup)
         layer.setRenderer(stored.renderer().clone())
         layer.triggerRepaint()
-
-
-def _steps_in(command: Any) -> list[UndoStep]:
-    children = map(command.child, range(command.childCount()))
-    return [child for child in children if isinstance(child, UndoStep)]

@@ -2,7 +2,6 @@
 
 import uuid
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +51,9 @@ class Keeper(QObject):
 
     def other_owner(self, layer: Any) -> str:
         """The name of another project, beside the layer's file, that draws in it; or empty."""
-        owner = layer.customProperty(files.OWNER, self._last_owner)
-        return owner if owner != self.owner and (path_of(layer).parent / owner).is_file() else ""
+        other = path_of(layer).parent / layer.customProperty(files.OWNER, self._last_owner)
+        is_other = other.is_file() and other.resolve() != Path(self._project.fileName()).resolve()
+        return other.name if is_other else ""
 
     def save(self) -> None:
         for autosave in self._autosaves.values():
@@ -111,14 +111,15 @@ class Keeper(QObject):
     def _use_copy(self, layer: Any, path: Path) -> None:
         """The first file stays, since another project may use it."""
         if layer.isModified():
-            raise InputError(f"It has unsaved edits, so it stays in {path}.")
+            raise InputError(f"It has unsaved edits, so it still uses the earlier {path.name}.")
         copy = files.copy_here(path)
         reports = [path.with_name(name) for name in layer.customProperty(files.REPORTS, [])]
         if copies := [files.copy_here(report).name for report in reports if report.exists()]:
             layer.setCustomProperty(files.REPORTS, copies)
         for other in self._project.mapLayers().values():  # a report's layout has its own layers
             if path_of(other) == path and not other.isModified():
-                autosave = self._autosaves.get(other.id())
                 options = "".join(other.source().partition("|")[1:])  # its table and its filter
-                with autosave.paused() if autosave else nullcontext():
+                if other.id() in self._autosaves:
+                    self._autosaves[other.id()].move_to(f"{copy}{options}")
+                else:
                     set_source(other, f"{copy}{options}")

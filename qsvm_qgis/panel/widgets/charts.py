@@ -1,4 +1,4 @@
-"""The panel's two small charts, in the colours of the user's theme."""
+"""The panel's two small charts. They are labels, since only those get a theme's text colour."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,35 +8,15 @@ from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QLabel
 
-from qsvm_qgis.algorithms.framework.base import tr
-
 _MARGIN = 4  # pixels, so that no line is cut by the edge
 _LEAST_SPAN = 0.2  # of accuracy: a change that chance explains should not look like a cliff
+_Align = Qt.AlignmentFlag
 
 
-class _Chart(QLabel):
-    """A label, because QGIS's themes give their colour of text to labels alone."""
-
-    def _painter(self) -> QPainter:
-        painter = QPainter(self)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(self._ink())
-        return painter
-
-    def _ink(self) -> QColor:
-        return self.palette().color(self.foregroundRole())
-
-    def _area(self) -> QRectF:
-        return QRectF(self.rect()).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-
-
-class TrendChart(_Chart):
+class TrendChart(QLabel):
     """How the accuracy has moved, with a dot on the latest."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFixedWidth(60)
-        self._values: Sequence[float] = ()
+    _values: Sequence[float] = ()
 
     def show_values(self, values: Sequence[float]) -> None:
         self._values = values
@@ -48,28 +28,22 @@ class TrendChart(_Chart):
         if len(self._values) < 2:
             return
         high = max(self._values)
-        line = _line(self._values, min(*self._values, high - _LEAST_SPAN), high, self._area())
-        with self._painter() as painter:
+        line = _line(self._values, min(*self._values, high - _LEAST_SPAN), high, _area(self))
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.drawPolyline(line)
-            painter.setBrush(self._ink())
+            painter.setBrush(painter.pen().color())
             painter.drawEllipse(line.last(), 2, 2)
 
 
-class Signatures(_Chart):
+class Signatures(QLabel):
     """Each class's mean spectrum, and as a dashed line the pixel under the pointer."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.setMinimumHeight(80)
-        self.setToolTip(tr("Each class's mean. The dashed line is the pixel under the pointer."))
-        self.bands: Sequence[str] = ()
-        self.curves: Sequence[tuple[str, Sequence[float]]] = ()
-        self.pixel: Sequence[float] = ()
+    bands: Sequence[str] = ()
+    curves: Sequence[tuple[str, list[float]]] = ()  # each a colour, and a value for each band
+    pixel: Sequence[float] = ()
 
-    def show_classes(
-        self, bands: Sequence[str], curves: Sequence[tuple[str, Sequence[float]]]
-    ) -> None:
-        """Each curve is a colour, and a value for each of the `bands`."""
+    def show_classes(self, bands: Sequence[str], curves: Sequence[tuple[str, list[float]]]) -> None:
         self.bands, self.curves = bands, curves
         self.update()
 
@@ -78,34 +52,38 @@ class Signatures(_Chart):
         self.update()
 
     def paintEvent(self, _: Any) -> None:
-        lines = [(QPen(QColor(colour), 2), values) for colour, values in self.curves]
-        if self.pixel:
-            lines.append((QPen(self._ink(), 1.5, Qt.PenStyle.DashLine), self.pixel))
-        if not lines:
+        every_value = [*self.pixel, *(value for _, values in self.curves for value in values)]
+        if not every_value:
             return
-        every_value = [value for _, values in lines for value in values]
-        low, high = min(every_value), max(every_value)
-        with self._painter() as painter:
-            self._caption(painter, f"{low:.4g} to {high:.4g}", Qt.AlignmentFlag.AlignHCenter)
+        low, high, area = min(every_value), max(every_value), _area(self)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            dashed = QPen(painter.pen().color(), 1.5, Qt.PenStyle.DashLine)
+            span = f"{low:.4g} to {high:.4g}"
+            painter.drawText(area, _Align.AlignBottom | _Align.AlignHCenter, span)
             if self.bands:
-                self._caption(painter, self._short(self.bands[0]), Qt.AlignmentFlag.AlignLeft)
+                painter.drawText(area, _Align.AlignBottom | _Align.AlignLeft, self._label(0))
             if len(self.bands) > 1:
-                self._caption(painter, self._short(self.bands[-1]), Qt.AlignmentFlag.AlignRight)
-            area = self._area().adjusted(0, 0, 0, -self.fontMetrics().height())
-            for pen, values in lines:
-                painter.setPen(pen)
+                painter.drawText(area, _Align.AlignBottom | _Align.AlignRight, self._label(-1))
+            area.adjust(0, 0, 0, -self.fontMetrics().height())
+            for colour, values in self.curves:
+                painter.setPen(QPen(QColor(colour), 2))
                 painter.drawPolyline(_line(values, low, high, area))
+            if self.pixel:
+                painter.setPen(dashed)
+                painter.drawPolyline(_line(self.pixel, low, high, area))
 
-    def _caption(self, painter: QPainter, text: str, side: Any) -> None:
-        painter.drawText(self._area(), Qt.AlignmentFlag.AlignBottom | side, text)
+    def _label(self, band: int) -> str:
+        room = self.width() // 4
+        return self.fontMetrics().elidedText(self.bands[band], Qt.TextElideMode.ElideLeft, room)
 
-    def _short(self, name: str) -> str:
-        return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, self.width() // 4)
+
+def _area(chart: QLabel) -> QRectF:
+    return QRectF(chart.rect()).adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
 
 
 def _line(values: Sequence[float], low: float, high: float, area: QRectF) -> QPolygonF:
     """A single value is drawn as a level line."""
-    shares = [(value - low) / (high - low or 1) for value in values]
-    ys = [area.bottom() - share * area.height() for share in shares]
+    ys = np.interp(values, (low, high), (area.bottom(), area.top()))
     xs = np.linspace(area.left(), area.right(), max(len(ys), 2))
     return QPolygonF([QPointF(x, y) for x, y in np.broadcast(xs, ys)])

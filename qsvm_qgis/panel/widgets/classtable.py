@@ -1,6 +1,7 @@
 """The list of classes, with its menu and the box for a new one."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from qgis.gui import QgsColorDialog
 from qgis.PyQt.QtCore import QPoint, Qt, pyqtSignal
@@ -39,15 +40,12 @@ class ClassTable(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.choices: Sequence[Choice] = ()
-        self._f1: Mapping[str, float] = {}
+        self.f1: Mapping[str, float] = {}
         self._is_f1_stale = False
         self.is_picking = False  # a double click is then two picks, and no edit
         self.rows = rows = QTreeWidget(objectName="qsvmClasses", rootIsDecorated=False)
         rows.setHeaderLabels([tr("Key"), tr("Class"), tr("Drawn"), tr("F1")])
-        rows.headerItem().setToolTip(
-            _F1, tr("From 0 to 1, at the check points, for a class that has enough")
-        )
-        rows.setColumnHidden(_F1, True)
+        rows.headerItem().setToolTip(_F1, tr("From 0 to 1, for a class with enough check points"))
         rows.setEditTriggers(QTreeWidget.EditTrigger.NoEditTriggers)
         rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(_LEAST_HEIGHT)
@@ -57,13 +55,11 @@ class ClassTable(QWidget):
         rows.itemPressed.connect(self._pick)
         rows.itemDoubleClicked.connect(self._on_double_click)
         # Queued, because the answer rewrites the row whose editor is still closing.
-        rows.itemChanged.connect(self._on_typed, Qt.ConnectionType.QueuedConnection)
+        rows.itemDelegate().commitData.connect(self._on_typed, Qt.ConnectionType.QueuedConnection)
 
         self.name = QLineEdit(objectName="qsvmNewClass", placeholderText=tr("New class"))
         self.name.setToolTip(tr("Type its name, and press Enter"))
         self.name.returnPressed.connect(lambda: self.added.emit(self.name.text()))
-        self.menu = QMenu(self)
-        self._merges = QMenu(tr("Merge into"), self)
         rows.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         rows.customContextMenuRequested.connect(self._open_menu)
 
@@ -91,7 +87,6 @@ class ClassTable(QWidget):
         """`polygons` has the counts by class key. Rows are reused, so typing in one can go on."""
         chosen, row, earlier = self.current, self.rows.currentIndex().row(), self.choices
         self.choices = choices
-        self.rows.blockSignals(True)
         while self.rows.topLevelItemCount() > len(choices):
             self.rows.takeTopLevelItem(len(choices))
         for index, choice in enumerate(choices):
@@ -102,30 +97,19 @@ class ClassTable(QWidget):
             hint = tr("Right-click to rename, recolour, merge or remove")
             item.setToolTip(_NAME, page.tag("p", choice.name, page.tag("br"), hint))
             item.setText(_POLYGONS, str(polygons.get(choice.key, 0)))
-        self.rows.blockSignals(False)
-        self._fill_f1()
+        self.show_f1(self.f1, self._is_f1_stale)
         keys = [choice.key for choice in choices]
         kept = chosen is not None and chosen.key in keys
         self.choose(keys.index(chosen.key) if kept else min(max(row, 0), len(keys) - 1))
 
-    def show_f1(self, f1: Mapping[str, float] | None) -> None:
-        """By each class's name. None hides the column."""
-        self._f1 = f1 or {}
-        self.rows.setColumnHidden(_F1, f1 is None)
-        self._fill_f1()
-
-    def grey_f1(self, is_stale: bool) -> None:
-        self._is_f1_stale = is_stale
-        self._fill_f1()
-
-    def _fill_f1(self) -> None:
-        grey = QColor("grey") if self._is_f1_stale else None
-        self.rows.blockSignals(True)
+    def show_f1(self, f1: Mapping[str, float], is_stale: bool = False) -> None:
+        """By each class's name."""
+        self.f1, self._is_f1_stale = f1, is_stale
+        self.rows.setColumnHidden(_F1, not f1)
         for row, choice in enumerate(self.choices):
-            item, f1 = self.rows.topLevelItem(row), self._f1.get(choice.name)
-            item.setText(_F1, "–" if f1 is None else f"{f1:.2f}")
-            item.setData(_F1, Qt.ItemDataRole.ForegroundRole, grey)
-        self.rows.blockSignals(False)
+            item = self.rows.topLevelItem(row)
+            item.setText(_F1, f"{f1[choice.name]:.2f}" if choice.name in f1 else "–")
+            item.setData(_F1, Qt.ItemDataRole.ForegroundRole, QColor("grey") if is_stale else None)
 
     def _new_row(self, index: int) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.rows, [DIGITS[index : index + 1]])
@@ -138,19 +122,19 @@ class ClassTable(QWidget):
         chosen = self.current
         if chosen is None:
             return
-        self.menu.clear()
-        self._merges.clear()
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addAction(tr("Rename"), self._rename)
+        menu.addAction(tr("Colour…"), self._recolour)
+        merges = menu.addMenu(tr("Merge into"))
+        merges.setEnabled(len(self.choices) > 1)
         for other in self.choices:
             if other != chosen:
                 text = other.name.replace("&", "&&")  # one alone would mark a shortcut
-                action = self._merges.addAction(_swatch(other.colour), text)
-                action.triggered.connect(lambda _, into=other: self.merged.emit(chosen, into))
-        self._merges.setEnabled(len(self.choices) > 1)
-        self.menu.addAction(tr("Rename"), self._rename)
-        self.menu.addAction(tr("Colour…"), self._recolour)
-        self.menu.addMenu(self._merges)
-        self.menu.addAction(tr("Remove"), lambda: self.removed.emit(chosen))
-        self.menu.popup(self.rows.viewport().mapToGlobal(point))
+                merge = partial(self.merged.emit, chosen, other)
+                merges.addAction(_swatch(other.colour), text, merge)
+        menu.addAction(tr("Remove"), partial(self.removed.emit, chosen))
+        menu.popup(self.rows.viewport().mapToGlobal(point))
 
     def _pick(self) -> None:
         if QApplication.mouseButtons() & Qt.MouseButton.LeftButton:

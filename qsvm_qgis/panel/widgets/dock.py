@@ -59,7 +59,6 @@ class Dock(QgsDockWidget):
             lambda: self.view_menu.popup(self.view.mapToGlobal(self.view.rect().bottomLeft()))
         )
         self.unsure = self.view_menu.addAction(tr("Unsure pixels") + "\tU")
-        self.unsure.setObjectName("qsvmShowUnsure")
         self.unsure.setCheckable(True)
         self.view_menu.addSeparator()
         self.status, self.unsaved = _label("qsvmStatus"), _label("qsvmUnsaved")
@@ -111,9 +110,8 @@ class Dock(QgsDockWidget):
         self._width_row = _row(QLabel(tr("Size")), self.brush_width)
         for tool in self.tools:
             tool.toggled.connect(self._show_slider)
-        self.next_place = _button(
-            "qsvmNextPlace", "Next place", "Go to the place where a label would help most (N)"
-        )
+        tip = "Go to the place where a label would help most (N)"
+        self.next_place = _button("qsvmNextPlace", "Next place", tip)
         self.network = _button(
             "qsvmFetchNetwork",
             "Download the network for texture",
@@ -123,16 +121,15 @@ class Dock(QgsDockWidget):
         self.network.hide()
         self.only = _shrinkable(QComboBox(), "qsvmFixOnly")
         self.only.setToolTip(tr("What the chosen class replaces, inside what you draw"))
-        self.signatures = Signatures()
+        tip = "Each class's mean. The dashed line is the pixel under the pointer."
+        self.signatures = Signatures(minimumHeight=80, toolTip=tr(tip))
 
     def _make_checking(self) -> None:
-        self.check = _button(
-            "qsvmCheckMap",
-            "Check the map",
-            "Label random places with the map hidden, to measure its accuracy",
-        )
+        tip = "Label random places with the map hidden, to measure its accuracy"
+        self.check = _button("qsvmCheckMap", "Check the map", tip)
         self.check.setCheckable(True)
         self.accuracy, self.trend = _label("qsvmAccuracy"), TrendChart()
+        self.trend.setFixedWidth(60)
         self.accuracy.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         self.remarks = _label("qsvmRemarks")
         self.remarks.setTextFormat(Qt.TextFormat.RichText)
@@ -141,32 +138,26 @@ class Dock(QgsDockWidget):
         self.points.setAllowEmptyLayer(True, tr("New points"))
         self.points.setToolTip(tr("Points from Check the map, or from Create validation points"))
         self.doubtful_title = QLabel()
-        self.doubtful = QListWidget(objectName="qsvmDoubtful", minimumHeight=1)
+        tip = "Polygons whose spectra lie among those of another class. Click one to see it."
+        self.doubtful = QListWidget(objectName="qsvmDoubtful", minimumHeight=1, toolTip=tr(tip))
         self.doubtful.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.doubtful.setToolTip(
-            tr("Polygons whose spectra lie among those of another class. Click one to see it.")
-        )
 
     def _make_mapping(self) -> None:
-        self.map_scene = _button(
-            "qsvmMapScene", "Map the whole scene", "Save the live map of the whole raster as a file"
-        )
-        self.report = _button(
-            "qsvmReport", "Report as PDF", "The map, its hectares, its accuracy and its methods"
-        )
-        self.trainer = _button(
-            "qsvmOpenTrainer", "More options…", "Open Train classifier, filled in"
-        )
+        tip = "Save the live map of the whole raster as a file"
+        self.map_scene = _button("qsvmMapScene", "Map the whole scene", tip)
+        tip = "The map, its hectares, its accuracy and its methods"
+        self.report = _button("qsvmReport", "Report as PDF", tip)
+        tip = "Open Train classifier, filled in"
+        self.trainer = _button("qsvmOpenTrainer", "More options…", tip)
 
     def _make_settings(self) -> None:
         self.raster = _layer_box("qsvmRaster")
         self.samples = _layer_box("qsvmSamples")
         self.field = _shrinkable(QgsFieldComboBox(), "qsvmField")
-        self.field.setFilters(QgsFieldProxyModel.Filter.String | QgsFieldProxyModel.Filter.Numeric)
         self.field.setAllowEmptyFieldName(True)
-        self.new_layer = _tool(
-            "qsvmNewLayer", "", "mActionNewGeoPackageLayer", "Make a new layer of polygons"
-        )
+        self.field.setFilters(QgsFieldProxyModel.Filter.String | QgsFieldProxyModel.Filter.Numeric)
+        tip = "Make a new layer of polygons"
+        self.new_layer = _tool("qsvmNewLayer", "", "mActionNewGeoPackageLayer", tip)
         self.smoothing = QComboBox(objectName="qsvmSmoothing")
         self.texture = QComboBox(objectName="qsvmTexture")
         self.bands = QLineEdit(objectName="qsvmBands", placeholderText=tr("Automatic"))

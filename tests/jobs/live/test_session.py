@@ -91,7 +91,7 @@ class User:
     def show_failure(self, error):
         self.failures.append(plain_message(error) or repr(error))
 
-    def show_trained(self, trained):
+    def show_trained(self):
         pass
 
     def show_progress(self, reading=None, texture=None):

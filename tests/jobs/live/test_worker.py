@@ -56,3 +56,8 @@ def test_appended_work_all_arrives_in_order_with_its_failures(owner):
         owner.worker.start(lambda _, by=divisor: 4 / by, owner.results.append, queued=True)
     first, failure, last = owner.finish()
     assert (first, type(failure), last) == (4, ZeroDivisionError, 2)
+
+
+def test_a_failure_to_use_a_result_is_reported_as_the_jobs(owner):
+    owner.worker.start(lambda _: "no number", int)
+    assert [type(error) for error in owner.finish()] == [ValueError]
