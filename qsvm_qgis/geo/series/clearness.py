@@ -1,6 +1,8 @@
 """Measuring how much of each period was observed far from cloud."""
 
 import math
+from datetime import date
+from functools import reduce
 
 import numpy as np
 
@@ -16,10 +18,10 @@ _HECTARE_SIDE = 100
 
 
 class Clearness:
-    """Whether each day is clear, at a lattice of pixels. Threads may note different windows."""
+    """Where each day is clear, on a coarse grid. Threads may note different windows."""
 
     def __init__(self, series: Series) -> None:
-        self._series, grid = series, series.grid
+        grid = series.grid
         areas, metres = PixelAreas(grid), float(_STEP_METRES)  # for a grid without a scale
         if areas.unit == "ha":
             metres = _HECTARE_SIDE * math.sqrt(areas.extremes()[1])
@@ -27,24 +29,29 @@ class Clearness:
         self._step = max(round(_STEP_METRES / metres), least, 1)
         self._reach = round(_NEAR_METRES / (self._step * metres))
         shape = (math.ceil(grid.height / self._step), math.ceil(grid.width / self._step))
-        self._clear = {day.date: np.zeros(shape, bool) for day in series.days}
+        # For each period, a mask for each of its days.
+        self._clear: list[dict[date, np.ndarray]] = [{} for _ in series.periods]
+        for day in series.days:
+            self._clear[day.period][day.date] = np.zeros(shape, bool)
 
     def note(self, day: Day, window: Window, clear: np.ndarray) -> None:
         points = clear[-window.y % self._step :: self._step, -window.x % self._step :: self._step]
         top, left = math.ceil(window.y / self._step), math.ceil(window.x / self._step)
-        self._clear[day.date][top : top + len(points), left : left + points.shape[1]] = points
+        mask = self._clear[day.period][day.date]
+        mask[top : top + len(points), left : left + points.shape[1]] = points
 
     def shares(self) -> list[float]:
-        """For each period, the share of its values that come from far from any gap."""
+        """For each period, the share of its values that were observed far from any gap."""
         # A gap on every date is the edge of the study area, not a cloud.
-        ever = np.logical_or.reduce([*self._clear.values()])
+        ever = reduce(np.logical_or, (mask for days in self._clear for mask in days.values()))
         shares = []
-        for period in range(len(self._series.periods)):
-            seen, far = np.zeros((2, *ever.shape), np.uint16)
-            for day in self._series.days:
-                if day.period == period:
-                    clear = self._clear[day.date]
-                    seen += clear
-                    far += clear & ~square_sums(ever & ~clear, self._reach)
-            shares.append(float(np.sum(far / np.maximum(seen, 1)) / max(ever.sum(), 1)))
+        for days in self._clear:
+            seen, far = np.zeros((2, *ever.shape), np.uint8)  # a quarter has up to 92 days
+            for clear in days.values():
+                gaps = ever & ~clear
+                seen += clear
+                far += clear & ~square_sums(gaps, self._reach) if gaps.any() else clear
+            # The sum of far / seen, without an array of floats.
+            total = sum(far[seen == count].sum() / count for count in range(1, len(days) + 1))
+            shares.append(float(total / max(np.count_nonzero(ever), 1)))
         return shares

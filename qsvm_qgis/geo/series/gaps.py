@@ -16,18 +16,20 @@ def median(values: Sequence[np.ndarray], clear: Sequence[np.ndarray], out: np.nd
 
     values: for each date (bands, pixels), which this overwrites; clear: for each date (pixels,)
     """
-    counts = np.sum(clear, axis=0, dtype=np.uint16)
     if len(values) == 1:
         out[:] = values[0]
-    else:
-        highest = np.inf if out.dtype.kind == "f" else np.iinfo(out.dtype).max
-        for layer, seen in zip(values, clear, strict=True):
-            np.copyto(layer, highest, casting="unsafe", where=~seen)
-        ranked = _sorted(list(values))
-        for count in range(1, int(counts.max()) + 1):
-            if (these := counts == count).any():
-                low, high = ranked[(count - 1) // 2], ranked[count // 2]
-                np.copyto(out, low if count % 2 else _midway(low, high), where=these)
+        if not clear[0].all():
+            np.copyto(out, 0, casting="unsafe", where=~clear[0])
+        return
+    highest = np.inf if out.dtype.kind == "f" else np.iinfo(out.dtype).max
+    for layer, seen in zip(values, clear, strict=True):
+        np.copyto(layer, highest, casting="unsafe", where=~seen)
+    ranked, counts = _sorted(list(values)), np.sum(clear, axis=0, dtype=np.uint16)
+    for count in range(1, int(counts.max()) + 1):
+        these = counts == count
+        if these.any():
+            low, high = ranked[(count - 1) // 2], ranked[count // 2]
+            np.copyto(out, low if count % 2 else _midway(low, high), where=these)
     np.copyto(out, 0, casting="unsafe", where=counts == 0)
 
 
@@ -40,7 +42,8 @@ def fill_gaps(series: np.ndarray, seen: np.ndarray) -> None:
     # First, each gap takes the last value before it, and `since` counts the periods back to it.
     since = np.where(seen, np.float32(0), np.float32(np.inf))
     for period in range(1, len(series)):
-        if (missing := ~seen[period]).any():
+        missing = ~seen[period]
+        if missing.any():
             np.copyto(series[period], series[period - 1], where=missing)
             np.add(since[period - 1], 1, out=since[period], where=missing)
     # Then, going backward, it becomes a weighted mean of that value and the next period's.
