@@ -41,7 +41,7 @@ class Product:
     levels: the quantity, if the encoding has none. The pattern found last in the path wins
     fill: stored values that mean no data, declared or not
     document: the reader of its metadata file, and that file's name, in which {} is the scene
-    layer_folders: where its quality layer lies, relative to the folder of its bands
+    layer_folders: folders beside that of its bands, which may also hold its quality layer
     order: the possible lists of band names, for a file that does not name its bands
     aliases: the band code for each file name that has none
     needs_sensor: whether the row applies only once something else has shown the sensor
@@ -58,7 +58,7 @@ class Product:
     levels: Mapping[str, str] = field(default_factory=dict, compare=False)
     fill: tuple[float, ...] = (0,)
     document: tuple[type[Document], str] | None = None
-    layer_folders: tuple[str, ...] = (".",)
+    layer_folders: tuple[str, ...] = ()
     order: tuple[tuple[str, ...], ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict, compare=False)
     needs_sensor: bool = False
@@ -202,7 +202,7 @@ PRODUCTS = (
         ),
         levels=_SENTINEL_LEVELS,
         document=_MTD,
-        layer_folders=(".", "../R20m", "../QI_DATA"),
+        layer_folders=("R20m", "QI_DATA"),
     ),
     Product(
         "Earth Search, collection 1",
@@ -228,7 +228,7 @@ PRODUCTS = (
         (_MAYBE_OFFSET,),
         levels=_SENTINEL_LEVELS,
         document=_MTD,
-        layer_folders=(".", "../R20m"),
+        layer_folders=("R20m",),
     ),
     Product(
         "Sentinel-2",  # files that were renamed keep no trace of their source but their nodata

@@ -1,15 +1,74 @@
-"""Checking that the scenes of a series hold the same quantity in the same unit."""
+"""Finding the bands that the scenes of a series share, and checking that their units agree."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qsvm_qgis.core.errors import InputError, listing
 from qsvm_qgis.core.facts import units
+from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.indices import INDEX_NAMES
+from qsvm_qgis.core.inputs.matching import Matching
+from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.stacking.members import Acquisition, StackBand
 
+# Landsat 7's near infrared is 4% from Landsat 8's; Sentinel-2's red edges are 5% apart.
+_MATCHING = Matching(share=0.045)
 _LEAST_IMAGE_BANDS = 3  # a file with this many bands is taken for an image, even without names
 
 Copies = list[tuple[str, StackBand]]  # each scene's name, and its copy of one band
+
+
+def with_shared_bands(
+    scenes: Sequence[Acquisition], progress: Progress
+) -> tuple[tuple[Band, ...], list[Acquisition]]:
+    """The bands that all scenes have, named as in most scenes, and the scenes with only those."""
+    layouts = [tuple(replace(b, date="", quantity="") for b in scene.bands) for scene in scenes]
+    if len(set(layouts)) > 1 and all(map(_is_one_unknown_band, layouts)):
+        layouts = [(Band(1, "value"),)] * len(layouts)
+    usual = Counter(layouts).most_common(1)[0][0]
+    index_in = {layout: _counterparts(usual, layout) for layout in set(layouts)}
+    described = list(zip(scenes, layouts, strict=True))
+    for scene, layout in described:
+        if not index_in[layout]:
+            raise InputError(
+                f"{scene.name} has {listing(band.label for band in layout)}, where most dates have "
+                f"{listing(band.label for band in usual)}. A series needs the same bands on every "
+                "date, by name or by wavelength."
+            )
+    shared = [n for n in range(len(usual)) if all(n in found for found in index_in.values())]
+    lacking = listing((s.name for s, layout in described if len(index_in[layout]) < len(usual)), 6)
+    if not shared:
+        raise InputError(f"No band is on every date: {lacking} each lack some.")
+    if lacking:
+        dropped = listing(band.label for n, band in enumerate(usual) if n not in shared)
+        progress.warn(f"Leaving out {dropped}, which some scenes lack: {lacking}.")
+    # The records come from a scene with clear pixels, because its units are known.
+    alike = [scene for scene, layout in described if layout == usual]
+    records = min(alike, key=lambda scene: scene.members[0].is_unseen).bands
+    trimmed = [
+        replace(scene, members=tuple(scene.members[index_in[layout][n]] for n in shared))
+        for scene, layout in described
+    ]
+    return tuple(replace(records[n], name=usual[n].name) for n in shared), trimmed
+
+
+def _counterparts(usual: Sequence[Band], bands: Sequence[Band]) -> dict[int, int]:
+    """Maps the index of each `usual` band to its index among `bands`, if it is there."""
+    if usual == bands:
+        return {index: index for index in range(len(usual))}
+    try:
+        shared = _MATCHING.shared(usual, len(usual), bands)
+    except InputError:
+        return {}  # the caller's error names the bands of both
+    return {band.number - 1: other.number - 1 for band, other in shared.items()}
+
+
+def _is_one_unknown_band(bands: Sequence[Band]) -> bool:
+    """Such a band may be named only for its file, and so differ from tile to tile."""
+    band = bands[0]
+    is_known = band.wavelength or band.code or band.quantity or band.subject.upper() in INDEX_NAMES
+    return len(bands) == 1 and not is_known
 
 
 def require_one_unit(scenes: Sequence[Acquisition]) -> None:

@@ -1,25 +1,41 @@
 """Planning a series from the scenes' headers: its days, periods, bands and grid."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import pairwise
 
 from qsvm_qgis.core.errors import InputError, listing
+from qsvm_qgis.core.facts.periods import MONTHS
 from qsvm_qgis.core.inputs.bands import Band
-from qsvm_qgis.core.inputs.indices import INDEX_NAMES
-from qsvm_qgis.core.inputs.matching import Matching
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.raster.grid import Grid, Window
-from qsvm_qgis.geo.series.agreement import require_one_unit
+from qsvm_qgis.geo.series.agreement import require_one_unit, with_shared_bands
 from qsvm_qgis.geo.series.mosaic import Frame, mosaic_grid
-from qsvm_qgis.geo.series.periods import Step, periods_between
 from qsvm_qgis.geo.stacking.members import Acquisition
 
-# Landsat 7's near infrared is 4% from Landsat 8's; Sentinel-2's red edges are 5% apart.
-_MATCHING = Matching(share=0.045)
 UNDATED = date.min
+# For each PERIOD, the (month, day) on which each of a year's periods starts, with its name.
+_STARTS = {
+    "month": {(month, 1): name for month, name in enumerate(MONTHS, 1)},
+    "ten-days": {
+        (month, day): f"{name} {day:02}"
+        for month, name in enumerate(MONTHS, 1)
+        for day in (1, 11, 21)
+    },
+    "quarter": {(1, 1): "Q1", (4, 1): "Q2", (7, 1): "Q3", (10, 1): "Q4"},
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One period. Its `name` has no year, so that the series of two years have the same bands."""
+
+    start: date
+    end: date
+    name: str
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,7 @@ def plan_series(
     if len(kept) < len(dated):
         progress.info(f"Leaving out {len(dated) - len(kept):,} scenes outside START and END.")
     periods = periods_between(kind, start or kept[0][0], end or kept[-1][0])
-    bands, shared = _with_shared_bands([scene for _, scene in kept], progress)
+    bands, shared = with_shared_bands([scene for _, scene in kept], progress)
     require_one_unit(shared)
     grid, footprints = mosaic_grid(shared, frame)
     tiles = defaultdict(list)
@@ -76,11 +92,22 @@ def plan_series(
     return Series(tuple(days), tuple(periods), bands, grid)
 
 
-def _is_one_unknown_band(bands: Sequence[Band]) -> bool:
-    """Such a band may be named only for its file, and so differ from tile to tile."""
-    band = bands[0]
-    is_known = band.wavelength or band.code or band.quantity or band.subject.upper() in INDEX_NAMES
-    return len(bands) == 1 and not is_known
+def periods_between(kind: str, first: date, last: date) -> list[Step]:
+    """From the period that holds `first` to the one that holds `last`."""
+    if kind == "all":
+        return [Step(first, last, "")]
+    if kind not in _STARTS:
+        raise InputError(f"PERIOD is one of {', '.join(_STARTS)} or all, not {kind!r}.")
+    names = _STARTS[kind]
+    starts = [date(year, *start) for year in range(first.year, last.year + 2) for start in names]
+    opening = max(start for start in starts if start <= first)
+    periods: list[Step] = []
+    for start, following in pairwise(starts):
+        if opening <= start <= last:
+            year, name = len(periods) // len(names) + 1, names[start.month, start.day]
+            end = following - timedelta(days=1)
+            periods.append(Step(start, end, name if year == 1 else f"{name} year {year}"))
+    return periods
 
 
 def terrain_among(scenes: Sequence[Acquisition]) -> Acquisition | None:
@@ -120,48 +147,3 @@ def _dated(scenes: Sequence[Acquisition], needs_dates: bool) -> list[tuple[date,
     if undated:
         return [(UNDATED, scene) for scene in scenes]
     return sorted(dated, key=lambda entry: (entry[0], entry[1].name))
-
-
-def _with_shared_bands(
-    scenes: Sequence[Acquisition], progress: Progress
-) -> tuple[tuple[Band, ...], list[Acquisition]]:
-    """The bands that all scenes have, named as in most scenes, and the scenes with only those."""
-    layouts = [tuple(replace(b, date="", quantity="") for b in scene.bands) for scene in scenes]
-    if len(set(layouts)) > 1 and all(map(_is_one_unknown_band, layouts)):
-        layouts = [(Band(1, "value"),)] * len(layouts)
-    usual = Counter(layouts).most_common(1)[0][0]
-    index_in = {layout: _counterparts(usual, layout) for layout in set(layouts)}
-    described = list(zip(scenes, layouts, strict=True))
-    for scene, layout in described:
-        if not index_in[layout]:
-            raise InputError(
-                f"{scene.name} has {listing(band.label for band in layout)}, where most dates have "
-                f"{listing(band.label for band in usual)}. A series needs the same bands on every "
-                "date, by name or by wavelength."
-            )
-    shared = [n for n in range(len(usual)) if all(n in found for found in index_in.values())]
-    lacking = listing((s.name for s, layout in described if len(index_in[layout]) < len(usual)), 6)
-    if not shared:
-        raise InputError(f"No band is on every date: {lacking} each lack some.")
-    if lacking:
-        dropped = listing(band.label for n, band in enumerate(usual) if n not in shared)
-        progress.warn(f"Leaving out {dropped}, which some scenes lack: {lacking}.")
-    # The records come from a scene with clear pixels, because its units are known.
-    alike = [scene for scene, layout in described if layout == usual]
-    records = min(alike, key=lambda scene: scene.members[0].is_unseen).bands
-    trimmed = [
-        replace(scene, members=tuple(scene.members[index_in[layout][n]] for n in shared))
-        for scene, layout in described
-    ]
-    return tuple(replace(records[n], name=usual[n].name) for n in shared), trimmed
-
-
-def _counterparts(usual: Sequence[Band], bands: Sequence[Band]) -> dict[int, int]:
-    """Maps the index of each `usual` band to its index among `bands`, if it is there."""
-    if usual == bands:
-        return {index: index for index in range(len(usual))}
-    try:
-        shared = _MATCHING.shared(usual, len(usual), bands)
-    except InputError:
-        return {}  # the caller's error names the bands of both
-    return {band.number - 1: other.number - 1 for band, other in shared.items()}

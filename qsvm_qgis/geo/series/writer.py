@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from qsvm_qgis.geo.series.plan import UNDATED, Day, Series
 from qsvm_qgis.geo.stacking.members import Acquisition
 from qsvm_qgis.geo.stacking.reader import OPEN_FILES, StackReader
 
-MEMORY_BYTES = 500 * 2**20  # for the windows in hand, which keeps QGIS under 1 GB
+MEMORY_BYTES = 500 * 2**20  # for all the windows in memory, which keeps QGIS under 1 GB
 # A small window's arrays stay in the processor's cache. A large one repays opening its files.
 _PIXELS_IF_OPEN, _PIXELS_IF_REOPENED = 2**17, 2**20
 _COPIES = 4  # of a day being read: GDAL's blocks, their validity, and the values on two grids
@@ -56,28 +57,26 @@ class SeriesWriter:
         """Returns the number of pixels that were seen in each period, and that in any."""
         grid, periods, count = self._series.grid, len(self._series.periods), len(self._codings)
         codings = self._codings * periods + [FLOATS] * (len(self._bands) - count * periods)
-        megabytes = math.ceil(
-            grid.window.pixels * len(codings) * self._storage.dtype.itemsize / 1e6
-        )
+        pixel_bytes = len(codings) * self._storage.dtype.itemsize
+        megabytes = math.ceil(grid.window.pixels * pixel_bytes / 1e6)
         progress.info(f"The output has {grid.width:,} × {grid.height:,} pixels: {megabytes:,} MB.")
         tiling, workers = self._plan()
         windows = tiling.touching({box for day in self._series.days for _, box in day.tiles})
-        own, seen = threading.local(), np.zeros(periods + 1, np.int64)
+        local, seen = threading.local(), np.zeros(periods + 1, np.int64)
 
         @gdal_errors()
         def compose(window: Window) -> tuple[np.ndarray, list[int]]:
-            if not hasattr(own, "reader"):
-                own.reader = StackReader(grid, OPEN_FILES // workers)
-            return self._compose(own.reader, window, progress)
+            if not hasattr(local, "reader"):
+                local.reader = StackReader(grid, OPEN_FILES // workers)
+            return self._compose(local.reader, window, progress)
 
         shown = range(count * (periods // 2), count * (periods // 2 + 1))
-        # Deflating takes longer than all else together, and saves little on measurements.
         rows = min(tiling.window[1], TILE)
+        # Not compressed: that takes longer than all the rest, and saves little on measurements.
         output = StackWriter(path, grid, self._bands, codings, {}, shown, False, rows)
         with output, ThreadPoolExecutor(workers, "qsvm") as pool:
-            results = in_order(
-                lambda at: pool.submit(compose, at), windows, _in_hand(workers), progress.check
-            )
+            submit = partial(pool.submit, compose)
+            results = in_order(submit, windows, _in_flight(workers), progress.check)
             for done, window in enumerate(windows):
                 progress.update(done / len(windows))
                 values, counts = next(results)
@@ -99,7 +98,7 @@ class SeriesWriter:
         size = self._storage.dtype.itemsize
         work = ((fullest + _COPIES) * len(series.bands) + cached) * size + len(series.periods)
         for workers in range(thread_count(), 0, -1):
-            most = MEMORY_BYTES / (workers * work + _in_hand(workers) * len(self._bands) * size)
+            most = MEMORY_BYTES / (workers * work + _in_flight(workers) * len(self._bands) * size)
             stay_open = workers * len(self._uses) <= OPEN_FILES
             wanted = min(_PIXELS_IF_OPEN if stay_open else _PIXELS_IF_REOPENED, most)
             tiling = Tiling.of(series.grid, (width, height), wanted, most)
@@ -210,6 +209,6 @@ def _files(scene: Acquisition) -> set[RasterSource]:
     return {band.source for band in scene.members} | {layer.source for layer in scene.layers}
 
 
-def _in_hand(workers: int) -> int:
-    """A spare window keeps the threads busy during writing. A lone thread has no memory for it."""
+def _in_flight(workers: int) -> int:
+    """How many windows are in memory. A spare one keeps several threads busy during writing."""
     return workers + 1 if workers > 1 else 1

@@ -27,7 +27,7 @@ from qsvm_qgis.geo.stacking.members import Origin, QualityLayer, StackBand, grou
 
 @dataclass
 class _Contents:
-    """`left_out` names the files and bands that are no measurements."""
+    """What one file holds. `left_out` names the file or its bands, if they are not stacked."""
 
     bands: list[StackBand] = field(default_factory=list)
     layers: list[QualityLayer] = field(default_factory=list)
@@ -111,11 +111,9 @@ def _open(file: BandFile, stated: Stated, lister: Lister) -> tuple[Raster, Origi
 
 
 def _read_auxiliary(file: BandFile, stated: Stated, lister: Lister) -> _Contents:
-    name, rule = file.path.name, file.rule
+    name, rule = file.path.name, file.rule or cloud_rule(file.path.stem)
     found = _Contents(left_out=[] if file.path.suffix in downloads.NETCDF else [name])
-    if not (rule or downloads.is_document(file.source.path)):
-        rule = cloud_rule(file.path.stem)
-    if not rule:
+    if not rule or downloads.is_document(file.source.path):
         return found
     raster, origin = _open(file, stated, lister)
     count = raster.dataset.RasterCount

@@ -84,13 +84,13 @@ def unpack(sources: Sequence[RasterSource], progress: Progress) -> list[RasterSo
     unpacked: list[RasterSource] = []
     for source in sources:
         path = Path(source.path).absolute()
-        manifest = _MANIFEST.fullmatch(path.name)
+        manifest, prefix = _MANIFEST.fullmatch(path.name), _archive_prefix(path.name)
         if path.is_dir():
             found = _contents(path.as_posix(), "", progress)
         elif path.is_file() and manifest and path.parent not in picked_folders:
             found = _contents(path.parent.as_posix(), manifest[1] or "", progress)
-        elif path.is_file() and _archive_prefix(path.name):
-            found = _contents(_archive_prefix(path.name) + path.as_posix(), "", progress)
+        elif path.is_file() and prefix:
+            found = _contents(prefix + path.as_posix(), "", progress)
         else:
             unpacked.append(replace(source, path=path.as_posix()) if path.is_file() else source)
             continue
@@ -120,8 +120,8 @@ def layers_beside(sources: Sequence[RasterSource]) -> list[RasterSource]:
         if SENTINEL_LAYER.fullmatch(source.path):
             found += filter(_has_rule, _listed(folder))
         elif source.path.lower().endswith(_IMAGES):
-            for step in recognise(source.path).product.layer_folders:
-                there = posixpath.dirname(folder) + step[2:] if step != "." else folder
+            parent, others = posixpath.dirname(folder), recognise(source.path).product.layer_folders
+            for there in (folder, *(f"{parent}/{name}" for name in others)):
                 scenes[there] |= _scene_ids(source.path)
     for folder, ids in scenes.items():
         found += (p for p in files_in(folder) if _has_rule(p) and _scene_ids(p) & ids)

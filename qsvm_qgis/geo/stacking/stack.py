@@ -82,10 +82,16 @@ def _copy(
     unreported, done = set(owners), 0
     for tiling, files in _passes(bands, owners, output.grid):
         reader, count = StackReader(output.grid), sum(map(len, files))
-        counts = {owners[position]: np.zeros(2, np.int64) for position in files[0]}
+        cloudy = {owners[position]: 0 for position in files[0]}
+        seen = cloudy.copy()  # both count pixels, for each scene in these files
         for window in tiling.over():
             progress.update((done + count * window.bottom / output.grid.height) / len(bands))
-            hidden = {n: _tallied(reader.hidden(scenes[n], window), counts[n]) for n in counts}
+            hidden = {}
+            for owner in cloudy:
+                cloud, missing = reader.hidden(scenes[owner], window)
+                hidden[owner], missing_count = cloud | missing, np.count_nonzero(missing)
+                cloudy[owner] += int(np.count_nonzero(hidden[owner]) - missing_count)
+                seen[owner] += int(window.pixels - missing_count)
             for positions in files:
                 values = reader.read([bands[position] for position in positions], storage, window)
                 for position, plane in zip(positions, values, strict=True):
@@ -94,18 +100,10 @@ def _copy(
                 del values, plane  # before the next file takes as much again
                 if not tiling.splits_cells:
                     reader.release(bands[positions[0]].source)
-        for owner in sorted(unreported & counts.keys()):
-            cloud_count, seen_count = counts[owner].tolist()
-            _report_clouds(scenes[owner], cloud_count, seen_count, progress)
-        unreported -= counts.keys()
+        for owner in sorted(unreported & cloudy.keys()):
+            _report_clouds(scenes[owner], cloudy[owner], seen[owner], progress)
+            unreported.remove(owner)
         done += count
-
-
-def _tallied(hidden: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The pixels that are lost either way. Adds the cloudy and the observed ones to `counts`."""
-    lost, missing = hidden[0] | hidden[1], np.count_nonzero(hidden[1])
-    counts += np.count_nonzero(lost) - missing, lost.size - missing
-    return np.asarray(lost)
 
 
 def _passes(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core.facts.nametimes import split_time
-from qsvm_qgis.geo.series.periods import periods_between
+from qsvm_qgis.geo.series.plan import periods_between
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,7 +12,6 @@ from osgeo import gdal
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.facts.bandnames import wavelength_in
-from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.facts.units import SURFACE_QUANTITIES, TOA_REFLECTANCE
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import LANDSAT_8, OLCI, SENTINEL, on_sensor, widths_at
@@ -45,15 +43,13 @@ class NetCdf:
             if array.GetDataType().GetClass() == gdal.GEDTC_NUMERIC
         }
         attributes = self._datasets[0].GetRootGroup().GetAttributes()
-        self._attributes = {item.GetName().lower(): item for item in attributes}
-
-    @property
-    def is_acolite(self) -> bool:
-        return "acolite" in f"{self._text('generated_by')} {' '.join(self._attributes)}".lower()
-
-    @property
-    def period(self) -> Period | None:
-        return stated_period({name: self._text(name) for name in self._attributes})
+        texts = {item.GetName().lower(): item.ReadAsString() or "" for item in attributes}
+        self.period = stated_period(texts)
+        self.is_acolite = "acolite" in " ".join([texts.get("generated_by", ""), *texts]).lower()
+        # ACOLITE names its sensor, and gives no widths.
+        named = f"{texts.get('sensor', '')} {PurePosixPath(self.path).name}"
+        self._sensors = [sensor for word, sensor in _SENSOR_WORDS.items() if word in named]
+        self.positions = _positions(self.arrays)
 
     def bands(self, wanted: Sequence[str]) -> list[str]:
         """The `wanted` variables that it has. By default: its best spectrum, or else all images."""
@@ -73,10 +69,7 @@ class NetCdf:
         wavelength = wavelength_in(name) or round(_positive(array, "wavelength"), 3) or None
         width = None
         if wavelength:
-            # ACOLITE names its sensor, and gives no widths.
-            named = f"{self._text('sensor')} {PurePosixPath(self.path).name}"
-            sensors = [sensor for word, sensor in _SENSOR_WORDS.items() if word in named]
-            usual_widths = widths_at([wavelength], sensors)
+            usual_widths = widths_at([wavelength], self._sensors)
             width = _positive(array, "bandwidth") or next(iter(usual_widths), None)
         band = Band(1, name, wavelength, width, quantity=quantity_of_unit(array.GetUnit() or ""))
         return on_sensor(band, OLCI) if name.startswith("Oa") else band
@@ -110,15 +103,6 @@ class NetCdf:
         height, width = self.arrays[name].shape[:2]
         return Grid(width, height, (west, across, skew_x, north, skew_y, down), wkt)
 
-    @cached_property
-    def positions(self) -> tuple[gdal.MDArray, gdal.MDArray] | None:
-        """Longitude and latitude: for each pixel of a swath, or each column and row of a grid."""
-        by_name = {name.lower(): array for name, array in self.arrays.items()}
-        for longitude, latitude in (("longitude", "latitude"), ("lon", "lat")):
-            if longitude in by_name and latitude in by_name:
-                return by_name[longitude], by_name[latitude]
-        return None
-
     def spectrum(self, name: str) -> list[Band]:
         """The bands of a variable that has a spectrum at each pixel, as PACE's and EMIT's do."""
         dimensions = self.arrays[name].GetDimensions()
@@ -141,8 +125,14 @@ class NetCdf:
             for nm, fwhm, ok in facts
         ]
 
-    def _text(self, name: str) -> str:
-        return (self._attributes[name].ReadAsString() or "") if name in self._attributes else ""
+
+def _positions(arrays: dict[str, gdal.MDArray]) -> tuple[gdal.MDArray, gdal.MDArray] | None:
+    """Longitude and latitude: for each pixel of a swath, or each column and row of a grid."""
+    by_name = {name.lower(): array for name, array in arrays.items()}
+    for longitude, latitude in (("longitude", "latitude"), ("lon", "lat")):
+        if longitude in by_name and latitude in by_name:
+            return by_name[longitude], by_name[latitude]
+    return None
 
 
 def _open(path: str) -> gdal.Dataset:
