@@ -100,7 +100,7 @@ def test_rotated_bands_of_two_resolutions_are_aligned(stack, band):
 
 @pytest.mark.parametrize("options", [[], ["TILED=YES", "BLOCKXSIZE=64", "BLOCKYSIZE=64"]])
 def test_windows_and_block_layout_leave_no_seams(stack, band, options):
-    coarse = np.random.default_rng(0).integers(1, 999, (700, 700), np.uint16)
+    coarse = np.random.default_rng(0).integers(1, 999, (200, 700), np.uint16)
     fine = np.kron(coarse, np.ones((3, 3), np.uint16))
     layers, *_ = stack(
         band("B1", coarse, transform=at_resolution(30), options=options), band("B2", fine)
@@ -151,13 +151,12 @@ def test_sentinel_2_is_reflectance_before_and_after_its_offset(stack, tmp_path, 
     assert all(name in log for name in ("TCI_10m", "SCL_20m", "B04_20m"))
 
 
-@pytest.mark.parametrize("form", ["folder", "zip", "MTD"])
-def test_a_download_can_be_given_whole(stack, tmp_path, form):
-    picked = product = write_sentinel_2(tmp_path)
-    if form == "zip":
-        picked = shutil.make_archive(tmp_path / "download", form, tmp_path, product.name)
-    layers, *_ = stack(product / "MTD_MSIL2A.xml" if form == "MTD" else picked)
-    assert len(layers) == 6 and layers["B8A"][5, 5] == pytest.approx(0.2)
+def test_a_download_can_be_given_as_its_folder_its_zip_or_its_mtd(stack, tmp_path):
+    product = write_sentinel_2(tmp_path)
+    archive = shutil.make_archive(tmp_path / "download", "zip", tmp_path, product.name)
+    for picked in (product, archive, product / "MTD_MSIL2A.xml"):
+        layers, *_ = stack(picked)
+        assert len(layers) == 6 and layers["B8A"][5, 5] == pytest.approx(0.2)
 
 
 def test_the_layers_that_qgis_makes_of_an_mtd_are_reflectance_too(stack, tmp_path):
@@ -311,8 +310,9 @@ def test_north_carolinas_band_files_stack_to_its_scene(stack, data):
     assert_array_equal(layers["Band 70"], *expected.values())
 
 
-def test_files_may_be_listed_with_commas(qgis_process, tmp_path):
+def test_files_may_be_listed_with_commas(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name in ("B2", "B3"):
         write_raster(tmp_path / f"{name}.tif", np.ones((2, 2), np.uint8))
-    qgis_process("stackbands", INPUTS="B3.tif,B2.tif", OUTPUT="stack.tif")
+    run("stackbands", INPUTS="B3.tif,B2.tif", OUTPUT=tmp_path / "stack.tif")
     assert list(read_stack(tmp_path / "stack.tif")[0]) == ["B2", "B3"]

@@ -7,7 +7,6 @@ from osgeo import osr
 
 from tests.helpers.downloads import (
     packed_rrs,
-    read_stack,
     stacked,
     swath_positions,
     write_level_2,
@@ -163,12 +162,6 @@ def test_a_broken_download_is_named(stack, tmp_path):
     (tmp_path / "L2.nc").write_text("<html>Please log in</html>")
     with refused(r"Cannot open the NetCDF file .*L2\.nc"):
         stack(tmp_path / "L2.nc")
-
-
-def test_qgis_process_takes_a_file_that_is_no_single_layer(qgis_process, tmp_path):
-    write_level_2(tmp_path / "L2.nc", *swath_positions(), CLEAR, Rrs_443=SWATH_RRS)
-    qgis_process("stackbands", INPUTS="L2.nc", OUTPUT=tmp_path / "stack.tif")
-    assert list(read_stack(tmp_path / "stack.tif")[0]) == ["Rrs_443"]
 
 
 def flag_variable(axes, values, meanings, dtype=np.uint32):

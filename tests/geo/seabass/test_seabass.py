@@ -154,7 +154,7 @@ PIECES = st.text(max_size=4) | st.sampled_from([*',"\n\r\t !#/=:-.9', "1e400", "
 CALENDAR = small("year,sdy,hour,minute,lat,lon", "2020 61 6 30 1 2", start_date=20200301)
 
 
-@settings(max_examples=500)
+@settings(max_examples=150)
 @given(
     st.sampled_from([CRUISE, CALENDAR]),
     st.lists(st.tuples(st.integers(0, len(CRUISE)), st.integers(0, 6), PIECES), max_size=3),

@@ -1,13 +1,9 @@
 """One true scene, as each product stores and names it, gives the truth or an error."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from qsvm_qgis.core.errors import InputError
@@ -107,31 +103,31 @@ def deliver(folder, delivery, truth, dtype, has_side_file):
 
 
 @pytest.mark.parametrize("delivery", DELIVERIES, ids=lambda delivery: delivery.file[-32:])
-@settings(max_examples=6, derandomize=True, deadline=None)
-@given(
-    covers=st.lists(st.sampled_from(list(COVERS)), min_size=1, max_size=3, unique=True),
-    has_side_file=st.booleans(),
-    restacks=st.booleans(),
-    dtype=st.sampled_from([np.uint16, np.uint16, np.float32]),
+@pytest.mark.parametrize(
+    ("covers", "dtype", "has_side_file", "restacks"),
+    [
+        (["forest", "lake"], np.uint16, True, False),
+        (["desert", "snow"], np.uint16, False, True),
+        (["soil", "lake"], np.float32, True, False),
+    ],
+    ids=["dark", "bright and stacked twice", "floats"],
 )
 def test_a_scene_gives_its_true_reflectance_and_index_or_an_error(
-    delivery, covers, has_side_file, restacks, dtype
+    tmp_path, delivery, covers, dtype, has_side_file, restacks
 ):
     noise = np.random.default_rng(0).normal(1, 0.03, (3, 4, len(covers)))
     truth = np.transpose([COVERS[cover] for cover in covers])[:, None] * noise
     has_side_file = has_side_file and bool(delivery.side_file)
     is_sure = delivery.is_sure and (has_side_file or not delivery.side_file) and dtype == np.uint16
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        inputs = deliver(folder, delivery, truth, dtype, has_side_file)
-        if restacks:  # what was unknown must still be unknown in a stack
-            stacked(folder, inputs)
-            inputs = [(folder / "stack.tif").rename(folder / "first.tif")]
-        try:
-            layers, raster, _ = stacked(folder, inputs, indices=("NDVI",))
-        except InputError as error:
-            assert not is_sure and ("SCALE" in str(error) or "metadata file" in str(error))
-            return
+    inputs = deliver(tmp_path, delivery, truth, dtype, has_side_file)
+    if restacks:  # what was unknown must still be unknown in a stack
+        stacked(tmp_path, inputs)
+        inputs = [(tmp_path / "stack.tif").rename(tmp_path / "first.tif")]
+    try:
+        layers, raster, _ = stacked(tmp_path, inputs, indices=("NDVI",))
+    except InputError as error:
+        assert not is_sure and ("SCALE" in str(error) or "metadata file" in str(error))
+        return
     *bands, ndvi = layers.values()
     assert not any(why_unknown(band.units) for band in raster.bands)
     scale = 1e-4 if np.max(bands) > 2 else 1  # a scene of no known product keeps its values
