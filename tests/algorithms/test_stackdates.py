@@ -48,13 +48,14 @@ def test_training_on_a_gappy_series_names_the_remedy(run, fields, tmp_path):
         run("trainclassifier", INPUT=cloudy_series(tmp_path / "b.tif", 2023, 1), **fields)
 
 
-def test_a_folder_of_downloads_across_the_change_of_offset(qgis_process, tmp_path):
+def test_a_folder_of_downloads_across_the_change_of_offset(run, tmp_path):
     (folder := tmp_path / "downloads").mkdir()
     downloads.write_sentinel_2(folder, "20211220", offset=0)
     downloads.write_sentinel_2(folder, "20220210")
     extent = f"{WEST + 20},{WEST + 60},{NORTH - 40},{NORTH} [EPSG:32633]"
-    qgis_process("stackdates", INPUTS=folder, INDICES="NDVI", EXTENT=extent, OUTPUT="series.tif")
-    planes, raster = downloads.read_stack(tmp_path / "series.tif")
+    output = tmp_path / "series.tif"
+    run("stackdates", INPUTS=folder, INDICES="NDVI", EXTENT=extent, OUTPUT=output)
+    planes, raster = downloads.read_stack(output)
     assert planes["B4 Jan"] == pytest.approx(np.full((4, 4), 0.2), abs=1e-6)
     assert planes["NDVI Feb"] == pytest.approx(0, abs=1e-5)
     january = next(band for band in raster.bands if band.name == "B4 Jan")

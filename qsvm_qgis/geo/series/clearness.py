@@ -53,5 +53,5 @@ class Clearness:
                 far += clear & ~square_sums(gaps, self._reach) if gaps.any() else clear
             # The sum of far / seen, without an array of floats.
             total = sum(far[seen == count].sum() / count for count in range(1, len(days) + 1))
-            shares.append(float(total / max(np.count_nonzero(ever), 1)))
+            shares.append(float(total) / max(int(np.count_nonzero(ever)), 1))
         return shares

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -75,8 +74,9 @@ class SeriesWriter:
         # Not compressed: that takes longer than all the rest, and saves little on measurements.
         output = StackWriter(path, grid, self._bands, codings, {}, shown, False, rows)
         with output, ThreadPoolExecutor(workers, "qsvm") as pool:
-            submit = partial(pool.submit, compose)
-            results = in_order(submit, windows, _in_flight(workers), progress.check)
+            results = in_order(
+                lambda at: pool.submit(compose, at), windows, _in_flight(workers), progress.check
+            )
             for done, window in enumerate(windows):
                 progress.update(done / len(windows))
                 values, counts = next(results)
