@@ -43,13 +43,10 @@ def save_model(model: Model, path: Path | str) -> None:
     limits.refuse_above(limits.MODEL_HEADER_BYTES, len(line), "bytes of names in the model")
     parts = [f"QSVM model {VERSION}\n".encode(), line]
     parts += [array.astype(_TYPES[types[name]]).tobytes() for name, array in arrays.items()]
-    size, digest = sum(map(len, parts)) + _DIGEST_BYTES, hashlib.sha256()
+    size = sum(map(len, parts)) + _DIGEST_BYTES
     limits.refuse_above(limits.MODEL_BYTES, size, "bytes in the model", "Lower MAX_SAMPLES.")
-    with Path(path).open("wb") as file:
-        for part in parts:
-            digest.update(part)
-            file.write(part)
-        file.write(digest.digest())
+    content = b"".join(parts)
+    Path(path).write_bytes(content + hashlib.sha256(content).digest())
 
 
 def load_model(path: Path | str) -> Model:
@@ -109,33 +106,28 @@ def _version_1(old: Header, body: memoryview) -> tuple[Header, Arrays]:
     if old["features"]["kind"] == "ratios":
         width -= 1
     vectors, classifier = old["vectors"], old.get("classifier")
-    sides = len(classifier["classes"]) if classifier else 2
-    shapes = {
-        "features": {"mean": [width], "gain": [width]},
-        "domain": {
-            "low": [width],
-            "high": [width],
-            "prototypes": [old["prototypes"], width],
-            "axes": [old["axes"], width],
-        },
-        "expansion": {
-            "support_vectors": [vectors, width],
-            "sides": [vectors],
-            "weights": [vectors, sides],
-            "biases": [sides * (sides - 1) // 2],
-        },
-    }
+    classes = len(classifier["classes"]) if classifier else 2
+    shapes = [
+        ("features", "mean", [width]),
+        ("features", "gain", [width]),
+        ("domain", "low", [width]),
+        ("domain", "high", [width]),
+        ("domain", "prototypes", [old["prototypes"], width]),
+        ("domain", "axes", [old["axes"], width]),
+        ("expansion", "support_vectors", [vectors, width]),
+        ("expansion", "sides", [vectors]),
+        ("expansion", "weights", [vectors, classes]),
+        ("expansion", "biases", [math.comb(classes, 2)]),
+    ]
     header: Header = {name: old[name] for name in ("bands", "source_bands", "features", "about")}
     header |= {
         "domain": {"radius": old["radius"]},
         "expansion": {TAG: "WholeExpansion", "kernel": old["kernel"]},
         "classifier" if classifier else "regressor": classifier or old["regressor"],
-        "arrays": [],
+        "arrays": [{"name": name, "type": "float64", "shape": shape} for _, name, shape in shapes],
     }
-    for part, own in shapes.items():
-        for name, shape in own.items():
-            header[part][name] = name
-            header["arrays"].append({"name": name, "type": "float64", "shape": shape})
+    for part, name, _ in shapes:
+        header[part][name] = name
     header, arrays = _version_2(header, body)
-    require(np.isin(arrays["sides"], np.arange(sides)).all(), "sides")
+    require(np.isin(arrays["sides"], np.arange(classes)).all(), "sides")
     return header, arrays | {"sides": arrays["sides"].astype(np.int64)}

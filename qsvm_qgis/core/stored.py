@@ -23,7 +23,7 @@ TAG = "part"
 
 
 class Sizes(NamedTuple):
-    """What a model's parts must agree on. `sides` are its classes, or two for a regressor."""
+    """What a model's parts must agree on. `sides` counts its classes, or is 2 for a regressor."""
 
     bands: int
     features: int
@@ -86,12 +86,10 @@ def from_plain(plain: Any, hint: Any, arrays: Mapping[str, np.ndarray], path: st
 
 
 def check_parts(value: Any, sizes: Sizes) -> None:
-    """Calls every part's `check`. A part with `sizes` of its own, such as a model, sets them."""
+    """Calls every part's `check`, the innermost first."""
     if is_dataclass(value):
-        sizes = getattr(value, "sizes", sizes)
-        for field in fields(value):
-            if field.compare:
-                check_parts(getattr(value, field.name), sizes)
+        for name in _hints(type(value)):
+            check_parts(getattr(value, name), sizes)
         if hasattr(value, "check"):
             value.check(sizes)
     elif isinstance(value, tuple):

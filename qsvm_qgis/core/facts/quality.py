@@ -68,7 +68,6 @@ _UDM2_NAMES = (
     ["clear", "snow", "shadow", "haze_light", "haze_heavy", "cloud", "confidence", "udm1"],
     [f"q{number}" for number in range(1, 9)],
 )
-DATA_MASK = CloudRule("dataMask", fill=Values(classes=(0,)), rank=None)
 # A user's own cloud mask. `cloud_rule` does not return it, because in a MASK it is 0 that hides.
 PLAIN_CLOUDS = CloudRule("cloud mask, where that is 1 or 255", Values(classes=(1, 255)))
 PLAIN_CLOUD_NAME = re.compile(r"clouds?(?:[ _-]?masks?)?|clm", re.IGNORECASE)
@@ -84,7 +83,7 @@ _RULES = {
     "msk_classi_b00": CloudRule("MSK_CLASSI", _SET, cloud_bands=(1, 2), rank=1),
     "msk_classi_(?:opaque|cirrus)": CloudRule("MSK_CLASSI", _SET, rank=1),
     "qa60": CloudRule("QA60", Values(bits=(10, 11)), rank=1),
-    "datamask": DATA_MASK,
+    "datamask": CloudRule("dataMask", fill=Values(classes=(0,)), rank=None),
     # MODIS's vegetation indices: 3 cloud; -1 no data, which some exports store as 255.
     "pixel[ _]reliability|summaryqa|rely": CloudRule(
         "pixel reliability", Values(classes=(3,)), Values(classes=(-1, 255))
@@ -103,8 +102,6 @@ _OTHER_LAYERS = (
     r"|(?:view|sun|solar|sensor|relative)[ _]?(?:zenith|azimuth)|(?<=refl_)(?:[sv]zen|raz)"
     r"|ql_(?:quality|pixelmask)\w*|(?<=level2_\w{5}_)(?:dst|aod|vzn|hot)"
 )
-# TCI and PVI are also vegetation indices, so these count only as the names of files.
-_PREVIEWS = r"tci|pvi|visual|thumb(?:nail)?|preview|browse|ql_(?:vnir|swir)|ovv"
 
 
 def _word(pattern: str) -> re.Pattern[str]:
@@ -113,7 +110,8 @@ def _word(pattern: str) -> re.Pattern[str]:
 
 _RULE_WORDS = {_word(pattern): rule for pattern, rule in _RULES.items()}
 QUALITY_WORD = _word("|".join([*_RULES, _OTHER_LAYERS]))
-PREVIEW_WORD = _word(_PREVIEWS)
+# TCI and PVI are also vegetation indices, so these count only as the names of files.
+PREVIEW_WORD = _word(r"tci|pvi|visual|thumb(?:nail)?|preview|browse|ql_(?:vnir|swir)|ovv")
 
 
 def cloud_rule(name: str) -> CloudRule | None:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -13,7 +13,7 @@ from qsvm_qgis.core.facts.units import RADIANCE
 from qsvm_qgis.core.inputs.bandchoice import bands_named
 from qsvm_qgis.core.inputs.bands import PANCHROMATIC, Band
 from qsvm_qgis.core.inputs.columns import band_columns, bands_of
-from qsvm_qgis.core.inputs.repeats import copies, namesakes, pair_copies
+from qsvm_qgis.core.inputs.repeats import by_name, copies, namesakes, pair_copies
 from qsvm_qgis.core.inputs.sensors import SENSORS, possible_sensors
 from qsvm_qgis.core.progress import Progress
 
@@ -115,24 +115,24 @@ class Matching:
             partners = self._pair_distinct(wanted, len(wanted) == source_count, offered)
         else:
             partners = self._pair_repeated(wanted, source_count, offered)
-        if partners is None:
-            return None
-        _refuse_other_quantity(wanted, partners)
-        return _with_anonymous(wanted, partners, offered)
+        if partners:
+            _refuse_other_quantity(wanted, partners)
+            _add_anonymous(wanted, partners, offered)
+        return partners
 
     def _pair_distinct(
         self, wanted: Sequence[Band], is_whole: bool, offered: Sequence[Band]
     ) -> Partners | None:
         """Pairs by wavelength, then the rest by whole name, then by name without the date."""
         by_wavelength = self._by_wavelength(wanted, offered)
-        by_key = _by_name(wanted, offered, lambda band: band.key)
-        by_subject = _by_name(wanted, offered, lambda band: band.subject)
-        if not (by_wavelength or by_key or by_subject):
+        by_key = by_name(wanted, offered, lambda band: band.key)
+        by_subject = by_name(wanted, offered, lambda band: band.subject)
+        if not (by_wavelength or any(by_key) or any(by_subject)):
             return None
         partners = by_wavelength or [None] * len(wanted)
         taken, paired_by_name = set(partners), []
-        for by_name in filter(None, (by_key, by_subject)):
-            for index, (band, named) in enumerate(zip(wanted, by_name, strict=True)):
+        for candidates in (by_key, by_subject):
+            for index, (band, named) in enumerate(zip(wanted, candidates, strict=True)):
                 is_free = not partners[index] and named not in taken
                 if named and is_free and not _differ(band, named, self.tolerance):
                     partners[index] = named
@@ -210,19 +210,6 @@ def _log(how: str, wanted: Sequence[Band], found: list[str], progress: Progress)
     return found
 
 
-def _by_name(
-    wanted: Sequence[Band], offered: Sequence[Band], name_of: Callable[[Band], str]
-) -> Partners | None:
-    """Returns None if no name is shared, or if one that is wanted repeats in either list."""
-    names = [name_of(band) for band in wanted]
-    distinct = set(names) - {""}
-    found = [band for band in offered if name_of(band) in distinct]
-    by_name = {name_of(band): band for band in found}
-    if not found or len(by_name) < len(found) or len(distinct) < len(names) - names.count(""):
-        return None
-    return [by_name.get(name) for name in names]
-
-
 def _index_by_wavelength(bands: Sequence[Band]) -> dict[float, int]:
     """In order of wavelength, and without panchromatic bands. Empty if a wavelength repeats."""
     found = sorted(
@@ -237,19 +224,16 @@ def _is_anonymous(band: Band) -> bool:
     return not (band.key or band.wavelength)
 
 
-def _with_anonymous(
-    wanted: Sequence[Band], partners: Partners, offered: Sequence[Band]
-) -> Partners:
-    """Pairs anonymous bands by number, if all the other pairs have equal numbers."""
+def _add_anonymous(wanted: Sequence[Band], partners: Partners, offered: Sequence[Band]) -> None:
+    """Fills in `partners` for anonymous bands by number, if the other pairs have equal numbers."""
     pairs = list(zip(wanted, partners, strict=True))
     if not any(partners) or any(found and found.number != band.number for band, found in pairs):
-        return partners
-    by_number, partners = {band.number: band for band in offered}, list(partners)
+        return
+    by_number = {band.number: band for band in offered}
     for index, (band, found) in enumerate(pairs):
         other = by_number.get(band.number)
         if other and not found and (_is_anonymous(band) or _is_anonymous(other)):
             partners[index] = other
-    return partners
 
 
 def _by_position(
@@ -263,14 +247,11 @@ def _by_position(
             f"{len(offered)}, {advice}"
         )
     # "Band 3" says nothing of a band's colour, but it does follow a band that was moved.
-    moved = _by_name(wanted, offered, lambda band: band.name.strip().casefold())
-    if moved and all(moved):
-        return [band for band in moved if band]
+    if moved := namesakes(wanted, offered, lambda band: band.name.strip().casefold()):
+        return moved
+    mismatch = f"The model needs {_described(wanted)}, but the input has {_described(offered)}"
     if _tells_bands_apart(wanted) and _tells_bands_apart(offered):
-        raise InputError(
-            f"The model needs {_described(wanted)}, but the input has {_described(offered)}, "
-            f"{advice}"
-        )
+        raise InputError(f"{mismatch}, {advice}")
     for bands in (wanted, offered):
         # A table's bands are sorted by name, but numbered as they were listed.
         listed = sorted(bands, key=lambda band: band.number)
@@ -281,10 +262,7 @@ def _by_position(
             )
     found = [by_number[band.number] for band in wanted]
     if _any_differ(wanted, found, tolerance):
-        raise InputError(
-            f"The model needs {_described(wanted)}, but the input has {_described(offered)}. "
-            f"{_BY_HAND}"
-        )
+        raise InputError(f"{mismatch}. {_BY_HAND}")
     return found
 
 

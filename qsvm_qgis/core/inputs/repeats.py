@@ -1,8 +1,8 @@
 """Pairing the copies of a band that comes on several dates, or as several quantities."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from datetime import datetime
 from itertools import pairwise
 from statistics import median
@@ -25,12 +25,27 @@ def copies(bands: Sequence[Band]) -> list[list[Band]]:
     return list(groups.values())
 
 
-def namesakes(wanted: Sequence[Band], offered: Sequence[Band]) -> list[Band]:
-    """The offered band with the name of each wanted one. Empty unless each has exactly one."""
-    counts, by_key = Counter(band.key for band in offered), {band.key: band for band in offered}
-    keys = [band.key for band in wanted]
-    is_unique = len(set(keys) - {""}) == len(keys) and all(counts[key] == 1 for key in keys)
-    return [by_key[key] for key in keys] if is_unique else []
+def by_name(
+    wanted: Sequence[Band], offered: Sequence[Band], name_of: Callable[[Band], Hashable]
+) -> list[Band | None]:
+    """The offered band with each wanted band's name. All are None if a wanted name repeats."""
+    names = [name_of(band) for band in wanted]
+    distinct = set(names) - {""}
+    found = [band for band in offered if name_of(band) in distinct]
+    band_of = {name_of(band): band for band in found}
+    if len(band_of) < len(found) or len(distinct) < len(names) - names.count(""):
+        return [None] * len(wanted)
+    return [band_of.get(name) for name in names]
+
+
+def namesakes(
+    wanted: Sequence[Band],
+    offered: Sequence[Band],
+    name_of: Callable[[Band], Hashable] = lambda band: band.key,
+) -> list[Band]:
+    """Like `by_name`, but empty unless every wanted band is found."""
+    found = [band for band in by_name(wanted, offered, name_of) if band]
+    return found if len(found) == len(wanted) else []
 
 
 def pair_copies(ours: list[Band], theirs: list[Band], same_count: bool) -> dict[Band, Band]:
@@ -47,8 +62,8 @@ def pair_copies(ours: list[Band], theirs: list[Band], same_count: bool) -> dict[
         found = _in_same_periods(wanted, offered)
         if not found and _pair_in_order(wanted, offered):
             found = offered
-        if not found and same_count:
-            found = _of_same_numbers(wanted, offered)
+        if not found and same_count:  # the model has some copies, which only numbers tell apart
+            found = namesakes(wanted, offered, lambda band: (band.number, band.key, band.when))
         if not found:
             what = f"{ours[0].wavelength:g} nm" if ours[0].wavelength else "this band"
             raise InputError(
@@ -127,10 +142,3 @@ def _in_same_periods(wanted: list[Band], offered: list[Band]) -> list[Band]:
         if all(day in by_day for day in shifted):
             by_shift[shift] = [by_day[day] for day in shifted]
     return by_shift.popitem()[1] if len(by_shift) == 1 else by_shift.get(0, [])
-
-
-def _of_same_numbers(wanted: list[Band], offered: list[Band]) -> list[Band]:
-    """For a model of only some of the copies, where nothing but their numbers tells them apart."""
-    by_number = {(band.number, band.key, band.when): band for band in offered}
-    keys = [(band.number, band.key, band.when) for band in wanted]
-    return [by_number[key] for key in keys] if all(key in by_number for key in keys) else []

@@ -18,7 +18,7 @@ class ClassLink:
     """A softmax over the classes' scores.
 
     numeric: whether the training labels were the classes' codes, and not their names
-    sharpness: the inverse temperature that fits the held-out samples best
+    sharpness: the model file's name for the inverse temperature, fitted to held-out samples
     smoothed_sharpness: the same for a smoothed map; None if no held-out sample lay in a scene
     """
 

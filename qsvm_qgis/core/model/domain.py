@@ -93,7 +93,7 @@ class Domain:
 
     prototypes: (count, features)
     low, high: (features,), the training points' range
-    axes: (any, features), which scale the training points' ellipsoid to a unit ball; see `oddness`
+    axes: (any, features), which scale the training points' ellipsoid to a unit ball
     waters: for chlorophyll
     """
 

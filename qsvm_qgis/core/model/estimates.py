@@ -15,7 +15,7 @@ Decide = Callable[[np.ndarray], np.ndarray]
 
 
 class Estimates(NamedTuple):
-    """(n,) each: `ValueLink.levels` and `Domain.oddness`; and the points (n, features)."""
+    """(n,) each: the levels and the squared Mahalanobis distances; and points (n, features)."""
 
     levels: np.ndarray
     oddness: np.ndarray
@@ -43,14 +43,14 @@ class Estimator:
         if start := self.link.start:
             decide = self.decide_start or start.expansion.decide
             learnt += decide(projected(known, start.projection))[0] * start.scale
-        oddness = self.domain.oddness(points)
-        return Estimates(self.link.levels(learnt, spectra, oddness), oddness, points)
+        distances = self.domain.oddness(points)
+        return Estimates(self.link.levels(learnt, spectra, distances), distances, points)
 
     def is_plausible(self, spectra: np.ndarray, estimates: Estimates) -> np.ndarray:
         """(n,): what a familiar spectrum must pass besides `Domain.contains`."""
         low, high = self.link.limits
-        levels, oddness, _ = estimates
-        plausible = (oddness <= 1) & (levels >= low) & (levels <= high)
+        levels, distances, _ = estimates
+        plausible = (distances <= 1) & (levels >= low) & (levels <= high)
         if self.domain.waters:
             plausible &= self.domain.waters.contains(spectra)
         return plausible

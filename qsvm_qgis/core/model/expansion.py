@@ -1,6 +1,6 @@
-"""The kernel expansions that the methods yield: one decision function for each pair of sides.
+"""The kernel expansions that the methods yield: one decision function for each pair of classes.
 
-`sides` is the model file's word for a classifier's classes. A regressor has two: α and α̂.
+The model file calls classes `sides`. A regressor counts as having two, for α and α̂.
 """
 
 import math
@@ -22,7 +22,7 @@ _OFF_AXES = 1e-8  # in standard deviations: float64's rounding, with room to spa
 
 @dataclass(frozen=True)
 class _Expansion(ABC):
-    """A weighted sum of kernel values, plus a bias, for each pair of sides.
+    """A weighted sum of kernel values, plus a bias, for each pair of classes.
 
     support_vectors: (vectors, features)
     biases: (pairs,), in the order of `pairs`
@@ -43,7 +43,7 @@ class _Expansion(ABC):
 
     @property
     def side_count(self) -> int:
-        """The S for which there are S·(S − 1)/2 pairs."""
+        """The number of classes: S of them make S·(S − 1)/2 pairs."""
         return math.isqrt(2 * len(self.biases)) + 1
 
     def check(self, sizes: Sizes) -> None:
@@ -56,7 +56,7 @@ class _Expansion(ABC):
         return np.hstack(list(self._decide_in_parts(points)))
 
     def scores(self, points: np.ndarray) -> np.ndarray:
-        """`side_scores` (sides, n) for points (n, features)."""
+        """`side_scores` (classes, n) for points (n, features)."""
         parts = self._decide_in_parts(points)
         return np.hstack([side_scores(decisions, self.side_count) for decisions in parts])
 
@@ -69,12 +69,12 @@ class _Expansion(ABC):
 
 @dataclass(frozen=True)
 class WholeExpansion(_Expansion):
-    """Over training samples, each of which has a weight only in the pairs of its own side.
+    """Over training samples, each of which has a weight only in the pairs of its own class.
 
     The decision of i < j is Σ_{s in i} w[s, j]·k(s, x) − Σ_{s in j} w[s, i]·k(s, x) + b.
 
-    weights: (vectors, sides), each vector's coefficient against each other side
-    sides: (vectors,), in ascending order
+    weights: (vectors, classes), each vector's coefficient against each other class
+    sides: (vectors,), each vector's class, in ascending order
     """
 
     sides: np.ndarray
@@ -86,7 +86,7 @@ class WholeExpansion(_Expansion):
         require(known and all(np.diff(self.sides) >= 0), "sides")
 
     def spans(self) -> list[tuple[int, int]]:
-        """Where each side's vectors start and end."""
+        """Where each class's vectors start and end."""
         return list(pairwise(np.searchsorted(self.sides, range(self.side_count + 1)).tolist()))
 
     def combine(self, kernel_values: np.ndarray) -> np.ndarray:
@@ -132,26 +132,26 @@ class CompactExpansion(_Expansion):
 Expansion = WholeExpansion | CompactExpansion
 
 
-def pairs(side_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the second side of each pair, in the order of a model's decisions."""
-    return np.triu_indices(side_count, 1)
+def pairs(class_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the second class of each pair, in the order of a model's decisions."""
+    return np.triu_indices(class_count, 1)
 
 
-def side_scores(decisions: np.ndarray, side_count: int) -> np.ndarray:
-    """(sides, n): each side's worst margin against any other. The highest score wins.
+def side_scores(decisions: np.ndarray, class_count: int) -> np.ndarray:
+    """(classes, n): each class's worst margin against any other. The highest score wins.
 
-    Where one side beats all the others this is the one-against-one vote. Where the vote is a
-    cycle, it takes the side whose defeat is narrowest.
+    Where one class beats all the others this is the one-against-one vote. Where the vote is a
+    cycle, it takes the class whose defeat is narrowest.
     """
-    scores = np.empty((side_count, decisions.shape[1]), decisions.dtype)
-    np.minimum.reduce(decisions[: side_count - 1], out=scores[0])
-    # Until a side's own turn comes, its row holds the largest margin by which it has lost.
-    scores[1:] = decisions[: side_count - 1]
-    start = side_count - 1
-    for side in range(1, side_count - 1):
-        against_later = decisions[start : start + side_count - 1 - side]
+    scores = np.empty((class_count, decisions.shape[1]), decisions.dtype)
+    np.minimum.reduce(decisions[: class_count - 1], out=scores[0])
+    # Until a class's own turn comes, its row holds the largest margin by which it has lost.
+    scores[1:] = decisions[: class_count - 1]
+    start = class_count - 1
+    for row in range(1, class_count - 1):
+        against_later = decisions[start : start + class_count - 1 - row]
         start += len(against_later)
-        np.minimum(-scores[side], np.minimum.reduce(against_later), out=scores[side])
-        np.maximum(scores[side + 1 :], against_later, out=scores[side + 1 :])
+        np.minimum(-scores[row], np.minimum.reduce(against_later), out=scores[row])
+        np.maximum(scores[row + 1 :], against_later, out=scores[row + 1 :])
     np.negative(scores[-1], out=scores[-1])
     return scores

@@ -11,13 +11,13 @@ from qsvm_qgis.core.model.expansion import Expansion
 from qsvm_qgis.core.stored import Sizes, require
 
 _LARGEST_LOGARITHM = 88  # of a Float32
-# The range of `Domain.oddness` over which an interval widens. Below it errors stop falling, and
-# above it there were too few held-out samples to tell how they grow.
-_LEAST_ODDNESS, _MOST_ODDNESS = 0.03, 3.0
+# The squared Mahalanobis distances between which an interval widens. Nearer, errors stop falling.
+# Farther, there were too few held-out samples to tell how they grow.
+_NEAREST, _FARTHEST = 0.03, 3.0
 
 
-def widening(oddness: np.ndarray | float, power: float) -> np.ndarray:
-    return np.clip(oddness, _LEAST_ODDNESS, _MOST_ODDNESS) ** power
+def widening(distances: np.ndarray | float, power: float) -> np.ndarray:
+    return np.clip(distances, _NEAREST, _FARTHEST) ** power
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Spread:
     """How a 90% interval varies with the estimate, and with the distance from the training data.
 
     levels, below, above: (knots,); at each level, what to add to it for the two bounds
-    power: the interval is that, times the oddness to this power
+    power: the interval is that, times the squared Mahalanobis distance to this power
     """
 
     levels: np.ndarray
@@ -38,9 +38,9 @@ class Spread:
         require(self.levels.ndim == 1 and len(self.levels) and 0 <= self.power <= 1, "interval")
         require(np.all(self.below <= 0) and np.all(self.above >= 0), "interval")
 
-    def reach(self, levels: np.ndarray, oddness: np.ndarray | float, upper: bool) -> np.ndarray:
+    def reach(self, levels: np.ndarray, distances: np.ndarray | float, upper: bool) -> np.ndarray:
         usual = np.interp(levels, self.levels, self.above if upper else self.below)
-        return usual * widening(oddness, self.power)
+        return usual * widening(distances, self.power)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class ValueLink:
         (low, high), (below, above) = self.limits, self.interval or (0, 0)
         require(sizes.sides == 2 and low <= high and below <= above, "limits")
         if self.spread:
-            above = self.spread.above.max() * _MOST_ODDNESS
+            above = self.spread.above.max() * _FARTHEST
         require(not self.logarithmic or high + max(above, 0) < _LARGEST_LOGARITHM, "limits")
         require(self.logarithmic or not self.ocx, "OCx")
         require(not self.variable or self.variable in WATER_VARIABLES, "variable")
@@ -107,16 +107,14 @@ class ValueLink:
             return np.zeros(len(spectra))
         return np.clip(self.ocx.log_chlorophyll(spectra), *self.limits)
 
-    def levels(
-        self, learnt: np.ndarray, spectra: np.ndarray, oddness: np.ndarray | float = 0.0
-    ) -> np.ndarray:
+    def levels(self, learnt: np.ndarray, spectra: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """Before clamping. `learnt` is the scaled decision, with that of the `start`.
 
         The correction of OCx was not learnt for unusual spectra. For those it fades out, which
         leaves OCx and its mean error.
         """
         if self.ocx:
-            learnt = learnt / np.maximum(oddness, 1) ** 2
+            learnt = learnt / np.maximum(distances, 1) ** 2
         return learnt + self.offset + self.baseline(spectra)
 
     def levels_of(self, values: np.ndarray) -> np.ndarray:
@@ -125,11 +123,11 @@ class ValueLink:
     def values(self, levels: np.ndarray) -> np.ndarray:
         return self._in_units(np.clip(levels, *self.limits))
 
-    def bound(self, levels: np.ndarray, oddness: np.ndarray | float, upper: bool) -> np.ndarray:
+    def bound(self, levels: np.ndarray, distances: np.ndarray | float, upper: bool) -> np.ndarray:
         """One end of the 90% interval, in the target's units."""
         levels = np.clip(levels, *self.limits)
         if self.spread:
-            return self._in_units(levels + self.spread.reach(levels, oddness, upper))
+            return self._in_units(levels + self.spread.reach(levels, distances, upper))
         if self.interval is None:
             raise InputError("This model has no interval: none of its samples could be held out.")
         below, above = np.array(self.interval)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.bands import Band, band_of_colour
 from qsvm_qgis.geo.description.bandinfo import describe
 from qsvm_qgis.geo.output.geotiff import GeoTiff
 from qsvm_qgis.geo.output.style import save_stretch
@@ -14,8 +14,6 @@ from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import TILE
 from qsvm_qgis.geo.raster.validity import BandCoding
 
-_CHANNEL_NM = {"red": 660, "green": 560, "blue": 475}
-_FURTHEST_NM = 45  # half the way to the next channel
 _SAMPLE_PIXELS = 250_000  # as many as QGIS takes for its own stretch
 _PERCENTILES = (2, 98)  # QGIS's default cut
 
@@ -84,16 +82,12 @@ class StackWriter(GeoTiff):
 
 
 def _channels(bands: Sequence[Band], shown: Sequence[int]) -> dict[str, int]:
-    """The position of the band that each channel shows: by name, wavelength or else order."""
+    """The position of the band that each channel shows: by its colour, or else in order."""
     if len(bands) < 3:
         return {"gray": 0}
-    by_name = {bands[position].subject: position for position in sorted(shown, reverse=True)}
-    if all(colour in by_name for colour in _CHANNEL_NM):
-        return {colour: by_name[colour] for colour in _CHANNEL_NM}
-    channels = {}
-    for colour, nm in _CHANNEL_NM.items():
-        gap, position = min((abs((bands[n].wavelength or math.inf) - nm), n) for n in shown)
-        if gap > _FURTHEST_NM:
-            return {"red": 2, "green": 1, "blue": 0}
-        channels[colour] = position
-    return channels
+    own = [bands[position] for position in shown]
+    red, green = band_of_colour(own, "red"), band_of_colour(own, "green")
+    blue = band_of_colour(own, "blue") or band_of_colour(own, "coastal")
+    if red and green and blue:
+        return {"red": bands.index(red), "green": bands.index(green), "blue": bands.index(blue)}
+    return {"red": 2, "green": 1, "blue": 0}

@@ -4,6 +4,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from qsvm_qgis.core.errors import InputError, QsvmError
@@ -22,8 +23,8 @@ _AFTER_STEM = {
 }
 
 
-class Staging:
-    """A context manager: its files reach their targets only if the block ends without an error."""
+class Staging(AbstractContextManager["Staging"]):
+    """Its files reach their targets only if the `with` block ends without an error."""
 
     def __init__(self, inputs: Iterable[Path] = (), progress: Progress | None = None) -> None:
         self._inputs = [path for path in inputs if path.exists()]
@@ -55,9 +56,6 @@ class Staging:
             raise InputError(f"Two outputs are both named {package}.")
         layers[name] = self._hidden(package)
         return layers[name]
-
-    def __enter__(self) -> "Staging":
-        return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:

@@ -29,6 +29,9 @@ class _Part:
     is_point: bool
     grid: Grid  # with longitudes counted as the geometry counts them
 
+    def touches(self, box: Window) -> bool:
+        return self.geometry.Intersects(self.grid.outline(box.grown(1)))
+
     @cached_property
     def rings(self) -> tuple[list[ogr.Geometry], np.ndarray]:
         """A polygon's rings, and (rings, 4): each one's first and last column, and row."""
@@ -79,8 +82,8 @@ class Shapes:
                 mask = np.ones((box.height, box.width), bool)
             elif part.box.pixels <= _SMALL_PIXELS:
                 mask = self._draw_small(part)[box.within(part.box)]
-            elif part.box.pixels > _VAST_PIXELS and _misses(part, box):
-                continue
+            elif part.box.pixels > _VAST_PIXELS and not part.touches(box):
+                continue  # a road across the scene touches few of the windows in its box
             else:
                 mask = self._draw_part(part, box)
             yield part.owner, box, mask
@@ -151,11 +154,6 @@ def _placed(
                 yield _Part(owner, geometry, square, is_point, grid)
                 return
             yield _Part(owner, geometry, box, is_point, grid)
-
-
-def _misses(part: _Part, box: Window) -> bool:
-    """A road across the scene touches few of the windows in its box."""
-    return not part.geometry.Intersects(part.grid.outline(box.grown(1)))
 
 
 def memory_store() -> gdal.Dataset:

@@ -93,6 +93,7 @@ class StoredRaster:
             tuple(transform or (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)),  # as QGIS shows a bare image
             dataset.GetProjection() if source.crs is None else source.crs,
         ).coarser(source.step)
+        self._is_mosaic = dataset.GetDriver().ShortName == "VRT"
         self._codings: dict[int, BandCoding] = {}
         self._cached_block: tuple[int, int] | None = None
         self._cached_values = self._values_since_opening = 0
@@ -121,10 +122,6 @@ class StoredRaster:
             if first_source and first_source.RasterCount:
                 return first_source
         return self.dataset
-
-    @property
-    def _is_mosaic(self) -> bool:
-        return self.dataset.GetDriver().ShortName == "VRT"
 
     @property
     def is_lossy(self) -> bool:

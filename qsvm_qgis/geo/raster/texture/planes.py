@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -46,12 +46,8 @@ class TextureReader:
 
     def load(self, windows: list[Window], progress: Progress) -> None:
         """Runs the network ahead of `fill`, on all cores."""
-
-        def load_tile(task: tuple[ScaleReader, Window]) -> None:
-            scale, tile = task
-            scale.tile(tile)
-
-        thread_map(load_tile, self._lacking(windows), progress)
+        tasks = [partial(scale.tile, tile) for scale, tile in self._lacking(windows)]
+        thread_map(lambda task: task(), tasks, progress)
 
     def _lacking(self, windows: list[Window]) -> list[tuple["ScaleReader", Window]]:
         """The tiles that these windows need, and that are not in the cache."""
@@ -129,12 +125,12 @@ class ScaleReader:
             tile = min(lacking, key=lambda tile: _TILES.is_in_work(self.key(tile)))
             found[tile] = self.tile(tile)
         sums = np.zeros((self.planes, cells.height, cells.width), np.float32)
-        totals, fading = np.zeros_like(sums[0]), self.lattice.weights()
+        totals = np.zeros_like(sums[0])
         for tile in tiles:
             planes, seen = found[tile]
             shared = tile.clipped(cells)
             source, target = shared.within(tile), shared.within(cells)
-            weights = fading[source] * seen[source]
+            weights = self.lattice.weights[source] * seen[source]
             sums[(..., *target)] += planes[(..., *source)] * weights
             totals[target] += weights
         has_data = totals > 0

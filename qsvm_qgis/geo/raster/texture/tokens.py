@@ -29,6 +29,8 @@ class Lattice:
         self.window = Window(0, 0, math.ceil(grid.width / cell), math.ceil(grid.height / cell))
         self._size = min(_TILE, self.window.width), min(_TILE, self.window.height)
         self._lefts, self._tops = _starts(self.window.width), _starts(self.window.height)
+        # The weights (rows, columns) of a tile fade toward its edge, where the network sees least.
+        self.weights = np.outer(_fading(self._size[1]), _fading(self._size[0])).astype(np.float32)
 
     def tiles(self, cells: Window) -> list[Window]:
         """The tiles that overlap these cells, row by row."""
@@ -36,11 +38,6 @@ class Lattice:
         lefts = self._lefts[(self._lefts < cells.right) & (self._lefts + width > cells.x)]
         tops = self._tops[(self._tops < cells.bottom) & (self._tops + height > cells.y)]
         return [Window(x, y, width, height) for y, x in product(tops.tolist(), lefts.tolist())]
-
-    def weights(self) -> np.ndarray:
-        """(rows, columns) of a tile. They fade toward its edge, where the network sees least."""
-        width, height = self._size
-        return np.outer(_fading(height), _fading(width)).astype(np.float32)
 
     def tokens(self, tile: Window) -> tuple[np.ndarray, np.ndarray]:
         """(n, FEATURES) for the tile's cells that have data, and (rows, columns) which do."""
