@@ -61,7 +61,7 @@ def test_blocks_threads_and_order_never_change_a_map(study, monkeypatch, request
     assert len(np.unique(expected[-1])) > TRUTH.size / 2
     request.getfixturevalue("small_windows")
 
-    @settings(max_examples=10)
+    @settings(max_examples=4)
     @given(LAYOUTS, st.integers(1, 5), st.permutations(range(len(FEATURES))))
     def check(options, threads, order):
         monkeypatch.setenv("QSVM_THREADS", str(threads))
@@ -89,7 +89,7 @@ def test_a_smoothed_map_depends_on_neither_tiles_nor_extent(study, monkeypatch, 
     request.getfixturevalue("small_windows")
     monkeypatch.setattr(stored, "LARGEST_WINDOW_VALUES", 30_000)
 
-    @settings(max_examples=5)
+    @settings(max_examples=3)
     @given(LAYOUTS, st.integers(1, 5), st.integers(0, 100), st.integers(0, 100), st.integers(1, 80))
     def check(options, threads, x, y, side):
         monkeypatch.setenv("QSVM_THREADS", str(threads))

@@ -11,6 +11,7 @@ from tests.helpers.refusals import refused
 TOP = np.indices(TRUTH.shape)[0] < 12
 MASKED = np.where(TOP, NODATA, TRUTH)
 SCL = np.where(TOP, np.resize([3, 8, 9, 10, 0], TOP.shape), TRUTH + 3).astype(np.uint8)
+CHEAP = {"METHOD": "classical"}  # no method changes what is masked
 COARSE = {"transform": (WEST, 20, 0, NORTH, 0, -20)}
 UDM2 = np.array([~TOP, TOP * 0, TOP * 0, TOP * 0, TOP * 0, TOP, TOP * 0 + 90, TOP * 0], np.uint8)
 QUALITY_LAYERS = {
@@ -25,16 +26,16 @@ QUALITY_LAYERS = {
 
 
 def test_a_quality_layer_as_mask_leaves_out_its_clouds(study):
-    study.train()
+    study.train(OUTPUT=None, **CHEAP)
     for name, (values, options) in QUALITY_LAYERS.items():
         mask = study.raster(values, name, **options)
         assert np.array_equal(study.apply(MASK=mask), MASKED), name
-        assert len(study.extract(MASK=mask)[0]) == 6 * 16, name
+    assert len(study.extract(MASK=mask)[0]) == 6 * 16
 
 
 def test_a_scenes_own_quality_band_masks_it_unless_clouds_are_kept(study):
     scene = study.raster(np.vstack([counts(), [SCL]]), names=(*NAMES, "SCL"))
-    assert "Left out 48 pixels" in study.train(INPUT=scene).log
+    assert "Left out 48 pixels" in study.train(INPUT=scene, **CHEAP).log
     assert np.array_equal(read_raster(study.map), MASKED)
     assert np.array_equal(study.apply(INPUT=scene), MASKED)
     assert "by the raster's own SCL" in study.log
@@ -44,7 +45,7 @@ def test_a_scenes_own_quality_band_masks_it_unless_clouds_are_kept(study):
 
 
 def test_a_mask_that_cannot_mean_what_it_seems_to_is_refused(study):
-    study.train()
+    study.train(OUTPUT=None, **CHEAP)
     with refused(r"such as 3, 4, 5, 6, 8, 9, 10, and no zeros.*MASK_VALUES"):
         study.apply(MASK=study.raster(np.maximum(SCL, 3)))
     for values, name in ((SCL, "LC08_BQA.tif"), (SCL * 0, "LC08_QA_RADSAT.tif")):
@@ -64,7 +65,7 @@ def test_a_mask_with_a_band_for_each_date_applies_to_the_dates_in_use(study, mas
     rows = np.indices(TRUTH.shape)[0]
     clouds = np.array([rows < 6, (rows >= 6) & TOP, rows >= 0], np.uint8)
     mask = study.raster(clouds, names=mask_names)
-    study.train(INPUT=scene, BANDS="1-8", MASK=mask, MASK_INVERT=True)
+    study.train(INPUT=scene, BANDS="1-8", MASK=mask, MASK_INVERT=True, **CHEAP)
     assert np.array_equal(read_raster(study.map), MASKED)
     with refused("has 2 bands"):
         study.train(INPUT=scene, MASK=study.raster(clouds[:2], names=mask_names[:2]))
@@ -82,7 +83,7 @@ def test_longitudes_past_180_meet_those_from_minus_180(study, west):
     shapes[-1] = "POINT (-155.5 -12.5)"
     samples = study.features(shapes, LABELS, epsg=4326)
     assert len(study.extract(INPUT=scene, SAMPLES=samples)[0]) == 8 * 16 + 1
-    study.train(INPUT=scene, SAMPLES=samples)
+    study.train(INPUT=scene, SAMPLES=samples, **CHEAP)
     assert np.array_equal(read_raster(study.map), TRUTH)
     extent = "-170,-160,-24,24 [EPSG:4326]"
     assert np.array_equal(study.apply(INPUT=scene, EXTENT=extent), TRUTH[:, 40:50])

@@ -77,17 +77,17 @@ def test_its_steps_give_a_models_predictions(name):
         odds = np.exp(link["sharpness"] * duels.min(axis=1))
         assert odds.max(0) / odds.sum(0) == pytest.approx(kept["expected"]["confidence"], 1e-4)
         return
-    link, oddness = header["regressor"], np.sum((points @ arrays[domain["axes"]].T) ** 2, axis=1)
+    link, distances = header["regressor"], np.sum((points @ arrays[domain["axes"]].T) ** 2, axis=1)
     level = decided(header["expansion"], features["projection"])[0] * link["scale"]
     if start := link["start"]:
         level += decided(start["expansion"], start["projection"])[0] * start["scale"]
     if ocx := link["ocx"]:
         ratio = np.log10(spectra[:, ocx["blue"]].max(axis=1) / spectra[:, ocx["green"]])
         logarithm = np.log(10) * np.polyval(ocx["coefficients"][::-1], ratio)
-        level = level / np.maximum(oddness, 1) ** 2 + np.clip(logarithm, *link["limits"])
+        level = level / np.maximum(distances, 1) ** 2 + np.clip(logarithm, *link["limits"])
     level, spread = np.clip(level + link["offset"], *link["limits"]), link["spread"]
     reach = np.interp(level, arrays[spread["levels"]], arrays[spread["above"]])
-    upper = level + reach * np.clip(oddness, 0.03, 3) ** spread["power"]
+    upper = level + reach * np.clip(distances, 0.03, 3) ** spread["power"]
     for found, key in ((level, "predicted"), (upper, "upper")):
         value = np.exp(found) - link["shift"] if link["logarithmic"] else found
         assert value == pytest.approx(kept["expected"][key], 1e-4)

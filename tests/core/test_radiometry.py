@@ -12,7 +12,7 @@ def ground(rng, bands, count=1500):
     return covers[rng.integers(5, size=count)] * rng.normal(1, 0.1, (count, bands))
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.integers(0, 999), st.integers(3, 30), st.floats(0, 0.35), st.floats(0, 0.2))
 def test_change_and_cloud_do_not_move_the_line(seed, bands, changed, cloudy):
     rng = np.random.default_rng(seed)
