@@ -88,8 +88,9 @@ def from_plain(plain: Any, hint: Any, arrays: Mapping[str, np.ndarray], path: st
 def check_parts(value: Any, sizes: Sizes) -> None:
     """Calls every part's `check`, the innermost first."""
     if is_dataclass(value):
-        for name in _hints(type(value)):
-            check_parts(getattr(value, name), sizes)
+        for field in fields(value):
+            if field.compare:
+                check_parts(getattr(value, field.name), sizes)
         if hasattr(value, "check"):
             value.check(sizes)
     elif isinstance(value, tuple):

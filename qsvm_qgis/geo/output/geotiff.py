@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,11 +14,12 @@ from qsvm_qgis.core.threads import thread_count
 from qsvm_qgis.geo.raster.grid import Grid, Window
 from qsvm_qgis.geo.raster.tiling import TILE
 
+_Self = TypeVar("_Self")
 _Block = tuple[Window, tuple[int, ...]]  # its place, and the numbers of its bands
 
 
-class GeoTiff(AbstractContextManager["GeoTiff"]):
-    """Set names and metadata on `dataset`; write each pixel once, row by row."""
+class GeoTiff:
+    """A context manager. Set names and metadata on `dataset`; write each pixel once, row by row."""
 
     def __init__(
         self,
@@ -87,6 +88,9 @@ class GeoTiff(AbstractContextManager["GeoTiff"]):
             layers = self._unfinished.pop(key)
             del self._filled[key]
         self.dataset.WriteArray(layers, block.x, block.y, band_list=list(numbers))
+
+    def __enter__(self: _Self) -> _Self:
+        return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         # If Close raises, the bindings of QGIS 3.40's GDAL free the dataset twice, and crash.

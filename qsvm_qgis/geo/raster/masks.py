@@ -135,15 +135,15 @@ class MaskReader:
         self._shapes = Shapes(mask.polygons, grid, progress or Progress())
 
     def keep(self, window: Window) -> np.ndarray:
-        """(pixels,): whether each pixel of the window is to be used."""
+        """(rows, columns): whether each pixel of the window is to be used."""
         if not self._raster:
             covered = np.zeros((window.height, window.width), bool)
             for _, box, part in self._shapes.covered(window):
                 covered[box.within(window)] |= part
-            return covered.ravel() != self._mask.invert
+            return covered != self._mask.invert
         # Beyond its edge, a raster keeps nothing, unless it is there to leave out some values.
         beyond = np.bool_(bool(self._mask.values) != self._mask.invert)
-        return self._regridder.read(window, partial(self._kept, self._raster), 1, beyond).ravel()
+        return self._regridder.read(window, partial(self._kept, self._raster), 1, beyond)[0]
 
     def _kept(self, raster: Raster, box: Window) -> np.ndarray:
         """(1, rows, columns) on the mask's own grid."""

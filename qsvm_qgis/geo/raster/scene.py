@@ -141,7 +141,7 @@ class SceneReader:
         """(rows, columns): what the mask and the raster's own quality band leave in."""
         shape = (window.height, window.width)
         with self._lock:
-            kept = self._mask.keep(window).reshape(shape) if self._mask else np.ones(shape, bool)
+            kept = self._mask.keep(window) if self._mask else np.ones(shape, bool)
             for layer in self._clouds:
                 if layer.rule and kept.any():
                     kept &= ~layer.rule.unusable(self.raster.read_stored(window, layer.numbers))
