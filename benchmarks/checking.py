@@ -26,7 +26,7 @@ from qsvm_qgis.geo.tables.files import FileTable
 from qsvm_qgis.jobs.files import Scene
 from qsvm_qgis.jobs.live.checking import Trend
 from qsvm_qgis.jobs.live.classlist import ClassList
-from qsvm_qgis.jobs.live.learning import sketch
+from qsvm_qgis.jobs.live.learning import train_quick
 from qsvm_qgis.jobs.live.scene import LiveScene
 from qsvm_qgis.jobs.map import MapRequest, map_raster
 
@@ -115,14 +115,15 @@ def maps_of(scene: KnownScene, seed: int) -> Iterator[Map]:
     for turn in range(ROUNDS + 2):
         polygons = FileTable.of(scene.write_patches(FOLDER / "polygons.gpkg", patches))
         with gdal_errors():
-            learnt = sketch(live, polygons, FIELD, None, Progress())
-            task, samples = learnt.gathered.task, learnt.gathered.samples
+            trained = train_quick(live, polygons, FIELD, None, None, Progress())
+            task, samples = trained.gathered.task, trained.gathered.samples
             # The panel's idle model, but for validation, which changes only its confidence.
             model = train(task, samples, Settings(), Progress(), validate=False).model
-            learnt = replace(learnt, model=model)
-            accuracy = learnt.accuracy(points, ClassList(), Progress())
+            trained = replace(trained, model=model)
+            accuracy = trained.accuracy(points, ClassList(), Progress())
         map_raster(
-            MapRequest(plain, learnt.model, {MAIN: FOLDER / "map.tif"}, trained_on=True), Progress()
+            MapRequest(plain, trained.model, {MAIN: FOLDER / "map.tif"}, trained_on=True),
+            Progress(),
         )
         mapped = gdal.Open(str(FOLDER / "map.tif")).ReadAsArray()
         right = mapped == scene.truth
