@@ -1,4 +1,4 @@
-"""What docs/architecture.md promises of the package's shape."""
+"""What docs/reference/architecture.md promises of the package's shape."""
 
 import ast
 import re
@@ -20,6 +20,17 @@ from qsvm_qgis.paths import PACKAGE
 def test_no_folder_but_the_algorithms_holds_over_fifteen_modules():
     sizes = Counter(path.parent for path in PACKAGE.rglob("*.py"))
     assert {folder.name for folder, size in sizes.items() if size > 15} <= {"algorithms"}
+
+
+def test_the_benchmarks_import_only_what_exists():
+    script = "".join(
+        f"{ast.unparse(node)}\n"
+        for path in (PACKAGE.parent / "benchmarks").glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("qsvm_qgis")
+    )
+    assert script
+    subprocess.run([sys.executable, "-c", script], cwd=PACKAGE.parent, check=True)
 
 
 def test_a_method_is_one_module_and_one_name(monkeypatch):
