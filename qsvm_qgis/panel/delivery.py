@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import Qgis
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import Qt, QUrl
 
 from qsvm_qgis.algorithms.framework.base import tr
 from qsvm_qgis.core.errors import InputError
@@ -20,6 +20,8 @@ from qsvm_qgis.panel.saving import files
 from qsvm_qgis.panel.settings import TRAINER, Settings
 from qsvm_qgis.panel.sources import Part, Sources
 from qsvm_qgis.reports import page
+
+_NAME_WIDTH = 220  # pixels: on a laptop, the links then fit beside it
 
 
 class Delivery(Part):
@@ -126,13 +128,17 @@ class Delivery(Part):
         self._runner.start("qsvm:reportmap", parameters, "Writing the report", finish)
 
     def _announce(self, path: Path, link: str, warnings: list[str]) -> None:
-        """The folder is given as a link, since the message bar would cut a long path off."""
+        """The message bar has one line, so a long name is cut short and the folder is a link."""
         if unused := self._recovery.offered.get(files.CORRECTIONS):
             warnings = [*warnings, f"It lacks the corrections in {unused.name}."]
-        links = (link, " · ", _link("Open the folder", path.parent))
-        text = page.tag("span", f"Saved {path.name}. ", *links, " ", " ".join(warnings))
-        level = Qgis.MessageLevel.Warning if warnings else Qgis.MessageLevel.Success
-        self.iface.messageBar().pushMessage("QSVM", text, level, 0)
+        bar, details = self.iface.messageBar(), " ".join(warnings)
+        name = bar.fontMetrics().elidedText(path.name, Qt.TextElideMode.ElideMiddle, _NAME_WIDTH)
+        folder = _link("Open the folder", path.parent)
+        text = page.tag("span", f"Saved {name}. ", link, " · ", folder, " ", details)
+        if warnings:
+            bar.pushMessage("QSVM", text, details, Qgis.MessageLevel.Warning, 0)
+        else:
+            bar.pushMessage("QSVM", text, Qgis.MessageLevel.Success, 0)
 
     def _open_trainer(self) -> None:
         import processing

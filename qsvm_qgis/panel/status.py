@@ -64,8 +64,9 @@ class Status:
 
 
 def push_error(iface: Any, text: str) -> None:
-    """Unlike a note, it stays in QGIS's message bar until it is dismissed."""
-    iface.messageBar().pushMessage("QSVM", page.tag("span", text), Qgis.MessageLevel.Critical, 0)
+    """It stays in QGIS's message bar. That has room for one line, and Show more gives the rest."""
+    line = page.tag("span", text)
+    iface.messageBar().pushMessage("QSVM", line, text, Qgis.MessageLevel.Critical, 0)
 
 
 def describe(error: Exception) -> str:

@@ -94,7 +94,6 @@ def composites():
             hands.click_menu(name)
         settle()
         seen[name] = (scene.renderer().usesBands(), brightness())
-        iface.mainWindow().grab().save(f"{name}.png")
     iface.newProject(False)
     return seen
 
@@ -187,7 +186,8 @@ def fit():
     seen, body = {}, panel().dock.body
     kinds = (QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSlider, QTabBar)
     for theme in ("default", "Night Mapping"):
-        QgsApplication.setUITheme(theme)
+        if theme != "default":
+            QgsApplication.setUITheme(theme)
         for tab in TABS:
             hands.open_tab(tab)
             if tab in ("Draw", "Fix"):
@@ -201,7 +201,6 @@ def fit():
             is_whole = all(one.visibleRegion().boundingRect() == one.rect() for one in controls)
             size = iface.mainWindow().size()
             seen[f"{theme} {tab}"] = (len(controls), is_whole, size.width(), size.height())
-            iface.mainWindow().grab().save(f"{theme} {tab}.png")
     return seen
 
 
@@ -212,7 +211,6 @@ def deliver():
     click("qsvmReport")
     wait_until(lambda: iface.messageBar().currentItem())
     settle()
-    iface.mainWindow().grab().save("delivered.png")
     seen["pdf"] = QUrl(
         re.search(r'href="(.*?)"', iface.messageBar().currentItem().text())[1]
     ).path()
@@ -231,11 +229,9 @@ def recover():
     iface.addRasterLayer(here("scene.tif"), "town")
     wait_until(lambda: iface.messageBar().currentItem())
     settle()
-    iface.mainWindow().grab().save("offered.png")
     iface.messageBar().findChild(QAbstractButton, "qsvmBringBack").click()
     settle()
-    iface.mainWindow().grab().save("recovered.png")
     return {"accuracy": widget("qsvmAccuracy").text()}
 
 
-STEPS = (composites, draw, brush_and_erase, check, fix, deliver, fit, recover)
+STEPS = (composites, draw, brush_and_erase, check, fix, deliver, recover, fit)

@@ -53,7 +53,7 @@ def centres(name):
     ]
 
 
-def draw_square(column, row, reach=4):
+def draw_square(column, row, reach=2):
     hands.click_corners(
         at(column + x * reach, row + y * reach) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))
     )
@@ -141,12 +141,16 @@ def grow():
         field = QgsGeometry.fromWkt(box(*corner, FIELD_SIDE, FIELD_SIDE))
         inside = feature.geometry().intersection(field).area()
         grown[feature["class"]] = (inside / field.area(), inside / feature.geometry().area())
+    press("ctrl+z", "ctrl+z", "ctrl+z")  # small squares instead keep every later training short
+    click("qsvmDrawPolygon")
+    for key, name in enumerate(CLASSES, 1):
+        press(key)
+        draw_square(*centres(name)[3])
     return grown
 
 
 def doubt_and_undo():
     """A field of water is labelled as forest."""
-    click("qsvmDrawPolygon")
     press("1")
     draw_square(*centres("water")[4])
     settle()
@@ -270,7 +274,6 @@ def whole_scene():
     click("qsvmBands")
     press("ctrl+a", "Delete", "Return")
     click("qsvmDrawPolygon")
-    settle()
     return seen
 
 

@@ -27,16 +27,16 @@ def test_the_land_cover_model_runs_by_id_and_sieves(qgis_process, tmp_path):
     assert [entry.name for entry in legend.classes] == list(SPECTRA)
 
 
-def test_the_chlorophyll_model_runs_by_id_and_finds_the_truth(qgis_process, tmp_path):
+def test_the_chlorophyll_model_runs_by_id_and_finds_the_truth(run, tmp_path):
     truth = write_sea(tmp_path)
-    qgis_process(
+    run(
         "chlorophyllmap",
-        scene="sea.tif",
-        stations="stations.csv",
+        scene=tmp_path / "sea.tif",
+        stations=tmp_path / "stations.csv",
         field="chl",
-        chlorophyll="chl.tif",
-        chlorophyll_upper_bound="upper.tif",
-        model="chl.qsvm",
+        chlorophyll=tmp_path / "chl.tif",
+        chlorophyll_upper_bound=tmp_path / "upper.tif",
+        model=tmp_path / "chl.qsvm",
     )
     estimate = read_raster(tmp_path / "chl.tif")
     assert np.median(np.abs(np.log(estimate / truth))) < 0.15

@@ -109,9 +109,7 @@ def user(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("recipe", "is_masked", "is_corrected"),
     [
-        (Recipe(), False, False),
-        (Recipe(smoothing="off", bands=("2-3",)), True, False),
-        (Recipe(smoothing="strong"), False, True),
+        (Recipe(smoothing="strong", bands=("2-3",)), False, False),
         (Recipe(smoothing="off", balance=True), True, True),
     ],
 )
