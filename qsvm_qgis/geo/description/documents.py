@@ -134,10 +134,12 @@ class PlanetXml(Document):
         return units.TOA_REFLECTANCE, Unit(factor, 0.0, self.name)
 
 
-def files_in(folder: str) -> list[str]:
-    """The paths in a folder, which may lie inside an archive; none if there is no such folder."""
+def files_in(folder: str, pattern: str = ".*") -> list[str]:
+    """The paths whose names match, in a folder that may be missing or lie inside an archive."""
     with gdal.ExceptionMgr(useExceptions=False), gdal.quiet_errors():
-        return [f"{folder}/{name}" for name in sorted(gdal.ReadDir(folder or "/") or [])]
+        names = gdal.ReadDir(folder or "/") or []
+    matches = re.compile(pattern, re.IGNORECASE).fullmatch
+    return [f"{folder}/{name}" for name in sorted(filter(matches, names))]
 
 
 def _text_entries(text: str) -> Iterator[_Entry]:

@@ -26,7 +26,7 @@ from qsvm_qgis.geo.description.products import UNKNOWN, Encoding, Product, Recog
 _SUBDATASET = re.compile(r'\w+:"(.+)":.+|SENTINEL2_\w+:(.+\.xml):\w+:\w+')
 _DOCUMENT_DEPTH = 5  # Sentinel-2 keeps its MTD up to four folders above its bands' own
 
-Lister = Callable[[str], list[str]]
+Lister = Callable[[str, str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def file_behind(name: str) -> str:
 def read_description(
     dataset: gdal.Dataset, stated: Stated | None = None, lister: Lister = files_in
 ) -> Description:
-    """`lister` lists a folder. A run that opens many files passes one with a cache."""
+    """A run that opens many files passes a `lister` that caches `files_in`."""
     stated, path = stated or Stated(), file_behind(dataset.GetDescription())
     stem = PurePosixPath(path).stem
     bands = read_bands(dataset, stated.names)
@@ -141,14 +141,12 @@ def _document(found: Recognised, path: str, lister: Lister) -> Document | None:
     if not found.product.document:
         return None
     reader, pattern = found.product.document
-    name = re.compile(pattern.format(re.escape(found.scene)), re.IGNORECASE)
     is_nested = re.search(r"/GRANULE/|/R\d0m/", path)
     folder = path
     for _ in range(_DOCUMENT_DEPTH if is_nested else 1):
         folder = posixpath.dirname(folder)
-        files = lister(folder or ".")
-        own = [file for file in files if name.fullmatch(file.rpartition("/")[2])]
-        for file in sorted(own, key=lambda file: file.lower().endswith("json")):
+        files = lister(folder or ".", pattern.format(re.escape(found.scene)))
+        for file in sorted(files, key=lambda file: file.lower().endswith("json")):
             document = reader(file)
             if document.is_about(found.scene, _product_time(found.time)):
                 return document

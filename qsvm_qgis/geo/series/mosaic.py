@@ -51,7 +51,8 @@ def mosaic_grid(scenes: Sequence[Acquisition], frame: Frame) -> tuple[Grid, list
     advice = "Are they all of one area? If so, set EXTENT or raise RESOLUTION."
     what = "pixels in a rectangle around the scenes"
     limits.refuse_above(PIXELS, whole.window.pixels, what, advice)
-    return whole, [whole.showing(bounds[grid], _EDGE_DIGITS) for grid in grids]
+    windows = {grid: whole.showing(bounds[grid], _EDGE_DIGITS) for grid in by_use}
+    return whole, [windows[grid] for grid in grids]
 
 
 def _side_by_side(bounds: np.ndarray, turn: float) -> np.ndarray:

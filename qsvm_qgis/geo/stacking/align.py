@@ -59,6 +59,8 @@ def overlaps(first: Grid, second: Grid) -> list[float]:
 
 def finest(grids: Sequence[Grid]) -> Grid:
     """The first of the finest. Sizes are rounded, so the same size in another CRS is not finer."""
+    if len(grids) == 1:  # as in most scenes of a series, of which there may be hundreds
+        return grids[0]
     return min(grids, key=lambda grid: round(grid.magnification(grids[0]), 1))
 
 

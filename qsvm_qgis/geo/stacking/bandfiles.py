@@ -102,10 +102,10 @@ def _is_auxiliary(file: BandFile) -> bool:
 
 
 def _open(file: BandFile, stated: Stated, lister: Lister) -> tuple[Raster, Origin]:
-    """The raster's source carries the description, so that no later reader works it out again."""
+    """The raster's source carries its CRS and description, so that reopening it is quick."""
     raster = Raster(file.source)
     raster.description = description = read_description(raster.dataset, stated, lister)
-    raster.source = replace(file.source, description=description)
+    raster.source = replace(file.source, crs=raster.grid.crs, description=description)
     period = stated.period or file.period or description.period
     return raster, Origin(description.scene, downloads.family_of(file.path), period=period)
 

@@ -12,7 +12,6 @@ from qsvm_qgis.core.facts.units import Unit
 from qsvm_qgis.core.inputs.bands import Band
 from qsvm_qgis.core.inputs.sensors import sentinel_level
 from qsvm_qgis.core.progress import Progress
-from qsvm_qgis.geo.raster.reader import Raster
 from qsvm_qgis.geo.raster.sample import inner, stored_windows
 from qsvm_qgis.geo.raster.validity import FLOATS
 from qsvm_qgis.geo.stacking.downloads import Reading
@@ -118,7 +117,7 @@ def _allowed_by_values(scene: Acquisition) -> tuple[Unit, ...] | None:
 def _clear_pixels(scene: Acquisition) -> Iterator[np.ndarray]:
     """Yields the clear pixels (bands, n) of windows all over the scene. Nodata is NaN."""
     reader = StackReader(scene.members[0].grid)
-    raster = Raster(scene.members[0].source)
+    raster = reader.raster(scene.members[0].source)
     width, height = raster.tiling(len(raster.bands), pixels=_WINDOW_PIXELS).window
     size = width, min(height, max(_MOST_PIXELS // width, 1))
     for window in islice(stored_windows(raster, raster.grid.window, size), _MOST_TRIED):

@@ -120,9 +120,9 @@ def layers_beside(sources: Sequence[RasterSource]) -> list[RasterSource]:
         if SENTINEL_LAYER.fullmatch(source.path):
             found += filter(_has_rule, _listed(folder))
         elif source.path.lower().endswith(_IMAGES):
-            parent, others = posixpath.dirname(folder), recognise(source.path).product.layer_folders
-            for there in (folder, *(f"{parent}/{name}" for name in others)):
-                scenes[there] |= _scene_ids(source.path)
+            beside, ids = recognise(source.path).product.layer_folders, _scene_ids(source.path)
+            for there in (folder, *(f"{posixpath.dirname(folder)}/{name}" for name in beside)):
+                scenes[there] |= ids
     for folder, ids in scenes.items():
         found += (p for p in files_in(folder) if _has_rule(p) and _scene_ids(p) & ids)
     picked = {source.path for source in sources}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
@@ -44,7 +44,7 @@ class Origin:
         return self.family.rpartition("/")[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StackBand:
     """A band to be stacked.
 
@@ -59,7 +59,7 @@ class StackBand:
     grid: Grid
     coding: BandCoding
     origin: Origin
-    product: Product | None = field(default=None, compare=False)
+    product: Product | None = None
     converts: bool = False
     scaled_by: str = ""
     is_unseen: bool = False

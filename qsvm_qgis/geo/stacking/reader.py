@@ -51,7 +51,7 @@ class StackReader:
 
     def block(self, band: StackBand) -> Size:
         """The size, on the grid, of a block of the band's file."""
-        width, height = self._raster(band.source).block
+        width, height = self.raster(band.source).block
         times = self.magnification(band)
         across = self.grid.width if width >= band.grid.width else max(round(width * times), 1)
         return across, min(max(round(height * times), 1), self.grid.height)
@@ -64,6 +64,13 @@ class StackReader:
         if source in self._rasters:
             self._rasters[source].drop_cache()
 
+    def raster(self, source: RasterSource) -> Raster:
+        if source not in self._rasters:
+            if len(self._rasters) == self._open_files:
+                self._rasters.popitem()  # the newest: files are read in a cycle
+            self._rasters[source] = Raster(source)
+        return self._rasters[source]
+
     def _read(
         self,
         file: StackBand | QualityLayer,
@@ -73,17 +80,10 @@ class StackReader:
         fill: np.generic,
     ) -> np.ndarray:
         try:
-            read = partial(read_box, self._raster(file.source))
+            read = partial(read_box, self.raster(file.source))
             return self._regridder(file.grid).read(window, read, count, fill)
         except RuntimeError as error:
             raise InputError(f"Cannot read {path_of(file.source.path).name}: {error}") from error
-
-    def _raster(self, source: RasterSource) -> Raster:
-        if source not in self._rasters:
-            if len(self._rasters) == self._open_files:
-                self._rasters.popitem()  # the newest: files are read in a cycle
-            self._rasters[source] = Raster(source)
-        return self._rasters[source]
 
     def _regridder(self, source: Grid) -> Regridder:
         if source not in self._regridders:
