@@ -1,3 +1,4 @@
+import shutil
 from datetime import date
 
 import numpy as np
@@ -10,6 +11,7 @@ from qsvm_qgis.geo.raster.reader import Raster, RasterSource, gdal_errors
 from qsvm_qgis.geo.series import writer
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.stacking.downloads import Reading
+from qsvm_qgis.geo.stacking.reader import OPEN_FILES
 from qsvm_qgis.jobs.prepare.series import StackDatesRequest, stack_dates
 from qsvm_qgis.jobs.prepare.stack import StackRequest, stack
 from tests.helpers.files import NORTH, WEST, read_raster, write_raster
@@ -357,7 +359,39 @@ def test_undated_scenes_of_one_place_make_no_composite(stacked, scene):
     with pytest.raises(InputError, match="No date was found"):
         stacked(scene("june", 100), scene("july", 300), period="all")
     east = scene("east", 300, transform=(WEST + 80, 10, 0, NORTH, 0, -10))
-    assert stacked(scene("west", 100), east, period="all")[0]["red"][0, [0, 15]].tolist() == [
-        100,
-        300,
+    planes, _ = stacked(scene("west", 100), east, period="all")
+    assert planes["red"][0, [0, 15]].tolist() == [100, 300]
+
+
+def test_signed_integers_stay_integers_at_a_coarser_resolution(stacked, tmp_path):
+    dates = [
+        write_raster(tmp_path / f"ndvi_{day}.tif", np.int16([[low, low + 200]] * 2))
+        for day, low in (("2023-01-05", -400), ("2023-03-05", 2000))
     ]
+    planes, _ = stacked(*dates, frame=Frame(resolution=20))
+    assert [plane.item() for plane in planes.values()] == [-300, 900, 2100]
+    assert read_raster(tmp_path / "out" / "series.tif").dtype == np.int16
+
+
+def test_a_folder_of_archives_is_a_series(stacked, tmp_path):
+    for day, red in (("20230105", 1300), ("20230205", 1500)):
+        (tmp_path / day).mkdir()
+        write_raster(tmp_path / day / f"T33UUP_{day}T100031_B04.tif", np.uint16([[red]]))
+        shutil.make_archive(tmp_path / "downloads" / day, "zip", tmp_path / day)
+    planes, _ = stacked(tmp_path / "downloads")
+    assert [plane.item() for plane in planes.values()] == pytest.approx([0.03, 0.05])
+
+
+def test_a_series_may_have_more_files_than_stay_open(stacked, tmp_path):
+    files = [
+        write_raster(tmp_path / f"rain_{date.fromordinal(738_000 + n)}.tif", np.float32([[n]]))
+        for n in range(OPEN_FILES + 1)
+    ]
+    assert stacked(*files, period="all")[0] == {"rain": OPEN_FILES / 2}
+
+
+def test_a_dem_without_a_crs_is_in_the_units_of_its_grid(stacked, scene, tmp_path):
+    heights = np.tile(np.arange(8, dtype=np.float32) * 10, (4, 1))
+    dem = RasterSource(str(write_raster(tmp_path / "heights.tif", heights, epsg=None)))
+    planes, _ = stacked(scene("2023-01-05", 100, epsg=None), dem=dem)
+    assert planes["slope"] == pytest.approx(45, abs=0.1)
