@@ -85,10 +85,9 @@ def require_one_unit(scenes: Sequence[Acquisition]) -> None:
     for index, first in enumerate(scenes[0].members):
         copies = [(scene.name, scene.members[index]) for scene in scenes]
         _require_one_quantity(copies)
-        is_index = any(name.lower() in first.band.subject for name in INDEX_NAMES)
         codings = {(member.coding.dtype, member.coding.scale) for _, member in copies}
         # Other values, such as rainfall, may differ by any amount if they are stored alike.
-        if first.band.is_spectral or is_index or is_image or len(codings) > 1:
+        if first.band.is_spectral or first.is_named_as_index or is_image or len(codings) > 1:
             _require_one_scale([(name, member) for name, member in copies if not member.is_unseen])
 
 

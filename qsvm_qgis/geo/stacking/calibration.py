@@ -100,14 +100,17 @@ def _allowed_by_values(scene: Acquisition) -> tuple[Unit, ...] | None:
     # Among bands of unknown colour, the last are preferred, because the first may be blue.
     best = sorted(scene.members, key=lambda m: (rank.get(m.band.colour, len(rank)), -m.band.number))
     sampled = tuple(best[:_SAMPLED_BANDS])
-    wavelengths = [member.band.wavelength for member in sampled]
     windows = _clear_pixels(replace(scene, members=sampled))
     seen: list[np.ndarray] = []
     for count in _WINDOW_COUNTS:
         seen += islice(windows, count - len(seen))
         if not seen:
             return None
-        sample = list(zip(wavelengths, np.hstack(seen), strict=True))
+        # An index may be negative all over, as on a lake, so only its size shows its scale.
+        sample = [
+            (member.band.wavelength, np.abs(values) if member.is_named_as_index else values)
+            for member, values in zip(sampled, np.hstack(seen), strict=True)
+        ]
         left = units.possible_units(scene.members[0].band.units, sample)
         if len(left) < 2:
             break

@@ -12,6 +12,7 @@ from qsvm_qgis.core.facts.periods import Period
 from qsvm_qgis.core.facts.quality import CloudRule
 from qsvm_qgis.core.facts.units import TERRAIN
 from qsvm_qgis.core.inputs.bands import Band
+from qsvm_qgis.core.inputs.indices import INDEX_NAMES
 from qsvm_qgis.geo.description.products import Product
 from qsvm_qgis.geo.description.reading import Description, path_of
 from qsvm_qgis.geo.raster.grid import Grid
@@ -87,6 +88,11 @@ class StackBand:
     @property
     def is_terrain(self) -> bool:
         return self.band.quantity == TERRAIN
+
+    @property
+    def is_named_as_index(self) -> bool:
+        is_named = any(name.lower() in self.band.subject for name in INDEX_NAMES)
+        return is_named and not self.band.is_spectral
 
     def with_record(self, **changes: Any) -> "StackBand":
         return replace(self, band=replace(self.band, **changes))

@@ -363,7 +363,7 @@ def test_undated_scenes_of_one_place_make_no_composite(stacked, scene):
     assert planes["red"][0, [0, 15]].tolist() == [100, 300]
 
 
-def test_signed_integers_stay_integers_at_a_coarser_resolution(stacked, tmp_path):
+def test_an_index_that_is_negative_on_one_date_keeps_its_integers(stacked, tmp_path):
     dates = [
         write_raster(tmp_path / f"ndvi_{day}.tif", np.int16([[low, low + 200]] * 2))
         for day, low in (("2023-01-05", -400), ("2023-03-05", 2000))
