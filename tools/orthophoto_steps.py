@@ -25,7 +25,6 @@ def orthophoto():
     canvas.setExtent(scene.extent())
     canvas.refresh()
     settle()
-    steps.shoot(window, "orthophoto-image")
 
     hands.click("qsvmDrawPolygon")
     drawn = hands.widget("qsvmSamples").currentLayer()
@@ -42,7 +41,6 @@ def orthophoto():
     settle()
 
     _label_check_points()
-    steps.shoot(window, "orthophoto-accuracy")
     steps.report_as_pdf("simulated_village_report.pdf")
     Image.fromarray(picture_of("simulated_village_report.pdf", 90)).save("orthophoto-report.png")
 
