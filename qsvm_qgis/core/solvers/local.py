@@ -6,7 +6,6 @@ rule. All the reads of all the problems advance together, as the rows of one arr
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -81,160 +80,174 @@ class LocalDescent(LocalAnnealer):
         return Solutions(codes, problems.energies(codes))
 
 
-class _Proposal(NamedTuple):
-    """Each chain's two moves, as flat indices, and the change in energy of one and of both."""
-
-    first: np.ndarray
-    second: np.ndarray
-    alone: np.ndarray
-    together: np.ndarray
-
-
 class _Chains:
     """Markov chains: one for each read of each problem, and one row of the arrays for each chain.
 
     A *rank* is a level's index in ascending order. A *move* is a column: 2n takes coefficient n a
     rank up, and 2n + 1 a rank down. `sizes` holds each move's change of value, and `costs` its
-    ½·H·change². Arrays are indexed flat, which is several times faster at these sizes.
+    ½·H·change². A step's time is mostly NumPy's overhead, so arrays are indexed flat, and tables
+    replace arithmetic on the indices.
     """
 
     def __init__(self, problems: DualProblems, reads: int, rng: np.random.Generator) -> None:
         levels = problems.levels()
-        count, self.size, depth = levels.shape
-        self.count, self.depth = count, depth
+        count, size, depth = levels.shape
+        self.count, self.size, self.depth = count, size, depth
         self.steps = self.climbs = 0
         # A start lies mid-way up the levels, and a coefficient moves about twice in a sweep.
         self.crossing_sweeps = max(depth // 4, 1)
         self.code_of_rank = np.argsort(levels, axis=2, kind="stable")
-        levels = np.take_along_axis(levels, self.code_of_rank, axis=2)
+        levels = np.sort(levels, axis=2)
         self.problem = np.repeat(np.arange(count), reads)
-        self.rows = np.arange(count * reads)
-        self._first_move = 2 * self.size * self.rows
-        # For each coefficient of each chain, its row among those of all the problems.
-        self._shared = (self.size * self.problem[:, None] + np.arange(self.size)).ravel()
-        self._hessian = np.repeat(problems.hessian, 2, axis=2).reshape(count * self.size, -1)
+        chains = len(self.problem)
+
+        # (size, chains): each coefficient's move up, and its row of `_hessian`.
+        self._ups = 2 * (size * np.arange(chains) + np.arange(size)[:, None])
+        self._rows = size * self.problem + np.arange(size)[:, None]
+        self._hessian = np.repeat(problems.hessian, 2, axis=2).reshape(count * size, -1)
+        self._row_of_move = np.repeat(self._rows.T, 2)
 
         gaps = np.diff(levels, axis=2)
-        sizes = np.zeros((count, self.size, depth, 2))
+        sizes = np.zeros((count, size, depth, 2))
         sizes[:, :, :-1, 0] = gaps
         sizes[:, :, 1:, 1] = -gaps
         curvature = np.diagonal(problems.hessian, axis1=1, axis2=2)[:, :, None, None]
-        self._cost_table = np.where(sizes == 0, _BLOCKED, 0.5 * curvature * sizes**2)
-        self._size_table = sizes
+        costs = np.where(sizes == 0, _BLOCKED, 0.5 * curvature * sizes**2)
+        self.open_costs = np.where(sizes == 0, np.nan, costs).reshape(count, -1)
+        self._size_table, self._cost_table = _in_pairs(sizes), _in_pairs(costs)
 
         if problems.start is None:
-            ranks = rng.integers(depth, size=(len(self.rows), self.size))
+            ranks = rng.integers(depth, size=(chains, size))
             ranks[::reads] = 0
-            self.ranks = ranks * (problems.weights[self.problem, :, 0] > 0)
+            ranks *= problems.weights[self.problem, :, 0] > 0
         else:
-            self.ranks = (self.code_of_rank == problems.start[..., None]).argmax(2)[self.problem]
-        at = (self.problem[:, None], np.arange(self.size), self.ranks)
-        self.sizes = sizes[at].reshape(len(self.rows), -1)
-        self.costs = self._cost_table[at].reshape(len(self.rows), -1)
-        values = levels[at].reshape(count, reads, self.size)
+            ranks = (self.code_of_rank == problems.start[..., None]).argmax(2)[self.problem]
+        self._lowest = self._rows.T * depth
+        self._levels = self._lowest + ranks  # each coefficient's index in the two tables
+        at = (self.problem[:, None], np.arange(size), ranks)
+        self.sizes, self.costs = sizes[at].reshape(chains, -1), costs[at].reshape(chains, -1)
+        self._size_pairs, self._cost_pairs = _in_pairs(self.sizes), _in_pairs(self.costs)
+        values = levels[at].reshape(count, reads, size)
         pull = values @ problems.hessian
-        self.slopes = np.repeat((pull + problems.linear[:, None]).reshape(-1, self.size), 2, axis=1)
-        self.energy = np.sum(values * (0.5 * pull + problems.linear[:, None]), axis=2).ravel()
+        self.slopes = np.repeat((pull + problems.linear[:, None]).reshape(-1, size), 2, axis=1)
+        self.start_energy = np.sum(values * (0.5 * pull + problems.linear[:, None]), axis=2).ravel()
 
-    def open_costs(self) -> np.ndarray:
-        """(problems, moves): the cost of every move from every level; NaN where it is blocked."""
-        costs = self._cost_table.reshape(self.count, -1)
-        return np.where(costs == _BLOCKED, np.nan, costs)
+    @property
+    def ranks(self) -> np.ndarray:
+        return self._levels - self._lowest
 
-    def step_downhill(self, coefficient: int, allowance: np.ndarray | float) -> None:
-        self.step(coefficient, self.slopes[:, 2 * coefficient] > 0, allowance)
+    def sweep_downhill(self, allowances: np.ndarray) -> None:
+        """Steps each coefficient in turn down its slope. `allowances` is (size, chains)."""
+        changes = np.empty(allowances.shape)
+        for coefficient, allowance in enumerate(allowances):
+            down = self.slopes[:, 2 * coefficient] > 0
+            *_, changes[coefficient] = self.step(coefficient, down, allowance)
+        self.count_steps(changes, allowances)
 
-    def step(self, coefficient: int, down: np.ndarray, allowance: np.ndarray | float) -> _Proposal:
+    def count_steps(self, changes: np.ndarray, allowances: np.ndarray) -> None:
+        self.steps += changes.size
+        self.climbs += int(np.count_nonzero((changes > 0) & (changes < allowances)))
+
+    def step(
+        self, coefficient: int, down: np.ndarray, allowance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Proposes to move a coefficient up or `down`, together with the best second move.
 
-        Each chain accepts its pair if that costs less than its `allowance`.
+        Each chain accepts its pair if that costs less than its `allowance`. Returns the two moves,
+        as flat indices, and the change in energy of the first alone and of both.
         """
-        first = self._first_move + 2 * coefficient + down
+        first = self._ups[coefficient] + down
         first ^= self.costs.take(first) == _BLOCKED  # the opposite move, if this one is blocked
         size = self.sizes.take(first)
         alone = size * self.slopes.take(first) + self.costs.take(first)
-        slopes = self._hessian.take(self._shared[coefficient :: self.size], axis=0)
+        slopes = self._hessian.take(self._rows[coefficient], axis=0)
         slopes *= size[:, None]
         slopes += self.slopes
 
         changes = self.sizes * slopes
         changes += self.costs
         changes[:, 2 * coefficient : 2 * coefficient + 2] = 0.0  # these stand for no second move
-        second = self._first_move + changes.argmin(axis=1)
+        second = self._ups[0] + changes.argmin(axis=1)
         together = alone + changes.take(second)
 
         [taken] = (together < allowance).nonzero()
-        self.steps += len(together)
         if len(taken):
-            self._accept(taken, first.take(taken), second.take(taken), slopes.take(taken, axis=0))
-            change = together.take(taken)
-            self.energy[taken] += change
-            self.climbs += int(np.count_nonzero(change > 0))
-        return _Proposal(first, second, alone, together)
+            self._accept(taken, first[taken], second[taken], slopes.take(taken, axis=0))
+        return first, second, alone, together
 
     def _accept(
-        self, rows: np.ndarray, first: np.ndarray, second: np.ndarray, slopes: np.ndarray
+        self, chains: np.ndarray, first: np.ndarray, second: np.ndarray, slopes: np.ndarray
     ) -> None:
         """Makes the moves of some chains. `slopes` are theirs after the first move."""
-        partners = second // 2
-        is_pair = partners != first // 2
-        pull = self._hessian.take(self._shared.take(partners), axis=0)
+        row = self._row_of_move[second]
+        is_pair = row != self._row_of_move[first]
+        pull = self._hessian.take(row, axis=0)
         pull *= (self.sizes.take(second) * is_pair)[:, None]
         pull += slopes
-        self.slopes[rows] = pull
+        self.slopes[chains] = pull
         moved, is_down = np.divmod(np.concatenate([first, second[is_pair]]), 2)
-        ranks = self.ranks.take(moved) + _SHIFTS.take(is_down)
-        self.ranks.put(moved, ranks)
-        levels = self._shared.take(moved) * self.depth + ranks
-        self.sizes.reshape(-1, 2)[moved] = self._size_table.reshape(-1, 2).take(levels, axis=0)
-        self.costs.reshape(-1, 2)[moved] = self._cost_table.reshape(-1, 2).take(levels, axis=0)
+        levels = self._levels.take(moved) + _SHIFTS[is_down]
+        self._levels.put(moved, levels)
+        self._size_pairs[moved] = self._size_table[levels]
+        self._cost_pairs[moved] = self._cost_table[levels]
 
     def codes(self, ranks: np.ndarray) -> np.ndarray:
         """The codes of ranks (problems, any, n)."""
         return np.take_along_axis(self.code_of_rank[:, None], ranks[..., None], axis=3)[..., 0]
 
 
+def _in_pairs(moves: np.ndarray) -> np.ndarray:
+    """A flat view with a coefficient's two moves as one item, which is far faster to index."""
+    return moves.reshape(-1).view(complex)
+
+
 def _anneal(
     chains: _Chains, sweeps: int, count: int, rng: np.random.Generator, progress: Progress
 ) -> np.ndarray:
     """Candidate codes (problems, any, n) among which are the best states that the reads met."""
-    size, costs = chains.size, chains.open_costs()
+    size, energy = chains.size, chains.start_energy
     sweeps = max(sweeps * max(chains.depth // 8, 1), math.ceil(_LEAST_STEPS / size))
-    hottest = np.nanmax(costs, axis=1)[chains.problem] * _HOT
-    coldest = np.nanmin(costs, axis=1)[chains.problem] * _COLD
+    hottest = np.nanmax(chains.open_costs, axis=1)[chains.problem] * _HOT
+    coldest = np.nanmin(chains.open_costs, axis=1)[chains.problem] * _COLD
     best = np.zeros((chains.count, count, size), np.int8), np.full((chains.count, count), np.inf)
     for sweep in range(sweeps):
         progress.check()
         temperature = hottest * (coldest / hottest) ** (sweep / (sweeps - 1))
-        allowances = rng.exponential(size=(size, len(chains.rows))) * temperature
+        allowances = rng.exponential(size=(size, len(energy))) * temperature
         downs = rng.integers(2, size=allowances.shape)
-        # Both proposals of a step are states of the QUBO, whether or not they are accepted.
-        states = np.empty((len(chains.rows), size, 2, size), np.int8)
-        energies = np.empty(states.shape[:3])
+        before = np.empty((len(energy), size, size), np.int8)
+        steps = []
         for coefficient in range(size):
-            states[:, coefficient] = chains.ranks[:, None]
-            energies[:, coefficient] = chains.energy[:, None]
-            proposal = chains.step(coefficient, downs[coefficient], allowances[coefficient])
-            partners = proposal.second // 2 % size
-            shifts = _SHIFTS.take(proposal.second % 2) * (partners != coefficient)
-            states[:, coefficient, :, coefficient] += _SHIFTS.take(proposal.first % 2)[:, None]
-            states[chains.rows, coefficient, 1, partners] += shifts
-            energies[:, coefficient, 0] += proposal.alone
-            energies[:, coefficient, 1] += proposal.together
-        best = _lowest_states(*best, states, energies)
-        best = _lowest_states(*best, chains.ranks, chains.energy)
+            before[:, coefficient] = chains.ranks
+            steps.append(chains.step(coefficient, downs[coefficient], allowances[coefficient]))
+        first, second, alone, together = map(np.array, zip(*steps, strict=True))
+        chains.count_steps(together, allowances)
+        path = np.cumsum([energy, *np.where(together < allowances, together, 0)], axis=0)
+        energy = path[-1]
+        # Both proposals of a step are states of the QUBO, whether or not they are accepted.
+        energies = np.stack([path[:-1] + alone, path[:-1] + together]).T
+        best = _lowest_states(*best, _proposed(before, first.T, second.T), energies)
+        best = _lowest_states(*best, chains.ranks, energy)
     return chains.codes(best[0])
+
+
+def _proposed(before: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(chains, steps, 2, n): the ranks `before` each step, after its first move and after both."""
+    chain, step = np.arange(len(first))[:, None], np.arange(first.shape[1])
+    states = np.repeat(before[:, :, None], 2, axis=2)
+    states[chain, step, :, step] += _SHIFTS[first % 2, None]
+    partner = second // 2 % before.shape[2]
+    states[chain, step, 1, partner] += _SHIFTS[second % 2] * (partner != step)
+    return states
 
 
 def _reheat(chains: _Chains, rng: np.random.Generator, progress: Progress) -> np.ndarray:
     """Each read's last codes (problems, reads, n), after annealing from the start down to zero."""
-    scale = np.nanmean(chains.open_costs(), axis=1)[chains.problem]
+    scale = np.nanmean(chains.open_costs, axis=1)[chains.problem]
     schedule = np.geomspace(_WARM, _COOL, chains.crossing_sweeps * chains.size)
     for shares in schedule.reshape(-1, chains.size, 1):
         progress.check()
-        allowances = rng.exponential(size=(chains.size, len(scale))) * shares * scale
-        for coefficient in range(chains.size):
-            chains.step_downhill(coefficient, allowances[coefficient])
+        chains.sweep_downhill(rng.exponential(size=(chains.size, len(scale))) * shares * scale)
     return _descend(chains, 1, progress)
 
 
@@ -242,8 +255,7 @@ def _descend(chains: _Chains, sweeps: int, progress: Progress) -> np.ndarray:
     """Each read's last codes (problems, reads, n), after taking only moves that go down."""
     for _ in range(sweeps):
         progress.check()
-        for coefficient in range(chains.size):
-            chains.step_downhill(coefficient, 0.0)
+        chains.sweep_downhill(np.zeros((chains.size, len(chains.problem))))
     return chains.codes(chains.ranks.reshape(chains.count, -1, chains.size))
 
 
@@ -254,10 +266,13 @@ def _lowest_states(
     problems, count, size = kept.shape
     states = np.concatenate([kept, new.reshape(problems, -1, size)], axis=1)
     energies = np.concatenate([kept_energies, new_energies.reshape(problems, -1)], axis=1)
+    rows = np.arange(problems)[:, None]
+    if count == 1:  # repeats cannot matter, and finding them takes a quarter of the annealing time
+        best = energies.argmin(axis=1)[:, None]
+        return states[rows, best], energies[rows, best]
     # Padding has only blocked moves, and what they lead to is not a state of the QUBO.
     real = energies < _BLOCKED / 2
     keys = np.where(real, fingerprints(states), -1)
     order = lowest_distinct(np.where(real, energies, np.inf), keys, count)
-    rows = np.arange(problems)[:, None]
     lowest = np.where(order < 0, np.inf, energies[rows, order])
     return states[rows, np.where(order < 0, order[:, :1], order)], lowest
