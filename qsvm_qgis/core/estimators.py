@@ -181,5 +181,5 @@ class QSVR(RegressorMixin, _Estimator):
     def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds of a 90% interval."""
         prediction, link = self._predict(self._spectra(X)), cast(ValueLink, self.model_.link)
-        levels, oddness = prediction.value, prediction.oddness
-        return link.bound(levels, oddness, upper=False), link.bound(levels, oddness, upper=True)
+        levels, distances = prediction.value, prediction.oddness
+        return link.bound(levels, distances, upper=False), link.bound(levels, distances, upper=True)

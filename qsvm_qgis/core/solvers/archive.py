@@ -16,8 +16,8 @@ _README = """\
 The QUBOs of one model, in the order in which they were solved.
 
 index.json
-  qubos    for each: its `file` and `details`, the `sides` that it separates (indices of
-           `classes`), and its best `answer` (a bit for each variable) with that answer's `energy`
+  qubos    for each: its `file` and `details`, the classes that it separates (`sides`, as indices
+           of `classes`), and its best `answer` (a bit for each variable) with its `energy`
   classes  their names; empty for a regressor
   samples  for each: its `feature` (the id in the layer), `group` and `target` (an index of
            `classes`, or the measured value), and its `pixel` (scene, row, column) if it has one.
@@ -30,7 +30,7 @@ qubos/NNNNNN.json
   answers       all that were kept, best first
   start         for `joint`, the state before this QUBO. Only an answer below its energy is used
   coefficients  the SVM's coefficients that the QUBO decides: each one's `sample` (an index of
-                `samples`), its `sign` (+1 for the first side, or for a regressor's alpha), and its
+                `samples`), its `sign` (+1 for the first class, or for a regressor's alpha), and its
                 `offset`, which is its change when every variable is 0. `ensemble` changes
                 coefficients from 0, and `joint` from where its earlier rounds left them.
                 `multiclass` has a `class` in place of the sign, and changes them from 0 too

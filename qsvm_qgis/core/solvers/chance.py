@@ -59,7 +59,9 @@ class AnswerSample:
             answer = _Answer(problems[np.array([index])], energy, reads)
             if len(self._answers) < _MOST_QUBOS:
                 self._answers.append(answer)
-            elif (place := int(self._rng.integers(self._seen))) < _MOST_QUBOS:
+                continue
+            place = int(self._rng.integers(self._seen))
+            if place < _MOST_QUBOS:
                 self._answers[place] = answer
 
     def against_chance(self, progress: Progress) -> Chance | None:

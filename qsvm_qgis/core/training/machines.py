@@ -3,10 +3,9 @@
 `ClassFit` and `ValueFit` hold what differs between the two, so that the methods need not ask.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +68,7 @@ class Grid(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit(ABC):
+class _Fit:
     """Standardised samples, and the settings to fit them with.
 
     points: (samples, features)
@@ -82,58 +81,9 @@ class Fit(ABC):
     weights: np.ndarray
     hyper: Hyperparameters = field(default_factory=lambda: Hyperparameters(Kernel("rbf"), 1.0))
 
-    GRID: ClassVar[Grid]
-    COEFFICIENTS_A_SAMPLE: ClassVar[int]
-    # A duality gap is relative to at least this mean loss. With little noise a regression's
-    # objective is tiny, and its gap would close long after the estimates have settled.
-    LEAST_MEAN_LOSS: ClassVar[float]
-
-    @property
-    @abstractmethod
-    def class_count(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def least_centres(self) -> int:
-        """The fewest that a compact kernel may have, since validation can miss a small loss."""
-
-    @property
-    @abstractmethod
-    def is_wide(self) -> bool:
-        """Whether it has so many features that a smoother kernel and a projection suit it."""
-
-    @abstractmethod
-    def machines(self) -> list["Machine"]: ...
-
-    @abstractmethod
-    def examples(self, machine: "Machine") -> tuple[np.ndarray, np.ndarray]:
-        """A machine's rows, once each, and their targets for `svm`."""
-
-    @abstractmethod
-    def svm(self, **options: Any) -> Any:
-        """scikit-learn's estimator for the same problem."""
-
-    @abstractmethod
-    def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
-        """The subsample that is tuned on. `priority` is a permutation of the rows."""
-
-    @abstractmethod
-    def predictions(self, decisions: np.ndarray) -> np.ndarray:
-        """(n,) targets, from decisions (pairs, n)."""
-
-    @abstractmethod
-    def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
-        """Enough of these rows for a classical SVM to show the shape of the decisions."""
-
-    @abstractmethod
-    def losses(self, predicted: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
-
-    @abstractmethod
-    def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray: ...
-
 
 @dataclass(frozen=True)
-class ClassFit(Fit):
+class ClassFit(_Fit):
     """`target` holds class indices, from 0 and with none missing."""
 
     GRID = Grid(
@@ -147,7 +97,7 @@ class ClassFit(Fit):
         is_smoothed=True,
     )
     COEFFICIENTS_A_SAMPLE = 1
-    LEAST_MEAN_LOSS = 0.0
+    LEAST_MEAN_LOSS = 0.0  # a duality gap is relative to at least this
 
     @property
     def class_count(self) -> int:
@@ -155,11 +105,15 @@ class ClassFit(Fit):
 
     @property
     def least_centres(self) -> int:
-        """Six a class, or four once there are 48, since neighbouring classes then share them."""
+        """A compact kernel's fewest centres, since validation can miss a small loss.
+
+        Six a class, or four once there are 48, since neighbouring classes then share them.
+        """
         return min(6 * self.class_count, max(48, 4 * self.class_count))
 
     @property
     def is_wide(self) -> bool:
+        """Whether it has so many features that a smoother kernel and a projection suit it."""
         return self.points.shape[1] > NARROW_FEATURES
 
     def machines(self) -> list["Machine"]:
@@ -170,6 +124,7 @@ class ClassFit(Fit):
         ]
 
     def examples(self, machine: "Machine") -> tuple[np.ndarray, np.ndarray]:
+        """A machine's rows, once each, and their targets for `svm`."""
         return machine.rows, machine.signs
 
     def svm(self, **options: Any) -> Any:
@@ -178,6 +133,7 @@ class ClassFit(Fit):
         return SVC(**options)
 
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        """The subsample that is tuned on. `priority` is a permutation of the rows."""
         if self.class_count > _TUNING_CLASSES:
             commonest = np.argsort(-np.bincount(self.target), kind="stable")[:_TUNING_CLASSES]
             rows = np.argsort(priority)
@@ -186,9 +142,11 @@ class ClassFit(Fit):
         return np.flatnonzero(of_each | (priority < TUNING_ROWS))
 
     def predictions(self, decisions: np.ndarray) -> np.ndarray:
+        """(n,) targets, from decisions (pairs, n)."""
         return side_scores(decisions, self.class_count).argmax(axis=0)
 
     def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
+        """Enough of these rows for a classical SVM to show the shape of the decisions."""
         priority = np.random.default_rng(seed).permutation(len(rows))
         of_each = spread(self.target[rows], np.zeros_like(rows), priority, _PILOT_ROWS_A_CLASS)
         return rows[of_each | (priority < _PILOT_ROWS)]
@@ -201,7 +159,7 @@ class ClassFit(Fit):
 
 
 @dataclass(frozen=True)
-class ValueFit(Fit):
+class ValueFit(_Fit):
     """Both functions take standardised values, and the rows that they are for.
 
     to_units: to the target's units, for the QSVR paper's losses
@@ -219,7 +177,9 @@ class ValueFit(Fit):
         score_name="Mean absolute error, in standard deviations",
     )
     COEFFICIENTS_A_SAMPLE = 2  # α and α̂
-    LEAST_MEAN_LOSS = 0.1  # in standard deviations of the target
+    # In standard deviations of the target. With little noise the objective is tiny, and without
+    # this floor its gap would close long after the estimates have settled.
+    LEAST_MEAN_LOSS = 0.1
     class_count = 2  # the machine treats α and α̂ as two classes
     least_centres = 96  # rare high values need their own, which the mean error does not show
     is_wide = False  # a value needs the faint directions that a class can do without
@@ -250,6 +210,9 @@ class ValueFit(Fit):
 
     def folds(self, rows: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
         return value_folds(self.target[rows], groups, count, seed)
+
+
+Fit = ClassFit | ValueFit
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,8 @@ class Multiclass(Method):
         classes, bits = fit.class_count, settings.bits or _BITS
         what, advice = f"classes for METHOD=multiclass with {bits} bits", "Use METHOD=joint."
         limits.refuse_above(isqrt(limits.QUBO_VARIABLES // bits), classes, what, advice)
-        if size := settings.subset_size:
+        size = settings.subset_size
+        if size:
             if size < classes:
                 raise InputError(
                     "METHOD=multiclass needs a sample of each class, so SUBSET_SIZE must be at "

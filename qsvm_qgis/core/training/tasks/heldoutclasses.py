@@ -14,10 +14,11 @@ from qsvm_qgis.core.training.tasks.base import HeldOut, mean_with_interval
 
 LEAD = "LEAD"
 ENOUGH_GROUPS = 5  # of a class, on average. With fewer, the interval spans a third of the scale
-_LOG_SHARPNESS = (-3, 3)  # from equal probabilities to near certainty
-# A sharpness fitted to a few dozen polygons is noisy, so a prior worth this many groups pulls it
+# Confidence is calibrated by temperature scaling. The scale is the inverse of the temperature.
+_LOG_SCALES = (-3, 3)  # from equal probabilities to near certainty
+# A scale fitted to a few dozen polygons is noisy, so a prior worth this many groups pulls it
 # toward the usual one. That is this factor times the logarithm of the number of classes.
-_PRIOR_GROUPS, _USUAL_SHARPNESS = 5, 0.65
+_PRIOR_GROUPS, _USUAL_SCALE = 5, 0.65
 _LEAST_LOSS = 0.02  # a smaller loss of accuracy involves too few samples to rank bands by
 _LEAST_DOUBT = 1e-9  # keeps the logarithm finite
 
@@ -170,18 +171,18 @@ class HeldOutClasses(HeldOut):
         weights = sizes[group] ** -0.5
         # Platt's smoothing: a few groups without an error do not show that errors cannot happen.
         right = (self.predicted == self.samples.target) * (1 - 1 / (len(sizes) * 10 + 2))
-        usual = _USUAL_SHARPNESS * np.log(len(self.classes) + 2)
+        usual = _USUAL_SCALE * np.log(len(self.classes) + 2)
         if self.by_pixel is not None:
             usual *= SMOOTHED_SHARPNESS
 
-        def loss(log_sharpness: float) -> float:
-            chances = replace(link, sharpness=np.exp(log_sharpness)).probabilities(self.scores)
+        def loss(log_scale: float) -> float:
+            chances = replace(link, sharpness=np.exp(log_scale)).probabilities(self.scores)
             confidence = np.minimum(chances.max(axis=0), 1 - _LEAST_DOUBT)
             log_loss = -(right * np.log(confidence) + (1 - right) * np.log1p(-confidence))
-            prior = _PRIOR_GROUPS / len(sizes) * (log_sharpness - np.log(usual)) ** 2
+            prior = _PRIOR_GROUPS / len(sizes) * (log_scale - np.log(usual)) ** 2
             return float(np.average(log_loss, weights=weights) + prior)
 
-        best = float(np.exp(minimize_scalar(loss, bounds=_LOG_SHARPNESS, method="bounded").x))
+        best = float(np.exp(minimize_scalar(loss, bounds=_LOG_SCALES, method="bounded").x))
         if self.by_pixel is None:
             return replace(link, sharpness=best)
         return replace(link, smoothed_sharpness=best)

@@ -187,9 +187,9 @@ class Regression(Task):
         return _outputs(fold, Estimator(*parts, lambda x: forest.predict(x)[None]), spectra)
 
     def held_out(self, samples: Samples, outputs: np.ndarray) -> HeldOutValues:
-        estimates, oddness, constant = outputs
+        estimates, distances, constant = outputs
         return HeldOutValues(
-            samples, estimates, self.is_of_water, oddness, constant, bool(self.starts)
+            samples, estimates, self.is_of_water, distances, constant, bool(self.starts)
         )
 
     def usable(self, spectra: np.ndarray) -> np.ndarray:
@@ -205,7 +205,8 @@ class Regression(Task):
 
     def _kept(self, spectra: np.ndarray, target: np.ndarray, progress: Progress) -> np.ndarray:
         usable = self.usable(spectra)
-        if dropped := np.sum(~usable):
+        dropped = np.sum(~usable)
+        if dropped:
             green = self.bands[self.reference].label
             progress.warn(f"Dropped {dropped:,} samples with {green}, or every other band, ≤ 0.")
         dropped = np.sum(usable & (target <= 0))
@@ -256,10 +257,10 @@ class Regression(Task):
 
 
 def _outputs(fold: Prepared, estimator: Estimator, spectra: np.ndarray) -> np.ndarray:
-    """The rows are the fields of `HeldOutValues`: estimate, oddness and constant."""
-    levels, oddness, _ = estimator(spectra)
+    """Rows for `HeldOutValues`: the estimate, the distance from the samples, and their median."""
+    levels, distances, _ = estimator(spectra)
     constant = np.full(len(levels), np.median(fold.samples.target))
-    return np.stack([estimator.link.values(levels), oddness, constant])
+    return np.stack([estimator.link.values(levels), distances, constant])
 
 
 def _water_bands(bands: Sequence[Band]) -> tuple[int, ...]:

@@ -17,7 +17,7 @@ _KNOTS = 12  # about one for each window in which the errors' size is measured
 _FOR_SIZE, _FOR_TAILS = (0.1, 15), (0.25, 200)
 _LEAST_SIZE = 0.1  # of the mean size of the errors
 _LEAST_GROUPS = 3  # for fewer, Student's factor would make the interval uselessly wide
-_MOST_POWER = 0.5  # oddness is a squared distance, so errors then grow as the distance does
+_MOST_POWER = 0.5  # of a squared distance, so errors then grow as the distance does
 _POWER_SAMPLES = 200  # with this many, the fitted power is shrunk by half
 _PRIOR_STATIONS = 10  # a built-in model's interval counts for as much as this many local errors
 
@@ -26,7 +26,7 @@ _PRIOR_STATIONS = 10  # a built-in model's interval counts for as much as this m
 class HeldOutValues(HeldOut):
     """
     logarithmic: whether errors are taken as factors
-    oddness: (samples,), for the model that predicted each
+    oddness: (samples,), each one's squared Mahalanobis distance from its model's training samples
     constant: (samples,), the median of that model's training samples
     is_correction: whether the model corrects a built-in one
     """
@@ -98,11 +98,11 @@ class HeldOutValues(HeldOut):
 
 
 def fitted_spread(
-    levels: np.ndarray, errors: np.ndarray, oddness: np.ndarray, groups: np.ndarray
+    levels: np.ndarray, errors: np.ndarray, distances: np.ndarray, groups: np.ndarray
 ) -> Spread:
     """All are (n,). `levels` are the held-out estimates, and `errors` are measured minus those."""
-    power = _power(errors, oddness)
-    errors = errors / widening(oddness, power)
+    power = _power(errors, distances)
+    errors = errors / widening(distances, power)
     knots = np.unique(np.quantile(levels, (np.arange(_KNOTS) + 0.5) / _KNOTS))
     ranks = np.argsort(np.argsort(levels, kind="stable"))
 
@@ -120,10 +120,10 @@ def fitted_spread(
 
 
 def _adjusted_spread(
-    prior: Spread, levels: np.ndarray, errors: np.ndarray, oddness: np.ndarray, groups: np.ndarray
+    prior: Spread, levels: np.ndarray, errors: np.ndarray, distances: np.ndarray, groups: np.ndarray
 ) -> Spread:
     """A built-in model's interval, rescaled by the local errors. Each group counts as one."""
-    width = prior.reach(levels, oddness, upper=True) - prior.reach(levels, oddness, upper=False)
+    width = prior.reach(levels, distances, upper=True) - prior.reach(levels, distances, upper=False)
     # A normal error's 90% interval is 3.29 standard deviations wide.
     squares = (errors * 3.29 / width) ** 2
     weights = 1 / np.bincount(groups)[groups]
@@ -148,11 +148,11 @@ def _bounds(errors: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     return min(float(low * factor), 0.0), max(float(high * factor), 0.0)
 
 
-def _power(errors: np.ndarray, oddness: np.ndarray) -> float:
-    """The slope of the errors' size against oddness, on log scales."""
-    log_oddness, sizes = np.log(widening(oddness, 1.0)), np.abs(errors)
-    if not np.ptp(log_oddness) or not sizes.any():
+def _power(errors: np.ndarray, distances: np.ndarray) -> float:
+    """The slope of the errors' size against the distances, on log scales."""
+    log_distances, sizes = np.log(widening(distances, 1.0)), np.abs(errors)
+    if not np.ptp(log_distances) or not sizes.any():
         return 0.0
     # Adding the mean keeps errors near zero, whose logarithms are extreme, from setting the slope.
-    slope = 2 * np.polyfit(log_oddness, np.log(sizes + sizes.mean()), 1)[0]
+    slope = 2 * np.polyfit(log_distances, np.log(sizes + sizes.mean()), 1)[0]
     return float(np.clip(slope, 0, _MOST_POWER) * len(errors) / (len(errors) + _POWER_SAMPLES))
