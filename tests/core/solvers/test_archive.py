@@ -70,8 +70,8 @@ def test_dimod_gives_each_answer_our_energy(run, given, algorithm, more):
         if start := details["start"]:
             assert changes_made(details, start["answer"]) == pytest.approx(0)
         for coefficient in details["coefficients"] if index["classes"] else ():
-            side = entry["sides"][coefficient["sign"] < 0]
-            assert index["samples"][coefficient["sample"]]["target"] == side
+            label = entry["sides"][coefficient["sign"] < 0]
+            assert index["samples"][coefficient["sample"]]["target"] == label
 
 
 def test_the_index_is_enough_to_rebuild_a_qubo_from_the_layer(run, given):

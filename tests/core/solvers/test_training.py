@@ -18,7 +18,10 @@ QUICK = {"gamma": 0.5, "validate": False}
 @cache
 def score(estimator, method, solver):
     target, rows = (LABELS, 45) if estimator is QSVC else (VALUES, 15)
-    fitted = estimator(method=method, solver=solver, C=1, topology="chimera", **QUICK)
+    settings = {"C": 1, "topology": "chimera", **QUICK}
+    if method == "ensemble":  # the calibration is slow, and the same for every solver
+        settings |= {"base": 2, "bits": 2, "xi": 1}
+    fitted = estimator(method=method, solver=solver, **settings)
     return fitted.fit(POINTS[:rows], target[:rows]).score(POINTS[rows:], target[rows:])
 
 
@@ -37,7 +40,7 @@ def test_a_solver_scores_near_the_local_one(sapi, estimator, solver, method):
 
 @pytest.mark.parametrize("solver", ["neal", "tabu", "sqa", "dwave-emulated"])
 def test_multiclass_runs_on_a_solver(solver):
-    settings = {"subset_size": 9, "solutions": 10, "topology": "chimera", "gamma": 1}
+    settings = {"subset_size": 9, "solutions": 10, "reads": 25, "topology": "chimera", "gamma": 1}
     fitted = QSVC(method="multiclass", solver=solver, validate=False, **settings)
     assert fitted.fit(POINTS[:60], LABELS[:60]).score(POINTS[60:], LABELS[60:]) > 0.7
 

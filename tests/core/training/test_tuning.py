@@ -50,7 +50,7 @@ def test_a_setting_that_gives_up_a_class_of_one_polygon_is_not_chosen():
     points[:, 0] += np.array([-1, 1, -1])[target]
     groups = np.where(target == 2, -1, np.arange(600) // 10)
     prepared = prepared_of(points, target, groups)
-    hyper = tune(prepared, Settings(), Progress()).hyper
-    svm = SVC(C=hyper.c, gamma=hyper.kernel.gamma).fit(prepared.fit.points, target)
+    chosen = tune(prepared, Settings(), Progress())
+    svm = SVC(C=chosen.hyper.c, gamma=chosen.hyper.kernel.gamma).fit(prepared.fit.points, target)
     assert np.mean(svm.predict(prepared.fit.points[target == 2]) == 2) > 0.9
-    assert len(tune(prepared, Settings(), Progress()).trial.losses) == len(target)
+    assert len(chosen.trial.losses) == len(target)

@@ -36,9 +36,9 @@ def fit_of(points, labels, gamma, c=5.0):
 
 def random_pilot(seed, vectors=60):
     rng = np.random.default_rng(seed)
-    sides, weights = np.sort(rng.integers(3, size=vectors)), rng.random((vectors, 3))
+    classes, weights = np.sort(rng.integers(3, size=vectors)), rng.random((vectors, 3))
     points = rng.normal(size=(vectors, 4))
-    return WholeExpansion(Kernel("rbf", 0.3), points, weights, np.zeros(3), sides)
+    return WholeExpansion(Kernel("rbf", 0.3), points, weights, np.zeros(3), classes)
 
 
 @settings(max_examples=10)

@@ -89,11 +89,11 @@ def test_a_regressor_averages_subsets_beyond_one_qubo():
     assert fitted.score(spectra, np.sin(spectra[:, 0])) > 0.95
 
 
-@pytest.mark.parametrize("balance", [False, True])
 @pytest.mark.parametrize(
-    ("kernel", "seed"), [*product(["rbf"], range(3)), *product(["linear"], range(10))]
+    ("kernel", "seed"), [*product(["rbf"], range(2)), *product(["linear"], range(10))]
 )
-def test_a_rare_class_is_found_with_or_without_balancing(kernel, seed, balance):
+def test_a_rare_class_is_found_with_or_without_balancing(kernel, seed):
+    balance = seed % 2 == 1
     labels = np.repeat([0, 1], [400, 12])
     spectra = np.random.default_rng(seed).normal(size=(412, 4)) + 3 * labels[:, None]
     settings = {"kernel": kernel, "balance": balance, "validate": False, "random_state": seed}

@@ -126,7 +126,7 @@ class Idle(Solver):
 
 
 def descended(solver):
-    spectra, labels = blobs(2)
+    spectra, labels = blobs(2, 30)
     fit = ClassFit(spectra, labels, np.ones(len(labels)), Hyperparameters(Kernel("rbf", 0.3), 5.0))
     annealing = Annealing(solver, 0)
     [trained] = descent.descend(fit.machines(), 40, annealing, Progress())

@@ -53,8 +53,8 @@ def test_the_qubos_energy_is_the_penalised_objective(classes, bits, kernel, beta
     constant = objective(np.zeros(len(qubo)))
     for state in rng.integers(2, size=(5, len(qubo))):
         assert state @ qubo @ state + constant == pytest.approx(objective(state), abs=1e-8)
-    sample, side = np.divmod(np.arange(len(qubo)) // bits, classes)
-    assert not qubo[(sample[:, None] != sample) & (side[:, None] != side)].any()
+    sample, label = np.divmod(np.arange(len(qubo)) // bits, classes)
+    assert not qubo[(sample[:, None] != sample) & (label[:, None] != label)].any()
 
 
 def test_the_model_takes_the_class_with_the_largest_sum_of_its_most_accurate_answers():
