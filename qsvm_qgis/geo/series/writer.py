@@ -90,8 +90,9 @@ class SeriesWriter:
 
     def _plan(self) -> tuple[Tiling, int]:
         """Windows that follow the first scene's finest file, and how many threads have room."""
-        series, reader = self._series, StackReader(self._series.grid)
-        width, height = reader.block(min(series.scenes[0].members, key=reader.magnification))
+        series = self._series
+        finest = min(series.scenes[0].members, key=lambda m: m.grid.magnification(series.grid))
+        width, height = StackReader(series.grid).block(finest)
         height = 2 ** math.ceil(math.log2(max(height, LEAST_ROWS)))
         fullest = max(Counter(day.period for day in series.days).values())
         cached = sum(self._uses[b.source] > 1 for scene in series.scenes for b in scene.members)

@@ -1,7 +1,7 @@
 """Reading the bands of many files on one grid, and where their quality layers hide the ground."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class StackReader:
     def __init__(self, grid: Grid, open_files: int = OPEN_FILES) -> None:
         self.grid, self._open_files = grid, max(open_files, 1)
         self._rasters: dict[RasterSource, Raster] = {}
-        self._regridders: dict[Grid, Regridder] = {}
+        self._regridder = cache(partial(Regridder, target=grid))
 
     def read(self, bands: Sequence[StackBand], output: BandCoding, window: Window) -> np.ndarray:
         """(bands, rows, columns), in the type and with the nodata of `output`."""
@@ -52,12 +52,9 @@ class StackReader:
     def block(self, band: StackBand) -> Size:
         """The size, on the grid, of a block of the band's file."""
         width, height = self.raster(band.source).block
-        times = self.magnification(band)
+        times = band.grid.magnification(self.grid)
         across = self.grid.width if width >= band.grid.width else max(round(width * times), 1)
         return across, min(max(round(height * times), 1), self.grid.height)
-
-    def magnification(self, band: StackBand) -> float:
-        return self._regridder(band.grid).magnification
 
     def release(self, source: RasterSource) -> None:
         """Frees the blocks that GDAL keeps of a file."""
@@ -84,11 +81,6 @@ class StackReader:
             return self._regridder(file.grid).read(window, read, count, fill)
         except RuntimeError as error:
             raise InputError(f"Cannot read {path_of(file.source.path).name}: {error}") from error
-
-    def _regridder(self, source: Grid) -> Regridder:
-        if source not in self._regridders:
-            self._regridders[source] = Regridder(source, self.grid)
-        return self._regridders[source]
 
 
 def by_file(bands: Sequence[StackBand]) -> list[list[int]]:

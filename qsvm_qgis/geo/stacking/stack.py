@@ -112,9 +112,9 @@ def _passes(
     """Files of one scene and one layout are read together, so that they share its cloud mask."""
     passes = defaultdict(list)
     for positions in by_file(bands):
-        reader, first = StackReader(grid), bands[positions[0]]
-        width, height = reader.block(first)
-        budget = window_budget(len(positions) / min(reader.magnification(first), 1) ** 2)
+        first = bands[positions[0]]
+        width, height = StackReader(grid).block(first)
+        budget = window_budget(len(positions) / min(first.grid.magnification(grid), 1) ** 2)
         tiling = Tiling.of(grid, (width, max(height, TILE)), *budget)
         # A block that fills several windows stays in memory, so its file goes alone.
         alone = first.source if tiling.splits_cells else None

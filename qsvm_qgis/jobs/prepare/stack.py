@@ -12,7 +12,6 @@ from qsvm_qgis.core.errors import InputError
 from qsvm_qgis.core.inputs.indices import find_indices
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.description.reading import path_of
-from qsvm_qgis.geo.raster.grid import Grid
 from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors
 from qsvm_qgis.geo.series.mosaic import Frame
 from qsvm_qgis.geo.series.plan import Series, plan_series, terrain_among
@@ -55,7 +54,9 @@ def stack(request: StackRequest, output: Path | str, progress: Progress) -> None
             bands, layers, part, side_by_side=False, needs_units=bool(request.indices)
         )
         grid = common_grid(bands, request.resolution, progress)
-        if terrain := _terrain(request, scenes, grid, scratch, progress.part(0, _TERRAIN)):
+        if request.dem or request.terrain:
+            dem, part = request.dem or dem_among(scenes), progress.part(0, _TERRAIN)
+            terrain = terrain_bands(dem, request.terrain, grid, scratch, part)
             bands, scenes = [*bands, *terrain.members], [*scenes, terrain]
             progress = progress.part(_TERRAIN, 1)
         write_stack(path, bands, scenes, request.indices, grid, progress)
@@ -91,9 +92,11 @@ def write_series(
     """Writes the series with the request's indices and terrain. See `SeriesWriter.write`."""
     own = {band.subject.upper() for band in series.bands}
     indices = find_indices([n for n in request.indices if n.upper() not in own], series.bands)
-    terrain = _terrain(request, scenes, series.grid, scratch, progress.part(0, _TERRAIN))
-    writer = SeriesWriter(series, indices, terrain or terrain_among(scenes))
-    return writer.write(path, progress.part(_TERRAIN, 1))
+    terrain = terrain_among(scenes)
+    if request.dem or request.terrain:
+        dem, part = request.dem or dem_among(scenes), progress.part(0, _TERRAIN)
+        terrain = terrain_bands(dem, request.terrain, series.grid, scratch, part)
+    return SeriesWriter(series, indices, terrain).write(path, progress.part(_TERRAIN, 1))
 
 
 def _write_mosaic(
@@ -109,15 +112,3 @@ def _write_mosaic(
         raise InputError(
             "No pixel of the tiles is clear. Take another date, or set CLOUDS to keep."
         )
-
-
-def _terrain(
-    request: StackRequest,
-    scenes: Sequence[Acquisition],
-    grid: Grid,
-    scratch: Path,
-    progress: Progress,
-) -> Acquisition | None:
-    if not (request.dem or request.terrain):
-        return None
-    return terrain_bands(request.dem or dem_among(scenes), request.terrain, grid, scratch, progress)
