@@ -132,6 +132,10 @@ class ClassFit(_Fit):
 
         return SVC(**options)
 
+    def svm_predictions(self, svm: Any, kernel_values: np.ndarray) -> np.ndarray:
+        """(n,) targets, from an `svm` fitted to a precomputed kernel and its values (n, seen)."""
+        return svm.predict(kernel_values)
+
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
         """The subsample that is tuned on. `priority` is a permutation of the rows."""
         if self.class_count > _TUNING_CLASSES:
@@ -195,6 +199,10 @@ class ValueFit(_Fit):
         from sklearn.svm import SVR
 
         return SVR(epsilon=self.hyper.epsilon, **options)
+
+    def svm_predictions(self, svm: Any, kernel_values: np.ndarray) -> np.ndarray:
+        """Tuning predicts hundreds of times, and `svm.predict` spends its time on checks."""
+        return kernel_values[:, svm.support_] @ svm.dual_coef_[0] + svm.intercept_[0]
 
     def tuning_rows(self, groups: np.ndarray, priority: np.ndarray) -> np.ndarray:
         return np.flatnonzero(priority < TUNING_ROWS)

@@ -199,7 +199,7 @@ def _losses(
                 for row, c in enumerate(cs):
                     progress.check()
                     svm = fit.svm(C=c, tol=fit.GRID.tolerance, kernel="precomputed")
-                    predicted = svm.fit(own, target[train], weights[train]).predict(cross)
-                    errors = fit.losses(predicted, rows[test])
+                    svm.fit(own, target[train], weights[train])
+                    errors = fit.losses(fit.svm_predictions(svm, cross), rows[test])
                     losses[row, column, test] = errors * weights[test] / weights.mean()
     return losses

@@ -64,11 +64,9 @@ class HeldOut(ABC):
         """A metric's name, and (others, 3) how each of them does `against` these predictions."""
         return self.metric, np.array([other.against(self) for other in others])
 
-    def clearly_beats(self, other: "HeldOut") -> bool:
+    @abstractmethod
+    def clearly_beats(self, other: Any) -> bool:
         """Whether the whole 95% interval of the difference, paired by group, favours these."""
-        tie, _, _ = self.against(self)
-        _, low, high = self.against(other)
-        return bool(low > tie if self.metric == "OVERALL_ACCURACY" else high < tie)
 
 
 @dataclass(frozen=True)

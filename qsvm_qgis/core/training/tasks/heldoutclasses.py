@@ -102,6 +102,10 @@ class HeldOutClasses(HeldOut):
     def against(self, other: "HeldOutClasses") -> np.ndarray:
         return mean_with_interval(self.right - other.right, self.samples.groups)
 
+    def clearly_beats(self, other: "HeldOutClasses") -> bool:
+        _, low, _ = self.against(other)
+        return bool(low > 0)
+
     def changes(self, others: Sequence["HeldOutClasses"]) -> tuple[str, np.ndarray]:
         """Where the classes lie far apart, hardly an answer changes, but the lead narrows."""
         metric, changes = super().changes(others)

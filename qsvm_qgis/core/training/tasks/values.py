@@ -1,6 +1,7 @@
 """A regressor's held-out samples: their errors, and the interval that follows from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class HeldOutValues(HeldOut):
         measured = self.samples.target
         return np.log(measured / self.predicted) if self.logarithmic else measured - self.predicted
 
-    @property
+    @cached_property
     def has_skill(self) -> bool:
         return self.clearly_beats(replace(self, predicted=self.constant))
 
@@ -62,6 +63,10 @@ class HeldOutValues(HeldOut):
 
     def against(self, other: "HeldOutValues") -> np.ndarray:
         return self._mean(np.abs(self.residuals) - np.abs(other.residuals))
+
+    def clearly_beats(self, other: "HeldOutValues") -> bool:
+        _, _, high = self.against(other)
+        return bool(high < (1 if self.logarithmic else 0))
 
     def summary(self) -> str:
         error = self.figures()[self.metric]
