@@ -39,12 +39,12 @@ class Edges(NamedTuple):
 
     joined, steps: (2, pixels), for the next pixel to the right and the next one down: whether both
         have data, and their step
-    over_usual: (pixels,), one over the usual step between neighbours there, which measures noise
+    inverse_noise: (pixels,), one over the usual step between neighbours there, which measures noise
     """
 
     joined: np.ndarray
     steps: np.ndarray
-    over_usual: np.ndarray
+    inverse_noise: np.ndarray
 
     @classmethod
     def of(cls, guide: np.ndarray, valid: np.ndarray) -> "Edges":
@@ -55,8 +55,8 @@ class Edges(NamedTuple):
         steps = np.zeros((2, valid.size), np.float32)
         for row, stride in zip(steps, (1, valid.shape[1]), strict=True):
             row[:-stride] = _steps(guide.reshape(len(guide), -1), stride)
-        over_usual = _over_usual(steps.reshape(joined.shape), joined)
-        return cls(joined.reshape(2, -1), steps, over_usual.ravel())
+        inverse_noise = _inverse_noise(steps.reshape(joined.shape), joined)
+        return cls(joined.reshape(2, -1), steps, inverse_noise.ravel())
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,12 @@ class Diffusion:
         mix(planes.reshape(len(planes), -1), [*self._shares(guide, valid)], check)
 
     def _shares(self, guide: np.ndarray, valid: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        joined, nearest, over_usual = Edges.of(guide, valid)
+        joined, nearest, inverse_noise = Edges.of(guide, valid)
         guide = guide.reshape(len(guide), -1)
-        edge_strength = nearest * (over_usual * (1 / self.standout))
+        edge_strength = nearest * (inverse_noise * (1 / self.standout))
         np.maximum(edge_strength, nearest * (1 / CERTAIN_EDGE), out=edge_strength)
         paths = list(tukey_weight(edge_strength, joined))
-        half_scale = np.sqrt(over_usual) * (0.5 / self.contrast)
+        half_scale = np.sqrt(inverse_noise) * (0.5 / self.contrast)
         for level in range(self.levels):
             for axis, stride in enumerate((1, valid.shape[1])):
                 shift = stride << level
@@ -160,7 +160,7 @@ def _steps(guide: np.ndarray, shift: int) -> np.ndarray:
     return np.fmin(total, _LARGEST_STEP, out=total)
 
 
-def _over_usual(steps: np.ndarray, joined: np.ndarray) -> np.ndarray:
+def _inverse_noise(steps: np.ndarray, joined: np.ndarray) -> np.ndarray:
     """(rows, columns): one over the steps' geometric mean, which a few edges hardly raise."""
     logs = np.log(np.clip(steps, _LEAST_STEP, _LARGEST_STEP))
     logs *= joined

@@ -62,7 +62,7 @@ class VoteFilter:
         detail = np.subtract(own_votes, votes, out=own_votes)
         steps = _squared_length(np.subtract(own_spectra, spectra, out=own_spectra))
         distinctness = np.minimum(
-            steps * edges.over_usual / _DISTINCT_FROM_NOISE,
+            steps * edges.inverse_noise / _DISTINCT_FROM_NOISE,
             np.maximum(steps / self.distinct, _squared_length(detail) / _DISTINCT_VOTES),
         )
         restored = np.clip(distinctness - _LEAST_DISTINCTNESS, 0, 1)
@@ -77,7 +77,7 @@ class VoteFilter:
 
     def _shares(self, edges: Edges, width: int) -> Iterator[tuple[int, np.ndarray]]:
         """For `mix`. The strongest edge between two pixels limits how much they mix."""
-        least_edge = np.clip(self.edge / edges.over_usual, 0, CERTAIN_EDGE)
+        least_edge = np.clip(self.edge / edges.inverse_noise, 0, CERTAIN_EDGE)
         paths = list(share_of(tukey_weight(edges.steps / least_edge, edges.joined)))
         length = 1
         for distance in self.distances:

@@ -124,7 +124,7 @@ class ClassMap:
         """(rows, columns) each: the codes as stored, and whether there is data."""
         (codes,), (valid,) = self.coded.read_bands(window, [1])
         if self._mask_reader:
-            valid &= self._mask_reader.keep(window).reshape(valid.shape)
+            valid &= self._mask_reader.keep(window)
         return codes, valid
 
     def classified(self, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def _traced(
         codes[strip.within(region)], mask[strip.within(region)] = classmap.read(strip)
     if repeated:
         left_to_do = MaskReader(Mask(polygons=tuple(deferred)), classmap.grid)
-        mask[:repeated] &= left_to_do.keep(region._replace(height=repeated)).reshape(repeated, -1)
+        mask[:repeated] &= left_to_do.keep(region._replace(height=repeated))
     return trace(codes, mask, classmap.grid.crop(region), progress.part(0.05, 1))
 
 

@@ -64,7 +64,7 @@ def suggest_sites(
             chip = reader.read(cell, smoother.halo)
             if not chip.valid.any():
                 continue
-            taken = samples.keep(chip.window).reshape(chip.valid.shape)
+            taken = samples.keep(chip.window)
             part = _candidates(chip, cell, taken, smoother, side, rng, progress)
             if len(part):
                 parts.append(part)

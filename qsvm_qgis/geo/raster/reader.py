@@ -71,7 +71,10 @@ class Raster(StoredRaster):
             is_data = partial(self._is_ambiguous_fill_data, number)
             further = nodata[row] if nodata else ()
             self.coding(number).clear_nodata(stored[row], has_data, further, is_data)
+        wanted = set(numbers)
         for image in self._images:
+            if wanted.isdisjoint(image.numbers):  # a cube has an image for each date
+                continue
             rows = [row for row, number in enumerate(numbers) if number in image.numbers]
             for fill in self._fills(image, window, {numbers[row]: stored[row] for row in rows}):
                 for row in rows:

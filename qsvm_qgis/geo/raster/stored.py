@@ -116,8 +116,8 @@ class StoredRaster:
     @cached_property
     def _storage(self) -> gdal.Dataset:
         """The file that holds the pixels: a VRT says nothing of how its sources are stored."""
-        files = self.dataset.GetFileList() or []
-        if self._is_mosaic and len(files) > 1:
+        files = (self.dataset.GetFileList() or []) if self._is_mosaic else []  # listing is slow
+        if len(files) > 1:
             first_source = open_quietly(files[1])
             if first_source and first_source.RasterCount:
                 return first_source

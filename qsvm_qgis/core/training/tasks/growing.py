@@ -47,7 +47,7 @@ def grow(guide: np.ndarray, valid: np.ndarray, starts: np.ndarray) -> np.ndarray
     starts: indices into the flattened image
     """
     edges, guide = Edges.of(guide, valid), guide.reshape(len(guide), -1)
-    usual = 1 / edges.over_usual
+    usual = 1 / edges.inverse_noise
     is_open = edges.joined & (edges.steps < _EDGE * usual + _FAINTEST_EDGE)
     drift = _DRIFT * usual[starts] + _LEAST_DRIFT
     source = np.full(valid.size, NOWHERE)
