@@ -1,4 +1,4 @@
-"""The Processing algorithms, each in a module named for its id.
+"""The Processing algorithms, each in a module named for its id. Its HELP says what it does.
 
 These modules load when QGIS starts, so they reach NumPy, GDAL and the rest through `lazy`.
 """

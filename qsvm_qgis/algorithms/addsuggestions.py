@@ -1,5 +1,3 @@
-"""Moves the labels that were given to suggested sites into the training layer."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import declare
@@ -32,10 +30,8 @@ class AddSuggestions(Algorithm):
     )
 
     def read_layers(self, run: "lazy.Run") -> None:
-        sites, samples = (
-            run.layer("VectorLayer", "SUGGESTIONS"),
-            run.layer("VectorLayer", "SAMPLES"),
-        )
+        sites = run.layer("VectorLayer", "SUGGESTIONS")
+        samples = run.layer("VectorLayer", "SAMPLES")
         added = lazy.add_suggestions(sites, samples, run.context.transformContext(), run.progress)
         output = samples.id() if samples.project() else samples.source()
         self._results = {"ADDED": added, "OUTPUT": output}

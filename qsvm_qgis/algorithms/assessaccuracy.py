@@ -1,5 +1,3 @@
-"""The accuracy of a finished map, and the areas of its classes."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import data, declare

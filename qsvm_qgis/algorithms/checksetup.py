@@ -1,5 +1,3 @@
-"""Check setup: what is installed, and installing the rest."""
-
 from pathlib import Path
 
 from qgis.core import Qgis, QgsApplication
@@ -53,19 +51,8 @@ class CheckSetup(Algorithm):
         folder = lazy.PackageFolder(Path(QgsApplication.qgisSettingsDirPath()))
         folder.add_to_path()  # for packages that were installed by hand since QGIS started
         wanted = lazy.catalogue.choose(run.flag("OCEAN"), run.flag("DASK"), run.flag("NETWORK"))
-        progress = run.progress
+        progress, report = run.progress, run.output("OUTPUT_REPORT")
         if run.flag("INSTALL"):
-            found = lazy.status.survey(wanted, progress.part(0.0, 0.1))
-            # A package that does not load may only be missing one of its own dependencies.
-            if lacking := [each.package for each in found if each.state in ("missing", "broken")]:
-                lazy.installer.install(lacking, folder, lazy.System(), progress.part(0.1, 0.6))
-            if run.flag("NETWORK") and lazy.network_status().state != "ready":
-                source = run.file("NETWORK_FOLDER")
-                lazy.fetch_network(Path(source) if source else None, progress.part(0.6, 0.9))
+            lazy.install_missing(wanted, folder, run.file("NETWORK_FOLDER"), progress.part(0, 0.9))
             progress = progress.part(0.9, 1.0)
-        statuses = [*lazy.status.survey(lazy.catalogue.PACKAGES, progress), lazy.network_status()]
-        if run.flag("NETWORK"):
-            wanted.append(lazy.catalogue.NETWORK)
-        report = run.output("OUTPUT_REPORT")
-        missing = lazy.summary.summarise(statuses, wanted, folder, Qgis.version(), report, progress)
-        return {"MISSING": missing}
+        return {"MISSING": lazy.summarise(wanted, folder, Qgis.version(), report, progress)}

@@ -1,5 +1,3 @@
-"""The hectares of each class in a map, and in each zone."""
-
 from functools import partial
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -1,5 +1,3 @@
-"""Compares methods and solvers on the user's own samples."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import data, declare, maps, methods

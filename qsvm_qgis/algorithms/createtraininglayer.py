@@ -1,5 +1,3 @@
-"""An empty polygon layer with a drop-down of classes, ready to draw in."""
-
 from typing import Any
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -1,5 +1,3 @@
-"""Stratified random points on a map, for the user to label."""
-
 from functools import partial
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -1,5 +1,3 @@
-"""Maps a scene with a saved regressor."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import declare, maps

@@ -1,5 +1,3 @@
-"""Writes the pixels under labelled geometries as points, a column a band."""
-
 from typing import Any
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -1,5 +1,3 @@
-"""A SeaBASS file of field measurements as points."""
-
 from pathlib import Path
 
 from qsvm_qgis.algorithms.framework import lazy

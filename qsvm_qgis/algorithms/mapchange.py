@@ -1,5 +1,3 @@
-"""What changed between two maps of classes."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import data, declare

@@ -1,5 +1,3 @@
-"""Brings a scene to the radiometry of a reference scene."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import data, declare

@@ -1,5 +1,3 @@
-"""Applies a saved model to the rows of a table or a vector layer."""
-
 from functools import partial
 
 from qsvm_qgis.algorithms.framework import lazy

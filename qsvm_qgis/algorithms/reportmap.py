@@ -1,5 +1,3 @@
-"""A map's report for a client, as a PDF."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import data, declare, maps

@@ -1,5 +1,3 @@
-"""Removes small patches from a map of classes."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import data, declare

@@ -1,5 +1,3 @@
-"""Band files, a download or NetCDF, as one raster with named bands."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm
 from qsvm_qgis.algorithms.parameters import declare, stackparameters

@@ -1,5 +1,3 @@
-"""Scenes of many dates as one regular series without gaps."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import declare, stackparameters

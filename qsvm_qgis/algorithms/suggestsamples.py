@@ -1,5 +1,3 @@
-"""Small polygons where a label would improve the map most."""
-
 from functools import partial
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -1,5 +1,3 @@
-"""Each lake's median, spread and valid share, date by date."""
-
 from qgis.core import QgsRasterLayer
 
 from qsvm_qgis.algorithms.framework import lazy

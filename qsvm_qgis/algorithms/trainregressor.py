@@ -1,5 +1,3 @@
-"""Trains a regressor, and can map the scene in the same run."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import data, declare, maps, methods

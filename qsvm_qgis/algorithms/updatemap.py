@@ -1,5 +1,3 @@
-"""Brings an earlier map up to the date of a new scene."""
-
 from qsvm_qgis.algorithms.framework import lazy
 from qsvm_qgis.algorithms.framework.base import Algorithm, Results
 from qsvm_qgis.algorithms.parameters import data, declare, maps, methods

@@ -1,5 +1,3 @@
-"""A map of classes as named, styled polygons."""
-
 from functools import partial
 
 from qsvm_qgis.algorithms.framework import lazy

@@ -51,7 +51,7 @@ NETWORK = Package(weights.NAME, "", "The pretrained network for texture")
 
 
 def choose(ocean: bool, dask: bool, texture: bool) -> list[Package]:
-    optional = ((TEXTURE, texture), (OCEAN, ocean), (DASK, dask))
+    optional = (((*TEXTURE, NETWORK), texture), (OCEAN, ocean), (DASK, dask))
     return [*BASIC, *(package for group, is_wanted in optional if is_wanted for package in group)]
 
 

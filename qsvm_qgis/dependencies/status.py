@@ -36,9 +36,8 @@ def _check(package: Package) -> Status:
     try:
         module = importlib.import_module(package.module)
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{package.module}.".startswith(
-            f"{error.name}."
-        ):
+        absent = error.name if isinstance(error, ModuleNotFoundError) else None
+        if absent in (package.module, package.module.partition(".")[0]):
             return Status(package, "missing")
         return Status(package, "broken", error=f"{type(error).__name__}: {error}")
     if module.__file__ is None:  # the empty folder that removing a package can leave

@@ -10,7 +10,7 @@ from qsvm_qgis.core.accuracy.mapaccuracy import MapAccuracy
 from qsvm_qgis.core.accuracy.metrics import Confusion, regression_metrics
 from qsvm_qgis.core.inputs.classes import MapClass
 from qsvm_qgis.reports import page
-from qsvm_qgis.reports.page import Html, tag
+from qsvm_qgis.reports.page import Cell, Html
 
 _TABLE_CLASSES = 16  # a table of more is wider than the page, so they get a picture
 _NAMED_COLUMNS = 7  # more names do not fit across the page, so their columns are numbered
@@ -40,15 +40,15 @@ def confusion_section(
         page.paragraph(
             f"Of {counts.sum():,} {unit}, {np.trace(counts):,} agree with the reference: "
             f"{page.percent(confusion.overall_accuracy)}. "
-            f"Kappa is {_decimal(confusion.kappa)}{z_score}. {caveat}".strip()
+            f"Kappa is {page.fixed(confusion.kappa, 3)}{z_score}. {caveat}".strip()
         ),
         confusion_matrix(confusion, classes, unit),
         _class_table(confusion, classes, unit),
         page.note(
             "Producer's accuracy is the share of a reference class that was found. User's accuracy "
             "is the share of a predicted class that is right. F1 is their harmonic mean. Kappa's "
-            f"z-score takes the {unit} as independent, which neighbours are not; above 1.96, "
-            "agreement is better than chance."
+            f"z-score is above 1.96 if agreement is better than chance. It assumes independent "
+            f"{unit}, so it is too high if they are neighbours."
         ),
     )
 
@@ -71,7 +71,7 @@ def map_accuracy_headline(accuracy: MapAccuracy) -> Html:
 
 
 def points_section(accuracy: MapAccuracy) -> Html:
-    """Plain counts. They give no accuracies, since the points need not weigh the same."""
+    """Counts only: the points may have unequal weights, so their shares are not accuracies."""
     classes = accuracy.classes
     counts = Confusion.of(accuracy.reference, accuracy.mapped, len(classes))
     return page.section("The random points, by class", confusion_matrix(counts, classes, "points"))
@@ -81,11 +81,11 @@ def scatter_section(
     measured: np.ndarray, estimates: Mapping[str, np.ndarray], logarithmic: bool, unit: str = ""
 ) -> Html:
     """A panel and a column of metrics for each estimate. NaN is a sample without an estimate."""
-    pairs = {
-        name: (measured[known], estimated[known])
-        for name, estimated in estimates.items()
-        if (known := np.isfinite(estimated) & np.isfinite(measured)).any()
-    }
+    pairs = {}
+    for name, estimated in estimates.items():
+        known = np.isfinite(estimated) & np.isfinite(measured)
+        if known.any():
+            pairs[name] = measured[known], estimated[known]
     if not pairs:
         return page.section("Measured against estimated", page.note("No sample has both."))
     in_unit = f" ({unit})" if unit else ""
@@ -103,10 +103,6 @@ def scatter_section(
     )
 
 
-def _decimal(value: float) -> str:
-    return f"{value:.3f}" if math.isfinite(value) else "–"
-
-
 def _shades(counts: np.ndarray) -> np.ndarray:
     """(classes, classes, RGB): blue for agreement and orange for errors, by share of the row."""
     depth = 0.7 * np.sqrt(Confusion(counts).by_reference().counts)
@@ -115,31 +111,22 @@ def _shades(counts: np.ndarray) -> np.ndarray:
 
 
 def _matrix_table(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
-    heads: Sequence[object] = [page.swatch(entry.name, entry.colour) for entry in classes]
-    names = heads
+    names = [page.swatch(entry) for entry in classes]
+    heads: Sequence[object] = names
     if len(classes) > _NAMED_COLUMNS:
         heads = range(1, len(classes) + 1)
         names = [page.join([f"{number}\u00a0", name]) for number, name in enumerate(names, 1)]
-    across = tag("th", "Predicted", colspan=len(classes), style="text-align: center")
+
+    def cell(count: int, shade: np.ndarray) -> Cell:
+        style = f"background: #{shade.tobytes().hex()}" if count else f"color: {page.MUTED}"
+        return Cell(f"{count:,}", style)
+
     rows = [
-        tag("tr", tag("th"), across, tag("th")),
-        tag(
-            "tr",
-            tag("th", "Reference", class_="text"),
-            *(tag("th", head) for head in (*heads, "Total")),
-        ),
+        [name, *map(cell, row, shades), f"{row.sum():,}"]
+        for name, row, shades in zip(names, counts, _shades(counts), strict=True)
     ]
-    for name, row, shades in zip(names, counts, _shades(counts), strict=True):
-        cells = (
-            tag("td", f"{count:,}", style=f"background: #{shade.tobytes().hex()}")
-            if count
-            else tag("td", "0", style=f"color: {page.MUTED}")
-            for count, shade in zip(row, shades, strict=True)
-        )
-        rows.append(tag("tr", tag("td", name, class_="text"), *cells, tag("td", f"{row.sum():,}")))
-    totals = (tag("td", f"{total:,}") for total in (*counts.sum(axis=0), counts.sum()))
-    rows.append(tag("tr", tag("td", "Total", class_="text"), *totals))
-    return tag("div", tag("table", *rows), class_="wide")
+    totals = ["Total", *(f"{total:,}" for total in counts.sum(axis=0)), f"{counts.sum():,}"]
+    return page.table(["Reference ↓   Predicted →", *heads, "Total"], [*rows, totals])
 
 
 def _matrix_picture(counts: np.ndarray, classes: Sequence[MapClass]) -> Html:
@@ -167,21 +154,15 @@ def _worst_pairs(confusion: Confusion, classes: Sequence[MapClass], unit: str) -
 
 
 def _class_table(confusion: Confusion, classes: Sequence[MapClass], unit: str) -> Html:
-    columns = (
-        confusion.counts.sum(axis=1),
-        confusion.producers_accuracy,
-        confusion.users_accuracy,
-        confusion.f1,
-    )
     rows = [
         [
-            page.swatch(entry.name, entry.colour),
-            f"{count:,}",
-            page.percent(producers),
-            page.percent(users),
-            _decimal(f1),
+            page.swatch(entry),
+            f"{confusion.counts[index].sum():,}",
+            page.percent(confusion.producers_accuracy[index]),
+            page.percent(confusion.users_accuracy[index]),
+            page.fixed(confusion.f1[index], 3),
         ]
-        for entry, count, producers, users, f1 in zip(classes, *columns, strict=True)
+        for index, entry in enumerate(classes)
     ]
     header = ["Class", f"Reference {unit}", "Producer's accuracy", "User's accuracy", "F1"]
     return page.table(header, rows)
@@ -190,7 +171,7 @@ def _class_table(confusion: Confusion, classes: Sequence[MapClass], unit: str) -
 def _scatter_picture(
     pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], logarithmic: bool, in_unit: str
 ) -> Html:
-    values = np.concatenate([side for pair in pairs.values() for side in pair])
+    values = np.concatenate([np.concatenate(pair) for pair in pairs.values()])
     logarithmic = logarithmic and bool(np.any(values > 0))
     scaled = np.log10(values[values > 0]) if logarithmic else values
     margin = 0.05 * np.ptp(scaled) or 0.5
@@ -214,7 +195,8 @@ def _scatter_picture(
             axes.set_ylabel(page.literal(f"Estimated{in_unit}"))
             if logarithmic and span[1] > 30 * span[0]:
                 axes.minorticks_off()  # they take longer to lay out than all the rest
-                for axis in (axes.xaxis, axes.yaxis) if span[0] > 1e-3 and span[1] < 1e4 else ():
-                    axis.set_major_formatter("{x:g}")
+                if span[0] > 1e-3 and span[1] < 1e4:
+                    axes.xaxis.set_major_formatter("{x:g}")
+                    axes.yaxis.set_major_formatter("{x:g}")
 
     return page.figure(draw, "Measured against estimated values", (side * across, height))

@@ -23,14 +23,14 @@ def control_headline(control: Control | None, subject: str = "") -> Html:
 def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html:
     if not log.model_from:
         return page.folded("Solver", page.paragraph("None: scikit-learn fitted this model."))
-    rows = [
+    rows: list[tuple[str, float | str]] = [
         ("Model from", log.model_from),
         ("Validation figures from", log.figures_from),
         ("QUBOs for the model", f"{log.qubos:,}"),
         ("QUBOs for the folds", f"{log.fold_qubos:,}" if log.fold_qubos else ""),
         ("QUBOs for the control and its folds", f"{control.qubos:,}" if control else ""),
         ("Largest QUBO", f"{log.largest} binary variables"),
-        *fact_rows(log.facts),
+        *log.facts.items(),
     ]
     if log.energies:
         energies = np.round(log.energies, _DECIMALS) + 0.0  # which also turns −0 into 0
@@ -40,11 +40,10 @@ def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html
         rows.append((meaning, spread if len(energies) > 1 else middle))
     if log.gaps:
         rows.append(("Convergence", _convergence(log)))
-    table = page.table([], [row for row in rows if row[1]], text_columns=2)
     return page.folded(
         "What the solver did",
         page.paragraph(log.classical_part),
-        table,
+        page.facts(rows),
         page.note(_how_controlled(control)) if control else "",
         _picture(log) if len(log.energies) > 1 else "",
     )
@@ -53,28 +52,20 @@ def annealing_section(log: AnnealingLog, control: Control | None = None) -> Html
 def _how_controlled(control: Control) -> str:
     return (
         "The control repeats the training on this computer, with the same samples, folds and "
-        f"settings, and random bits for answers. Energies were compared on {control.chance.qubos} "
-        "of the solver's own QUBOs, each time the lowest of as many reads. The solver beats chance "
-        "if random bits would do as well less than once in 1,000 runs. The best known energy is "
-        "a small QUBO's optimum, or else the lowest that any of them or the local annealer found."
+        f"settings, but random bits as the answers. On {control.chance.qubos} of the solver's own "
+        "QUBOs, its lowest energy was compared with that of as many random reads. The solver beats "
+        "chance if random bits would do as well less than once in 1,000 runs. The best known "
+        "energy is the optimum of a small QUBO. For a larger one, it is the lowest that the "
+        "solver, the control or the local annealer found."
     )
-
-
-def fact_rows(facts: dict[str, float | str]) -> list[tuple[str, str]]:
-    """What a solver says of its work, as the rows of a table."""
-    return [
-        (name, fact if isinstance(fact, str) else page.number(fact)) for name, fact in facts.items()
-    ]
 
 
 def _convergence(log: AnnealingLog) -> str:
     if log.cut_short:
         return "stopped short by QPU_BUDGET"
-    return (
-        f"decision functions that stopped short: {log.unconverged}"
-        if log.unconverged
-        else "reached"
-    )
+    if log.unconverged:
+        return f"decision functions that stopped short: {log.unconverged}"
+    return "reached"
 
 
 def _picture(log: AnnealingLog) -> Html:

@@ -28,10 +28,8 @@ _MOST_BARS = 30
 def write_class_report(path: Path, title: str, result: Assessment, notes: Sequence[str]) -> None:
     confusion, accuracy, estimates = result.confusion, result.accuracy, result.estimates
     if accuracy is None:
-        total = f"{confusion.counts.sum():,} reference {result.unit}"
-        top = page.headline(
-            page.percent(confusion.overall_accuracy), f"of {total} agree with the map."
-        )
+        text = f"of {confusion.counts.sum():,} reference {result.unit} agree with the map."
+        top = page.headline(page.percent(confusion.overall_accuracy), text)
         matrix = confusion_section(confusion, result.classes, result.unit)
     else:
         top, matrix = map_accuracy_headline(accuracy), points_section(accuracy)
@@ -77,32 +75,22 @@ def _unclassified(result: Assessment) -> Html:
 def _areas_section(result: Assessment, estimates: Estimates) -> Html:
     total, unit = sum(result.mapped_areas), result.area_unit
     digits = max(0, 3 - math.floor(math.log10(total)))
-    rows = [
-        [
-            page.swatch(entry.name, entry.colour),
-            f"{mapped:,.{digits}f}",
-            f"{area.value:,.{digits}f}",
-            f"± {area.margin:,.{digits}f}",
-            f"{ceiling:,.{digits}f}",
-            page.percent(area.value / total),
-        ]
-        for entry, mapped, area, ceiling in zip(
-            result.classes, result.mapped_areas, estimates.areas, estimates.ceilings, strict=True
-        )
-    ]
-    if result.unclassified is not None:
-        rows[result.unclassified][2:] = ["–"] * 4
-    header = [
-        "Class",
-        f"Mapped ({unit})",
-        f"Estimated ({unit})",
-        "95% interval",
-        "At most",
-        "Share",
-    ]
+
+    def text(area: float) -> str:
+        return f"{area:,.{digits}f}"
+
+    rows = []
+    for index, entry in enumerate(result.classes):
+        (area, margin), ceiling = estimates.areas[index], estimates.ceilings[index]
+        figures = [text(area), f"± {text(margin)}", text(ceiling), page.percent(area / total)]
+        if index == result.unclassified:
+            figures = ["–"] * 4
+        rows.append([page.swatch(entry), text(result.mapped_areas[index]), *figures])
+    header = ["Class", f"Mapped ({unit})", f"Estimated ({unit})", "95% interval"]
+    header += ["At most", "Share"]
     return page.section(
         "Area of each class",
-        page.table(header, [*rows, ["Total", *[f"{total:,.{digits}f}"] * 2, "", "", ""]]),
+        page.table(header, [*rows, ["Total", text(total), text(total), "", "", ""]]),
         _areas_picture(result, estimates) if len(rows) <= _MOST_BARS else "",
         page.note(
             "Quote the estimated areas: they correct the count of pixels for the map's errors "
@@ -133,21 +121,16 @@ def _areas_picture(result: Assessment, estimates: Estimates) -> Html:
 
 def _accuracy_section(result: Assessment, estimates: Estimates) -> Html:
     points, caution = result.confusion.counts.sum(axis=0), narrow_intervals(result)
+    shares = estimates.producers_accuracy, estimates.users_accuracy
     rows = [
-        [page.swatch(entry.name, entry.colour), _percent(producers), _percent(users), f"{count:,}"]
-        for entry, producers, users, count in zip(
-            result.classes,
-            estimates.producers_accuracy,
-            estimates.users_accuracy,
-            points,
-            strict=True,
-        )
+        [page.swatch(entry), _percent(producers), _percent(users), f"{count:,}"]
+        for entry, producers, users, count in zip(result.classes, *shares, points, strict=True)
     ]
     header = ["Class", "Producer's accuracy", "User's accuracy", "Points mapped as it"]
     return page.section(
         "Area-adjusted accuracy",
         page.table(header, rows),
-        page.warning(f"{caution} More points would firm them up.") if caution else "",
+        page.warning(f"{caution} Label more points to be sure.") if caution else "",
         page.paragraph(
             "Producer's accuracy is the share of a class's true area that was found, and user's "
             "accuracy the share of its mapped area that is right. Each ± is a 95% interval. "

@@ -1,6 +1,6 @@
 """What a classifier's report says of its held-out samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,17 @@ _NOTABLE_CONFUSION = 0.05  # less is usually a few mixed pixels
 _LISTED, _PLOTTED = 5, 12  # as many lines, and colours, as a reader takes in at a glance
 
 
-def sections(
-    training: Training, held_out: HeldOutClasses, warnings: Sequence[Html], ids: Sequence[int]
-) -> list[Callable[[], Html]]:
+def sections(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) -> list[Html]:
+    """The headline comes first."""
     counted = held_out.counted
     confusion, unit = counted.confusion(), "pixels" if counted.unit == "polygons" else "samples"
-    caveat = f"These figures are of the {counted.unit} alone, and not the map's accuracy by class."
+    caveat = f"These figures describe the {counted.unit} only, and not the whole map."
     return [
-        lambda: page.join([_headline(held_out, training), *warnings]),
-        lambda: _confused(held_out),
-        lambda: _advice(training, held_out),
-        lambda: _doubtful(training, held_out, ids),
-        lambda: confusion_section(confusion, _legend(counted), unit, caveat),
+        _headline(held_out, training),
+        _confused(held_out),
+        _advice(training, held_out),
+        _doubtful(training, held_out, ids),
+        confusion_section(confusion, _legend(counted), unit, caveat),
     ]
 
 
@@ -42,7 +41,7 @@ def _legend(held_out: HeldOutClasses) -> list[MapClass]:
 
 
 def _headline(held_out: HeldOutClasses, training: Training) -> Html:
-    """A single figure stands there only if the samples can bear it."""
+    """With few samples, it leads with the interval and not with a single figure."""
     agreement, low, high = map(page.percent, held_out.score())
     what = f"agreement with the {held_out.unit}"
     which = "that it was trained on" if training.log.is_on_own_samples else "that were held out"
@@ -54,34 +53,23 @@ def _headline(held_out: HeldOutClasses, training: Training) -> Html:
         text = f"{what}, as a 95% interval around {agreement}, on {count}."
     else:
         figure, text = agreement, f"{what}, on {count}. The 95% interval is {low} to {high}."
-    folds = len(training.folds)
-    how = f"In {folds}-fold validation, each" if folds > 1 else "Each"
-    how += " was predicted by a model that was scaled, tuned and fitted without it."
-    return page.join(
-        [
-            page.headline(figure, f"{text} {held_out.unsmoothed()}".strip()),
-            *map(page.paragraph, held_out.doubts()),
-            page.note(
-                f"This is not the map's accuracy, which only random points can measure, given "
-                f"as CHECK_POINTS. Pure {held_out.unit} flatter a map, and so does a cover that "
-                f"was never drawn; those drawn where it erred understate it. "
-                + ("" if training.log.is_on_own_samples else how)
-            ),
-        ]
+    note = (
+        "This is not the map's accuracy. To measure that, give random points as CHECK_POINTS. The "
+        f"figure is too high if the {held_out.unit} are purer than the scene or miss a cover, and "
+        "too low if they were drawn where the map was wrong."
     )
+    if not training.log.is_on_own_samples:
+        folds = len(training.folds)
+        each = f"In {folds}-fold validation, each" if folds > 1 else "Each"
+        note += f" {each} was predicted by a model that was scaled, tuned and fitted without it."
+    headline = page.headline(figure, f"{text} {held_out.unsmoothed()}".strip())
+    return page.join([headline, *map(page.paragraph, held_out.doubts()), page.note(note)])
 
 
 def _confused(held_out: HeldOutClasses) -> Html:
-    classes = _legend(held_out)
+    names = [page.swatch(entry) for entry in _legend(held_out)]
     lines = [
-        page.join(
-            [
-                f"{share:.0%} of ",
-                page.swatch(classes[row].name, classes[row].colour),
-                " is taken for ",
-                page.swatch(classes[column].name, classes[column].colour),
-            ]
-        )
+        page.join([f"{share:.0%} of ", names[row], " is taken for ", names[column]])
         for row, column, share in held_out.confusion().by_reference().worst_errors(_LISTED)
         if share >= _NOTABLE_CONFUSION
     ]
@@ -94,14 +82,12 @@ def _confused(held_out: HeldOutClasses) -> Html:
 def _advice(training: Training, held_out: HeldOutClasses) -> Html:
     samples, noun = training.samples, held_out.unit
     f1 = held_out.confusion().f1[: len(held_out.classes)]
-    validated = set(held_out.samples.target.tolist())
+    is_validated = np.isin(range(len(f1)), held_out.samples.target)
     rows = []
-    for index in np.argsort(
-        np.where(np.isin(range(len(f1)), list(validated)), f1, -1), kind="stable"
-    ):
+    for index in np.argsort(np.where(is_validated, f1, -1), kind="stable"):
         entry, own = held_out.classes[index], samples[samples.target == index]
         groups = own.group_count
-        if index not in validated:
+        if not is_validated[index]:
             why = "Trained on, but not validated: that takes two or more"
         elif groups < ENOUGH_GROUPS:
             why = f"Too few for a reliable figure (F1 {f1[index]:.2f})"
@@ -111,12 +97,13 @@ def _advice(training: Training, held_out: HeldOutClasses) -> Html:
             continue
         if groups < own.polygon_count:
             why += f". Neighbours are validated together, so they count as {groups:,}"
-        rows.append([page.swatch(entry.name, entry.colour), why, f"{own.polygon_count:,}"])
+        rows.append([page.swatch(entry), why, f"{own.polygon_count:,}"])
+    title = f"Where more {noun} would help"
+    if not rows:
+        return page.section(title, page.paragraph("No class stands out as lacking them."))
     table = page.table(["Class", "Why", noun.capitalize()], rows[:_PLOTTED], text_columns=2)
-    content = [table if rows else page.paragraph("No class stands out as lacking them.")]
-    if rows:
-        content.append(page.paragraph(page.tag("i", "Suggest samples"), " finds the best places."))
-    return page.section(f"Where more {noun} would help", *content)
+    advice = page.paragraph(page.tag("i", "Suggest samples"), " finds the best places.")
+    return page.section(title, table, advice)
 
 
 def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) -> Html:
@@ -124,14 +111,14 @@ def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) 
     if not doubts:
         return Html()
     rows = [
-        [ids[origin], *(page.swatch(classes[at].name, classes[at].colour) for at in pair)]
-        for origin, *pair in doubts[:_PLOTTED]
+        [ids[origin], page.swatch(classes[drawn]), page.swatch(classes[resembled])]
+        for origin, drawn, resembled in doubts[:_PLOTTED]
     ]
     return page.section(
         f"Doubtful {held_out.unit}",
         page.paragraph(
-            "These lie among those of another class, the strongest first. Look at each before you "
-            "change it: a right one teaches much. The optional output ",
+            "Their spectra look like another class. The most doubtful come first. Check each "
+            "before you change it: an unusual but correct sample is valuable. The output ",
             page.tag("i", "Doubtful samples"),
             f" outlines them on the map ({len(doubts):,} in all).",
         ),
@@ -139,10 +126,7 @@ def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) 
     )
 
 
-def curves_section(validated: object) -> Html:
-    """Empty unless the `validated` samples are of classes."""
-    if not isinstance(validated, HeldOutClasses):
-        return Html()
+def curves_section(validated: HeldOutClasses) -> Html:
     held_out = validated.counted
     target, classes = held_out.samples.target, held_out.classes
     rows, curves = [], []
@@ -152,7 +136,7 @@ def curves_section(validated: object) -> Html:
         precision, recall, _ = metrics.precision_recall_curve(truth, score)
         areas = metrics.auc(false_positives, true_positives), -np.diff(recall) @ precision[:-1]
         entry = classes[index]
-        rows.append([page.swatch(entry.name, entry.colour), *(f"{area:.3f}" for area in areas)])
+        rows.append([page.swatch(entry), *(f"{area:.3f}" for area in areas)])
         curves.append((entry.colour, (false_positives, true_positives), (recall, precision)))
 
     def draw(figure: Any) -> None:

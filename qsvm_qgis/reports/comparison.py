@@ -1,7 +1,7 @@
 """The report of a comparison of methods."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,16 +9,23 @@ from qsvm_qgis.core.solvers import describe
 from qsvm_qgis.core.training.comparison import BASELINE, Comparison, Contender
 from qsvm_qgis.core.training.validation import FOLDS
 from qsvm_qgis.reports import page
-from qsvm_qgis.reports.annealing import control_headline, fact_rows
+from qsvm_qgis.reports.annealing import control_headline
 from qsvm_qgis.reports.page import Html
 from qsvm_qgis.reports.training import Provenance, settings_section
 
-# By metric: its label, its factor for display, how two are compared, the value of a tie, and
-# whether more is better.
+
+class _Metric(NamedTuple):
+    label: str
+    relation: str = "Difference from"
+    tie: float = 0.0  # the difference or ratio between two equal results
+    scale: int = 1
+    higher_is_better: bool = False
+
+
 _METRICS = {
-    "OVERALL_ACCURACY": ("Agreement (%)", 100, "Difference from", 0.0, True),
-    "MAE_FACTOR": ("Typical error, as a factor", 1, "Ratio to", 1.0, False),
-    "MAE": ("Mean absolute error", 1, "Difference from", 0.0, False),
+    "OVERALL_ACCURACY": _Metric("Agreement (%)", scale=100, higher_is_better=True),
+    "MAE_FACTOR": _Metric("Typical error, as a factor", "Ratio to", tie=1.0),
+    "MAE": _Metric("Mean absolute error"),
 }
 _CONTROL = "as many random reads"
 # Okabe and Ito's colours, which colour-blind readers can tell apart: one for each solver.
@@ -27,9 +34,9 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 
 def write_comparison_report(path: Path, comparison: Comparison, provenance: Provenance) -> None:
     contenders, baseline = _with_controls(comparison.contenders), comparison.baseline
-    metric, scale, relation, *_ = _METRICS[baseline.metric]
-    scores = np.array([contender.held_out.score() for contender in contenders]) * scale
-    gaps = np.array([contender.held_out.against(baseline) for contender in contenders]) * scale
+    metric = _METRICS[baseline.metric]
+    scores = np.array([each.held_out.score() for each in contenders]) * metric.scale
+    gaps = np.array([each.held_out.against(baseline) for each in contenders]) * metric.scale
     rows = [
         [
             _name(contender),
@@ -42,16 +49,16 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
         ]
         for contender, score, gap in zip(contenders, scores, gaps, strict=True)
     ]
-    header = ["", metric, f"{relation} scikit-learn's SVM", "Seconds", "Support vectors"]
-    header += ["QUBOs", "Variables"]
+    header = ["", metric.label, f"{metric.relation} scikit-learn's SVM", "Seconds"]
+    header += ["Support vectors", "QUBOs", "Variables"]
     groups = baseline.samples.group_count
     page.write_page(
         path,
         f"Methods compared on {provenance.field}",
-        page.tag("p", _verdict(baseline.metric, contenders, gaps), class_="headline"),
+        page.tag("p", _verdict(metric, contenders, gaps), class_="headline"),
         *(control_headline(contender.control, f"{_name(contender)}. ") for contender in contenders),
         page.warnings(provenance.warnings),
-        _picture(contenders, scores, metric),
+        _picture(contenders, scores, metric.label),
         page.table(header, rows),
         page.note(
             f"Every method had the same {FOLDS} folds, and was tuned within each. No map was "
@@ -59,7 +66,7 @@ def write_comparison_report(path: Path, comparison: Comparison, provenance: Prov
             f"{groups:,} groups. Seconds and QUBOs are for all folds, and seconds include tuning. "
             "Support vectors are a fold's mean, and variables are those of the largest QUBO."
         ),
-        _work_section(comparison),
+        _work_section(comparison, metric),
         _solvers(comparison.contenders),
         settings_section(provenance),
     )
@@ -85,11 +92,10 @@ def _with_interval(figures: np.ndarray) -> str:
     return "{} ({} to {})".format(*map(page.number, figures))
 
 
-def _verdict(metric: str, contenders: list[Contender], gaps: np.ndarray) -> str:
-    *_, even, more_is_better = _METRICS[metric]
+def _verdict(metric: _Metric, contenders: list[Contender], gaps: np.ndarray) -> str:
     names = np.array([_name(contender) for contender in contenders])
-    above, below = names[gaps[:, 1] > even], names[gaps[:, 2] < even]
-    better, worse = (above, below) if more_is_better else (below, above)
+    above, below = names[gaps[:, 1] > metric.tie], names[gaps[:, 2] < metric.tie]
+    better, worse = (above, below) if metric.higher_is_better else (below, above)
     findings = [
         f"Clearly {word} than scikit-learn's SVM: {', '.join(found)}."
         for word, found in (("better", better), ("worse", worse))
@@ -111,48 +117,41 @@ def _picture(contenders: list[Contender], scores: np.ndarray, metric: str) -> Ht
     return page.figure(draw, metric, (7.5, 0.9 + 0.35 * len(contenders)))
 
 
-def _work_section(comparison: Comparison) -> Html:
+def _work_section(comparison: Comparison, metric: _Metric) -> Html:
     entries = [contender for contender in comparison.contenders if contender.stages]
     if not entries:
         return Html()
-    metric, scale, *_ = _METRICS[comparison.baseline.metric]
     solvers = list(dict.fromkeys(entry.solver for entry in entries))
-    baseline = scale * comparison.baseline.score()[0]
+    baseline = metric.scale * comparison.baseline.score()[0]
+
+    def plot(axes: Any, column: int, label: str) -> None:
+        for entry in entries:
+            work, scores = np.array(entry.stages).T[[column, 2]]
+            marker, dashes = ("o-", "--") if len(work) > 1 else ("D", "-.")
+            colour, name = _COLOURS[solvers.index(entry.solver) % len(_COLOURS)], _name(entry)
+            axes.plot(work, metric.scale * scores, marker, markevery=[-1], color=colour, label=name)
+            if entry.control and entry.control.random:
+                level, name = entry.control.random.score()[0], f"{entry.method} on {_CONTROL}"
+                axes.axhline(metric.scale * level, color=colour, linestyle=dashes, label=name)
+        axes.axhline(baseline, color=page.MUTED, linestyle=":", label="scikit-learn's SVM")
+        axes.set(xlabel=label, xscale="log")
 
     def draw(figure: Any) -> None:
-        panels = figure.subplots(1, 2, sharey=True)
-        for column, (axes, label) in enumerate(
-            zip(panels, ("QUBOs", "Solver time (s)"), strict=True)
-        ):
-            for entry in entries:
-                stages, in_rounds = np.array(entry.stages), len(entry.stages) > 1
-                colour = _COLOURS[solvers.index(entry.solver) % len(_COLOURS)]
-                axes.plot(
-                    stages[:, column],
-                    scale * stages[:, 2],
-                    "o-" if in_rounds else "D",
-                    markevery=[-1],
-                    color=colour,
-                    label=_name(entry),
-                )
-                if entry.control and entry.control.random:
-                    level, name = entry.control.random.score()[0], f"{entry.method} on {_CONTROL}"
-                    style = "--" if in_rounds else "-."
-                    axes.axhline(scale * level, color=colour, linestyle=style, label=name)
-            axes.axhline(baseline, color=page.MUTED, linestyle=":", label="scikit-learn's SVM")
-            axes.set(xlabel=label, xscale="log")
-        panels[0].set_ylabel(metric)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+        left, right = figure.subplots(1, 2, sharey=True)
+        plot(left, 0, "QUBOs")
+        plot(right, 1, "Solver time (s)")
+        left.set_ylabel(metric.label)
+        figure.legend(*left.get_legend_handles_labels(), loc="outside right", frameon=False)
 
     return page.section(
         "Results against work",
-        page.figure(draw, f"{metric} against QUBOs and solver time", (9, 3.4)),
+        page.figure(draw, f"{metric.label} against QUBOs and solver time", (9, 3.4)),
         page.note(
-            "A line follows the folds of joint as its rounds go on, and a marker is a finished "
-            "result. Solver time leaves out tuning and the building of QUBOs. For dwave it is QPU "
-            "access time, without the queue and the network; for the others, time on this "
-            "computer. Solvers may get QUBOs of different sizes, and take different numbers of "
-            "reads, so these are not speed-ups."
+            "A line shows joint's result after each round, and a marker is a final result. Solver "
+            "time leaves out tuning and building the QUBOs. For dwave it is QPU access time, "
+            "without the queue and the network. For the others it is time on this computer. "
+            "Solvers may get QUBOs of different sizes and numbers of reads, so these are not "
+            "speed-ups."
         ),
     )
 
@@ -162,6 +161,5 @@ def _solvers(contenders: list[Contender]) -> Html:
     facts = {contender.solver: contender.facts for contender in contenders if contender.solver}
     content = []
     for solver, found in facts.items():
-        rows = fact_rows(found)
-        content += [page.paragraph(describe(solver)), page.table([], rows, text_columns=2)]
+        content += [page.paragraph(describe(solver)), page.facts(found.items())]
     return page.section("Solvers", *content) if content else Html()

@@ -1,5 +1,7 @@
 """The report's section on which bands mattered."""
 
+from functools import partial
+
 import numpy as np
 
 from qsvm_qgis.core.progress import Progress
@@ -36,8 +38,8 @@ def importance_section(training: Training, progress: Progress) -> Html:
     return page.section(
         "Which bands mattered",
         page.paragraph(
-            "How much worse the held-out samples are predicted when these bands' values are "
-            "swapped for those of other samples. A grey bar is within chance."
+            "Each bar shows how much worse the held-out samples are predicted when those bands are "
+            "shuffled between samples. A grey bar could be due to chance."
         ),
         *(_table(importance) for importance in found),
         page.note(
@@ -48,27 +50,21 @@ def importance_section(training: Training, progress: Progress) -> Html:
 
 
 def _table(importance: Importance) -> Html:
-    metric = importance.metric
-    title, loss_of = _LOSSES[metric]
+    title, loss_of = _LOSSES[importance.metric]
     losses = loss_of(importance.changes) + 0.0  # no minus sign on a zero
     by_loss = np.argsort(-losses[:, 0], kind="stable")
     largest = max(np.nanmax(losses), np.finfo(float).tiny)
-    number = page.number if metric == "MAE" else _one_decimal
+    number = page.number if importance.metric == "MAE" else partial(page.fixed, decimals=1)
     rows = []
     for index in by_loss if importance.kind == BY_BAND else range(len(losses)):
         loss, (low, high) = losses[index, 0], np.sort(losses[index, 1:])
-        width = round(_BAR_PIXELS * max(loss, 0) / largest)
-        colour = page.ACCENT if low > 0 else page.MUTED
-        style = f"width: {width}px; height: 12px; background: {colour}"
+        bar = page.bar(_BAR_PIXELS * max(loss, 0) / largest, page.ACCENT if low > 0 else page.MUTED)
         interval = f"{number(low)} to {number(high)}" if np.isfinite(low + high) else "–"
-        rows.append((importance.names[index], page.tag("div", style=style), number(loss), interval))
+        rows.append((importance.names[index], bar, number(loss), interval))
     header = [_TITLES[importance.kind], "", title, "95% interval"]
     why = page.paragraph(
         f"No {header[0].lower()} alone changes the agreement much, so this table shows how much of "
         "the right class's lead over the others is lost."
     )
-    return page.join([why if metric == LEAD else "", page.table(header, rows, text_columns=2)])
-
-
-def _one_decimal(value: float) -> str:
-    return f"{round(value, 1) + 0.0:.1f}"
+    table = page.table(header, rows, text_columns=2)
+    return page.join([why, table]) if importance.metric == LEAD else table

@@ -9,7 +9,9 @@ import io
 import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from qsvm_qgis.core.inputs.classes import MapClass
 
 INK = "#22303a"
 ACCENT = "#2f7fb8"
@@ -46,6 +48,13 @@ img {{ max-width: 100%; }}
 
 class Html(str):
     """Markup that is safe to write as it is."""
+
+
+class Cell(NamedTuple):
+    """A table's cell with a CSS style of its own."""
+
+    content: object
+    style: str
 
 
 def escape(value: object) -> Html:
@@ -97,27 +106,48 @@ def bullets(items: Iterable[object]) -> Html:
     return tag("ul", *(tag("li", item) for item in items))
 
 
-def swatch(name: str, colour: str) -> Html:
+def swatch(entry: MapClass) -> Html:
     """A class's name after a square of its colour."""
-    return join([tag("span", "■", style=f"color: {colour}", class_="swatch"), "\u00a0", name])
+    square = tag("span", "■", style=f"color: {entry.colour}", class_="swatch")
+    return join([square, "\u00a0", entry.name])
 
 
-def key(classes: Iterable[Any]) -> Html:
+def key(classes: Iterable[MapClass]) -> Html:
     """The legend of a figure whose lines have the classes' colours."""
-    return paragraph(*(join([swatch(entry.name, entry.colour), "\u2003 "]) for entry in classes))
+    return paragraph(*(join([swatch(entry), "\u2003 "]) for entry in classes))
+
+
+def bar(pixels: float, colour: str) -> Html:
+    style = f"display: inline-block; height: 12px; width: {pixels:.1f}px; background: {colour}"
+    return tag("span", style=style)
 
 
 def table(
     header: Sequence[object], rows: Iterable[Sequence[object]], text_columns: int = 1
 ) -> Html:
-    """The first `text_columns` are set to the left, the figures to the right."""
+    """The first `text_columns` are aligned left, and the figures after them right."""
 
-    def line(cell: str, values: Sequence[object]) -> Html:
-        left = (tag(cell, value, class_="text") for value in values[:text_columns])
-        return tag("tr", *left, *(tag(cell, value) for value in values[text_columns:]))
+    def cell(name: str, column: int, value: object) -> Html:
+        if isinstance(value, Cell):
+            return tag(name, value.content, style=value.style)
+        return tag(name, value, class_="text") if column < text_columns else tag(name, value)
+
+    def line(name: str, values: Sequence[object]) -> Html:
+        return tag("tr", *(cell(name, column, value) for column, value in enumerate(values)))
 
     head = line("th", header) if header else ""
     return tag("div", tag("table", head, *(line("td", row) for row in rows)), class_="wide")
+
+
+def facts(rows: Iterable[tuple[str, float | str]]) -> Html:
+    """A table of names and values. Rows with an empty value are left out."""
+    texts = [(name, value if isinstance(value, str) else number(value)) for name, value in rows]
+    return table([], [(name, text) for name, text in texts if text], text_columns=2)
+
+
+def fixed(value: float, decimals: int) -> str:
+    # Adding 0.0 turns −0.0 into 0.0.
+    return f"{round(value, decimals) + 0.0:.{decimals}f}" if math.isfinite(value) else "–"
 
 
 def percent(share: float, digits: int = 1) -> str:

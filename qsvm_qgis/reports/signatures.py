@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,8 +48,8 @@ def subplots(bands: Sequence[Band], levels: np.ndarray) -> list[Subplot]:
             continue
         if band.wavelength and band.wavelength <= LONGEST_NM:
             # A wavelength that comes again is of another date or file, even if nothing says so.
-            turn = sum(b.wavelength == band.wavelength for b in bands[:index] if not b.period)
-            spectra[band.quantity, band.when, turn].append(index)
+            repeat = sum(b.wavelength == band.wavelength for b in bands[:index] if not b.period)
+            spectra[band.quantity, band.when, repeat].append(index)
         else:
             others[band.quantity].append(index)
     found = [_in_time(bands, indices) for indices in series]
@@ -74,18 +74,26 @@ def signature_figure(
     columns = 2 if len(shown) == 4 else min(len(shown), _COLUMNS)
     rows = math.ceil(len(shown) / columns)
 
+    def plot(axes: Any, subplot: Subplot, index: int) -> None:
+        mean, spread = means[index, subplot.indices], spreads[index, subplot.indices]
+        colour, across = classes[index].colour, subplot.across
+        if subplot.is_curve and len(mean) > 1:
+            marker = "o" if len(mean) <= _MARKED_BANDS / columns else ""
+            axes.plot(across, mean, color=colour, marker=marker, markersize=4)
+            axes.fill_between(across, mean - spread, mean + spread, color=colour, alpha=0.1, lw=0)
+        else:
+            shift = _DODGE * ((index + 0.5) / len(classes) - 0.5)
+            axes.errorbar(np.add(across, shift), mean, spread, color=colour, fmt="o", markersize=4)
+
     def draw(figure: Any) -> None:
         for number, subplot in enumerate(shown, 1):
             axes = figure.add_subplot(rows, columns, number)
-            for turn, entry in enumerate(classes):
-                mean, spread = means[turn, subplot.indices], spreads[turn, subplot.indices]
-                _plot(
-                    axes, subplot, mean, spread, entry.colour, (turn + 0.5) / len(classes), columns
-                )
+            for index in range(len(classes)):
+                plot(axes, subplot, index)
             _label(axes, subplot, columns)
 
     size = (_PAGE_INCHES, _ALONE_INCHES if len(shown) == 1 else _ROW_INCHES * rows + 0.5)
-    left_out = page.note(f"The first {len(shown)} of {len(found):,} panels.")
+    left_out = page.note(f"These are the first {len(shown)} of {len(found):,} panels.")
     picture = page.figure(draw, "Mean spectrum and spread of each class", size)
     return page.join([picture, left_out if len(found) > len(shown) else ""])
 
@@ -102,34 +110,12 @@ def _in_time(bands: Sequence[Band], indices: list[int]) -> Subplot:
     return Subplot(title, indices, across, "", [bands[index].when for index in indices])
 
 
-def _by_level(indices: list[int], levels: np.ndarray) -> Iterator[list[int]]:
+def _by_level(indices: list[int], levels: np.ndarray) -> list[list[int]]:
     """The bands in sets of one magnitude."""
     ranked = np.array(sorted(indices, key=levels.__getitem__))
     lower, higher = levels[ranked[:-1]], levels[ranked[1:]]
-    for members in np.split(
-        ranked, np.flatnonzero((lower > 0) & (higher > _OTHER_UNIT * lower)) + 1
-    ):
-        yield sorted(members.tolist())
-
-
-def _plot(
-    axes: Any,
-    subplot: Subplot,
-    mean: np.ndarray,
-    spread: np.ndarray,
-    colour: str,
-    share: float,
-    columns: int,
-) -> None:
-    if subplot.is_curve and len(mean) > 1:
-        marker = "o" if len(mean) <= _MARKED_BANDS / columns else ""
-        axes.plot(subplot.across, mean, color=colour, marker=marker, markersize=4)
-        axes.fill_between(
-            subplot.across, mean - spread, mean + spread, color=colour, alpha=0.1, lw=0
-        )
-    else:
-        across = np.add(subplot.across, _DODGE * (share - 0.5))
-        axes.errorbar(across, mean, spread, color=colour, fmt="o", markersize=4)
+    jumps = np.flatnonzero((lower > 0) & (higher > _OTHER_UNIT * lower)) + 1
+    return [sorted(members.tolist()) for members in np.split(ranked, jumps)]
 
 
 def _label(axes: Any, subplot: Subplot, columns: int) -> None:

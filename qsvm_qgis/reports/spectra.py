@@ -27,7 +27,7 @@ def write_spectra_report(
 ) -> None:
     members = [samples[samples.target == index] for index in range(len(task.classes))]
     counts = [
-        [page.swatch(entry.name, entry.colour), f"{len(set(part.origin)):,}", f"{len(part):,}"]
+        [page.swatch(entry), f"{len(set(part.origin)):,}", f"{len(part):,}"]
         for entry, part in zip(task.classes, members, strict=True)
     ]
     page.write_page(
@@ -35,13 +35,7 @@ def write_spectra_report(
         "Spectra of the samples",
         page.headline(f"{len(samples):,}", f"pixels from {len(set(samples.origin)):,} features."),
         page.warnings(warnings),
-        page.section(
-            "Spectral signatures",
-            _signatures(task, members),
-            page.note(
-                "Each line is a class's mean; its band spans one standard deviation each way."
-            ),
-        ),
+        _signatures(task, members),
         _separability(task, samples) if len(task.classes) > 1 else "",
         page.section("Counts", page.table(["Class", "Polygons or points", "Pixels"], counts)),
         page.section("Log", page.bullets(notes)),
@@ -53,19 +47,23 @@ def _signatures(task: Classification, members: list[Samples]) -> Html:
     means = np.array([members[index].spectra.mean(axis=0) for index in shown])
     spreads = np.array([members[index].spectra.std(axis=0) for index in shown])
     classes = [task.classes[index] for index in shown]
-    return page.join([page.key(classes), signature_figure(task.bands, classes, means, spreads)])
+    return page.section(
+        "Spectral signatures",
+        page.key(classes),
+        signature_figure(task.bands, classes, means, spreads),
+        page.note("Each line is a class's mean, shaded to one standard deviation on either side."),
+    )
 
 
 def _separability(task: Classification, samples: Samples) -> Html:
     distances = jeffries_matusita(samples.spectra, samples.target, len(task.classes))
-    first, second = np.triu_indices(len(task.classes), 1)
-    rows = []
-    for pair in np.argsort(distances[first, second], kind="stable")[:_LISTED_PAIRS]:
-        distance = distances[first[pair], second[pair]]
+    pairs = np.transpose(np.triu_indices(len(task.classes), 1))
+    hardest = np.argsort(distances[tuple(pairs.T)], kind="stable")[:_LISTED_PAIRS]
+    names, rows = [page.swatch(entry) for entry in task.classes], []
+    for first, second in pairs[hardest]:
+        distance = distances[first, second]
         verdict = next((words for floor, words in _VERDICTS if distance >= floor), "too few pixels")
-        sides = (task.classes[side[pair]] for side in (first, second))
-        figure = f"{distance:.2f}" if np.isfinite(distance) else "–"
-        rows.append([*(page.swatch(entry.name, entry.colour) for entry in sides), verdict, figure])
+        rows.append([names[first], names[second], verdict, page.fixed(distance, 2)])
     return page.section(
         "Separability",
         page.table(["Class", "Against", "", "Jeffries-Matusita"], rows, text_columns=3),

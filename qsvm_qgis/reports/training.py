@@ -1,10 +1,9 @@
 """The report of a training run: what matters first, and then the details, folded."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,17 +15,13 @@ from qsvm_qgis.core.training.methods import method_named
 from qsvm_qgis.core.training.tasks.heldoutclasses import HeldOutClasses
 from qsvm_qgis.core.training.tasks.values import HeldOutValues
 from qsvm_qgis.core.training.train import Training
+from qsvm_qgis.core.training.tuning import Surface
 from qsvm_qgis.reports import classifier, page, regressor
 from qsvm_qgis.reports.accuracy import map_accuracy_headline, points_section
 from qsvm_qgis.reports.annealing import annealing_section, control_headline
 from qsvm_qgis.reports.importance import importance_section
-from qsvm_qgis.reports.page import Html
-from qsvm_qgis.reports.tuning import tuning_section
+from qsvm_qgis.reports.page import Cell, Html
 
-_SECTIONS: dict[type, Any] = {
-    HeldOutClasses: classifier.sections,
-    HeldOutValues: regressor.sections,
-}
 _METRICS = {
     "OVERALL_ACCURACY": ("Agreement", "{:.1%}"),
     "MAE_FACTOR": ("Typical error", "× {:.2f}"),
@@ -61,35 +56,32 @@ def write_training_report(
     accuracy: MapAccuracy | None = None,
 ) -> None:
     """`accuracy` is a classifier's, at its check points."""
-    cautions = [control_headline(training.control), page.warnings(provenance.warnings)]
-    warnings = [] if accuracy else cautions  # they follow whichever figure leads
-    steps: list[Callable[[], Html]]
-    if training.held_out is None:
-        steps = [lambda: page.join([page.warning(summary(training)), *warnings])]
+    held_out, ids = training.held_out, provenance.ids
+    if isinstance(held_out, HeldOutClasses):
+        headline, *details = classifier.sections(training, held_out, ids)
+    elif isinstance(held_out, HeldOutValues):
+        headline, *details = regressor.sections(training, held_out)
     else:
-        sections = _SECTIONS[type(training.held_out)]
-        steps = sections(training, training.held_out, warnings, provenance.ids)
+        headline, details = page.warning(summary(training)), []
+    cautions = [control_headline(training.control), page.warnings(provenance.warnings)]
     if accuracy:
-        top = [
-            map_accuracy_headline(accuracy),
-            *cautions,
-            page.section("Agreement with the samples"),
-        ]
-        steps = [lambda: page.join(top), *steps, lambda: points_section(accuracy)]
-    steps += [
-        lambda: regressor.stations_section(training, provenance.ids),
-        lambda: _scenes_section(training, provenance.scenes, progress.quiet()),
-        lambda: importance_section(training, progress.quiet()),
-        lambda: classifier.curves_section(training.held_out),
-        lambda: tuning_section(training.tuned.surface),
-        lambda: annealing_section(training.log, training.control),
-        lambda: _model_section(training),
-        lambda: settings_section(provenance),
+        agreement = page.section("Agreement with the samples", headline, *details)
+        content = [map_accuracy_headline(accuracy), *cautions, agreement, points_section(accuracy)]
+    else:
+        content = [headline, *cautions, *details]
+    content.append(regressor.stations_section(training, ids))
+    progress.update(0.2)
+    content.append(_scenes_section(training, provenance.scenes, progress.quiet()))
+    progress.update(0.4)
+    content.append(importance_section(training, progress.quiet()))
+    progress.update(0.7)
+    content += [
+        classifier.curves_section(held_out) if isinstance(held_out, HeldOutClasses) else Html(),
+        _tuning_section(training.tuned.surface),
+        annealing_section(training.log, training.control),
+        _model_section(training),
+        settings_section(provenance),
     ]
-    content = []
-    for done, step in enumerate(steps):
-        progress.update(done / len(steps))
-        content.append(step())
     kind = type(training.model).__name__
     page.write_page(path, f"{kind} for the field “{provenance.field}”", *content)
 
@@ -108,7 +100,8 @@ def settings_section(provenance: Provenance) -> Html:
 
 
 def _scenes_section(training: Training, names: Sequence[str], progress: Progress) -> Html:
-    if not (found := left_out_scenes(training, progress)):
+    found = left_out_scenes(training, progress)
+    if not found:
         return Html()
     label, form = _METRICS[next(iter(found.values())).metric]
     rows = []
@@ -116,17 +109,35 @@ def _scenes_section(training: Training, names: Sequence[str], progress: Progress
         figure, low, high = map(form.format, held_out.score())
         interval = "–" if low == high else f"{low} to {high}"  # one group shows no spread
         rows.append([names[scene], f"{len(held_out.samples):,}", figure, interval])
-    return page.section(
-        "Each scene, when it is left out",
-        page.table(["Scene", "Samples", label, "95% interval"], rows),
-        page.note(
-            "This is what to expect of a new scene. Each was predicted pixel by pixel from the "
-            "others, without its polygons or places on those, on this computer and with the "
-            "model's C and γ. A low figure calls for samples on scenes like it, or for Match scene."
-        ),
-        page.note(f"The local solver fitted these. The model from {solver} may be poorer.")
-        if training.log.model_from and (solver := training.settings.solver.label) != "local"
-        else "",
+    note = (
+        "This is what to expect on a new scene. Each scene was predicted without smoothing, by a "
+        "model with the same C and γ that was trained on other places in the other scenes. If a "
+        "scene does badly, add samples on similar scenes, or use Match scene."
+    )
+    solver = training.settings.solver.label
+    if training.log.model_from and solver != "local":
+        note += f" The local solver fitted these. The model from {solver} may be poorer."
+    table = page.table(["Scene", "Samples", label, "95% interval"], rows)
+    return page.section("Each scene, when it is left out", table, page.note(note))
+
+
+def _tuning_section(surface: Surface | None) -> Html:
+    if surface is None:
+        why = "Nothing was tuned: the settings were given, or there are too few groups to tell."
+        return page.folded("Tuning", page.paragraph(why))
+    merit = surface.scores if surface.higher_is_better else -surface.scores
+    opacity = 0.55 * (merit - merit.min()) / max(merit.max() - merit.min(), 0.02)
+    rows: list[list[object]] = [[name] for name in surface.rows]
+    for (row, column), score in np.ndenumerate(surface.scores):
+        style = f"background: rgba(47, 127, 184, {opacity[row, column]:.2f})"
+        if (row, column) == surface.chosen:
+            style += f"; font-weight: bold; border: 2px solid {page.INK}"
+        rows[row].append(Cell(f"{score:.3f}", style))
+    return page.folded(
+        "Tuning",
+        page.paragraph(f"{surface.score_name}, for each setting that was tried:"),
+        page.table([surface.row_name, *(f"γ = {gamma:g}" for gamma in surface.gammas)], rows),
+        page.note(surface.how),
     )
 
 
@@ -135,10 +146,7 @@ def _model_section(training: Training) -> Html:
     rows = [
         ("Method", method),
         ("Bands", ", ".join(band.label for band in model.bands)),
-        (
-            "Samples",
-            f"{len(training.samples):,} in {len(np.unique(training.samples.groups)):,} groups",
-        ),
+        ("Samples", f"{len(training.samples):,} in {training.samples.group_count:,} groups"),
         ("Support vectors", f"{model.expansion.size:,}"),
         ("Kernel", f"rbf, γ = {hyper.kernel.gamma:g}" if hyper.kernel.name == "rbf" else "linear"),
         ("C", f"{hyper.c:g}"),
@@ -146,4 +154,4 @@ def _model_section(training: Training) -> Html:
     if isinstance(model, Regressor):
         rows.append(("ε", f"{hyper.epsilon:g}"))
     rows += method_named(method).facts(training.prepared.fit)
-    return page.folded("The model", page.table([], rows, text_columns=2))
+    return page.folded("The model", page.facts(rows))

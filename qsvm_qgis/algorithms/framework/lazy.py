@@ -44,10 +44,9 @@ if TYPE_CHECKING:
     from qsvm_qgis.core.accuracy.referencelabels import classes_to_offer
     from qsvm_qgis.core.inputs.classes import label_key
     from qsvm_qgis.core.inputs.columns import SAMPLE_ID
-    from qsvm_qgis.dependencies import catalogue, installer, status, summary
+    from qsvm_qgis.dependencies import catalogue
+    from qsvm_qgis.dependencies.check import install_missing, summarise
     from qsvm_qgis.dependencies.folder import PackageFolder
-    from qsvm_qgis.dependencies.network import fetch_network, network_status
-    from qsvm_qgis.dependencies.system import System
     from qsvm_qgis.geo.description.dates import period
     from qsvm_qgis.geo.description.reading import Stated
     from qsvm_qgis.geo.raster.reader import RasterSource, gdal_errors

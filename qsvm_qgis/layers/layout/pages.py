@@ -61,9 +61,8 @@ class Pages:
 
     def height_of(self, lines: Sequence[str], style: QgsTextFormat) -> float:
         mode = Qgis.TextLayoutMode.Rectangle
-        return (
-            QgsTextRenderer.textHeight(self.context, style, list(lines), mode) / self._dots_per_mm
-        )
+        dots = QgsTextRenderer.textHeight(self.context, style, list(lines), mode)
+        return dots / self._dots_per_mm
 
     def lines(self, text: str, style: QgsTextFormat, width: float) -> list[str]:
         breakable = self._with_breaks(text, style, width)
@@ -90,9 +89,8 @@ class Pages:
         """The label wraps the text by itself, so that it can be edited."""
         height = self.paragraph_height(text, style)
         self.make_room(height)
-        self.label(
-            name, self._with_breaks(text, style, WIDTH), style, MARGIN, self.top, WIDTH, height
-        )
+        breakable = self._with_breaks(text, style, WIDTH)
+        self.label(name, breakable, style, MARGIN, self.top, WIDTH, height)
         self.top += height
 
     def label(self, name: str, text: str, style: QgsTextFormat, *box: float) -> None:

@@ -108,12 +108,9 @@ def _area_format(areas: Sequence[float], scale: int) -> Callable[[float], str]:
         places = 0
 
     def text(area: float) -> str:
-        least = 10.0**-places
-        return (
-            f"< {least:.{places}f}"
-            if 0 < area * scale < least / 2
-            else f"{area * scale:,.{places}f}"
-        )
+        if 0 < area * scale < 10.0**-places / 2:
+            return f"< {10.0**-places:.{places}f}"
+        return f"{area * scale:,.{places}f}"
 
     return text
 
@@ -121,9 +118,7 @@ def _area_format(areas: Sequence[float], scale: int) -> Callable[[float], str]:
 def _accuracy(assessed: Assessment | None, is_recorded: bool) -> tuple[str, str]:
     accuracy = assessed.accuracy if assessed else None
     if accuracy is None:
-        why = (
-            "none were given" if assessed is None else "those that were given are not such a sample"
-        )
+        why = "those that were given are not such a sample" if assessed else "none were given"
         explanation = f"That takes a random sample of check points, and {why}."
         return "The map's accuracy was not measured.", explanation
     low, high = accuracy.interval()

@@ -37,7 +37,7 @@ def _classified(step: Step) -> list[str]:
         *_model(step, "" if step["trained_on_image"] else "beforehand "),
         "The classes were not smoothed."
         if smoothing == "off"
-        else f"The classes were smoothed among like pixels nearby (setting: {smoothing}).",
+        else f"The classes were smoothed among similar pixels nearby (setting: {smoothing}).",
         f"Pixels {', or '.join(unclassified)} were left unclassified." if unclassified else "",
         _masked(step),
     ]
@@ -55,7 +55,7 @@ def _updated(step: Step) -> list[str]:
 
 def _compared(step: Step) -> list[str]:
     before, after = (
-        f"“{step[side]}”{_of_date(step.get(f'{side}_date'))}" for side in ("before", "after")
+        f"“{step[key]}”{_of_date(step.get(f'{key}_date'))}" for key in ("before", "after")
     )
     return [f"The map compares the classes of the map {before} with those of {after}."]
 
@@ -80,9 +80,9 @@ def _sieved(step: Step) -> list[str]:
 def _image(step: Step) -> str:
     bands = step["bands"]
     image = f"the image “{step['image']}”" if "image" in step else "an image"
-    return f"{image}{_of_date(step.get('date'))}, using {_count(len(bands), 'band')}" + (
-        "" if bands == [f"band {n + 1}" for n in range(len(bands))] else f" ({listing(bands)})"
-    )
+    text = f"{image}{_of_date(step.get('date'))}, using {_count(len(bands), 'band')}"
+    are_unnamed = bands == [f"band {n + 1}" for n in range(len(bands))]
+    return text if are_unnamed else f"{text} ({listing(bands)})"
 
 
 def _model(step: Step, when: str) -> list[str]:
@@ -93,16 +93,13 @@ def _model(step: Step, when: str) -> list[str]:
     elif "samples" in step:
         training = f", trained {when}on {_count(step['samples'], 'sample')}"
     weights = ", with equal weight for each class" if step.get("balance") else ""
-    return [
-        f"The classifier is a support vector machine{training}{weights}.",
-        _solved(step),
-        f"The classifier also used the image's texture: {str(step['texture']).rstrip('.')}."
-        if step.get("texture")
-        else "",
-        "Each spectrum was first averaged with like ones around it."
-        if step.get("neighbourhood")
-        else "",
-    ]
+    sentences = [f"The classifier is a support vector machine{training}{weights}.", _solved(step)]
+    if step.get("texture"):
+        texture = str(step["texture"]).rstrip(".")
+        sentences.append(f"The classifier also used the image's texture: {texture}.")
+    if step.get("neighbourhood"):
+        sentences.append("Each spectrum was first averaged with similar ones around it.")
+    return sentences
 
 
 def _solved(step: Step) -> str:

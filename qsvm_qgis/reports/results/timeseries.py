@@ -47,33 +47,32 @@ def write_series_report(
 ) -> None:
     unit = {each.file_unit: each.unit for each in WATER_VARIABLES.values()}.get(unit, unit)
     seen = [(name, [r for r in each if r.pixels]) for name, each in zip(names, series, strict=True)]
-    largest = sorted(
-        (zone for zone in seen if zone[1]), key=lambda zone: -max(r.pixels for r in zone[1])
-    )
+    largest = [(name, readings) for name, readings in seen if readings]
+    largest.sort(key=lambda zone: -max(reading.pixels for reading in zone[1]))
     first, last = series[0][0].taken, series[0][-1].taken
     progress.check()
-    content = [
-        page.paragraph(
-            f"Zones: {len(names):,}. Maps: {len(series[0]):,}, "
-            f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}."
-        ),
-        _plots(largest[:_MOST_PLOTS], unit) if largest else page.warning("No zone has a value."),
-        page.note(
-            "A dot is the median of a zone's valid pixels, and its bar spans their middle half. "
-            "Cloud, land and what was not applicable to the model have no value in a map. "
-            f"A hollow dot has under {_ENOUGH:.0%} of the zone in view, and is not on the line."
-            + (f" These are the {_MOST_PLOTS} largest zones." if len(largest) > _MOST_PLOTS else "")
-        ),
-        page.note(
-            "The thin line is the 90% interval of a typical pixel. A zone's pixels err together, "
-            "so their median is hardly surer than one of them."
+    note = (
+        "A dot is the median of a zone's valid pixels, and its bar spans their quartiles. Cloud, "
+        "land and pixels unlike the training data are not valid. A hollow dot means that under "
+        f"{_ENOUGH:.0%} of the zone is valid, and the line skips it."
+    )
+    if any(reading.upper > reading.lower for _, readings in seen for reading in readings):
+        note += (
+            " The thin line is the 90% interval of a typical pixel. A zone's pixels share their "
+            "errors, so their median is almost as uncertain."
         )
-        if any(reading.upper > reading.lower for _, readings in seen for reading in readings)
-        else "",
+    if len(largest) > _MOST_PLOTS:
+        note += f" These are the {_MOST_PLOTS} largest zones."
+    maps = f"{len(series[0]):,}, from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+    page.write_page(
+        path,
+        "Time series",
+        page.paragraph(f"Zones: {len(names):,}. Maps: {maps}."),
+        _plots(largest[:_MOST_PLOTS], unit) if largest else page.warning("No zone has a value."),
+        page.note(note),
         page.section("Zones", _summary(seen[:_MOST_ROWS], unit)),
         page.note(f"These are the first {_MOST_ROWS}.") if len(seen) > _MOST_ROWS else "",
-    ]
-    page.write_page(path, "Time series", *content)
+    )
 
 
 def _plots(zones: Sequence[tuple[str, list[ZoneSummary]]], unit: str) -> Html:

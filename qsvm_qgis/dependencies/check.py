@@ -1,4 +1,4 @@
-"""Puts what Check setup found into words, for the log and for the report."""
+"""Check setup: installs what is missing, and describes what is there in the log and a report."""
 
 import platform
 from collections.abc import Sequence
@@ -8,16 +8,28 @@ import numpy as np
 from osgeo import gdal
 
 from qsvm_qgis.core.progress import Progress
+from qsvm_qgis.dependencies import catalogue
 from qsvm_qgis.dependencies.catalogue import NETWORK, Package
 from qsvm_qgis.dependencies.folder import PackageFolder
-from qsvm_qgis.dependencies.installer import manual_command
-from qsvm_qgis.dependencies.status import Status, describe_dwave
+from qsvm_qgis.dependencies.installer import install, manual_command
+from qsvm_qgis.dependencies.network import fetch_network, network_status
+from qsvm_qgis.dependencies.status import Status, describe_dwave, survey
 from qsvm_qgis.dependencies.system import System
 from qsvm_qgis.reports import page
 
 
+def install_missing(
+    wanted: Sequence[Package], folder: PackageFolder, network_folder: str, progress: Progress
+) -> None:
+    found = survey([package for package in wanted if package != NETWORK], progress.part(0.0, 0.1))
+    # A package that does not load may only be missing one of its own dependencies.
+    if lacking := [each.package for each in found if each.state in ("missing", "broken")]:
+        install(lacking, folder, System(), progress.part(0.1, 0.7))
+    if NETWORK in wanted and network_status().state != "ready":
+        fetch_network(Path(network_folder) if network_folder else None, progress.part(0.7, 1.0))
+
+
 def summarise(
-    statuses: Sequence[Status],
     wanted: Sequence[Package],
     folder: PackageFolder,
     qgis_version: str,
@@ -25,6 +37,7 @@ def summarise(
     progress: Progress,
 ) -> int:
     """Returns how many of the `wanted` packages cannot be used."""
+    statuses = [*survey(catalogue.PACKAGES, progress), network_status()]
     system, dwave = System(), describe_dwave()
     lacking = [s for s in statuses if s.package in wanted and s.state != "ready"]
     missing = [s.package for s in lacking if s.state == "missing" and s.package != NETWORK]
@@ -34,7 +47,7 @@ def summarise(
     if lacking:
         names = ", ".join(status.package.name for status in lacking)
         verdict = f"{len(lacking)} to install"
-        explanation = f"QSVM lacks {names}. A saved model of spectra maps as it is."
+        explanation = f"QSVM lacks {names}. You can still map with a saved model without texture."
 
     for name, state, _, adds in rows:
         progress.info(f"{name}: {state} ({adds})")
@@ -44,7 +57,6 @@ def summarise(
         progress.warn(problem)
     if report:
         header = ["Package", "State", "From", "What it adds"]
-        facts = _facts(folder, system, qgis_version)
         page.write_page(
             report,
             "QSVM setup",
@@ -53,7 +65,7 @@ def summarise(
             page.section("Packages", page.table(header, rows, text_columns=4)),
             _by_hand(system.terminal, manual_command(missing, folder, system)) if missing else "",
             page.section("D-Wave", page.paragraph(dwave)),
-            page.section("This QGIS", page.table([], facts, text_columns=2)),
+            page.section("This QGIS", page.facts(_facts(folder, system, qgis_version))),
         )
     return len(lacking)
 
