@@ -1,7 +1,15 @@
 import pytest
 from qgis.core import QgsRasterLayer
 
+from tests.helpers import covers, tables
 from tests.helpers.downloads import read_stack
+
+
+@pytest.fixture
+def classical(monkeypatch):
+    """Trains without QUBOs, which is much cheaper, where a test is not about the method."""
+    for defaults in (covers.QUICK, tables.QUICK):
+        monkeypatch.setitem(defaults, "METHOD", "classical")
 
 
 @pytest.fixture

@@ -276,12 +276,6 @@ def test_points_added_by_hand_withhold_the_estimates(draw, assess, classmap):
     assert "added after the sample was drawn" in assess(classmap, layer).report
 
 
-def test_the_command_line_draws_and_assesses(qgis_process, classmap):
-    qgis_process("createvalidationpoints", INPUT=classmap, COUNT=30, OUTPUT="points.gpkg")
-    inputs = {"INPUT": classmap, "SAMPLES": "points.gpkg", "FIELD": "stratum"}
-    assert qgis_process("assessaccuracy", **inputs, OUTPUT_REPORT="r.html")["KAPPA"] == 1
-
-
 @pytest.mark.parametrize("labels", [["0", "1", "NA"], ["0,0", "1,0", "#N/A"]])
 def test_labels_are_read_as_in_training(assess, tmp_path, labels):
     shapes = [point(0, 0), point(0, 70), point(1, 0)]

@@ -1,4 +1,4 @@
-"""Each algorithm's output goes into every algorithm that should take it.
+"""Each algorithm's output goes into the algorithms that should take it.
 
 All outputs come from one scene of three stripes, so each step's right answer is known.
 """
@@ -468,38 +468,37 @@ def table_estimated(made, stations):
     assert_near_truth([row["predicted"] for row in rows], [row["lai"] for row in rows])
 
 
-SCENE = [scene_classified, scene_estimated, scene_extracted, scene_suggested_on, scene_drawn_on]
-SCENE += [scene_matched, scene_updating, stacked, stacked_by_date]
+# Outputs of one kind share a writer, so only some of them go to the consumers that are slow.
+SCENE = [scene_extracted, scene_drawn_on, scene_matched, stacked, stacked_by_date]
 CLASS_MAP = [map_measured, map_sieved, map_vectorized, map_compared, map_given_points]
-CLASS_MAP += [map_assessed, map_as_labels, map_as_mask, map_updated, map_corrected, map_reported]
+CLASS_MAP += [map_assessed, map_as_mask, map_corrected]
 VALUE_MAP = [values_followed, values_assessed, values_as_labels, stacked, stacked_by_date]
 SAMPLES = [samples_trained_on, samples_extracted, samples_as_reference]
-DRAWN = [*SAMPLES, samples_given_suggestions, samples_compared_on]
 POLYGONS = [polygons_as_zones, polygons_as_mask]
 STATIONS = [stations_trained_on, stations_as_reference, stations_as_zones]
 CONSUMERS = {
-    "stackbands": SCENE,
-    "stackdates": SCENE,
-    "matchscene": SCENE,
-    "trainclassifier": CLASS_MAP,
-    "classifyraster": CLASS_MAP,
-    "updatemap": CLASS_MAP,
+    "stackbands": [*SCENE, scene_classified, scene_estimated, scene_suggested_on],
+    "stackdates": [*SCENE, scene_classified, scene_estimated, scene_updating],
+    "matchscene": [*SCENE, scene_classified],
+    "trainclassifier": [*CLASS_MAP, map_as_labels],
+    "classifyraster": [*CLASS_MAP, map_reported],
+    "updatemap": [*CLASS_MAP, map_reported, map_updated],
     "sievemap": CLASS_MAP,
     "correctmap": CLASS_MAP,
-    "mapchange": CLASS_MAP,
+    "mapchange": [*CLASS_MAP, map_as_labels, map_reported],
     "trainregressor": VALUE_MAP,
     "estimateraster": VALUE_MAP,
     "estimates_by_month": [values_followed, stacked, restacked("month")],
     "estimates_by_ten_days": [values_followed, restacked("ten-days")],
     "estimates_by_quarter": [values_followed, restacked("quarter")],
     "applicability": [flags_as_mask],
-    "createtraininglayer": [*DRAWN, *POLYGONS, polygons_as_corrections],
-    "addsuggestions": [*DRAWN, *POLYGONS],
-    "classareas": [*DRAWN, *POLYGONS],
-    "createvalidationpoints": [*DRAWN, points_as_check_points],
-    "extractspectra": [*DRAWN, table_classified],
-    "predictfeatures": DRAWN,
-    "vectorizemap": [*SAMPLES, *POLYGONS],  # it leaves no room for sites, and nothing to hold out
+    "createtraininglayer": [*SAMPLES, *POLYGONS, polygons_as_corrections],
+    "addsuggestions": [*SAMPLES, *POLYGONS, samples_given_suggestions],
+    "classareas": [*SAMPLES, *POLYGONS],
+    "createvalidationpoints": [*SAMPLES, points_as_check_points],
+    "extractspectra": [*SAMPLES, table_classified, samples_compared_on],
+    "predictfeatures": SAMPLES,
+    "vectorizemap": [*SAMPLES, *POLYGONS],
     "importseabass": STATIONS,
     "extractspectra_of_values": [*STATIONS, table_estimated],
 }

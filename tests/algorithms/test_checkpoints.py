@@ -12,6 +12,8 @@ from tests.helpers.fields import COVERS, SIDE
 from tests.helpers.files import NORTH, PIXEL, WEST, box, point, read_raster
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 ROWS, COLUMNS = np.mgrid[3:SIDE:9, 1:SIDE:9].reshape(2, -1)
 # A cloud, which no polygon shows, and a strip without data.
 CLOUDY, EMPTY = np.s_[8:20, 8:40], np.s_[:, 90:]

@@ -15,6 +15,7 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from qsvm_qgis.core import QSVC, QSVR
 from qsvm_qgis.core.modelfile import load_model, save_model
+from tests.helpers.covers import QUICK
 from tests.helpers.files import ROOT, box, read_raster, write_features, write_raster
 from tests.helpers.refusals import refused
 from tests.helpers.textures import write_photo, write_samples
@@ -85,7 +86,13 @@ def test_a_cluster_gives_the_local_pixels_even_when_a_worker_dies(
         np.testing.assert_array_equal(read_raster(there), read_raster(here))
 
         photo, samples = write_photo(tmp_path / "photo.tif"), write_samples(tmp_path / "s.gpkg")
-        given = {"INPUT": photo, "SAMPLES": samples, "FIELD": "cover"}
+        given = {
+            "INPUT": photo,
+            "SAMPLES": samples,
+            "FIELD": "cover",
+            "METHOD": "classical",
+            **QUICK,
+        }
         model = run("trainclassifier", **given, OUTPUT=here, OUTPUT_MODEL=tmp_path / "t.qsvm")[
             "OUTPUT_MODEL"
         ]

@@ -53,13 +53,11 @@ def test_each_method_runs_on_each_solver_beside_the_baselines(run, classes, tmp_
     assert rows["joint", "neal"]["accuracy"] == pytest.approx(trained["OVERALL_ACCURACY"], abs=0.02)
 
 
-def test_a_measured_field_is_compared_as_a_regression(qgis_process, tmp_path):
+def test_a_measured_field_is_compared_as_a_regression(run, tmp_path):
     spectra = np.random.default_rng(0).uniform(0.002, 0.006, size=(40, 3))
     samples = table(tmp_path / "stations.gpkg", (spectra[:, 2] / spectra[:, 1]).tolist(), spectra)
-    result = qgis_process(
-        "comparemethods", SAMPLES=samples, FIELD="target", METHOD="joint", OUTPUT="table.gpkg"
-    )
-    rows = read_features(tmp_path / result["OUTPUT"])
+    given = {"SAMPLES": samples, "FIELD": "target", "METHOD": ["joint"], "C": 10, "GAMMA": 0.2}
+    rows = read_features(run("comparemethods", **given, OUTPUT=tmp_path / "table.gpkg")["OUTPUT"])
     assert [row["method"] for row in rows] == ["joint", "classical", "random forest"]
     assert 1 < rows[0]["mae_factor"] < 1.3
 
@@ -93,7 +91,7 @@ def test_samples_that_cannot_be_held_out_are_refused(run, tmp_path):
 )
 def test_values_that_mean_unlabelled_do_not_decide_the_task(run, tmp_path, target, metric):
     spectra = np.random.default_rng(0).uniform(0.002, 0.006, size=(16, 3))
-    given = {"FIELD": "target", "METHOD": ["classical"], "IGNORE_VALUES": "bdl"}
+    given = {"FIELD": "target", "METHOD": ["classical"], "IGNORE_VALUES": "bdl", "C": 1, "GAMMA": 1}
     samples = table(tmp_path / "s.gpkg", target * 4, spectra)
     result = run("comparemethods", SAMPLES=samples, OUTPUT=tmp_path / "table.gpkg", **given)
     assert metric in read_features(result["OUTPUT"])[0]

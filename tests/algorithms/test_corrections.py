@@ -23,6 +23,8 @@ from tests.helpers.files import (
 from tests.helpers.maps import CLASSES, NODATA, UNCLASSIFIED, legend_of, write_map
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 FAST = {"METHOD": "classical"}
 
 

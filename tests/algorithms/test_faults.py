@@ -38,7 +38,10 @@ from tests.helpers.disks import disk_that_holds
 from tests.helpers.files import TRANSFORM, read_features, read_raster
 from tests.helpers.refusals import refused
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and resource limits"),
+    pytest.mark.usefixtures("classical"),
+]
 
 
 def contents(folder):

@@ -11,6 +11,8 @@ from tests.helpers.covers import COVERS, LABELS, NAMES, SHAPES, TRUTH, counts
 from tests.helpers.files import box, point
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 
 def groups_in(study, **parameters):
     report = study.folder / "report.html"

@@ -11,6 +11,8 @@ from tests.helpers.files import NORTH, WEST, read_features, read_raster
 from tests.helpers.maps import legend_of, write_map
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 PATCHES = (np.isin(np.arange(48) % 16, range(4, 8))[:, None]) & np.isin(
     np.arange(60) % 20, range(4, 8)
 )

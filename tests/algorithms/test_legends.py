@@ -10,6 +10,8 @@ from tests.helpers.files import box, point, read_features, read_raster
 from tests.helpers.maps import write_map
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 STRIPE = 20 * 48
 
 

@@ -23,6 +23,8 @@ from tests.helpers.covers import COVERS, NAMES, NODATA, SPECTRA, TRUTH, UNCLASSI
 from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 TOP = np.indices(TRUTH.shape)[0] < 12
 # Like Sentinel-2's scene classes: pixels twice as large, and cloud (9) in the top rows.
 SCENE_CLASSES = np.where(TOP, 9, 4)[::2, ::2].astype(np.uint8)

@@ -8,6 +8,8 @@ from tests.helpers.covers import LABELS, NAMES, NODATA, TRUTH, counts
 from tests.helpers.files import NORTH, WEST, read_raster
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 TOP = np.indices(TRUTH.shape)[0] < 12
 MASKED = np.where(TOP, NODATA, TRUTH)
 SCL = np.where(TOP, np.resize([3, 8, 9, 10, 0], TOP.shape), TRUTH + 3).astype(np.uint8)

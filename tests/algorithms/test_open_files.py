@@ -13,7 +13,7 @@ from tests.helpers.covers import TRUTH
 from tests.helpers.files import read_features, read_raster
 from tests.helpers.refusals import refused
 
-pytestmark = pytest.mark.usefixtures("windows_locks")
+pytestmark = pytest.mark.usefixtures("windows_locks", "classical")
 
 
 def contents(folder):

@@ -18,6 +18,8 @@ from tests.helpers.files import read_features, read_raster, write_features
 from tests.helpers.maps import legend_of
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 
 def test_writing_over_a_result_leaves_nothing_stale(study):
     study.regress()

@@ -15,10 +15,11 @@ from tests.helpers.covers import LABELS, NAMES, NODATA, SHAPES, TRUTH, UNCLASSIF
 from tests.helpers.files import NORTH, WEST, read_raster
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 # Two of its columns lie in the first polygon, which loses 8 pixels.
 HOLE = np.zeros(TRUTH.shape, bool)
 HOLE[2:10, 2:6] = True
-CHEAP = {"METHOD": "classical"}  # these tests are of reading, which no method changes
 
 
 @pytest.fixture(autouse=True)
@@ -86,13 +87,13 @@ def test_nodata_is_left_out_counted_and_nodata_in_the_map(study, kind):
     assert len(rows) == 9 * 16 - 8
     assert len(rows[0]) == 2 + 4
     assert "Left out 8 pixels with nodata" in log
-    assert "Left out 8 pixels with nodata" in study.train(INPUT=scene, **CHEAP).log
+    assert "Left out 8 pixels with nodata" in study.train(INPUT=scene).log
     assert np.array_equal(read_raster(study.map), np.where(HOLE, NODATA, TRUTH))
 
 
 @pytest.mark.parametrize("kind", ["nan", "huge double"])
 def test_nodata_is_nodata_in_a_map_of_values(study, kind):
-    study.regress(INPUT=HOLED[kind](study), **CHEAP)
+    study.regress(INPUT=HOLED[kind](study))
     assert np.array_equal(np.isnan(read_raster(study.map)), HOLE)
 
 
@@ -114,7 +115,7 @@ def test_nodata_that_the_user_switched_off_is_data(study):
 def test_a_crs_set_in_the_layers_properties_is_the_maps(study):
     layer = QgsRasterLayer(str(study.raster(counts(), epsg=None)), "scene")
     layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32633"))
-    study.train(INPUT=layer, **CHEAP)
+    study.train(INPUT=layer)
     assert QgsRasterLayer(str(study.map)).crs().authid() == "EPSG:32633"
 
 
@@ -122,7 +123,7 @@ def test_a_band_of_nodata_alone_is_named(study):
     values = counts()
     values[2] = -1
     scene = study.raster(values, names=NAMES, nodata=-1)
-    study.train(**CHEAP)
+    study.train()
     for job in (study.extract, study.train, study.regress, study.apply):
         with refused(r"only nodata.* in B4\b"):
             job(INPUT=scene)
@@ -133,16 +134,16 @@ def test_a_band_of_nodata_alone_is_named(study):
 def test_a_constant_band_does_no_harm(study):
     values = counts()
     values[0] = 7
-    study.train(INPUT=study.raster(values), **CHEAP)
+    study.train(INPUT=study.raster(values))
     assert np.array_equal(study.apply(), TRUTH)
 
 
 def test_packed_values_give_the_map_of_the_same_scene_as_floats(study):
     floats = study.raster((counts() * 1e-4).astype(np.float32))
     packed = study.raster(counts() + np.int16(1000), scale=1e-4, offset=-0.1)
-    study.train(INPUT=floats, **CHEAP)
+    study.train(INPUT=floats)
     assert np.array_equal(study.apply(INPUT=packed), TRUTH)
-    study.regress(INPUT=packed, **CHEAP)
+    study.regress(INPUT=packed)
     estimates = [study.apply("estimateraster", INPUT=scene) for scene in (floats, packed)]
     np.testing.assert_allclose(*estimates, atol=1e-5)
 
@@ -155,12 +156,12 @@ def test_packed_values_give_the_map_of_the_same_scene_as_floats(study):
     ],
 )
 def test_bands_in_another_order_are_matched(study, trained, offered):
-    study.train(INPUT=study.raster(counts(), names=trained), **CHEAP)
+    study.train(INPUT=study.raster(counts(), names=trained))
     assert np.array_equal(study.apply(INPUT=study.raster(counts()[::-1], names=offered)), TRUTH)
 
 
 def test_unnamed_bands_go_by_position_or_by_band_order(study):
-    study.train(**CHEAP)
+    study.train()
     assert np.array_equal(study.apply(INPUT=study.raster(counts())), TRUTH)
     assert "by position" in study.log
     backwards = study.raster(counts()[::-1])
@@ -172,7 +173,7 @@ def test_unnamed_bands_go_by_position_or_by_band_order(study):
 
 
 def test_another_number_of_bands(study):
-    study.train(**CHEAP)
+    study.train()
     more = np.vstack([counts()[:1] * 0, counts()])
     assert np.array_equal(study.apply(INPUT=study.raster(more, names=("B1", *NAMES))), TRUTH)
     with refused("needs B8, which the input lacks"):
@@ -184,7 +185,7 @@ def test_another_number_of_bands(study):
 def test_atmospheric_bands_are_left_out_unless_asked_for(study):
     names = ("B1", "B2", "B3", "B4", "B8A", "B9")
     scene = study.raster(counts()[[0, 0, 1, 2, 3, 3]], names=names)
-    assert "atmospheric bands B1, B9" in study.train(INPUT=scene, **CHEAP).log
+    assert "atmospheric bands B1, B9" in study.train(INPUT=scene).log
     assert np.array_equal(study.apply(INPUT=study.raster(counts(), names=names[1:5])), TRUTH)
     assert len(study.extract(INPUT=scene, BANDS="1-6")[0][0]) == 2 + 6
 
@@ -194,7 +195,7 @@ def test_a_scene_in_other_units_stops_unless_overridden(study, wrong):
     scene = study.raster(counts(), names=NAMES, **wrong)
     ranges = r"B\d runs from \S+ to \S+ \(training: \d+ to \d+\).*SKIP_RANGE_CHECK"
     for train, algorithm in ((study.regress, "estimateraster"), (study.train, "classifyraster")):
-        train(OUTPUT=None, **CHEAP)
+        train(OUTPUT=None)
         study.map.unlink(missing_ok=True)
         with refused(ranges):
             study.apply(algorithm, INPUT=scene)
@@ -204,7 +205,7 @@ def test_a_scene_in_other_units_stops_unless_overridden(study, wrong):
 
 
 def test_a_scene_that_is_mostly_cloud_is_mapped_with_the_cloud_unclassified(study):
-    study.train(**CHEAP)
+    study.train()
     values = counts()
     values[:, 5:] += 6000
     codes = study.apply(INPUT=study.raster(values))
@@ -228,7 +229,7 @@ FORMATS = {
 def test_every_format_gives_the_same_map(study, name):
     path = study.folder / name
     gdal.Translate(str(path), str(study.scene), options=FORMATS[name]).Close()
-    study.train(INPUT=path, **CHEAP)
+    study.train(INPUT=path)
     assert np.array_equal(read_raster(study.map), TRUTH)
     assert np.array_equal(study.apply(), TRUTH)
 
@@ -239,7 +240,7 @@ def test_a_jpeg_with_a_collar_and_no_crs_is_mapped_without_a_word_from_gdal(stud
     plain = study.raster(values, epsg=None, transform=(WEST, 1.25, 0, NORTH, 0, -1.25))
     path = study.folder / "photo.jpg"
     gdal.Translate(str(path), str(plain), creationOptions=["WORLDFILE=YES"]).Close()
-    study.train(INPUT=path, SAMPLES=study.features(epsg=None), **CHEAP)
+    study.train(INPUT=path, SAMPLES=study.features(epsg=None))
     codes = read_raster(study.map)[4::8, 4::8]
     assert np.array_equal(codes[:-4], TRUTH[:-4]) and np.all(codes[-4:] == NODATA)
     assert "ERROR" not in capfd.readouterr().err
@@ -256,7 +257,7 @@ def test_a_layer_with_open_options(study):
     path = study.raster(counts(), transform=(0, 1, 0, 0, 0, -1))
     path.with_suffix(".tfw").write_text(f"10\n0\n0\n-10\n{WEST + 5}\n{NORTH - 5}\n")
     layer = QgsRasterLayer(f"{path}|option:GEOREF_SOURCES=WORLDFILE,INTERNAL", "scene")
-    study.train(INPUT=layer, **CHEAP)
+    study.train(INPUT=layer)
     assert np.array_equal(read_raster(study.map), TRUTH)
 
 
@@ -282,7 +283,7 @@ def test_a_netcdf_cube_is_mapped_and_separate_variables_ask_for_stacking(study):
         for number in range(1, 5):
             scene.GetRasterBand(number).SetMetadataItem("NETCDF_VARNAME", "reflectance")
         gdal.GetDriverByName("netCDF").CreateCopy(str(cube), scene).Close()
-    study.train(INPUT=cube, **CHEAP)
+    study.train(INPUT=cube)
     assert np.array_equal(read_raster(study.map), TRUTH)
     with refused("Stack bands"):
         study.apply(INPUT=variables)
@@ -298,7 +299,7 @@ def test_a_rotated_or_south_up_scene_keeps_its_grid(study, transform):
     scene = study.raster(counts(), transform=transform)
     samples = study.features([turned(c, row) for c in (4, 24, 44) for row in (4, 20, 36)])
     assert len(study.extract(INPUT=scene, SAMPLES=samples)[0]) == 9 * 16
-    study.train(INPUT=scene, SAMPLES=samples, **CHEAP)
+    study.train(INPUT=scene, SAMPLES=samples)
     with gdal.Open(str(study.map)) as made:
         assert made.GetGeoTransform() == transform
         assert np.array_equal(made.ReadAsArray(), TRUTH)
@@ -307,7 +308,7 @@ def test_a_rotated_or_south_up_scene_keeps_its_grid(study, transform):
 def test_200_bands(study):
     noise = np.random.default_rng(1).integers(-40, 40, (200, *TRUTH.shape))
     scene = study.raster((np.repeat(counts(), 50, axis=0) + noise).astype(np.int16))
-    study.train(INPUT=scene, GAMMA=0.01, **CHEAP)
+    study.train(INPUT=scene, GAMMA=0.01)
     assert np.array_equal(study.apply(INPUT=scene), TRUTH)
 
 

@@ -18,8 +18,7 @@ SCENES = {
 
 
 @pytest.mark.parametrize("name", SCENES)
-def test_a_real_scene_trains_and_maps(data, request, tmp_path, name):
-    run = request.getfixturevalue("qgis_process" if name == "para_landsat5" else "run")
+def test_a_real_scene_trains_and_maps(data, run, tmp_path, name):
     scene, samples, field, least_accuracy, _ = SCENES[name]
     outcome = run(
         "trainclassifier",

@@ -14,6 +14,8 @@ from tests.helpers.files import box, point, read_raster, write_features, write_r
 from tests.helpers.refusals import refused
 from tests.helpers.tables import RRS, Tables, plots, rrs_of, stations
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 # Chlorophyll rises from west to east.
 CHLOROPHYLL = np.tile(np.geomspace(0.1, 10, 40), (9, 1))
 SCENE = rrs_of(CHLOROPHYLL).astype(np.float32)
@@ -102,11 +104,11 @@ def test_a_polygon_is_one_sample_with_its_median(sea):
 def test_the_table_route_gives_the_raster_routes_model(sea, run, polygons):
     samples = sea.points([box(column - 1, 0, 3, 5) for column in COLUMNS] if polygons else None)
     scene, table = sea.scene(), sea.path("csv")
-    sea.regress(samples, INPUT=scene)
+    sea.regress(samples, INPUT=scene, METHOD="joint")
     run("extractspectra", INPUT=scene, SAMPLES=samples, FIELD="chl", OUTPUT=table)
     error = sea.outcome["MAE"]
     expected = sea.estimate()
-    sea.regress(table)
+    sea.regress(table, METHOD="joint")
     assert sea.outcome["MAE"] == pytest.approx(error)
     assert_allclose(sea.estimate(), expected, rtol=1e-6)
 

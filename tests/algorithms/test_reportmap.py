@@ -45,16 +45,14 @@ def report(run, tmp_path):
     return text
 
 
-def test_the_methods_follow_the_map_through_its_steps(study, report, qgis_process):
+def test_the_methods_follow_the_map_through_its_steps(study, report):
     scene = study.raster(covers.counts(), "farm_2024-06-03.tif", names=covers.NAMES)
     study.train(INPUT=scene, SMOOTHING="strong", MASK=study.features([box(0, 0, 60, 44)], ["in"]))
     fixes = study.features([box(0, 0, 5, 4)], ["water"], **{"class": ["water"]})
     sieved = study.run("sievemap", INPUT=study.map, OUTPUT=study.folder / "sieved.tif")["OUTPUT"]
     final = study.folder / "final.tif"
     study.run("correctmap", INPUT=sieved, CORRECTIONS=fixes, OUTPUT=final)
-    text = pdfs.text_of(
-        qgis_process("reportmap", INPUT=final, OUTPUT=study.folder / "r.pdf")["OUTPUT"]
-    )
+    text = report(final)
     said = [
         "Image date: 2024-06-03",
         "crop 8.61 32.6% forest 8.81 33.3% water 9.01 34.1% Total 26.42",

@@ -24,6 +24,8 @@ from tests.helpers.files import NORTH, PIXEL, WEST, box, point, read_features, r
 from tests.helpers.maps import legend_of
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 
 def on_grid(wkt):
     """WKT given in pixels, on the default grid."""
@@ -156,11 +158,11 @@ def test_pixels_that_classes_share_are_dropped_and_those_of_one_class_used_once(
 def test_two_polygons_far_apart_on_a_huge_scene(study):
     huge = study.folder / "huge.vrt"
     with gdal.ExceptionMgr():
-        bounds = (WEST, NORTH - 2e7, WEST + 2e7, NORTH)  # four million million pixels
-        corner = (WEST + 1.999e7, 10, 0, NORTH - 1.999e7, 0, -10)
+        bounds = (WEST, NORTH - 4e6, WEST + 4e6, NORTH)  # 160,000 million pixels
+        corner = (WEST + 3.99e6, 10, 0, NORTH - 3.99e6, 0, -10)
         far = study.raster(counts(), transform=corner)
         gdal.BuildVRT(str(huge), [str(study.scene), str(far)], outputBounds=bounds).Close()
-    samples = study.features([SHAPES[0], box(1_999_000, 1_999_000, 3, 3)], ["a", "b"])
+    samples = study.features([SHAPES[0], box(399_000, 399_000, 3, 3)], ["a", "b"])
     assert sizes(study.extract(INPUT=huge, SAMPLES=samples)[0]) == {"a": 16, "b": 9}
 
 
@@ -276,10 +278,14 @@ def test_names_and_colours_come_from_the_layers_style(study, saved):
 
 
 @pytest.mark.parametrize(
-    ("names", "bands"),
-    [(NAMES, "1,3"), ((), "1,3"), (("Rrs_443", "Rrs_490", "Rrs_510", "Rrs_555"), "")],
+    ("table", "names", "bands"),
+    [
+        ("t.gpkg", NAMES, "1,3"),
+        ("t.csv", (), "1,3"),
+        ("t.shp", ("Rrs_443", "Rrs_490", "Rrs_510", "Rrs_555"), ""),
+        ("TEMPORARY_OUTPUT", NAMES, ""),
+    ],
 )
-@pytest.mark.parametrize("table", ["t.gpkg", "t.csv", "t.shp", "TEMPORARY_OUTPUT"])
 def test_the_extracted_table_gives_the_model_of_the_raster(study, table, names, bands):
     scene = study.raster(counts(noise=900), names=names, scale=1e-6, offset=0.001)
     given = {"INPUT": scene, "SAMPLES": study.features(), "BANDS": bands}

@@ -21,6 +21,8 @@ from tests.helpers.files import (
 from tests.helpers.refusals import refused
 from tests.helpers.tables import RRS, Tables, rrs_of
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 CHLOROPHYLL = np.tile(np.geomspace(0.1, 10, 40), (9, 1))
 COLUMNS = list(range(1, 39, 3))
 

@@ -9,11 +9,12 @@ from qgis.core import QgsVectorLayer
 from qsvm_qgis.core import limits
 from qsvm_qgis.core.modelfile import load_model
 from qsvm_qgis.geo.raster.reader import gdal_errors
-from qsvm_qgis.geo.tables import spectra as reading
 from tests.helpers.covers import COVERS, NAMES, SPECTRA, TRUTH, counts
 from tests.helpers.files import read_raster
 from tests.helpers.refusals import refused
 from tests.helpers.tables import QUICK, RRS, Tables, as_text, plots, stations
+
+pytestmark = pytest.mark.usefixtures("classical")
 
 STATIONS, PLOTS = stations(), plots()
 LABELS = [row[-1] for row in PLOTS[1:]]
@@ -54,15 +55,16 @@ def delimited(tables, rows):
     return QgsVectorLayer(f"{tables.saved(rows).as_uri()}?geomType=none", "table", "delimitedtext")
 
 
-@pytest.mark.parametrize("form", SAVED_AS)
 @pytest.mark.parametrize(("train", "rows"), [(Tables.regress, STATIONS), (Tables.classify, PLOTS)])
-def test_a_table_as_people_save_it_gives_the_clean_model_and_predictions(tables, train, rows, form):
+def test_a_table_as_people_save_it_gives_the_clean_model_and_predictions(tables, train, rows):
     train(tables, rows)
     clean, expected = load_model(tables.model), tables.predict(rows)
-    train(tables, SAVED_AS[form](rows))
-    assert_array_equal(load_model(tables.model).expansion.weights, clean.expansion.weights)
-    predicted = [value for value in tables.predict(SAVED_AS[form](rows)) if value is not None]
-    assert sorted(predicted) == sorted(expected)
+    for form, save in SAVED_AS.items():
+        train(tables, save(rows))
+        weights = load_model(tables.model).expansion.weights
+        assert_array_equal(weights, clean.expansion.weights, err_msg=form)
+        predicted = [value for value in tables.predict(save(rows)) if value is not None]
+        assert sorted(predicted) == sorted(expected), form
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "ods", "gpkg", "delimited text"])
@@ -95,12 +97,14 @@ def test_features_in_another_order_give_the_same_model_and_predictions(tables):
     assert tables.predict(rows) == tables.predict(rows, FEATURES=["red", "nir", "green"]) == LABELS
 
 
-@pytest.mark.parametrize("cell", ["", "NA", -999, "-9999.0", "NaN"])
 @pytest.mark.parametrize("column", [1, 5])
-def test_an_empty_cell_or_a_fill_value_drops_its_row(tables, cell, column):
-    without = tables.regress([STATIONS[0], *STATIONS[2:]])
-    assert tables.regress(changed(STATIONS, 1, column, cell)) == without
-    assert "Skipped 1 feature" in tables.log
+def test_an_empty_cell_or_a_fill_value_drops_its_row(tables, column):
+    cells, rows = ["", "NA", -999, "-9999.0", "NaN"], STATIONS
+    for row, cell in enumerate(cells, 1):
+        rows = changed(rows, row, column, cell)
+    without = tables.regress([STATIONS[0], *STATIONS[1 + len(cells) :]])
+    assert tables.regress(rows) == without
+    assert "Skipped 5 features" in tables.log
 
 
 @pytest.mark.parametrize("value", [0, -0.2])
@@ -110,10 +114,10 @@ def test_chlorophyll_of_zero_or_less_is_dropped_and_counted(tables, value):
     assert "Dropped 1 samples with chlorophyll of zero or less" in tables.log
 
 
-def test_a_row_with_an_empty_band_keeps_its_place_without_a_prediction(tables, monkeypatch):
+def test_a_row_with_an_empty_band_keeps_its_place_without_a_prediction(tables):
     tables.classify(PLOTS)
-    monkeypatch.setattr(reading, "_BLOCK_ROWS", 5)
-    assert tables.predict(changed(PLOTS, 7, 0, -999)) == [*LABELS[:6], None, *LABELS[7:]]
+    rows = changed([*PLOTS, *PLOTS[1:] * 700], 7, 0, -999)  # more than are read at once
+    assert tables.predict(rows) == [*LABELS[:6], None, *LABELS[7:], *LABELS * 700]
     assert "id 7" in tables.log
 
 
@@ -229,8 +233,10 @@ def test_predicting_an_earlier_output_keeps_the_earlier_fields(tables, ending):
     )
 
 
-@pytest.mark.parametrize("ending", ["gpkg", "csv", "shp"])
-@pytest.mark.parametrize("names", [NAMES, (), ("Rrs_443", "Rrs_490", "B11", "B12")])
+@pytest.mark.parametrize(
+    ("ending", "names"),
+    [("gpkg", NAMES), ("csv", ()), ("shp", ("Rrs_443", "Rrs_490", "B11", "B12"))],
+)
 def test_extracted_spectra_give_the_rasters_model_and_map(study, tables, ending, names):
     """Where the samples do not grow: here a limit of just their number leaves no room."""
     scene = study.raster(counts(), names=names)

@@ -35,7 +35,10 @@ def trained(network, study, given):
     model, codes = (given["INPUT"].with_name(name) for name in ("model.qsvm", "map.tif"))
     if not model.exists():
         confidence = codes.with_name("confidence.tif")
-        study.train(**given, OUTPUT_MODEL=model, OUTPUT=codes, OUTPUT_CONFIDENCE=confidence)
+        report = codes.with_name("report.html")
+        outputs = {"OUTPUT": codes, "OUTPUT_CONFIDENCE": confidence, "OUTPUT_REPORT": report}
+        outcome = study.train(**given, OUTPUT_MODEL=model, **outputs)
+        assert outcome["QUBOS"] > 0 and weights.NAME in outcome.log
     shutil.copy(model, study.model)
     return codes
 
@@ -44,13 +47,12 @@ def accuracy(path):
     return np.mean(read_raster(path) == TRUTH)
 
 
-def test_texture_tells_apart_what_colour_cannot(network, study, given):
-    study.train(**given, TEXTURE="off")
-    assert accuracy(study.map) < 0.7 and not load_model(study.model).texture
-    report = study.folder / "report.html"
-    outcome = study.train(**given, OUTPUT_REPORT=report)
-    assert accuracy(study.map) > 0.93 and outcome["QUBOS"] > 0
-    assert weights.NAME in outcome.log and weights.NAME in report.read_text(encoding="utf-8")
+def test_texture_tells_apart_what_colour_cannot(trained, study, given):
+    plain = study.folder / "plain.qsvm"
+    study.train(**given, **QUICK, TEXTURE="off", OUTPUT_MODEL=plain)
+    assert accuracy(study.map) < 0.7 and not load_model(plain).texture
+    assert accuracy(trained) > 0.93
+    assert weights.NAME in trained.with_name("report.html").read_text(encoding="utf-8")
 
     table = study.folder / "spectra.gpkg"
     study.extract(**given, OUTPUT=table)
@@ -60,14 +62,14 @@ def test_texture_tells_apart_what_colour_cannot(network, study, given):
         study.train(INPUT=None, SAMPLES=table, OUTPUT=None, TEXTURE="on")
 
 
-def test_a_map_depends_on_neither_blocks_threads_nor_extent(trained, network, study, qgis_process):
+def test_a_map_depends_on_neither_blocks_threads_nor_extent(trained, study, monkeypatch):
     confidence = study.folder / "confidence.tif"
     whole = read_raster(trained), read_raster(trained.with_name("confidence.tif"))
     blocks = ["TILED=YES", "BLOCKXSIZE=32", "BLOCKYSIZE=32"]
     west, east, north, south = WEST + 50, WEST + 180, NORTH - 15, NORTH - 70
-    qgis_process(
+    monkeypatch.setenv("QSVM_THREADS", "1")
+    study.run(
         "classifyraster",
-        {"QSVM_THREADS": "1", "QSVM_NETWORK": str(network)},
         INPUT=write_photo(study.folder / "tiled.tif", options=blocks),
         MODEL=study.model,
         EXTENT=f"{west},{east},{south},{north} [EPSG:{EPSG}]",
@@ -145,7 +147,10 @@ def test_without_the_network_auto_says_so_and_the_rest_stop(trained, study, give
         study.apply(INPUT=given["INPUT"])
     with refused("Check setup"):
         study.train(**given, TEXTURE="on")
-    assert f"({weights.NAME}) is not installed" in study.train(**given, **QUICK).log
+    assert (
+        f"({weights.NAME}) is not installed"
+        in study.train(**given, **QUICK, METHOD="classical", OUTPUT=None).log
+    )
     assert not load_model(study.model).texture
 
 

@@ -12,6 +12,8 @@ from qsvm_qgis.geo.raster.reader import gdal_errors
 from qsvm_qgis.geo.tables.files import FileTable
 from tests.helpers.refusals import refused
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 
 @gdal_errors()
 def in_layers(study, ending, **conditions):

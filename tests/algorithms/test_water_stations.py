@@ -12,6 +12,8 @@ from tests.helpers.lakes import NOT_WATER, RRS, WAVELENGTHS, factor, lake
 from tests.helpers.refusals import refused
 from tests.helpers.tables import Tables
 
+pytestmark = pytest.mark.usefixtures("classical")
+
 CHLOROPHYLL = np.tile([12.0, 20, 35, 60], 4)
 SPECTRA = lake(CHLOROPHYLL, np.linspace(2.5, 3.5, 16))[:, :4] / np.pi
 
