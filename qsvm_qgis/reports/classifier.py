@@ -60,7 +60,7 @@ def _headline(held_out: HeldOutClasses, training: Training) -> Html:
     )
     if not training.log.is_on_own_samples:
         folds = len(training.folds)
-        each = f"In {folds}-fold validation, each" if folds > 1 else "Each"
+        each = f"In {folds}-fold validation, each sample" if folds > 1 else "Each sample"
         note += f" {each} was predicted by a model that was scaled, tuned and fitted without it."
     headline = page.headline(figure, f"{text} {held_out.unsmoothed()}".strip())
     return page.join([headline, *map(page.paragraph, held_out.doubts()), page.note(note)])
@@ -92,7 +92,7 @@ def _advice(training: Training, held_out: HeldOutClasses) -> Html:
         elif groups < ENOUGH_GROUPS:
             why = f"Too few for a reliable figure (F1 {f1[index]:.2f})"
         elif f1[index] < _GOOD_F1:
-            why = f"Often mistaken when held out (F1 {f1[index]:.2f}): add some where the map errs"
+            why = f"Often mistaken when held out (F1 {f1[index]:.2f}): add some where it is wrong"
         else:
             continue
         if groups < own.polygon_count:

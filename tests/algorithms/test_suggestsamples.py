@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from qgis.core import QgsGeometry, QgsProcessingException, QgsProject, QgsRectangle, QgsVectorLayer
 
-from tests.algorithms.test_faults import disk_that_holds
 from tests.helpers import fields
 from tests.helpers.covers import UNCLASSIFIED
+from tests.helpers.disks import disk_that_holds
 from tests.helpers.fields import CLOUD, COVERS, TRUTH
 from tests.helpers.files import NORTH, WEST, box, point, read_features, read_raster, write_features
 

@@ -147,10 +147,8 @@ def test_without_the_network_auto_says_so_and_the_rest_stop(trained, study, give
         study.apply(INPUT=given["INPUT"])
     with refused("Check setup"):
         study.train(**given, TEXTURE="on")
-    assert (
-        f"({weights.NAME}) is not installed"
-        in study.train(**given, **QUICK, METHOD="classical", OUTPUT=None).log
-    )
+    log = study.train(**given, **QUICK, METHOD="classical", OUTPUT=None).log
+    assert f"({weights.NAME}) is not installed" in log
     assert not load_model(study.model).texture
 
 

@@ -124,7 +124,7 @@ def test_many_classes_far_apart_are_validated_by_pixel(study):
     ]
     labels, groups = np.arange(2 * count) // 2, np.arange(2 * count)
     samples = write_features(study.folder / "many.gpkg", shapes, cover=labels, site=groups)
-    given = {"INPUT": scene, "SAMPLES": samples, "GROUP": "site", "METHOD": "classical"}
+    given = {"INPUT": scene, "SAMPLES": samples, "GROUP": "site", "MAX_SAMPLES": 4}
     outcome = study.train(**given, OUTPUT=None)
     assert "figures are those of the map without smoothing" in outcome.log
     assert outcome["OVERALL_ACCURACY"] == outcome["ACCURACY_BY_PIXEL"] > 0.9

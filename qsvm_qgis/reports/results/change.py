@@ -34,9 +34,9 @@ def write_change_report(path: Path, title: str, change: Change, log: Sequence[st
         ),
         page.note(
             "If the maps were made separately, an error in either shows as change, so these areas "
-            "can be far too large. Update map avoids this by making the later map from the earlier "
-            "one. For areas with confidence intervals, run Create validation points on the map of "
-            "change, label the points, and run Assess accuracy."
+            "can be far too large. Update map reduces this by making the later map from the "
+            "earlier one. For areas with confidence intervals, run Create validation points on the "
+            "map of change, label the points, and run Assess accuracy."
         ),
         _losses_and_gains(names, matrix, unit),
         _largest(names, matrix, unit) if changed else "",
