@@ -122,6 +122,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
+def test_the_source_files_that_are_named_exist():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    named = set(re.findall(r"`(\w+/[\w/]*(?:\.py|/)|\w+/)`", text)) - {"build/", "build/demo/data/"}
+    missing = [
+        name
+        for name in named
+        if not any((top / name).exists() for top in (ROOT, ROOT / "qsvm_qgis"))
+    ]
+    assert "jobs/train.py" in named and not missing
+
+
 def test_every_picture_is_shown():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert all(f"images/{path.name})" in text for path in (ROOT / "docs" / "images").iterdir())
