@@ -105,10 +105,12 @@ def _show_a_correction():
 
 def next_place():
     """The last step of a run: QGIS cannot wholly undo a theme without a restart."""
+    hands.widget("ProcessingToolbox").hide()  # it would leave the panel half of its height
     iface.newProject(False)
     iface.addProject(here("tutorial.qgz"))
     hands.focus(iface.mainWindow())
     settle()
+    iface.messageBar().clearWidgets()  # the offer to bring back the removed corrections
     hands.click("qsvmDrawPolygon")
     hands.press("u", "n")
     wait_until(lambda: "outline" in status())
