@@ -1,6 +1,6 @@
 """LABELS: a raster of labels as a `Table`, so that it serves wherever features do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ FIELD = "label"
 MOST_PIXELS, _MOST_EDGES = 16_000_000, 400_000
 _SQUARE, _BLOCK = 256, 2048  # pixels a side
 _MOST_POINTS = 20_000  # of measured values: four times what a regressor keeps
+_PIECES_A_SIDE, _LEAST_PIECE = 8, 32  # a piece is then smaller than a group of validation
 _GOLDEN = 0.618034  # its multiples visit a list evenly
 
 
@@ -97,7 +98,9 @@ class LabelTable(Table):
         for window in self._windows(labels):
             codes, valid = labels.read(window)
             labelled = labels.classified(codes, valid)
-            regions += trace(codes, labelled, labels.grid.crop(window), self.progress, 8)
+            for piece in _pieces(window, labelled, labels.grid.window):
+                own, grid = piece.within(window), labels.grid.crop(piece)
+                regions += trace(codes[own], labelled[own], grid, self.progress, 8)
         if not regions:
             raise InputError(
                 f"{self.name} has no labelled pixel: it holds only nodata and 0, which means "
@@ -135,3 +138,15 @@ class LabelTable(Table):
             f"{_SQUARE} pixels are used, from all over it and with every class."
         )
         return [squares[index] for index in taken]
+
+
+def _pieces(window: Window, labelled: np.ndarray, whole: Window) -> Iterable[Window]:
+    """Where most pixels are labelled, the window is cut into squares.
+
+    Regions share a class's samples equally, and are held out whole. In a complete map, one region
+    may be all the roads, and would count no more than a sliver.
+    """
+    if labelled.mean() <= 0.5:
+        return [window]
+    side = max(max(whole.width, whole.height) // _PIECES_A_SIDE, _LEAST_PIECE)
+    return window.tiles(side, side)
