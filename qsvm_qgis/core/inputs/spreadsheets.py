@@ -2,7 +2,7 @@
 
 import re
 
-from qsvm_qgis.core.inputs.numbers import as_number
+from qsvm_qgis.core.inputs.numbers import is_number
 
 # GDAL itself writes text that starts with "of:=" to an ODS file as a formula.
 _FORMULA = re.compile(r"\s*(?:[=+\-@]|of:=)")
@@ -18,4 +18,4 @@ def unquoted(text: str) -> str:
 
 
 def _is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and as_number(text.strip()) is None
+    return bool(_FORMULA.match(text)) and not is_number(text)
