@@ -167,7 +167,7 @@ def lakes_by_fold(form: tuple[int, ...]) -> list[tuple[Regressor, Stations, Stat
 def estimates(model: Regressor, spectra: np.ndarray) -> np.ndarray:
     """(4, stations): the estimate, its two bounds, and whether it is applicable."""
     found = Predictor(model).predict_rows(spectra.astype(np.float32), Progress())
-    bounds = (model.link.bound(found.value, found.oddness, upper) for upper in (False, True))
+    bounds = (model.link.bound(found.value, found.mahalanobis, upper) for upper in (False, True))
     return np.stack([model.link.values(found.value), *bounds, found.familiar])
 
 

@@ -124,13 +124,13 @@ def spoilt(known: Stations, near_shore: float, random: np.random.Generator) -> n
 
 
 def _held_out(training: Training, spectra: np.ndarray) -> np.ndarray:
-    """(2, stations): each one's level and oddness, from the fold that never saw it; else NaN."""
+    """(2, stations): each one's level and distance, from the fold that never saw it; else NaN."""
     found = np.full((2, len(spectra)), np.nan)
     for fold in training.folds:
         rows = fold.unseen.origin[fold.unseen.origin < len(spectra)]
         rows = rows[fold.model.features.usable(spectra[rows])]
-        estimates, oddness, _ = fold.outputs(spectra[rows], Progress())
-        found[:, rows] = np.log(estimates), oddness
+        estimates, mahalanobis, _ = fold.outputs(spectra[rows], Progress())
+        found[:, rows] = np.log(estimates), mahalanobis
     return found
 
 

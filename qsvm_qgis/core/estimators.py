@@ -89,8 +89,8 @@ class _Estimator(BaseEstimator):
         return validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=finite)
 
     def _predict(self, spectra: np.ndarray, familiar: bool = False, **wanted: bool) -> Prediction:
-        vet = partial(assert_all_finite, estimator_name=type(self).__name__, input_name="X")
-        predictor = Predictor(self.model_, familiar=familiar, vet=vet, **wanted)
+        validate = partial(assert_all_finite, estimator_name=type(self).__name__, input_name="X")
+        predictor = Predictor(self.model_, familiar=familiar, validate=validate, **wanted)
         return predictor.predict_rows(spectra, Progress())
 
     def in_domain(self, X: Any) -> np.ndarray:
@@ -181,5 +181,5 @@ class QSVR(RegressorMixin, _Estimator):
     def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds of a 90% interval."""
         prediction, link = self._predict(self._spectra(X)), cast(ValueLink, self.model_.link)
-        levels, distances = prediction.value, prediction.oddness
+        levels, distances = prediction.value, prediction.mahalanobis
         return link.bound(levels, distances, upper=False), link.bound(levels, distances, upper=True)

@@ -23,11 +23,11 @@ TAG = "part"
 
 
 class Sizes(NamedTuple):
-    """What a model's parts must agree on. `sides` counts its classes, or is 2 for a regressor."""
+    """What a model's parts must agree on. A regressor counts as having two classes."""
 
     bands: int
     features: int
-    sides: int
+    classes: int
     texture_planes: int = 0
 
     def has_bands(self, *indices: int) -> bool:

@@ -107,8 +107,8 @@ def warn_of_lost_classes(
             lost.append(f"{entry.name!r} ({pixels[entry.name]:,} pixels in the map)")
     if lost:
         message = (
-            f"Not mapped even where it was drawn: {listing(lost)}. Its samples are too few, or too "
-            "similar to those of another class. Draw more of them, or tick BALANCE."
+            f"Seldom or never mapped, even where it was drawn: {listing(lost)}. Its samples are "
+            "too few, or too similar to those of another class. Draw more of them, or tick BALANCE."
         )
         solver = training.settings.solver.label
         if training.log.model_from and solver != "local":

@@ -86,6 +86,6 @@ def _class_columns(link: ClassLink, found: Prediction) -> dict[str, np.ndarray]:
 
 def _value_columns(link: ValueLink, found: Prediction) -> dict[str, np.ndarray]:
     ends = ("lower", "upper") if link.spread or link.interval else ()
-    bounds = {end: link.bound(found.value, found.oddness, end == "upper") for end in ends}
+    bounds = {end: link.bound(found.value, found.mahalanobis, end == "upper") for end in ends}
     applicable = found.familiar.astype(int)
     return {"predicted": link.values(found.value), "applicable": applicable, **bounds}

@@ -137,7 +137,7 @@ def _beside(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> Htm
 def _trust(training: Training, link: ValueLink, held_out: HeldOutValues, has_ocx: bool) -> Html:
     least, most = (page.number(value) for value in link.values(np.array(link.limits)))
     levels = link.levels_of(np.quantile(training.samples.target, [0.1, 0.5, 0.9]))
-    typical = float(np.median(held_out.oddness))
+    typical = float(np.median(held_out.mahalanobis))
     columns = [link.values(levels), *(link.bound(levels, typical, end) for end in (False, True))]
     lines = [
         "The interval is wider for an unusual spectrum. It holds for spectra like the training "

@@ -64,7 +64,7 @@ def test_half_of_seabam_matches_scikit_learn_and_covers_the_other_half(seabam):
         link.levels(
             peer.predict(points[test]) * link.scale,
             spectra[test],
-            model.domain.oddness(model.features.points(spectra[test])),
+            model.domain.mahalanobis(model.features.points(spectra[test])),
         )
     )
     rmse = [

@@ -104,8 +104,8 @@ class MapAccuracy:
             worst = int(errors.sum(axis=1).argmax())
             mistaken_for = self.classes[int(errors[worst].argmax())]
             yield (
-                f"Missed most: {self.classes[worst].name}, on {_percent(errors[worst].sum())} of "
-                f"the map, mainly as {mistaken_for.name}."
+                f"The largest error: {_percent(errors[worst].sum())} of the area is "
+                f"{self.classes[worst].name} but mapped otherwise, mostly as {mistaken_for.name}."
             )
 
     def _on_more_points(self) -> str:

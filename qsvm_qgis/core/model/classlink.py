@@ -29,7 +29,7 @@ class ClassLink:
 
     def check(self, sizes: Sizes) -> None:
         codes = {entry.code for entry in self.classes if abs(entry.code) <= LARGEST_CODE}
-        require(2 <= len(codes) == len(self.classes) == sizes.sides, "classes")
+        require(2 <= len(codes) == len(self.classes) == sizes.classes, "classes")
         require(all(re.fullmatch("#[0-9a-f]{6}", each.colour) for each in self.classes), "colours")
         require(min(self.sharpness, self.smoothed_sharpness or 0) >= 0, "sharpness")
 

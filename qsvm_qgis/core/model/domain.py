@@ -128,7 +128,7 @@ class Domain:
     def including(self, points: np.ndarray) -> "Domain":
         """Grown to hold a few more points."""
         added = self.around(points).prototypes
-        growth = max(_SLACK * np.quantile(self.oddness(points), 1 - _FAULTY), 1)
+        growth = max(_SLACK * np.quantile(self.mahalanobis(points), 1 - _FAULTY), 1)
         return replace(
             self,
             prototypes=np.vstack([self.prototypes, added[~self.contains(added)]]),
@@ -137,7 +137,7 @@ class Domain:
             axes=self.axes / np.sqrt(growth),
         )
 
-    def oddness(self, points: np.ndarray) -> np.ndarray:
+    def mahalanobis(self, points: np.ndarray) -> np.ndarray:
         """The squared Mahalanobis distance, scaled to be 1 at the edge of the training points.
 
         Band ratios vary together. A faulty atmospheric correction can leave each ratio in its

@@ -18,7 +18,7 @@ class Estimates(NamedTuple):
     """(n,) each: the levels and the squared Mahalanobis distances; and points (n, features)."""
 
     levels: np.ndarray
-    oddness: np.ndarray
+    mahalanobis: np.ndarray
     points: np.ndarray
 
 
@@ -43,7 +43,7 @@ class Estimator:
         if start := self.link.start:
             decide = self.decide_start or start.expansion.decide
             learnt += decide(projected(known, start.projection))[0] * start.scale
-        distances = self.domain.oddness(points)
+        distances = self.domain.mahalanobis(points)
         return Estimates(self.link.levels(learnt, spectra, distances), distances, points)
 
     def is_plausible(self, spectra: np.ndarray, estimates: Estimates) -> np.ndarray:

@@ -42,23 +42,23 @@ class _Expansion(ABC):
         return len(self.support_vectors)
 
     @property
-    def side_count(self) -> int:
+    def class_count(self) -> int:
         """The number of classes: S of them make S·(S − 1)/2 pairs."""
         return math.isqrt(2 * len(self.biases)) + 1
 
     def check(self, sizes: Sizes) -> None:
-        limits.refuse_large_model(self.size, sizes.bands, sizes.sides, self.kernel.name)
+        limits.refuse_large_model(self.size, sizes.bands, sizes.classes, self.kernel.name)
         require(self.support_vectors.shape == (self.size, sizes.features), "support vectors")
-        require(self.biases.shape == (math.comb(sizes.sides, 2),), "biases")
+        require(self.biases.shape == (math.comb(sizes.classes, 2),), "biases")
 
     def decide(self, points: np.ndarray) -> np.ndarray:
         """Decisions (pairs, n) for points (n, features), in float64: the model's definition."""
         return np.hstack(list(self._decide_in_parts(points)))
 
     def scores(self, points: np.ndarray) -> np.ndarray:
-        """`side_scores` (classes, n) for points (n, features)."""
+        """`class_scores` (classes, n) for points (n, features)."""
         parts = self._decide_in_parts(points)
-        return np.hstack([side_scores(decisions, self.side_count) for decisions in parts])
+        return np.hstack([class_scores(decisions, self.class_count) for decisions in parts])
 
     def _decide_in_parts(self, points: np.ndarray) -> Iterator[np.ndarray]:
         step = max(1, _REFERENCE_CELLS // (self.size + 2 * len(self.biases)))
@@ -81,24 +81,24 @@ class WholeExpansion(_Expansion):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        require(self.weights.shape == (self.size, sizes.sides), "weights")
-        known = self.sides.shape == (self.size,) and np.isin(self.sides, range(sizes.sides)).all()
+        require(self.weights.shape == (self.size, sizes.classes), "weights")
+        known = self.sides.shape == (self.size,) and np.isin(self.sides, range(sizes.classes)).all()
         require(known and all(np.diff(self.sides) >= 0), "sides")
 
     def spans(self) -> list[tuple[int, int]]:
         """Where each class's vectors start and end."""
-        return list(pairwise(np.searchsorted(self.sides, range(self.side_count + 1)).tolist()))
+        return list(pairwise(np.searchsorted(self.sides, range(self.class_count + 1)).tolist()))
 
     def combine(self, kernel_values: np.ndarray) -> np.ndarray:
         sums = np.stack(
             [self.weights[start:end].T @ kernel_values[start:end] for start, end in self.spans()]
         )
-        first, second = pairs(self.side_count)
+        first, second = pairs(self.class_count)
         return sums[first, second] - sums[second, first]
 
     def pair_weights(self) -> np.ndarray:
         """(pairs, vectors): the signed weights as one matrix."""
-        first, second = pairs(self.side_count)
+        first, second = pairs(self.class_count)
         in_first, in_second = self.sides == first[:, None], self.sides == second[:, None]
         return in_first * self.weights.T[second] - in_second * self.weights.T[first]
 
@@ -137,7 +137,7 @@ def pairs(class_count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.triu_indices(class_count, 1)
 
 
-def side_scores(decisions: np.ndarray, class_count: int) -> np.ndarray:
+def class_scores(decisions: np.ndarray, class_count: int) -> np.ndarray:
     """(classes, n): each class's worst margin against any other. The highest score wins.
 
     Where one class beats all the others this is the one-against-one vote. Where the vote is a

@@ -43,7 +43,7 @@ class _Model:
     @property
     def sizes(self) -> Sizes:
         planes = self.texture.planes if self.texture else 0
-        return Sizes(len(self.bands), len(self.features.mean), self.expansion.side_count, planes)
+        return Sizes(len(self.bands), len(self.features.mean), self.expansion.class_count, planes)
 
     def with_usual_texture(self, spectra: np.ndarray) -> np.ndarray:
         """Adds the mean training texture to spectra (n, bands), for a check of the bands alone."""

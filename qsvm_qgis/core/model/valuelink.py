@@ -86,7 +86,7 @@ class ValueLink:
 
     def check(self, sizes: Sizes) -> None:
         (low, high), (below, above) = self.limits, self.interval or (0, 0)
-        require(sizes.sides == 2 and low <= high and below <= above, "limits")
+        require(sizes.classes == 2 and low <= high and below <= above, "limits")
         if self.spread:
             above = self.spread.above.max() * _FARTHEST
         require(not self.logarithmic or high + max(above, 0) < _LARGEST_LOGARITHM, "limits")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qsvm_qgis.core.lanes import Lanes, combined
-from qsvm_qgis.core.model.expansion import side_scores
+from qsvm_qgis.core.model.expansion import class_scores
 from qsvm_qgis.core.model.features import projected
 from qsvm_qgis.core.model.model import Classifier
 from qsvm_qgis.core.predict.familiar import Familiarity
@@ -26,9 +26,9 @@ class ClassPredictor:
         model: Classifier,
         probabilities: bool,
         scores: bool,
-        vet: Callable[[np.ndarray], None] | None,
+        validate: Callable[[np.ndarray], None] | None,
     ) -> None:
-        self._model, self._link, self._vet = model, model.link, vet
+        self._model, self._link, self._validate = model, model.link, validate
         self._wants_probabilities, self._wants_scores = probabilities, scores
         features, tolerance = model.features, _TOLERANCE / max(self._link.sharpness, 1)
         # Subtracting the mean in float32 is faster, but shifts every point by its rounding error.
@@ -45,16 +45,16 @@ class ClassPredictor:
         )
         self._margin = _ERROR_FACTOR * (error + _LEAST_ERROR)
         self._familiarity = Familiarity(model.domain)
-        self._sides = model.expansion.side_count
+        self._class_count = model.expansion.class_count
         self._gain = features.gain.astype(self.kernel_sum.dtype)[:, None]
         is_exact = needs_exact_mean or self.kernel_sum.dtype == np.float64
         self._mean_for_float32 = (features.mean if is_exact else rounded_mean)[:, None]
 
     def blank(self, count: int, familiar: np.ndarray) -> Prediction:
         probabilities = np.empty(
-            (self._sides, count if self._wants_probabilities else 0), np.float32
+            (self._class_count, count if self._wants_probabilities else 0), np.float32
         )
-        scores = np.empty((self._sides, count if self._wants_scores else 0), np.float32)
+        scores = np.empty((self._class_count, count if self._wants_scores else 0), np.float32)
         return Prediction(np.empty(count, np.uint16), familiar, probabilities, scores)
 
     def fill(
@@ -67,7 +67,9 @@ class ClassPredictor:
             span = slice(start, start + chunk)
             part = out[span]
             points, count = self._lifted(values[:, span]), len(part.value)
-            scores = side_scores(self.kernel_sum.decide_lanes(self._projected(points)), self._sides)
+            scores = class_scores(
+                self.kernel_sum.decide_lanes(self._projected(points)), self._class_count
+            )
             close[span][self._label(scores[:, :count], part.value)] = True
             self._keep(scores, part, slice(None), count)
             if part.familiar.size:
@@ -93,8 +95,8 @@ class ClassPredictor:
         features *= self._gain
         np.einsum("dn,dn->n", features, features, out=points.padded[-2])
         points.padded[-1] = 1
-        if self._vet and not np.isfinite(points.padded[-2].max()):
-            self._vet(values)
+        if self._validate and not np.isfinite(points.padded[-2].max()):
+            self._validate(values)
         return points
 
     def _projected(self, points: Lanes) -> Lanes:

@@ -11,12 +11,12 @@ from qsvm_qgis.core.lanes import GUARD, LANE, Lanes
 from qsvm_qgis.core.model.expansion import CompactExpansion, Expansion, WholeExpansion, pairs
 from qsvm_qgis.core.model.kernels import LOWEST_EXPONENT
 
-_NARROW_LANE, _MANY_SIDES = 48, 100  # a usual lane of 500 classes' sums would take 256 MB
+_NARROW_LANE, _MANY_CLASSES = 48, 100  # a usual lane of 500 classes' sums would take 256 MB
 _PROBES = 256  # support vectors at which float32's error is measured
 _TILE_BYTES = 512 * 1024  # half of a usual L2 cache
 _ROW_BLOCK = 4  # BLAS does 16 rows faster than 15
 _TILE_CENTRES = 256  # a lane of more would crowd the cache
-_DENSE_SIDES = 4  # up to here, a row a pair costs about as much as a row a side
+_DENSE_CLASSES = 4  # up to here, a row for each pair costs about as much as one for each class
 _PROBED_CELLS = 1_000_000  # decisions in the float64 probe: a few milliseconds' work
 
 
@@ -70,7 +70,7 @@ class KernelSum:
 
     def __init__(self, expansion: Expansion, exact: bool = False) -> None:
         self.dtype = np.float64 if exact else np.float32
-        self.lane = lane = LANE if expansion.side_count < _MANY_SIDES else _NARROW_LANE
+        self.lane = lane = LANE if expansion.class_count < _MANY_CLASSES else _NARROW_LANE
         kernel, centres = expansion.kernel, expansion.support_vectors
         self._biases = expansion.biases.astype(self.dtype)[:, None]
         self.size = 0 if kernel.name == "linear" else len(centres)
@@ -85,7 +85,7 @@ class KernelSum:
             operand = np.hstack([operand[:, :-2] @ expansion.axes.T, operand[:, -2:]])
         self._exponential = np.exp2 if _USE_EXP2 else np.exp
         operand = (operand * (math.log2(math.e) if _USE_EXP2 else 1)).astype(self.dtype)
-        if isinstance(expansion, WholeExpansion) and expansion.side_count > _DENSE_SIDES:
+        if isinstance(expansion, WholeExpansion) and expansion.class_count > _DENSE_CLASSES:
             spans, weights = expansion.spans(), expansion.weights.T
         else:
             spans, weights = [(0, self.size)], expansion.pair_weights()

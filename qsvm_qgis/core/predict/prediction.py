@@ -15,14 +15,14 @@ class Prediction:
     value: (n,), a class's index, or a regressor's level (NaN where the spectrum is unusable)
     familiar: (n,), whether the spectrum is like the training data
     probabilities, scores: (classes, n), in float32
-    oddness: (n,), a regressor's, which widens its interval
+    mahalanobis: (n,), a regressor's, which widens its interval
     """
 
     value: np.ndarray
     familiar: np.ndarray
     probabilities: np.ndarray = field(default_factory=_nothing)
     scores: np.ndarray = field(default_factory=_nothing)
-    oddness: np.ndarray = field(default_factory=_nothing)
+    mahalanobis: np.ndarray = field(default_factory=_nothing)
 
     @property
     def confidence(self) -> np.ndarray:

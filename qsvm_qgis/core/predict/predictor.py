@@ -26,8 +26,8 @@ class Predictor:
     """Thread-safe, and picklable for Dask. What is asked for changes no value.
 
     `probabilities` and `scores` are a classifier's. Every spectrum gets a class, `familiar` or not.
-    `vet` is shown every batch of values that may not be finite, and may refuse it. That spares a
-    caller a pass of its own over the values.
+    `validate` is shown every batch of values that may not be finite, and may refuse it. That
+    spares a caller a pass of its own over the values.
     """
 
     halo = 0  # each pixel stands alone
@@ -39,17 +39,17 @@ class Predictor:
         probabilities: bool = False,
         scores: bool = False,
         familiar: bool = True,
-        vet: Callable[[np.ndarray], None] | None = None,
+        validate: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         self.model, self._familiar = model, familiar
         self._filler: ClassPredictor | ValuePredictor
         with single_threaded_blas():
             if isinstance(model, Classifier):
-                self._filler = ClassPredictor(model, probabilities, scores, vet)
+                self._filler = ClassPredictor(model, probabilities, scores, validate)
             else:
-                self._filler = ValuePredictor(model, vet)
-        features, sides = model.sizes.features, model.sizes.sides
-        cells = features + len(model.expansion.biases) + 2 * sides
+                self._filler = ValuePredictor(model, validate)
+        features, classes = model.sizes.features, model.sizes.classes
+        cells = features + len(model.expansion.biases) + 2 * classes
         work = self._filler.kernel_sum.size * (1 + features // _FEATURES_PER_EXP) + 1
         self._lane = self._filler.kernel_sum.lane
         lanes = min(_CHUNK_CELLS // cells, _CHUNK_WORK // work) // self._lane

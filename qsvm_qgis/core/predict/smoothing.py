@@ -62,7 +62,7 @@ class Smoother:
         No neighbour plays a part yet, so tiles can share the evidence of their halos.
         """
         spectra, has_data = values.reshape(len(values), -1), valid.ravel()
-        classes = self._predictor.model.expansion.side_count
+        classes = self._predictor.model.expansion.class_count
         planes = np.empty((classes + len(self._edge_axes) + 1, valid.size), np.float32)
         planes[classes:-1] = combined(self._edge_axes, spectra[: self._edge_axes.shape[1]])
         if has_data.all():
@@ -101,7 +101,7 @@ class Smoother:
     def _mixed(
         self, evidence: np.ndarray, valid: np.ndarray, check: Callable[[], None]
     ) -> tuple[np.ndarray, np.ndarray]:
-        classes, familiar = self._predictor.model.expansion.side_count, evidence[-1] > 0
+        classes, familiar = self._predictor.model.expansion.class_count, evidence[-1] > 0
         votes = evidence[:classes].reshape(classes, -1)
         self._filter.smooth(votes, evidence[classes:-1], familiar, check)
         _fill_specks(votes, familiar, valid)

@@ -18,8 +18,8 @@ _TOLERANCE = 3e-4
 
 
 class ValuePredictor:
-    def __init__(self, model: Regressor, vet: Callable[[np.ndarray], None] | None) -> None:
-        self._vet = vet
+    def __init__(self, model: Regressor, validate: Callable[[np.ndarray], None] | None) -> None:
+        self._validate = validate
         link, prototypes = model.link, model.domain.prototypes
 
         def summed(expansion: Expansion, scale: float, projection: np.ndarray | None) -> KernelSum:
@@ -34,7 +34,7 @@ class ValuePredictor:
         self._familiarity = Familiarity(model.domain)
 
     def blank(self, count: int, familiar: np.ndarray) -> Prediction:
-        return Prediction(np.empty(count), familiar, oddness=np.zeros(count, np.float32))
+        return Prediction(np.empty(count), familiar, mahalanobis=np.zeros(count, np.float32))
 
     def fill(
         self, values: np.ndarray, out: Prediction, chunk: int, check: Callable[[], None]
@@ -45,14 +45,14 @@ class ValuePredictor:
             self._fill_chunk(values[:, start : start + chunk], out[start : start + chunk])
 
     def _fill_chunk(self, values: np.ndarray, out: Prediction) -> None:
-        if self._vet:
-            self._vet(values)
+        if self._validate:
+            self._validate(values)
         usable = self._estimator.features.usable(values.T)
         kept = slice(None) if usable.all() else usable
         spectra = values[:, kept].T
         found = self._estimator(spectra)
         out.value[:] = np.nan
-        out.value[kept], out.oddness[kept] = found.levels, found.oddness
+        out.value[kept], out.mahalanobis[kept] = found.levels, found.mahalanobis
         if out.familiar.size:
             inside = np.empty(len(spectra), bool)
             borderline = self._familiarity.mark(lifted(found.points).astype(np.float32), inside)

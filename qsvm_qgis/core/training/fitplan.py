@@ -123,6 +123,6 @@ class FitPlan:
         if self.is_lone_fold:
             log.figures_from = "the model itself, on the groups that were kept out of it"
         elif folds_descend and log.gaps:
-            log.figures_from = f"{folds}, not annealed but solved by descent or Newton's method"
+            log.figures_from = f"{folds}, which a classical optimiser solved without annealing"
         elif self.folds:
             log.figures_from = f"{folds}, solved in the same way as the model"

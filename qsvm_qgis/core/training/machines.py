@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, pairs, side_scores
+from qsvm_qgis.core.model.expansion import Expansion, WholeExpansion, class_scores, pairs
 from qsvm_qgis.core.model.kernels import Kernel
 from qsvm_qgis.core.solvers.dual import DualProblems, Encoding
 from qsvm_qgis.core.training.folds import class_folds, value_folds
@@ -147,7 +147,7 @@ class ClassFit(_Fit):
 
     def predictions(self, decisions: np.ndarray) -> np.ndarray:
         """(n,) targets, from decisions (pairs, n)."""
-        return side_scores(decisions, self.class_count).argmax(axis=0)
+        return class_scores(decisions, self.class_count).argmax(axis=0)
 
     def pilot_rows(self, rows: np.ndarray, seed: int) -> np.ndarray:
         """Enough of these rows for a classical SVM to show the shape of the decisions."""

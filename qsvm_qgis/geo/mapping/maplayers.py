@@ -184,7 +184,7 @@ class ValueLayers(MapLayers):
             levels = np.where(prediction.familiar, levels, np.nan)
         if name == MAIN:
             return self.model.link.values(levels)
-        return self.model.link.bound(levels, prediction.oddness, name == UPPER)
+        return self.model.link.bound(levels, prediction.mahalanobis, name == UPPER)
 
     def _style(self, name: str, dataset: gdal.Dataset, path: Path, sample: np.ndarray) -> None:
         link, unit = self.model.link, ""

@@ -89,7 +89,7 @@ class Painter:
 
     def _pieces(self, window: Window) -> Iterator[Window]:
         """Of equal size and about square, so that their halos are as small as can be."""
-        planes = 2 * self.layers.model.expansion.side_count + _WORKING_PLANES
+        planes = 2 * self.layers.model.expansion.class_count + _WORKING_PLANES
         pixels = _PIECE_VALUES / planes
         down = max(round(window.height / math.sqrt(pixels)), 1)
         across = math.ceil(max(window.pixels / down / pixels, window.width / _WIDEST_PIECE))

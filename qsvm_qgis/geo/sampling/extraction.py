@@ -92,7 +92,7 @@ def report_left_out(
     causes = {
         "over nodata": tally.nodata,
         "under the mask": tally.masked,
-        "under features of another class": tally.overlaps,
+        "whose pixels also belong to another class": tally.overlaps,
         "inside other features of the same class": tally.covered > 0,  # if nothing else applies
     }
     commonest = np.argmax(list(causes.values()), axis=0)
@@ -126,8 +126,8 @@ def _compare_scenes(scenes: Sequence[Sampled], found: Sequence[Pixels], progress
 def _why_nothing(scene: Sampled, tally: Tally, progress: Progress) -> str:
     if not tally.covered.any():
         return (
-            "No sample lies on the raster. Check both layers' CRS. If the spectra are in the "
-            "samples' own columns, name those with FEATURES."
+            "No sample lies on the raster. Check that each layer has the right CRS. If the spectra "
+            "are in the samples' own columns, name those with FEATURES."
         )
     if not tally.nodata.any():
         why = "masked" if tally.masked.any() else "shared by features of different classes"

@@ -67,9 +67,7 @@ def read_files(
                 contents[file] = _read_measurements(file, with_it, lister)
 
     if left_out := dict.fromkeys(name for own in contents.values() for name in own.left_out):
-        progress.info(
-            f"Not stacked, as previews, quality layers or documents: {listing(left_out)}."
-        )
+        progress.info(f"These files are not image bands, and were skipped: {listing(left_out)}.")
     bands = [band for own in contents.values() for band in own.bands]
     if stated.names and not any(band.name in map(_plain_name, stated.names) for band in bands):
         raise InputError(

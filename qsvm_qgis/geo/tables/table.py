@@ -138,7 +138,7 @@ class Table(ABC):
                 raise InputError(
                     f"{self.name} holds {_UNDECODED.sub('?', text)!r:.60}, which is not text in "
                     f"the encoding {self.encoding}. Set the layer's data source encoding in its "
-                    "properties, or save the file as UTF-8."
+                    "properties, or save the file as UTF-8 (in Excel, as CSV UTF-8)."
                 )
 
 

@@ -52,7 +52,7 @@ def test_lakes_follows_waters_that_it_never_saw():
 def estimated(model, reflectances):
     """The estimate, its bounds, and whether it is applicable."""
     found = Predictor(model).predict_rows((reflectances / np.pi).astype(np.float32), Progress())
-    bounds = (model.link.bound(found.value, found.oddness, upper) for upper in (False, True))
+    bounds = (model.link.bound(found.value, found.mahalanobis, upper) for upper in (False, True))
     return model.link.values(found.value), *bounds, found.familiar
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qsvm_qgis.core import QSVC, QSVR
-from qsvm_qgis.core.model.expansion import pairs, side_scores
+from qsvm_qgis.core.model.expansion import class_scores, pairs
 from qsvm_qgis.core.predict.predictor import Predictor
 from qsvm_qgis.core.progress import Progress
 
@@ -141,6 +141,6 @@ def test_a_class_that_wins_every_duel_has_the_only_positive_score(count, seed):
     decisions = np.random.default_rng(seed).normal(size=(len(first), 50))
     duels = np.full((count, count, 50), np.inf)
     duels[first, second], duels[second, first] = decisions, -decisions
-    scores = side_scores(decisions, count)
+    scores = class_scores(decisions, count)
     assert np.array_equal(scores, duels.min(axis=1))
     assert np.all(np.sum(scores > 0, axis=0) <= 1)

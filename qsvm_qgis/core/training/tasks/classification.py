@@ -75,8 +75,8 @@ class Classification(Task):
         drawn = len(set(records.polygon))
         if records.given_groups is None and samples.group_count < drawn:
             progress.info(
-                f"Near neighbours of one class are validated together, so {drawn:,} features "
-                f"count as {samples.group_count:,}. GROUP overrides this."
+                f"Near neighbours of one class are validated together, in "
+                f"{samples.group_count:,} groups. GROUP overrides this."
             )
         kept = samples.capped(samples.target, limit, seed)
         if len(kept) < len(samples):

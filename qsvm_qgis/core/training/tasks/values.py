@@ -27,13 +27,13 @@ _PRIOR_STATIONS = 10  # a built-in model's interval counts for as much as this m
 class HeldOutValues(HeldOut):
     """
     logarithmic: whether errors are taken as factors
-    oddness: (samples,), each one's squared Mahalanobis distance from its model's training samples
+    mahalanobis: (samples,), each one's squared distance from its model's training samples
     constant: (samples,), the median of that model's training samples
     is_correction: whether the model corrects a built-in one
     """
 
     logarithmic: bool
-    oddness: np.ndarray
+    mahalanobis: np.ndarray
     constant: np.ndarray
     is_correction: bool = False
 
@@ -92,7 +92,7 @@ class HeldOutValues(HeldOut):
         # A fold may have chosen no logarithms, and then its estimates can be zero.
         levels = link.levels_of(np.clip(self.predicted, *link.values(np.array(link.limits))))
         errors = link.levels_of(self.samples.target) - levels
-        found = levels, errors, self.oddness, self.samples.groups
+        found = levels, errors, self.mahalanobis, self.samples.groups
         if link.spread:  # a built-in model's
             return replace(link, spread=_adjusted_spread(link.spread, *found))
         return replace(link, spread=fitted_spread(*found))

@@ -163,8 +163,8 @@ def test_the_interval_is_as_wide_as_the_errors_near_each_estimate():
 @given(st.integers(2, 300), st.integers(1, 50), st.integers(0, 99))
 def test_an_interval_holds_its_estimate_and_most_of_the_errors(count, groups, seed):
     random = np.random.default_rng(seed)
-    levels, errors, oddness = random.normal(size=(3, count))
-    spread = fitted_spread(levels, errors, abs(oddness), random.integers(groups, size=count))
-    below, above = (spread.reach(levels, abs(oddness), upper) for upper in (False, True))
+    levels, errors, mahalanobis = random.normal(size=(3, count))
+    spread = fitted_spread(levels, errors, abs(mahalanobis), random.integers(groups, size=count))
+    below, above = (spread.reach(levels, abs(mahalanobis), upper) for upper in (False, True))
     assert np.all((below <= 0) & (above >= 0))
     assert np.mean((below <= errors) & (errors <= above)) > 0.84
