@@ -1,5 +1,4 @@
 import numpy as np
-from osgeo import ogr
 
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
@@ -10,7 +9,7 @@ from tests.helpers.files import PIXEL, write_raster
 def region_sizes(path, codes):
     table = LabelTable.of("labels", RasterSource(str(write_raster(path, codes))), Progress())
     with gdal_errors():
-        shapes = [ogr.CreateGeometryFromWkb(shape) for *_, shape in table.features([0])]
+        shapes = [shape for *_, shape in table.features([0])]
     return sorted(round(shape.GetArea() / PIXEL**2) for shape in shapes)
 
 
