@@ -55,7 +55,9 @@ def qgis_app(tmp_path_factory):
 
     from qsvm_qgis import classFactory
 
-    application = QgsApplication([], True, str(tmp_path_factory.mktemp("profile")))
+    # The variable overrides the argument, and QPU answers kept in the profile would outlive a run.
+    profile = os.environ["QGIS_CUSTOM_CONFIG_PATH"] = str(tmp_path_factory.mktemp("profile"))
+    application = QgsApplication([], True, profile)
     application.initQgis()
     native = QgsNativeAlgorithms()
     application.processingRegistry().addProvider(native)

@@ -97,7 +97,7 @@ def test_a_class_of_three_pixels_is_mapped_where_it_is_distinct_and_named_where_
     barns = read_raster(study.map) == 1
     assert barns[30:33, 12:15].sum() >= 7 and barns[50:52, 70:72].sum() >= 3 and barns.sum() < 20
     assert outcome["CLASS_PIXELS"]["sweetcorn"] < 2
-    assert "Not mapped even where it was drawn: 'sweetcorn'" in outcome.log
+    assert "even where it was drawn: 'sweetcorn'" in outcome.log
 
 
 def test_where_only_some_places_are_mapped_every_polygon_is_still_checked(study):

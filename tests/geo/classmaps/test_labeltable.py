@@ -1,4 +1,5 @@
 import numpy as np
+from osgeo import ogr
 
 from qsvm_qgis.core.progress import Progress
 from qsvm_qgis.geo.classmaps.labeltable import LabelTable
@@ -9,7 +10,7 @@ from tests.helpers.files import PIXEL, write_raster
 def region_sizes(path, codes):
     table = LabelTable.of("labels", RasterSource(str(write_raster(path, codes))), Progress())
     with gdal_errors():
-        shapes = [shape for *_, shape in table.features([0])]
+        shapes = [ogr.CreateGeometryFromWkb(wkb) for *_, wkb in table.features([0], table.crs)]
     return sorted(round(shape.GetArea() / PIXEL**2) for shape in shapes)
 
 
