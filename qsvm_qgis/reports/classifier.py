@@ -50,7 +50,7 @@ def _headline(held_out: HeldOutClasses, training: Training) -> Html:
         figure, text = "No figure", f"for the map. The {what} is {agreement}, on {count}."
     elif held_out.are_few:
         figure = "{:.0%} to {:.0%}".format(*held_out.score()[1:])
-        text = f"{what}, as a 95% interval around {agreement}, on {count}."
+        text = f"{what}. This is the 95% interval. The estimate is {agreement}, on {count}."
     else:
         figure, text = agreement, f"{what}, on {count}. The 95% interval is {low} to {high}."
     note = (
@@ -122,7 +122,7 @@ def _doubtful(training: Training, held_out: HeldOutClasses, ids: Sequence[int]) 
             page.tag("i", "Doubtful samples"),
             f" outlines them on the map ({len(doubts):,} in all).",
         ),
-        page.table(["Id", "Drawn as", "Looks like"], rows, text_columns=3),
+        page.table(["Id", "Labelled as", "Looks like"], rows, text_columns=3),
     )
 
 

@@ -122,11 +122,11 @@ def _beside(held_out: HeldOutValues, rivals: Mapping[str, HeldOutValues]) -> Htm
     rows = [[_OURS, "", _error(held_out)]]
     for name, rival in rivals.items():
         _, low, high = held_out.against(rival)
-        verdict = "better" if high < tie else "worse" if low > tie else "not clearly different"
+        verdict = "worse" if high < tie else "better" if low > tie else "not clearly different"
         rows.append([name, verdict, _error(rival)])
     return page.section(
         "Beside simpler estimates",
-        page.table(["Estimate", "This model is", "Error"], rows, text_columns=2),
+        page.table(["Estimate", "Compared with this model", "Error"], rows, text_columns=2),
         page.note(
             "The constant and the refitted ratios were fitted on the same folds as this model. "
             "Better or worse means that the 95% interval of the difference excludes zero."

@@ -82,7 +82,8 @@ def test_the_figures_are_those_of_assess_accuracy(run, report, tmp_path):
     assert f"Overall accuracy {np.mean(truth == STRIPES[rows, columns]):.1%} (95% interval" in text
     assert "do not record how they were drawn" in text
     for row in read_features(assessed["OUTPUT_AREAS"]):
-        assert "9.61 33.3% {area_ha:.2f} {area_low:.2f} to {area_high:.2f}".format(**row) in text
+        figures = "{area_ha:.2f} {area_low:.2f} to {area_high:.2f} {area_max:.2f}".format(**row)
+        assert f"9.61 33.3% {figures}" in text
 
     corner = [point(column, row) for column in range(8) for row in range(8)]
     crowded = write_features(tmp_path / "c.gpkg", corner, reference=[0] * 64)

@@ -74,21 +74,23 @@ def _areas(
     colours = {entry.code: entry for entry in areas}
     last = ["Total", text(total), "100%"]
     if assessed and assessed.estimates:
-        header += [f"Estimated ({unit})", "95% interval"]
-        last += [text(total), ""]
+        header += [f"Estimated ({unit})", "95% interval", "At most"]
+        last += [text(total), "", ""]
         for index, (area, margin) in enumerate(assessed.estimates.areas):
             found = assessed.classes[index]
             if assessed.mapped_areas[index] or area:
                 entry = colours[found.code] if assessed.mapped_areas[index] else found
                 row = cells.setdefault(entry, [entry.name, text(0), percent(0)])
                 interval = f"{text(max(area - margin, 0))} to {text(area + margin)}"
-                is_cover = index != assessed.unclassified
-                # Points that were all right, or all wrong, show no spread.
-                row += [text(area), interval if margin else "unknown"] if is_cover else ["–", "–"]
+                ceiling = text(assessed.estimates.ceilings[index])
+                if index == assessed.unclassified:
+                    row += ["–"] * 3
+                else:  # points that were all right, or all wrong, show no spread
+                    row += [text(area), interval if margin else "unknown", ceiling]
         note = (
             "Mapped areas count pixels, errors included. Estimated areas correct them from the "
-            f"check points (Olofsson et al. 2014), and are the ones to quote.{note} "
-            + narrow_intervals(assessed)
+            "check points (Olofsson et al. 2014), and are the ones to quote. For a rare class, "
+            f"take “at most” as the upper limit.{note} " + narrow_intervals(assessed)
         )
     else:
         note = f"These are the areas as mapped, errors included.{note}"
