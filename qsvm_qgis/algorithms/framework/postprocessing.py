@@ -48,6 +48,7 @@ def when_opened(context: QgsProcessingContext, output: str, act: Callable[[Any],
 
 def show_results(run: Run, context: QgsProcessingContext) -> None:
     """Call it from `postProcessAlgorithm`. Results that are open already are reloaded."""
+    run.context = context  # QGIS has freed the worker thread's context by now
     if project := own_project(context):
         reload_layers(project, run.targets().values())
     opened = {Path(output).resolve(): output for output in context.layersToLoadOnCompletion()}
