@@ -13,8 +13,9 @@ demo: plugin
 	@$(RUN) python -m examples.demo \
 		$(if $(RASTER)$(SAMPLES)$(FIELD),--raster "$$RASTER" --samples "$$SAMPLES" --field "$$FIELD")
 
+# One worker more than a small machine has cores, since the desktop tests mostly wait.
 test: env
-	$(RUN) python -m pytest -n 2 --dist worksteal
+	$(RUN) python -m pytest -n 3 --dist worksteal
 
 lint: env
 	$(RUN) ruff check .

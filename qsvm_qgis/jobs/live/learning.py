@@ -145,7 +145,7 @@ def train_quick(
     request = SampleRequest(table, field, scene, bands=scene.recipe.bands)
     gathered = gather_classes(request, request.drawn_on, settings, progress)
     scene.sampled.drop_unused()  # the pixels of polygons that have changed
-    warning, task, samples = next(iter(log.warnings), ""), gathered.task, gathered.samples
+    warning, task, samples = " ".join(log.warnings), gathered.task, gathered.samples
     task.check(samples, settings)
     tuning = earlier.tuning if earlier else None
     model = _quick_model(gathered, textured_task, settings, tuning, progress)

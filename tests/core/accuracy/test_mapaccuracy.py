@@ -86,7 +86,7 @@ def test_the_costliest_class_and_one_that_was_never_drawn_are_named():
     found = MapAccuracy(Draw.simple(100).survey(every, every), CLASSES, 2, reference, mapped)
     assert found.value == pytest.approx(0.6)
     assert "lacks 'road': 20%" in found.remarks()[0]
-    assert "crop, on 15% of the map, mainly as wood" in found.remarks()[1]
+    assert "15% of the area is crop but mapped otherwise, mostly as wood" in found.remarks()[1]
 
 
 @pytest.mark.parametrize("numbers", [[1, 2, None], [1, 2, 2]])

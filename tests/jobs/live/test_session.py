@@ -223,6 +223,7 @@ def test_of_quick_edits_only_the_last_is_ever_shown(user):
 
 
 def test_an_edit_reads_no_pixel_again_and_leaves_no_picture_behind(user, monkeypatch):
+    monkeypatch.setattr(live, "IDLE_SECONDS", 600)  # the idle model reads the scene to validate
     user.draw()
     user.wait(lambda: user.pictures)
     earlier, reads, read = user.pictures.pop().path, [], Raster.read_stored
